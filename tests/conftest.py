@@ -13,7 +13,7 @@ from nerfconsole.cli.main import cli
 from nerfconsole.config import Home
 from nerfconsole.store.connection import Store
 from tests.console.scenes import demo_in
-from tests.runs.running import right
+from tests.runner.running import right
 from tests.servers import Server
 
 settings.register_profile(
@@ -59,7 +59,7 @@ def nerf():
 @pytest.fixture
 def server(monkeypatch):
     """Answers `panel_of`'s questions rightly. Retries do not wait."""
-    monkeypatch.setattr("nerfconsole.runs.retrying.FIRST_WAIT", 0.0001)
+    monkeypatch.setattr("nerfconsole.runner.retrying.FIRST_WAIT", 0.0001)
     with Server(right) as running:
         yield running
 

@@ -10,7 +10,7 @@ from nerfconsole.records import GRADED, Model, Outcome
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.samples import run_samples
 from tests.console.driving import console
-from tests.runs.running import panel_of, run
+from tests.runner.running import panel_of, run
 
 URL = os.environ.get("NERFCONSOLE_TEST_LLAMA_URL")
 pytestmark = pytest.mark.skipif(

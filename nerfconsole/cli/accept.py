@@ -2,13 +2,13 @@ from datetime import UTC, datetime
 
 import click
 
+from nerfconsole.alerts.events import raise_alerts
 from nerfconsole.cli.output import output_option, print_json, print_text, state_label, tell
 from nerfconsole.config import Home
 from nerfconsole.errors import InputError
-from nerfconsole.runs.alerts import raise_alerts
-from nerfconsole.runs.standing import standing
 from nerfconsole.store.connection import Store
 from nerfconsole.verdicts.judge import accept, acceptance
+from nerfconsole.watch.status import standing
 
 
 @click.command()

@@ -4,8 +4,8 @@ import click
 
 from nerfconsole.cli.output import tell
 from nerfconsole.config import Home
-from nerfconsole.runs.watching import add_model, edit_model, parse_model, starts_new_series
 from nerfconsole.store.connection import Store
+from nerfconsole.watch.models import add_model, edit_model, parse_model, starts_new_series
 
 
 @click.command()

@@ -4,10 +4,10 @@ from nerfconsole.cli.output import output_option, print_json, print_table, print
 from nerfconsole.config import Home
 from nerfconsole.errors import InputError
 from nerfconsole.records import Series
-from nerfconsole.runs.audit import Audit, audit, correct_key, flag_item, unflag_item
-from nerfconsole.runs.standing import standing
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, one_line, percent
+from nerfconsole.watch.audit import Audit, audit, correct_key, flag_item, unflag_item
+from nerfconsole.watch.status import standing
 
 
 @click.command()

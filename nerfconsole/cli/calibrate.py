@@ -3,11 +3,11 @@ from typing import Any
 
 import click
 
+from nerfconsole.calibration.build import INTERRUPTED, calibrate
+from nerfconsole.calibration.plan import DEFAULT_ITEMS, LEAST_ITEMS, Plan, plan_calibration
 from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
 from nerfconsole.config import Home
 from nerfconsole.errors import NerfError
-from nerfconsole.runs.calibrate.build import INTERRUPTED, calibrate
-from nerfconsole.runs.calibrate.plan import DEFAULT_ITEMS, LEAST_ITEMS, Plan, plan_calibration
 from nerfconsole.store.connection import Store
 
 

@@ -6,15 +6,15 @@ import click
 from nerfconsole.cli.compare_rows import print_comparison
 from nerfconsole.cli.output import output_option, print_json, progress_bars, tell
 from nerfconsole.cli.read_options import read_options
+from nerfconsole.compare.comparison import compare
+from nerfconsole.compare.records import Side
+from nerfconsole.compare.sides import NotStoredError, resolve_side
 from nerfconsole.config import Home
 from nerfconsole.errors import InputError
-from nerfconsole.importers.found import ReadOptions
-from nerfconsole.importers.sides import NotStoredError, resolve_side
+from nerfconsole.exchange.incoming import ReadOptions
 from nerfconsole.records import State
-from nerfconsole.runs.watching import parse_model
 from nerfconsole.store.connection import Store
-from nerfconsole.verdicts.compare import compare
-from nerfconsole.verdicts.compare_records import Side
+from nerfconsole.watch.models import parse_model
 
 
 @click.command()
@@ -91,8 +91,8 @@ def _asked_sides(
     store: Store, specs: dict[str, str], other: Side | None, given: dict[str, Any]
 ) -> dict[str, Side]:
     # Imported here because comparing files needs no HTTP client and no price table.
-    from nerfconsole.importers.asked_sides import ask_sides, panel_to_ask
-    from nerfconsole.runs.budget import estimate
+    from nerfconsole.compare.asked_sides import ask_sides, panel_to_ask
+    from nerfconsole.runner.budget import estimate
 
     names = ("base_url", "key_env", "host", "effort", "temperature", "max_tokens")
     models = [

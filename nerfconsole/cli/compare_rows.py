@@ -3,10 +3,10 @@
 import click
 
 from nerfconsole.cli.output import print_table, print_text, state_label
-from nerfconsole.importers.periods import span
+from nerfconsole.compare.records import Comparison, ProbeRow, SideCounts
+from nerfconsole.compare.wording import p_value, some
+from nerfconsole.exchange.date_ranges import span
 from nerfconsole.text import counted, percent, printable, signed, whole
-from nerfconsole.verdicts.compare_records import Comparison, ProbeRow, SideCounts
-from nerfconsole.verdicts.compare_words import p_value, some
 
 _HEADER = ["PROBE", "ITEMS", "A", "B", "POINTS", "WORSE", "BETTER", "P"]
 

@@ -3,7 +3,7 @@ import click
 from nerfconsole.cli.output import tell
 from nerfconsole.cli.terminal import open_console, require_terminal
 from nerfconsole.config import Home
-from nerfconsole.runs.demo import prepare_demo
+from nerfconsole.watch.demo import prepare_demo
 
 
 @click.command()

@@ -4,8 +4,8 @@ import click
 
 from nerfconsole.cli.output import output_option, print_json, print_text, tell
 from nerfconsole.config import Home
-from nerfconsole.runs.doctor import Finding, Health, examine
 from nerfconsole.text import counted
+from nerfconsole.watch.doctor import Finding, Health, examine
 
 _GLYPHS = {Health.OK: "✓", Health.WARNING: "!", Health.FAILED: "✕"}
 

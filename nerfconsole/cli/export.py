@@ -5,10 +5,10 @@ import click
 from nerfconsole.cli.output import output_option, print_json, progress_bars, tell
 from nerfconsole.config import Config, Home
 from nerfconsole.errors import InputError
-from nerfconsole.reports.export import export
-from nerfconsole.runs.standing import standings
+from nerfconsole.exchange.export import export
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted
+from nerfconsole.watch.status import standings
 
 
 @click.command()

@@ -3,10 +3,10 @@ import click
 from nerfconsole.cli.output import output_option, tell
 from nerfconsole.cli.run_rows import print_runs
 from nerfconsole.config import Home
-from nerfconsole.runs.standing import standing
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.series import model_names
+from nerfconsole.watch.status import standing
 
 
 @click.command()

@@ -6,15 +6,15 @@ import click
 from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
 from nerfconsole.cli.read_options import read_options
 from nerfconsole.config import Config, Home
-from nerfconsole.importers.found import ReadOptions
-from nerfconsole.importers.history import import_path
-from nerfconsole.importers.merge import Added
-from nerfconsole.importers.periods import parse_period
+from nerfconsole.exchange.date_ranges import parse_period
+from nerfconsole.exchange.importing import import_path
+from nerfconsole.exchange.incoming import ReadOptions
+from nerfconsole.exchange.merge import Added
 from nerfconsole.records import Verdict
-from nerfconsole.runs.standing import standing
 from nerfconsole.store.connection import Store
 from nerfconsole.store.series import current_verdict
 from nerfconsole.text import counted
+from nerfconsole.watch.status import standing
 
 
 @click.command()

@@ -65,7 +65,7 @@ class _LazyCommands(click.Group):
             place = f"{error.filename}: " if error.filename else ""
             message, status = f"{place}{error.strerror or error}. Fix that and try again.", 1
         except Exception as error:
-            from nerfconsole.runs.crashes import record_crash
+            from nerfconsole.crashes import record_crash
 
             message, status = record_crash(error), 1
         click.echo(f"Error: {printable(message)}", err=True)

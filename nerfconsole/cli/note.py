@@ -5,10 +5,10 @@ import click
 from nerfconsole.cli.output import tell
 from nerfconsole.config import Home
 from nerfconsole.errors import InputError
-from nerfconsole.runs.standing import standing
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import add_note
 from nerfconsole.text import storable
+from nerfconsole.watch.status import standing
 
 
 @click.command()

@@ -2,8 +2,8 @@ import click
 
 from nerfconsole.cli.output import tell
 from nerfconsole.config import Home
-from nerfconsole.runs.watching import remove_model
 from nerfconsole.store.connection import Store
+from nerfconsole.watch.models import remove_model
 
 
 @click.command()

@@ -6,11 +6,11 @@ import msgspec
 from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
 from nerfconsole.cli.run_rows import print_runs
 from nerfconsole.config import Home
-from nerfconsole.runs.batch import Batch
-from nerfconsole.runs.budget import Estimate, estimate
-from nerfconsole.runs.standing import standing
-from nerfconsole.runs.watching import starts_new_series
+from nerfconsole.runner.budget import Estimate, estimate
 from nerfconsole.store.connection import Store
+from nerfconsole.watch.batch import Batch
+from nerfconsole.watch.models import starts_new_series
+from nerfconsole.watch.status import standing
 
 
 @click.command()

@@ -5,9 +5,9 @@ import click
 from nerfconsole.cli.output import output_option, print_json, print_text, tell
 from nerfconsole.config import Home
 from nerfconsole.errors import InputError
-from nerfconsole.runs.schedule import control
-from nerfconsole.runs.schedule.plan import Plan, SchedulerName, missed_runs, next_run, read_plan
-from nerfconsole.runs.schedule.reach import warnings
+from nerfconsole.schedule import control
+from nerfconsole.schedule.plan import Plan, SchedulerName, missed_runs, next_run, read_plan
+from nerfconsole.schedule.reach import warnings
 from nerfconsole.store.connection import Store
 
 _NOTES = {

@@ -11,16 +11,16 @@ import msgspec
 
 from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
 from nerfconsole.config import Home
+from nerfconsole.diagnose.probing import Card, Request, cannot_serve, probe_panel, run_probes
+from nerfconsole.diagnose.scores import Score
 from nerfconsole.errors import NerfError
 from nerfconsole.panels.freeze import freeze
 from nerfconsole.probes.probe import MAX_LEVEL
-from nerfconsole.probes.scores import Score
 from nerfconsole.records import Model, Outcome
-from nerfconsole.runs.budget import Estimate, estimate
-from nerfconsole.runs.scoring import Card, Request, cannot_serve, probe_panel, run_probes
-from nerfconsole.runs.watching import resolve_model
+from nerfconsole.runner.budget import Estimate, estimate
 from nerfconsole.store.connection import Store
 from nerfconsole.text import dollars, one_line, signed
+from nerfconsole.watch.models import resolve_model
 
 _MAX_SAMPLES = 10_000
 _OPTIONS = (

@@ -10,9 +10,9 @@ from nerfconsole.cli.output import (
 )
 from nerfconsole.config import Home
 from nerfconsole.records import BASELINE_RUNS, State
-from nerfconsole.runs.standing import Standing, standing, standings
 from nerfconsole.store.connection import Store
 from nerfconsole.text import percent, whole
+from nerfconsole.watch.status import Standing, standing, standings
 
 
 @click.command()

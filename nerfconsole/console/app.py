@@ -131,7 +131,7 @@ class ConsoleApp(TypeAheadApp):
 
     def _handle_exception(self, error: Exception) -> None:
         """Textual's own handler prints local variables, and one of those may be a key."""
-        from nerfconsole.runs.crashes import record_crash
+        from nerfconsole.crashes import record_crash
 
         if self._exception is None:
             self._exception = error

@@ -6,12 +6,12 @@ from msgspec import Struct
 
 from nerfconsole.config import Config
 from nerfconsole.errors import InputError
-from nerfconsole.runs.schedule.plan import missed_runs, next_run, read_plan
-from nerfconsole.runs.standing import Standing, standings
+from nerfconsole.schedule.plan import missed_runs, next_run, read_plan
 from nerfconsole.store.alerts import Alert, unseen_alerts
 from nerfconsole.store.calibrations import Calibration, latest_calibration
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import spent_since
+from nerfconsole.watch.status import Standing, standings
 
 RUNS_SHOWN = 48
 

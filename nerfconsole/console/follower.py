@@ -14,8 +14,8 @@ from textual.message import Message
 from nerfconsole.config import Home
 from nerfconsole.console.board import Board, read_board
 from nerfconsole.errors import NerfError
-from nerfconsole.runs.locks import is_running
-from nerfconsole.runs.schedule.plan import plan_file
+from nerfconsole.runner.locks import is_running
+from nerfconsole.schedule.plan import plan_file
 from nerfconsole.store.connection import Store
 
 POLL_SECONDS = 0.5

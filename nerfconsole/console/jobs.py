@@ -6,9 +6,9 @@ from datetime import datetime
 
 from nerfconsole.config import Home
 from nerfconsole.console.board import Board
-from nerfconsole.runs.launch import Launched, launch
-from nerfconsole.runs.locks import cancel
-from nerfconsole.runs.standing import Standing
+from nerfconsole.console.launch import Launched, launch
+from nerfconsole.runner.locks import cancel
+from nerfconsole.watch.status import Standing
 
 _POLL_SECONDS = 0.25
 

@@ -6,13 +6,13 @@ from msgspec import Struct
 
 from nerfconsole.console.content import day
 from nerfconsole.console.history import ids, part
-from nerfconsole.runs.standing import Standing
 from nerfconsole.store.connection import Store
 from nerfconsole.store.tallies import Tally, probe_tallies
 from nerfconsole.text import counted, signed
+from nerfconsole.watch.status import Standing
 
 if TYPE_CHECKING:
-    from nerfconsole.probes.scores import Score
+    from nerfconsole.diagnose.scores import Score
 
 
 class Cell(Struct, frozen=True):
@@ -40,7 +40,7 @@ def watched_sheet(standings: list[Standing], store: Store) -> Sheet:
 
 
 def probed_sheet(standings: list[Standing], store: Store) -> Sheet:
-    from nerfconsole.runs.scores import stored_scores
+    from nerfconsole.diagnose.stored_scores import stored_scores
 
     sheet: Sheet = {}
     for one in standings:

@@ -8,8 +8,8 @@ from nerfconsole.console.board import Board
 from nerfconsole.console.content import ago
 from nerfconsole.console.jobs import Jobs
 from nerfconsole.records import RunKind
-from nerfconsole.runs.standing import Standing
 from nerfconsole.store.calibrations import Calibration
+from nerfconsole.watch.status import Standing
 
 
 class Progress(Struct, frozen=True):

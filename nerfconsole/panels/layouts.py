@@ -7,12 +7,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from nerfconsole.files.source import quoted
-from nerfconsole.panels.cells import is_empty, messages_of, options_of, text_of
+from nerfconsole.graders.grading import USER_GRADERS
 from nerfconsole.panels.choices import Reading, right_letters, shuffled
+from nerfconsole.panels.fields import is_empty, messages_of, options_of, text_of
 from nerfconsole.panels.targets import targets_of
-from nerfconsole.probes.grading import USER_GRADERS
 from nerfconsole.records import Message
+from nerfconsole.tables.source import quoted
 
 MAX_QUESTION_CHARACTERS = 4_000_000
 MAX_TARGET_CHARACTERS = 100_000

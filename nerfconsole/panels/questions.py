@@ -9,10 +9,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nerfconsole.errors import InputError
-from nerfconsole.files.columns import Batch
-from nerfconsole.files.source import Source, quoted, some_of
-from nerfconsole.files.tables import read_batches
+from nerfconsole.graders.grading import check_item, pick_grader
 from nerfconsole.panels.choices import READING_WORDS, Reading, lettered, unlettered
+from nerfconsole.panels.conventions import (
+    AmbiguousTargetError,
+    choice_letters,
+    settle_decimals,
+    settle_reading,
+)
 from nerfconsole.panels.freeze import content_hash
 from nerfconsole.panels.layouts import (
     KNOWN_COLUMNS,
@@ -23,15 +27,11 @@ from nerfconsole.panels.layouts import (
     read_draft,
     unread_columns,
 )
-from nerfconsole.panels.settle import (
-    AmbiguousTargetError,
-    choice_letters,
-    settle_decimals,
-    settle_reading,
-)
 from nerfconsole.panels.targets import one_spelling
-from nerfconsole.probes.grading import check_item, pick_grader
 from nerfconsole.records import Item, Message
+from nerfconsole.tables.columns import Batch
+from nerfconsole.tables.source import Source, quoted, some_of
+from nerfconsole.tables.tables import read_batches
 from nerfconsole.text import counted, one_line
 
 MAX_ITEMS = 50_000

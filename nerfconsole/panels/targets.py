@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
-from nerfconsole.panels.cells import text_of, unpacked
+from nerfconsole.panels.fields import text_of, unpacked
 
 MAX_TARGETS = 100
 

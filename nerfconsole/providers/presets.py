@@ -28,7 +28,7 @@ _CLI_SETTINGS = frozenset({"pin", "hermetic"})
 
 class Preset(Struct, frozen=True):
     title: str
-    adapter: str  # "module.Class" in this package, imported only when it is used
+    adapter: str  # "module.Class" in dialects/ or cli_tools/ and imported on use
     base_url: str | None = None
     key_env: str | None = None
     kind: Kind = Kind.HOSTED
@@ -100,9 +100,9 @@ PRESETS = {
         "vLLM", "chat.ChatCompletions", "http://localhost:8000/v1", "VLLM_API_KEY", Kind.SERVER),
     "lmstudio": Preset(
         "LM Studio", "chat.ChatCompletions", "http://localhost:1234/v1", None, Kind.SERVER),
-    "claude-cli": _cli("claude", "claude_cli.ClaudeCli", _EFFORTS[2:]),
-    "codex-cli": _cli("codex", "codex_cli.CodexCli", _EFFORTS),
-    "gemini-cli": _cli("gemini", "gemini_cli.GeminiCli", ()),
+    "claude-cli": _cli("claude", "claude.ClaudeCli", _EFFORTS[2:]),
+    "codex-cli": _cli("codex", "codex.CodexCli", _EFFORTS),
+    "gemini-cli": _cli("gemini", "gemini.GeminiCli", ()),
     "simulated": Preset(
         "The simulator", "simulated.Simulator", kind=Kind.SIMULATED,
         settings=frozenset({"temperature", "max_tokens"})),

@@ -11,8 +11,10 @@ from nerfconsole.records import Model
 
 
 def adapter_of(model: Model) -> Any:
-    module, _, name = preset_of(model.provider).adapter.partition(".")
-    return getattr(import_module(f"nerfconsole.providers.{module}"), name)
+    preset = preset_of(model.provider)
+    folder = {Kind.CLI: "cli_tools.", Kind.SIMULATED: ""}.get(preset.kind, "dialects.")
+    module, _, name = preset.adapter.partition(".")
+    return getattr(import_module(f"nerfconsole.providers.{folder}{module}"), name)
 
 
 def open_provider(model: Model, home: Home) -> Provider:

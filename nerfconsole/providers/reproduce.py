@@ -4,10 +4,10 @@ import json
 import shlex
 from pathlib import Path
 
-from nerfconsole.providers.http import HttpProvider
+from nerfconsole.providers.cli_tools.program import Invocation
+from nerfconsole.providers.http.client import HttpProvider
 from nerfconsole.providers.keys import key_variable, needs_key
 from nerfconsole.providers.presets import Kind, preset_of
-from nerfconsole.providers.program import Invocation
 from nerfconsole.providers.registry import adapter_of
 from nerfconsole.providers.wire import as_json
 from nerfconsole.records import Item, Model

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from nerfconsole.panels.freeze import content_hash
 from nerfconsole.records import Mark, Run
 from nerfconsole.reports.charts import Chart, Measure, chart
+from nerfconsole.reports.disclosure import Shown
 from nerfconsole.reports.document import Block, Facts, Line, Literal, Paragraph, Table
 from nerfconsole.reports.evidence import EXCLUDED, Evidence
 from nerfconsole.reports.periods import open_incident
-from nerfconsole.reports.shown import Shown
 from nerfconsole.reports.wording import moment, span, state
 from nerfconsole.text import counted, percent, whole
 from nerfconsole.verdicts.history import is_usable

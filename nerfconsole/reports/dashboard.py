@@ -9,9 +9,9 @@ from nerfconsole.privacy import Scrub
 from nerfconsole.records import Effect, State, Verdict
 from nerfconsole.reports import context
 from nerfconsole.reports.charts import Chart
+from nerfconsole.reports.disclosure import Shown
 from nerfconsole.reports.evidence import Evidence
 from nerfconsole.reports.pages import render
-from nerfconsole.reports.shown import Shown
 from nerfconsole.reports.wording import UNKNOWN, byline, effect_on, size, span
 from nerfconsole.text import counted, percent, signed, whole
 from nerfconsole.verdicts.phrases import date

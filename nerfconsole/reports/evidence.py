@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from nerfconsole.config import Config
+from nerfconsole.exchange.samples_export import series_panel
 from nerfconsole.records import (
     BASELINE_RUNS,
     GRADED,
@@ -20,8 +21,6 @@ from nerfconsole.records import (
     Verdict,
 )
 from nerfconsole.reports.periods import Period, outcome_counts, past_incidents, split
-from nerfconsole.reports.samples_file import series_panel
-from nerfconsole.runs.standing import Standing, standing
 from nerfconsole.store import decisions
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import series_runs
@@ -29,6 +28,7 @@ from nerfconsole.store.series import model_names, watched_series
 from nerfconsole.verdicts.history import is_usable
 from nerfconsole.verdicts.judge import what_if
 from nerfconsole.verdicts.marks import series_marks
+from nerfconsole.watch.status import Standing, standing
 
 EXCLUDED = [outcome for outcome in Outcome if outcome not in GRADED]
 

@@ -12,10 +12,10 @@ from nerfconsole.panels.library import corrected_items
 from nerfconsole.providers.presets import check_model
 from nerfconsole.providers.reproduce import reproduce
 from nerfconsole.records import ALARMS, Item, Model, Outcome, Run, Sample, State, Verdict
+from nerfconsole.reports.disclosure import Shown
 from nerfconsole.reports.document import Block, Example, Line, Literal, Paragraph, Quote
 from nerfconsole.reports.evidence import Evidence
 from nerfconsole.reports.periods import Tally
-from nerfconsole.reports.shown import Shown
 from nerfconsole.reports.wording import moment
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import item_samples

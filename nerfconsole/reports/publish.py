@@ -12,13 +12,13 @@ from nerfconsole.privacy import Scrub, scrubber
 from nerfconsole.records import Progress
 from nerfconsole.reports.atomic import replacing
 from nerfconsole.reports.dashboard import as_index, entry
+from nerfconsole.reports.disclosure import for_public
 from nerfconsole.reports.evidence import gather
 from nerfconsole.reports.pages import as_html
 from nerfconsole.reports.report import build_report
-from nerfconsole.reports.shown import for_public
-from nerfconsole.runs.standing import standing, standings
 from nerfconsole.store.bulk import snapshot
 from nerfconsole.store.connection import Store
+from nerfconsole.watch.status import standing, standings
 
 _SIGNATURE = b'<meta name="generator" content="nerfconsole dashboard">'
 _PAGE_NAME = re.compile(r"[a-z0-9-]+-[0-9a-f]{8}\.html")

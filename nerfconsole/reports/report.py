@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from nerfconsole.records import ALARMS, BASELINE_RUNS, State
 from nerfconsole.reports import context, results
+from nerfconsole.reports.disclosure import Shown
 from nerfconsole.reports.document import Block, Bullets, Document, Line, Paragraph, Section
 from nerfconsole.reports.evidence import Evidence
 from nerfconsole.reports.examples import examples
-from nerfconsole.reports.shown import Shown
 from nerfconsole.reports.wording import byline, span
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from nerfconsole.records import ALARMS, Outcome, State, Verdict
+from nerfconsole.reports.disclosure import Shown
 from nerfconsole.reports.document import Block, Line, Literal, Paragraph, Table
 from nerfconsole.reports.evidence import EXCLUDED, Control, Evidence
 from nerfconsole.reports.periods import Period, open_incident, outcome_counts
-from nerfconsole.reports.shown import Shown
 from nerfconsole.reports.wording import UNKNOWN, effect_on, size, span, state
 from nerfconsole.text import counted, signed
 from nerfconsole.verdicts.history import is_usable

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nerfconsole.stats.cells import Floats, Ints, Levels
+from nerfconsole.stats.observations import Floats, Ints, Levels
 
 _DAY = 23.5 * 3600  # from a day's first run; short of 24 hours, for a scheduler's jitter
 _PAUSE = 18 * 3600  # between two runs

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nerfconsole.stats.cells import Floats, Ints, Levels
 from nerfconsole.stats.days import luck, pooled, spell
 from nerfconsole.stats.evidence import Candidates, Steps
+from nerfconsole.stats.observations import Floats, Ints, Levels
 from nerfconsole.stats.rule import Limits, Rule
 
 DIRECTIONS = (-1, 1)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nerfconsole.stats.cells import Cells, Floats, Ints
+from nerfconsole.stats.observations import Cells, Floats, Ints
 
 # Takes later values, their references, and the later values' runs.
 Distance = Callable[[Floats, Floats, Ints], Floats]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nerfconsole.stats.cells import Floats, Levels
 from nerfconsole.stats.detection import Detection
+from nerfconsole.stats.observations import Floats, Levels
 from nerfconsole.stats.rule import RULE, Family
 
 _SERIES = 400

@@ -3,7 +3,7 @@
 from math import sqrt
 from typing import NamedTuple
 
-from nerfconsole.stats.cells import Cells
+from nerfconsole.stats.observations import Cells
 
 
 class Shift(NamedTuple):

@@ -13,14 +13,14 @@ from nerfconsole.records import (
     Verdict,
 )
 from nerfconsole.text import counted
-from nerfconsole.verdicts.alarms import alarm_verdict
+from nerfconsole.verdicts.alarm_wording import alarm_verdict
 from nerfconsole.verdicts.effects import accuracy_band, effect, tokens_band
 from nerfconsole.verdicts.history import lost_samples
 from nerfconsole.verdicts.phrases import clause, date, listed, reason
-from nerfconsole.verdicts.quiet import Quiet
 from nerfconsole.verdicts.replay import Moment
 from nerfconsole.verdicts.scan import Scan
 from nerfconsole.verdicts.signals import ACCURACY, OUTPUT_TOKENS, TIMINGS
+from nerfconsole.verdicts.stable import Quiet
 
 _LASTING_RUNS = 7
 _SATURATED = 0.95

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from nerfconsole.records import Outcome, Run
-from nerfconsole.stats.cells import Floats, Ints
+from nerfconsole.stats.observations import Floats, Ints
 from nerfconsole.stats.rule import Family
 from nerfconsole.store.connection import Store
 from nerfconsole.store.signals import signal_rows

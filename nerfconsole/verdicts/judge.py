@@ -18,9 +18,9 @@ from nerfconsole.verdicts.explain import Explainer, after_unusable
 from nerfconsole.verdicts.history import is_usable, load_history
 from nerfconsole.verdicts.marks import path_marks
 from nerfconsole.verdicts.phrases import date
-from nerfconsole.verdicts.quiet import no_baseline
 from nerfconsole.verdicts.replay import Moment, Replay
 from nerfconsole.verdicts.signals import signals_of
+from nerfconsole.verdicts.stable import no_baseline
 
 
 def judge_series(store: Store, series_id: int, *, restate: bool = False) -> Verdict:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from nerfconsole.records import BASELINE_RUNS, State
 from nerfconsole.stats.rule import Family, Rule
-from nerfconsole.verdicts.findings import Course, Fate, Finding
+from nerfconsole.verdicts.course import Course, Fate, Finding
 from nerfconsole.verdicts.scan import Scan, Suspect
 from nerfconsole.verdicts.signals import ACCURACIES, Signal
 

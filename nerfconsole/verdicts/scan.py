@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nerfconsole.records import BASELINE_RUNS
-from nerfconsole.stats.cells import Bools, Floats, Levels, run_levels
 from nerfconsole.stats.days import day_numbers
 from nerfconsole.stats.detection import DIRECTIONS, Detection
 from nerfconsole.stats.evidence import split_fits
+from nerfconsole.stats.observations import Bools, Floats, Levels, run_levels
 from nerfconsole.stats.rule import Family, Rule
 from nerfconsole.verdicts.signals import DISTANCES, TIMINGS, Signal
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from nerfconsole.records import BASELINE_RUNS, GRADED, Outcome
 from nerfconsole.stats import distances
-from nerfconsole.stats.cells import Bools, Cells, Floats, Ints
+from nerfconsole.stats.observations import Bools, Cells, Floats, Ints
 from nerfconsole.stats.rule import Family
 from nerfconsole.verdicts.history import OUTCOME_CODES, History
 

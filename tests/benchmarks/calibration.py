@@ -15,7 +15,7 @@ from nerfconsole.records import State
 from nerfconsole.stats.power import lowered
 from nerfconsole.store.connection import Store
 from nerfconsole.verdicts.history import History
-from tests.runs.skilled import Skilled, calibrated
+from tests.calibration.skilled import Skilled, calibrated
 from tests.verdicts.cases import moments
 
 SKILLS = {"weak": 1.5, "middling": 6, "very high": 25}

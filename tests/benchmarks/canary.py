@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from nerfconsole.config import Home
-from tests.runs.running import start, wait_for
+from tests.runner.running import start, wait_for
 from tests.servers import closed_port_url
 
 

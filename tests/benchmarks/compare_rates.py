@@ -7,9 +7,9 @@ import argparse
 
 import numpy as np
 
+from nerfconsole.compare.comparison import compare
 from nerfconsole.records import State
-from nerfconsole.verdicts.compare import compare
-from tests.verdicts.sides import simulated_pair
+from tests.compare.sides import simulated_pair
 
 WORLDS = [(days, day_sd, 0.0) for days in (1, 3, 10, 30) for day_sd in (0.01, 0.04)]
 WORLDS += [(1, 0.01, 0.2), (10, 0.01, 0.083)]

@@ -14,7 +14,7 @@ from nerfconsole.config import Home
 from nerfconsole.store.connection import Store
 from tests.benchmarks.import_speed import load, write_history
 from tests.benchmarks.processes import NERFCONSOLE, terminal, used
-from tests.runs.running import right, start, watch
+from tests.runner.running import right, start, watch
 from tests.servers import Server
 
 TURNS = 15

@@ -12,7 +12,7 @@ from pathlib import Path
 from nerfconsole.config import Home
 from nerfconsole.store.connection import Store
 from tests.benchmarks.processes import NERFCONSOLE, terminal
-from tests.runs.running import right, start, watch
+from tests.runner.running import right, start, watch
 from tests.servers import Answer, Server
 
 SAMPLES, CONCURRENCY = 10_000, 64

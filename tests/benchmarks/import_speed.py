@@ -20,9 +20,9 @@ from pathlib import Path
 import numpy as np
 
 from nerfconsole.config import Home
-from nerfconsole.importers.history import import_path
+from nerfconsole.exchange.export import export
+from nerfconsole.exchange.importing import import_path
 from nerfconsole.records import RunStatus
-from nerfconsole.reports.export import export
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import begin_run, end_run, series_runs
 from nerfconsole.store.samples import add_samples, run_samples

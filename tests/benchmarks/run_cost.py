@@ -15,7 +15,7 @@ from pathlib import Path
 from nerfconsole.config import Home
 from nerfconsole.store.connection import Store
 from tests.benchmarks.processes import NERFCONSOLE, used
-from tests.runs.running import number_in, watch
+from tests.runner.running import number_in, watch
 from tests.servers import Answer, Server
 
 FEW, USUAL, AT_ONCE = 200, 2000, 8

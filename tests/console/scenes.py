@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from nerfconsole.config import Home
 from nerfconsole.console.widgets.chart import Chart
-from nerfconsole.runs.demo import prepare_demo
+from nerfconsole.watch.demo import prepare_demo
 from tests.console.driving import console
 
 NOW = datetime(2026, 12, 20, 12, tzinfo=UTC)

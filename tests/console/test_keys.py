@@ -12,7 +12,7 @@ from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import flags, notes
 from nerfconsole.store.runs import model_runs
 from tests.console.driving import console
-from tests.runs.running import HOSTILE, fall, right, wait_for, watch
+from tests.runner.running import HOSTILE, fall, right, wait_for, watch
 from tests.servers import closed_port_url
 
 

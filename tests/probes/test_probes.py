@@ -6,11 +6,11 @@ from statistics import fmean
 
 import pytest
 
+from nerfconsole.diagnose.scores import score
+from nerfconsole.graders.grading import check_item, grade
 from nerfconsole.panels.freeze import freeze
 from nerfconsole.panels.library import BUILT_IN_FOLDER, load_panel
-from nerfconsole.probes.grading import check_item, grade
 from nerfconsole.probes.registry import PROBES, make_items
-from nerfconsole.probes.scores import score
 from nerfconsole.records import Outcome, Reply, Sample
 from tests.probes import recipe
 from tests.probes.solvers import SOLVERS, solve

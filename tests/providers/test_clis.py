@@ -14,7 +14,7 @@ from nerfconsole.store.runs import model_runs
 from nerfconsole.store.series import watched_series
 from nerfconsole.verdicts.marks import series_marks
 from tests.providers.asking import KEY, ask, item
-from tests.runs.running import panel_of, run
+from tests.runner.running import panel_of, run
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-ins are POSIX scripts")
 

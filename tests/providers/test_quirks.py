@@ -6,7 +6,7 @@ from contextlib import aclosing
 import pytest
 
 from nerfconsole.providers.base import FaultKind
-from nerfconsole.providers.faults import Complaint, explain
+from nerfconsole.providers.complaints import Complaint, explain
 from nerfconsole.providers.prices import cost
 from nerfconsole.providers.registry import open_provider
 from nerfconsole.providers.served import is_expected

@@ -11,14 +11,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nerfconsole.providers import draft
-from nerfconsole.providers.anthropic import MessagesReader
+from nerfconsole.providers import reply_builder as draft
 from nerfconsole.providers.base import Fault, FaultKind
-from nerfconsole.providers.chat import ChatReader
-from nerfconsole.providers.faults import Complaint
-from nerfconsole.providers.gemini import GeminiReader
-from nerfconsole.providers.reader import NotAReplyError
-from nerfconsole.providers.responses import ResponsesReader
+from nerfconsole.providers.complaints import Complaint
+from nerfconsole.providers.dialects.anthropic import MessagesReader
+from nerfconsole.providers.dialects.chat import ChatReader
+from nerfconsole.providers.dialects.gemini import GeminiReader
+from nerfconsole.providers.dialects.responses import ResponsesReader
+from nerfconsole.providers.http.reader import NotAReplyError
 from nerfconsole.records import Ending
 from tests.providers.asking import ask
 from tests.servers import Answer, Request, dialects

@@ -14,15 +14,15 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from nerfconsole.config import Home
-from nerfconsole.importers.history import import_path
+from nerfconsole.exchange.export import SUFFIXES, export
+from nerfconsole.exchange.importing import import_path
 from nerfconsole.panels.freeze import freeze
 from nerfconsole.records import Outcome, Reply, Sample
-from nerfconsole.reports.export import SUFFIXES, export
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import name_panel
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.samples import run_samples
-from tests.runs.running import HOSTILE, fall, panel_of
+from tests.runner.running import HOSTILE, fall, panel_of
 from tests.verdicts.stored import Watched
 
 

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from nerfconsole.config import Config
 from nerfconsole.errors import InputError
 from nerfconsole.records import Model, Outcome
-from nerfconsole.runs.standing import standing
 from nerfconsole.stats.rule import RULE, Family
 from nerfconsole.store.decisions import add_flag
 from nerfconsole.store.series import get_series, record_rule, set_listed
 from nerfconsole.verdicts.judge import accept
+from nerfconsole.watch.status import standing
 from tests.verdicts.stored import DAY, MINUTE, Watched
 
 

@@ -108,7 +108,7 @@ class ExportDialog(Dialog[Path]):
             return
 
         def write(store: Store) -> None:
-            from nerfconsole.reports.export import export
+            from nerfconsole.exchange.export import export
 
             config, text = store.home.config(), self._text
             export(

@@ -10,8 +10,8 @@ from nerfconsole.console.flows.watching import add
 from nerfconsole.console.history import part
 from nerfconsole.console.screens.compare import CompareScreen
 from nerfconsole.records import ALARMS, Run
-from nerfconsole.runs.standing import Standing
 from nerfconsole.text import counted
+from nerfconsole.watch.status import Standing
 
 if TYPE_CHECKING:
     from nerfconsole.console.app import ConsoleApp

@@ -8,11 +8,11 @@ from nerfconsole.console.dialogs.prompt import Prompt
 from nerfconsole.console.threads import with_store
 from nerfconsole.errors import InputError
 from nerfconsole.records import ALARMS, Series
-from nerfconsole.runs.standing import Standing
 from nerfconsole.store.alerts import mark_seen
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import add_note
 from nerfconsole.text import storable
+from nerfconsole.watch.status import Standing
 
 if TYPE_CHECKING:
     from nerfconsole.console.app import ConsoleApp
@@ -31,7 +31,7 @@ async def accept(app: "ConsoleApp", standing: Standing) -> None:
         return
 
     def decide(store: Store) -> tuple[str, list[str]]:
-        from nerfconsole.runs.alerts import raise_alerts
+        from nerfconsole.alerts.events import raise_alerts
         from nerfconsole.verdicts import judge
 
         config = store.home.config()
@@ -88,7 +88,7 @@ async def toggle_flag(app: "ConsoleApp", series: Series, item: str, *, flagged: 
             return
 
     def decide(store: Store) -> None:
-        from nerfconsole.runs.audit import flag_item, unflag_item
+        from nerfconsole.watch.audit import flag_item, unflag_item
 
         if reason is None:
             unflag_item(store, series, item)
@@ -106,7 +106,7 @@ async def correct_key(app: "ConsoleApp", series: Series, item: str, target: str)
         return
 
     def decide(store: Store) -> int:
-        from nerfconsole.runs import audit
+        from nerfconsole.watch import audit
 
         return audit.correct_key(store, series, item, typed).changed
 

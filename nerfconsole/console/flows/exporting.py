@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 from nerfconsole.console.dialogs.export import ExportDialog
 from nerfconsole.errors import InputError
-from nerfconsole.runs.standing import Standing
+from nerfconsole.watch.status import Standing
 
 if TYPE_CHECKING:
     from nerfconsole.console.app import ConsoleApp

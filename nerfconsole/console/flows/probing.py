@@ -13,8 +13,8 @@ from nerfconsole.console.screens.scores import ScoresScreen
 from nerfconsole.console.threads import in_thread
 from nerfconsole.panels.freeze import freeze
 from nerfconsole.providers.presets import is_free
-from nerfconsole.runs.standing import Standing
 from nerfconsole.store.connection import Store
+from nerfconsole.watch.status import Standing
 
 if TYPE_CHECKING:
     from nerfconsole.console.app import ConsoleApp
@@ -24,7 +24,7 @@ _ALL = "all"
 
 async def probe(app: "ConsoleApp", standing: Standing) -> None:
     model = idle(app, standing)
-    scoring = await in_thread(lambda: import_module("nerfconsole.runs.scoring"))
+    scoring = await in_thread(lambda: import_module("nerfconsole.diagnose.probing"))
     served = {n: p for n, p in scoring.PROBES.items() if not scoring.cannot_serve(model, n)}
     choices = [Choice(name, one.asks) for name, one in served.items()]
     every = Choice(_ALL, f"each of these {len(served)} once, as a score card")
@@ -33,7 +33,7 @@ async def probe(app: "ConsoleApp", standing: Standing) -> None:
         return
 
     def cost(store: Store) -> Content:
-        from nerfconsole.runs.budget import estimate
+        from nerfconsole.runner.budget import estimate
 
         names = served if chosen == _ALL else [chosen]
         items = [item for name in names for item in scoring.probe_panel(name).items]

@@ -14,9 +14,9 @@ from nerfconsole.errors import InputError
 from nerfconsole.panels.library import load_panel
 from nerfconsole.providers.presets import is_free
 from nerfconsole.records import BASELINE_RUNS, Model, RunStatus, State
-from nerfconsole.runs.standing import Standing
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, dollars
+from nerfconsole.watch.status import Standing
 
 if TYPE_CHECKING:
     from nerfconsole.console.app import ConsoleApp
@@ -78,7 +78,7 @@ async def calibrate(app: "ConsoleApp", standing: Standing) -> None:
     model = idle(app, standing)
 
     def plan(store: Store) -> Content:
-        from nerfconsole.runs.calibrate.plan import plan_calibration
+        from nerfconsole.calibration.plan import plan_calibration
 
         return joined(
             *(line(s, limit=600) for s in plan_calibration(store, model).sentences), by="\n\n"
@@ -114,7 +114,7 @@ def _first_paid_run(model: Model, standing: Standing) -> bool:
 
 def _costs(models: Sequence[Model], times: int) -> Callable[[Store], Content]:
     def work_out(store: Store) -> Content:
-        from nerfconsole.runs.budget import estimate
+        from nerfconsole.runner.budget import estimate
 
         found = [estimate(store, model, load_panel(store, model.panel), times) for model in models]
         lines = [

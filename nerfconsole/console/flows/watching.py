@@ -11,8 +11,8 @@ from nerfconsole.console.dialogs.pick import Pick
 from nerfconsole.console.flows.running import watched
 from nerfconsole.console.threads import in_thread, with_store
 from nerfconsole.errors import InputError
-from nerfconsole.runs.standing import Standing
-from nerfconsole.runs.watching import remove_model
+from nerfconsole.watch.models import remove_model
+from nerfconsole.watch.status import Standing
 
 if TYPE_CHECKING:
     from nerfconsole.console.app import ConsoleApp
@@ -56,7 +56,7 @@ async def toggle_demo(app: "ConsoleApp") -> None:
         return
 
     def prepare() -> Home:
-        from nerfconsole.runs.demo import prepare_demo
+        from nerfconsole.watch.demo import prepare_demo
 
         return prepare_demo(app.own_home)
 

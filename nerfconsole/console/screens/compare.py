@@ -55,9 +55,9 @@ class CompareScreen(Page):
         sides = self._sides
 
         def compared(store: Store) -> Content:
+            from nerfconsole.compare.comparison import compare
+            from nerfconsole.compare.sides import resolve_side
             from nerfconsole.console.widgets.comparison import comparison
-            from nerfconsole.importers.sides import resolve_side
-            from nerfconsole.verdicts.compare import compare
 
             config = store.home.config()
             return comparison(compare(*(resolve_side(store, config, side) for side in sides)))

@@ -22,9 +22,9 @@ from nerfconsole.console.tabs.runs import RunsTab
 from nerfconsole.console.widgets.bars import Bar, tab_titles
 from nerfconsole.console.widgets.label import Label
 from nerfconsole.console.widgets.verdict import doing
-from nerfconsole.runs.standing import Standing
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted
+from nerfconsole.watch.status import Standing
 
 _RANGES = (None, 90, 30, 7)  # days
 

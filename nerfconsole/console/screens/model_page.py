@@ -7,7 +7,7 @@ from textual.binding import BindingType
 
 from nerfconsole.console.keys import key
 from nerfconsole.console.screens.page import Page
-from nerfconsole.runs.standing import Standing
+from nerfconsole.watch.status import Standing
 
 if TYPE_CHECKING:
     from nerfconsole.console.app import ConsoleApp

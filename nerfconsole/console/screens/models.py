@@ -24,8 +24,8 @@ from nerfconsole.console.widgets.notices import notices
 from nerfconsole.console.widgets.verdict import VerdictPane
 from nerfconsole.console.widgets.welcome import Welcome
 from nerfconsole.records import State
-from nerfconsole.runs.standing import Standing
 from nerfconsole.text import counted, dollars
+from nerfconsole.watch.status import Standing
 
 if TYPE_CHECKING:
     from textual.widgets import Input

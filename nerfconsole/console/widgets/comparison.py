@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
+from nerfconsole.compare.records import Comparison, Flip, ProbeRow, SideCounts
+from nerfconsole.compare.wording import p_value
 from nerfconsole.console.content import (
     BAD,
     GOOD,
@@ -15,11 +17,9 @@ from nerfconsole.console.content import (
     plain,
     state_label,
 )
-from nerfconsole.importers.periods import span
+from nerfconsole.exchange.date_ranges import span
 from nerfconsole.records import State
 from nerfconsole.text import counted, percent, signed, whole
-from nerfconsole.verdicts.compare_records import Comparison, Flip, ProbeRow, SideCounts
-from nerfconsole.verdicts.compare_words import p_value
 
 _HEADER = ("ITEMS", "A", "B", "POINTS", "WORSE", "BETTER", "P")
 _WIDTHS = (6, 7, 7, 7, 6, 7, 9)

@@ -1,0 +1,138 @@
+"""Decides when to alert: as an incident opens, as it ends, and when scheduled runs keep failing."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+from filelock import FileLock
+
+from nerfconsole.alerts.channels import channel_names, send
+from nerfconsole.config import Config
+from nerfconsole.errors import NerfError
+from nerfconsole.records import ALARMS, Outcome, Run, RunKind, RunStatus, Verdict
+from nerfconsole.store import alerts
+from nerfconsole.store.connection import Store
+from nerfconsole.store.decisions import accepts
+from nerfconsole.store.runs import series_runs
+from nerfconsole.store.samples import commonest_error
+from nerfconsole.store.series import current_verdict
+from nerfconsole.text import one_line
+
+RETRY_FOR = timedelta(days=7)
+_FAILURES_IN_A_ROW = 2
+_LOCK_SECONDS = 120
+_LONGEST_TEXT = 1500
+
+_ENDINGS: dict[alerts.Kind, str] = {
+    "recovered": "has recovered: its runs are back in the baseline's band.",
+    "withdrawn": "is no longer under an alarm: the evidence did not bear it out.",
+    "accepted": "is no longer under an alarm: its present behaviour is the new baseline.",
+}
+
+
+def raise_alerts(store: Store, config: Config, run: Run, *, scheduled: bool = False) -> list[str]:
+    """Stores and sends what `run` calls for. Never raises: returns warnings for the user."""
+
+    def notice(now: datetime) -> None:
+        if run.kind is RunKind.WATCH:
+            _notice_incident(store, config, run, now)
+            if scheduled:
+                _notice_failure(store, config, run.model, _failure(store, run), now)
+
+    return _alert(store, config, notice)
+
+
+def raise_failure(store: Store, config: Config, model: str, error: str) -> list[str]:
+    """As `raise_alerts`, for a scheduled run that failed before it could begin."""
+    return _alert(store, config, lambda now: _notice_failure(store, config, model, error, now))
+
+
+def _alert(store: Store, config: Config, notice: Callable[[datetime], None]) -> list[str]:
+    try:
+        # Runs of several models may end together, and each would send what is owed.
+        with FileLock(store.home.folder("locks") / "alerts.lock", timeout=_LOCK_SECONDS):
+            now = datetime.now(UTC)
+            with store.transaction():
+                notice(now)
+            return _deliver(store, config, now)
+    except Exception as error:
+        cause = str(error) if isinstance(error, NerfError) else type(error).__name__
+        return [f"Alerts could not be checked ({one_line(cause)}). The next run tries again."]
+
+
+def _notice_incident(store: Store, config: Config, run: Run, now: datetime) -> None:
+    verdict = current_verdict(store, run.series)
+    if verdict is None:
+        return
+    incident = verdict.incident
+    alarm = incident.alarm_run if incident and not incident.ended else None
+    prefix = f"series {run.series} "
+
+    def add(kind: alerts.Kind, text: str) -> None:
+        key = f"{prefix}run {run.number} {kind}"
+        alerts.add_alert(store, run.model, key, kind, now, text, channel_names(config.alerts))
+
+    last = alerts.latest_alert(store, run.model, prefix)
+    announced = last is not None and last.kind == "opened"
+    if last and announced and (ending := _ending(store, run, verdict, last, alarm)):
+        add(ending, f"{run.model} {_ENDINGS[ending]}")
+        announced = False
+    if not announced and alarm is not None and verdict.state in ALARMS:
+        add("opened", one_line(f"{run.model}: {verdict.label}. {verdict.sentence}", _LONGEST_TEXT))
+
+
+def _ending(
+    store: Store, run: Run, verdict: Verdict, opened: alerts.Alert, alarm: int | None
+) -> alerts.Kind | None:
+    """How the incident that was announced has ended, if it has."""
+    announced_at = int(opened.key.split()[3])
+    if alarm is not None and alarm <= announced_at:
+        return None
+    accepted = accepts(store, run.series)
+    for later in series_runs(store, run.series, last=run.number - announced_at + 1):
+        incident = later.verdict.incident if later.verdict else None
+        if later.number > announced_at and incident and incident.ended:
+            return incident.ended
+        if later.number >= announced_at and later.id in accepted:
+            return "accepted"
+    if alarm is not None:
+        return None  # the same incident, which a regrade has dated differently
+    return (verdict.incident and verdict.incident.ended) or "withdrawn"
+
+
+def _failure(store: Store, run: Run) -> str | None:
+    if run.status is RunStatus.STOPPED:
+        return run.error or "It was stopped."
+    if run.summary.outcomes[Outcome.ERROR] == run.summary.samples:
+        return commonest_error(store, run.id) or "No request was answered."
+    return None
+
+
+def _notice_failure(
+    store: Store, config: Config, model: str, error: str | None, now: datetime
+) -> None:
+    if error is None:
+        alerts.clear_failed_runs(store, model)
+        return
+    alerts.add_failed_run(store, model, now, error)
+    failed = alerts.failed_runs(store, model)
+    if len(failed) >= _FAILURES_IN_A_ROW:
+        text = f"{model}: the last {len(failed)} scheduled runs failed. {error}"
+        alerts.add_alert(
+            *(store, model, f"failing {failed[0].isoformat()}", "failing", now),
+            *(one_line(text, _LONGEST_TEXT), channel_names(config.alerts)),
+        )
+
+
+def _deliver(store: Store, config: Config, now: datetime) -> list[str]:
+    """Sends all that is owed, oldest first. A channel that fails once is left until next time."""
+    broken: dict[str, str] = {}
+    for alert in alerts.undelivered_alerts(store, now - RETRY_FOR):
+        owed = [name for name in channel_names(config.alerts) if name in alert.failures]
+        for channel in owed:
+            if channel not in broken and (failure := send(channel, config.alerts, alert)):
+                broken[channel] = failure
+        alerts.set_failures(store, alert.id, {c: broken[c] for c in owed if c in broken})
+    return [
+        f"An alert did not reach the {channel}: {failure}. The next run tries again."
+        for channel, failure in broken.items()
+    ]

@@ -1,0 +1,135 @@
+"""Pairs two sides by item, and tests one signal for a difference."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nerfconsole.compare.records import OUTCOMES, Side
+from nerfconsole.records import GRADED, Outcome, State
+from nerfconsole.stats import paired
+from nerfconsole.stats.paired import ALPHA, Estimate, Floats, SignFlips
+
+# The least day-to-day noise that is assumed, since a few days can show none by luck.
+LEAST_DAY_NOISE = {"accuracy": 0.01, "log_tokens": 0.03}
+
+
+class Values(NamedTuple):
+    """One signal of one side: an entry for each sample that carries it."""
+
+    item: NDArray[np.int64]  # a place among the shared items
+    day: NDArray[np.int64]
+    value: Floats
+
+    def of(self, items: NDArray[np.bool_]) -> "Values":
+        kept = items[self.item]
+        return Values(self.item[kept], self.day[kept], self.value[kept])
+
+    def means(self, size: int) -> Floats:
+        """By item; NaN for an item with no sample."""
+        counts = np.bincount(self.item, minlength=size)
+        return np.bincount(self.item, self.value, size) / np.where(counts, counts, np.nan)
+
+
+def accuracy_values(side: Side, shared: list[str], excluded_as_wrong: bool) -> Values:
+    right = side.outcome == OUTCOMES.index(Outcome.CORRECT)
+    counted = _among(side, frozenset(OUTCOMES) if excluded_as_wrong else GRADED)
+    return _values(side, shared, counted, right.astype(np.float64))
+
+
+def token_values(side: Side, shared: list[str]) -> Values:
+    written = _among(side, GRADED | {Outcome.TRUNCATED}) & ~np.isnan(side.tokens)
+    return _values(side, shared, written, np.log(np.fmax(side.tokens, 1)))
+
+
+def _among(side: Side, outcomes: frozenset[Outcome]) -> NDArray[np.bool_]:
+    return np.array([outcome in outcomes for outcome in OUTCOMES])[side.outcome]
+
+
+def _values(side: Side, shared: list[str], kept: NDArray[np.bool_], values: Floats) -> Values:
+    places = {item: place for place, item in enumerate(shared)}
+    item = np.array([places.get(item, -1) for item in side.probes], np.int64)[side.item]
+    kept = kept & (item >= 0)
+    return Values(item[kept], side.day[kept], values[kept])
+
+
+class Pairs:
+    """The items for which both sides have the signal. `least_noise` turns on day-to-day noise."""
+
+    def __init__(self, a: Values, b: Values, size: int, least_noise: float | None) -> None:
+        means_a, means_b = a.means(size), b.means(size)
+        self.paired = ~np.isnan(means_a + means_b)
+        self.a, self.b = a.of(self.paired), b.of(self.paired)
+        self.means_a, self.means_b = means_a[self.paired], means_b[self.paired]
+        self.differences = (self.means_b - self.means_a).round(12)
+        self.least_noise = least_noise
+
+    def __len__(self) -> int:
+        return len(self.differences)
+
+    @property
+    def single(self) -> bool:
+        return len(self.a.item) == len(self.b.item) == len(self)
+
+    def within(self, items: NDArray[np.bool_]) -> "Pairs":
+        return Pairs(self.a.of(items), self.b.of(items), len(items), self.least_noise)
+
+    def estimate(self) -> Estimate:
+        plain = paired.paired_estimate(self.differences)
+        if self.least_noise is None:
+            return plain
+        sums = [paired.day_noise(side.day, side.item, side.value) for side in (self.a, self.b)]
+        excess, weight, freedom = map(sum, zip(*sums, strict=True))
+        variance = max(excess / weight if weight else 0.0, self.least_noise**2)
+        return plain.with_noise(
+            variance * (_one_over_days(self.a) + _one_over_days(self.b)), freedom
+        )
+
+
+def _one_over_days(side: Values) -> float:
+    shares = np.unique(side.day, return_counts=True)[1] / len(side.day)
+    return float(np.square(shares).sum())
+
+
+class DropTests(NamedTuple):
+    """One-sided p-values."""
+
+    pooled: float
+    probes: list[float]
+    largest: float | None
+    fisher: float | None
+
+    @property
+    def alpha(self) -> float:
+        return ALPHA if self.largest is None else ALPHA / 3
+
+    @property
+    def significant(self) -> bool:
+        return any(p is not None and p <= self.alpha for p in (self.pooled, *self[2:]))
+
+
+def drop_tests(pairs: Pairs, probes: list[Pairs], *, sign: int = 1) -> DropTests:
+    """Tests that B is worse; with `sign` −1, that it is better."""
+    pooled = drop_p(pairs, sign)
+    if len(probes) < 2:
+        return DropTests(pooled, [pooled], None, None)
+    each = [drop_p(probe, sign) for probe in probes]
+    if pairs.least_noise is not None:
+        # Probes share their days' luck, and Fisher's combination needs them independent.
+        return DropTests(pooled, each, min(1.0, min(each) * len(each)), None)
+    largest = paired.largest_drop([SignFlips(sign * probe.differences) for probe in probes])
+    return DropTests(pooled, each, largest, paired.fisher(each))
+
+
+def drop_p(pairs: Pairs, sign: int = 1) -> float:
+    exact = SignFlips(sign * pairs.differences).p()
+    if pairs.least_noise is None:
+        return exact
+    estimate = pairs.estimate()
+    return max(exact, (estimate if sign > 0 else estimate.flipped()).p_below_zero())
+
+
+def accuracy_state(pairs: Pairs, probes: list[Pairs], drop: DropTests) -> State:
+    if drop.significant:
+        return State.DEGRADED
+    return State.IMPROVED if drop_tests(pairs, probes, sign=-1).significant else State.STABLE

@@ -1,0 +1,69 @@
+"""Turns what the user typed into one side of a comparison. Nothing here sends a request."""
+
+import os
+from pathlib import Path
+
+from nerfconsole.compare.file_sides import file_side
+from nerfconsole.compare.records import Side
+from nerfconsole.compare.stored_sides import model_side
+from nerfconsole.config import Config
+from nerfconsole.errors import InputError
+from nerfconsole.exchange.date_ranges import parse_period
+from nerfconsole.exchange.incoming import ReadOptions
+from nerfconsole.providers.presets import PRESETS
+from nerfconsole.records import Progress
+from nerfconsole.store.connection import Store
+from nerfconsole.store.series import model_names, watched_series
+from nerfconsole.tables.source import quoted
+from nerfconsole.tables.tables import TABLE_SUFFIXES
+
+
+class NotStoredError(InputError):
+    """The side is PROVIDER/MODEL_ID, which has to be asked."""
+
+
+def resolve_side(
+    store: Store,
+    config: Config,
+    spec: str,
+    options: ReadOptions | None = None,
+    progress: Progress | None = None,
+) -> Side:
+    """`spec` is MODEL, PATH or PATH#MODEL, each with an optional @FROM..TO."""
+    options = options or ReadOptions()
+    # A model that was only probed has a name in the store, but no history.
+    with_history = (name for name in model_names(store) if watched_series(store, name))
+    models = list(dict.fromkeys([*config.models, *with_history]))
+    head, at, dates = spec.rpartition("@")
+    for name, period in [(spec, None), *[(head, dates)] * bool(at)]:
+        path, model = _path_and_model(name)
+        if name in models or path:
+            chosen = None if period is None else parse_period(period, options)
+            if name in models or path is None:
+                return model_side(store, spec, name, chosen)
+            return file_side(spec, path, model, chosen, options, progress)
+    raise _unknown(spec, models)
+
+
+def _path_and_model(name: str) -> tuple[Path | None, str | None]:
+    file, mark, model = name.rpartition("#")
+    for text, selected in [(name, None), *[(file, model)] * bool(mark)]:
+        # os.path, since Path raises for a name that is too long or a ~user who does not exist.
+        if os.path.exists(expanded := os.path.expanduser(text)):  # noqa: PTH110, PTH111
+            return Path(expanded), selected
+    return None, None
+
+
+def _unknown(spec: str, models: list[str]) -> InputError:
+    provider, slash, _ = spec.partition("/")
+    # A mistyped path or range must never become a paid run.
+    like_a_file = spec.lower().endswith((*TABLE_SUFFIXES, ".zip", ".eval")) or "#" in spec
+    if slash and provider.lower() in PRESETS and not like_a_file and ".." not in spec:
+        return NotStoredError(
+            f"{spec} has no history here. Ask it now with `nerfconsole compare` in the shell."
+        )
+    known = f"Models: {', '.join(models[:20])}. " if models else ""
+    return InputError(
+        f"{quoted(spec) if len(spec) > 300 else spec} is not a model, a file or a folder.\n"
+        f"{known}A side is MODEL, MODEL@FROM..TO, a path, or PROVIDER/MODEL_ID."
+    )

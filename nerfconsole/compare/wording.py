@@ -1,0 +1,143 @@
+"""A comparison in plain words."""
+
+from collections.abc import Iterator, Sequence
+
+from nerfconsole.compare.records import Comparison, SideCounts
+from nerfconsole.records import GRADED, Effect, State
+from nerfconsole.stats.paired import items_needed
+from nerfconsole.text import counted, one_line, percent, signed
+
+_USEFUL_DROP = 0.03
+_NAMED = 5
+
+
+def sentence(result: Comparison) -> str:
+    a, b = result.a.origin, result.b.origin
+    two_models = None not in (a.model, b.model) and a.model != b.model
+    parts = [_accuracy(result, two_models)]
+    if result.tokens and result.tokens.alarmed:
+        parts.append(_tokens(result.tokens, str(b.model) if two_models else "B"))
+    if result.verdict in (State.STABLE, State.CHANGED):
+        parts.append(_blind_spot(result))
+    if two_models and result.verdict is not State.STABLE:
+        parts.append("This is a difference between the two; it does not show that either changed.")
+    return "Exploratory: " * result.exploratory + " ".join(parts)
+
+
+def _accuracy(result: Comparison, two_models: bool) -> str:
+    a, b = result.a.origin.model, result.b.origin.model
+    figures = (
+        f"{percent(result.accuracy_a, 1)} in A, {percent(result.accuracy_b, 1)} in B;"
+        f" 95%: {signed(100 * result.low)} to {signed(100 * result.high)} points"
+        f" on {counted(result.n, 'paired item')}"
+    )
+    if result.verdict not in (State.DEGRADED, State.IMPROVED):
+        between = f" between {a} and {b}" * two_models
+        return f"No difference in accuracy was found{between} ({figures})."
+    worse = result.verdict is State.DEGRADED
+    size = f"{abs(100 * result.delta):.1f} points"
+    pooled = result.p <= result.alpha if worse else result.low > 0
+    if not pooled and len(result.probes) > 1:
+        rows = result.probes
+        row = min(rows, key=lambda r: r.p) if worse else max(rows, key=lambda r: r.delta * r.n**0.5)
+        subject = f"{b} does {'worse' if worse else 'better'} than {a}"
+        subject = subject if two_models else f"Accuracy {'fell' if worse else 'rose'}"
+        return (
+            f"{subject} on some probes, most clearly on {one_line(row.probe, 60)}"
+            f" ({signed(100 * row.delta)} points; overall {figures})."
+        )
+    if two_models:
+        return f"{b} scores {size} {'below' if worse else 'above'} {a} ({figures})."
+    return f"Accuracy {'fell' if worse else 'rose'} by {size} ({figures})."
+
+
+def _tokens(tokens: Effect, subject: str) -> str:
+    direction = "fewer" if tokens.change < 0 else "more"
+    low, high = (signed(bound or 0.0, ".0%") for bound in (tokens.low, tokens.high))
+    return (
+        f"{subject} uses {abs(tokens.change):.0%} {direction} output tokens (95%: {low} to {high})."
+    )
+
+
+def _blind_spot(result: Comparison) -> str:
+    if result.smallest_drop >= 1:
+        return "So few items could not have shown a drop of any size."
+    return f"A drop of under {100 * result.smallest_drop:.1f} points could have been missed."
+
+
+def notices(
+    result: Comparison, excluded_as_wrong: bool, otherwise: State | None
+) -> tuple[str, ...]:
+    """`otherwise` is what accuracy would show with excluded samples as wrong, if that differs."""
+    found = [
+        *result.a.origin.notices,
+        *result.b.origin.notices,
+        *_unlike(result),
+        *_left_out(result),
+        *_excluded(result, excluded_as_wrong, otherwise),
+        *_limits(result),
+    ]
+    return tuple(dict.fromkeys(found))
+
+
+def _unlike(result: Comparison) -> Iterator[str]:
+    a, b = result.a.origin, result.b.origin
+    if a.settings and b.settings and a.settings.get("source") == b.settings.get("source"):
+        names = sorted((a.settings.keys() | b.settings.keys()) - {"panel", "tasks"})
+        if differing := [name for name in names if a.settings.get(name) != b.settings.get(name)]:
+            yield f"The sides were asked differently: {', '.join(differing)}."
+    if both := len(set(a.run_ids) & set(b.run_ids)):
+        yield f"The sides share {counted(both, 'run')}, which hides part of any difference."
+
+
+def _left_out(result: Comparison) -> Iterator[str]:
+    for items, why in (
+        (result.a.unpaired, "only in A"),
+        (result.b.unpaired, "only in B"),
+        (result.reworded, "whose question differs between the sides"),
+        (result.ungraded, "with no graded sample on one side"),
+    ):
+        if items:
+            yield f"Left out, {counted(len(items), 'item')} {why}: {some(items)}."
+
+
+def _excluded(result: Comparison, as_wrong: bool, otherwise: State | None) -> Iterator[str]:
+    a, b = _not_graded(result.a), _not_graded(result.b)
+    if a or b:
+        treatment = "Counted as wrong" if as_wrong else "Kept out of accuracy"
+        yield f"{treatment}: {a or 'none'} in A; {b or 'none'} in B."
+    if otherwise:
+        yield f"Counting those as wrong would change the finding on accuracy to {otherwise}."
+
+
+def _not_graded(side: SideCounts) -> str:
+    counts = side.outcomes.items()
+    return ", ".join(f"{n:,} {outcome}" for outcome, n in counts if n and outcome not in GRADED)
+
+
+def _limits(result: Comparison) -> Iterator[str]:
+    if result.exploratory:
+        yield (
+            "Dates picked after seeing the history make a difference look surer than it is;"
+            " `status` has the verdict that allows for looking."
+        )
+    one_day_each = result.a.days == result.b.days == 1
+    if result.day_noise:
+        assumed = ", at its usual size, since one day a side cannot measure it" * one_day_each
+        yield f"The interval and p-values include day-to-day noise{assumed}."
+    if one_day_each and result.verdict is not State.STABLE:
+        yield "Each side is one day, so this cannot tell a lasting difference from an off day."
+    elif not result.day_noise and result.se:
+        needed = items_needed(result.se**2 * result.n, _USEFUL_DROP)
+        if needed > result.n:
+            yield f"Finding a drop of {100 * _USEFUL_DROP:.0f} points takes about {needed:,} items."
+
+
+def some(names: Sequence[str]) -> str:
+    rest = len(names) - _NAMED
+    listed = ", ".join(one_line(name, 60) for name in names[:_NAMED])
+    return f"{listed} and {rest:,} more" if rest > 0 else listed
+
+
+def p_value(p: float) -> str:
+    return "<1e-300" if p < 1e-300 else f"{p:.3f}" if p >= 0.001 else f"{p:.1e}"

@@ -1,0 +1,177 @@
+"""The .zip export: all that another store needs to reach the same verdicts."""
+
+import hashlib
+import io
+import time
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import IO, Any
+
+import msgspec
+from msgspec.structs import replace
+
+from nerfconsole import __version__, privacy
+from nerfconsole.exchange.manifest import (
+    BUNDLE_FORMAT,
+    CHECKSUMS_FILE,
+    MANIFEST_FILE,
+    SAMPLES_FILE,
+    BundledRun,
+    BundledSeries,
+    Manifest,
+    Note,
+    panel_file,
+)
+from nerfconsole.exchange.samples_export import (
+    ended_runs,
+    scrubbed_item,
+    series_panel,
+    shows_all_text,
+    write_samples,
+)
+from nerfconsole.privacy import Scrub
+from nerfconsole.records import Item, Panel, Progress, Run, Series
+from nerfconsole.store import decisions
+from nerfconsole.store.bulk import snapshot
+from nerfconsole.store.connection import Store
+from nerfconsole.store.series import watched_series
+
+_LEFT_OUT = "(left out)"
+
+
+def write_bundle(
+    store: Store,
+    model: str,
+    stream: IO[bytes],
+    *,
+    text: bool = True,
+    extra_files: Mapping[str, str] | None = None,
+    scrub: Scrub = privacy.scrub,
+    progress: Progress | None = None,
+) -> int:
+    """`extra_files` holds texts by name, such as the report. Returns how many samples it wrote."""
+    checksums: dict[str, str] = {}
+    with snapshot(store), zipfile.ZipFile(stream, "w") as archive:
+        for name, content in {**(extra_files or {}), **_context(store, model, text, scrub)}.items():
+            with _member(archive, name, checksums) as member:
+                member.write(content)
+        with _member(archive, SAMPLES_FILE, checksums) as member:
+            count = write_samples(
+                store,
+                model,
+                member,
+                "jsonl",
+                text=text,
+                scrub=scrub,
+                progress=progress,
+                exact=False,
+            )
+        with _member(archive, CHECKSUMS_FILE, {}) as member:
+            member.writelines(f"{digest}  {name}\n" for name, digest in checksums.items())
+    return count
+
+
+def _context(store: Store, model: str, text: bool, scrub: Scrub) -> dict[str, str]:
+    """The manifest and the panels, by file name."""
+    runs = ended_runs(store, model)
+    files, bundled = {}, []
+    for series in reversed(watched_series(store, model)):
+        panel = series_panel(store, series)
+        own_runs = [run for run in runs if run.series == series.id]
+        bundled.append(_bundled_series(store, series, panel, own_runs, text, scrub))
+        if panel and text:
+            files[panel_file(panel.hash)] = _pretty(_shareable(panel, scrub))
+    manifest = Manifest(
+        format=BUNDLE_FORMAT,
+        version=__version__,
+        model=scrub(model),
+        text=text,
+        series=bundled,
+        notes=[Note(when, scrub(note)) for when, note in decisions.notes(store, model)],
+    )
+    return {MANIFEST_FILE: _pretty(manifest), **files}
+
+
+def _bundled_series(
+    store: Store, series: Series, panel: Panel | None, runs: list[Run], text: bool, scrub: Scrub
+) -> BundledSeries:
+    withheld = {item.id for item in panel.items if item.withheld} if panel else set()
+    corrections = decisions.corrections(store, panel.hash) if panel and text else {}
+    accepts = decisions.accepts(store, series.id)
+    shows_errors = shows_all_text(panel, text)
+    return BundledSeries(
+        key=series.key,
+        panel=series.panel,
+        settings={
+            name: _LEFT_OUT if name == "system" and not text else _scrubbed(value, scrub)
+            for name, value in series.settings.items()
+        },
+        rule=series.rule,
+        grader_version=series.grader_version,
+        flags={
+            item: scrub(reason) if text and item not in withheld else ""
+            for item, reason in decisions.flags(store, series.id).items()
+        },
+        corrections={item: scrub(key) for item, key in corrections.items() if item not in withheld},
+        runs=[
+            BundledRun(
+                uid=run.uid,
+                status=run.status,
+                started_at=run.started_at,
+                ended_at=run.ended_at,
+                planned=run.planned,
+                error=_scrubbed(run.error, scrub) if shows_errors else None,
+                version=run.version,
+                cli_version=_scrubbed(run.cli_version, scrub),
+                digest=run.digest,
+                accepted_at=accepts.get(run.id),
+            )
+            for run in runs
+        ],
+    )
+
+
+def _scrubbed(value: Any, scrub: Scrub) -> Any:
+    return scrub(value) if isinstance(value, str) else value
+
+
+def _shareable(panel: Panel, scrub: Scrub) -> Panel:
+    items = tuple(
+        Item(id=item.id, probe=item.probe, messages=(), grader="exact", target="", withheld=True)
+        if item.withheld
+        else scrubbed_item(item, scrub)
+        if panel.private
+        else item
+        for item in panel.items
+    )
+    return replace(panel, items=items, description=scrub(panel.description))
+
+
+def _pretty(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=1).decode() + "\n"
+
+
+class _Hashing(io.RawIOBase):
+    def __init__(self, target: IO[bytes]) -> None:
+        self._target = target
+        self.hash = hashlib.sha256()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.hash.update(data)
+        return self._target.write(data)
+
+
+@contextmanager
+def _member(archive: zipfile.ZipFile, name: str, checksums: dict[str, str]) -> Iterator[IO[str]]:
+    entry = zipfile.ZipInfo(name, time.gmtime()[:6])
+    entry.compress_type = zipfile.ZIP_DEFLATED
+    entry.external_attr = 0o100644 << 16
+    with archive.open(entry, "w", force_zip64=name == SAMPLES_FILE) as packed:
+        hashing = _Hashing(packed)
+        with io.TextIOWrapper(io.BufferedWriter(hashing, 1 << 20), "utf-8", newline="") as member:
+            yield member
+    checksums[name] = hashing.hash.hexdigest()

@@ -1,0 +1,130 @@
+"""Reads a .zip export, and holds what it reads to the archive's checksums."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from nerfconsole.errors import InputError
+from nerfconsole.exchange.incoming import Chunk, Found, FoundRun, FoundSeries, ReadOptions
+from nerfconsole.exchange.manifest import (
+    BUNDLE_FORMAT,
+    CHECKSUMS_FILE,
+    MANIFEST_FILE,
+    SAMPLES_FILE,
+    BundledSeries,
+    Manifest,
+    panel_file,
+)
+from nerfconsole.exchange.samples_import import read_table
+from nerfconsole.panels.freeze import freeze
+from nerfconsole.records import Panel, Progress, RunStatus
+from nerfconsole.tables.archive import Archive
+from nerfconsole.tables.objects import json_document
+from nerfconsole.tables.source import Source
+from nerfconsole.tables.times import parse_time
+from nerfconsole.text import one_line
+
+_MAX_CHECKSUM_CHARACTERS = 1_000_000
+
+_Record = TypeVar("_Record")
+
+
+def bundle_folder(archive: Archive) -> str | None:
+    """Where the manifest is: unpacked and zipped again, a bundle often gains a folder."""
+    inside = (name for name in archive.names if f"/{name}".endswith(f"/{MANIFEST_FILE}"))
+    name = min(inside, key=len, default=None)
+    return name and name.removesuffix(MANIFEST_FILE)
+
+
+def read_bundle(
+    path: Path, archive: Archive, folder: str, found: Found, progress: Progress
+) -> Iterator[Chunk]:
+    files = _Files(path, archive, folder)
+    manifest = _manifest(files)
+    found.notes = manifest.notes
+    for bundled in manifest.series:
+        series = _series(files, bundled)
+        for run in bundled.runs:
+            fields = msgspec.structs.asdict(run)
+            if run.status is RunStatus.RUNNING:
+                fields["status"] = RunStatus.STOPPED
+            found.add_run(FoundRun(model=manifest.model, series=series, file=str(path), **fields))
+    if found.runs:
+        yield from read_table(files.source(SAMPLES_FILE), ReadOptions(), found, progress)
+        # Last, so that a file past the reader's limits is refused before it is unpacked in full.
+        files.verify(SAMPLES_FILE)
+
+
+class _Files:
+    def __init__(self, path: Path, archive: Archive, folder: str) -> None:
+        self.path, self._archive, self._folder = path, archive, folder
+        with self.source(CHECKSUMS_FILE).text() as stream:
+            lines = stream.read(_MAX_CHECKSUM_CHARACTERS).splitlines()
+        self.checksums = {line[66:]: line[:64] for line in lines}
+
+    def source(self, name: str) -> Source:
+        if self._folder + name not in self._archive.names:
+            raise InputError(f"{self.path}: {one_line(name)} is missing from it. Export again.")
+        return self._archive.member(self._folder + name)
+
+    def verify(self, name: str) -> None:
+        source = self.source(name)
+        with source.open_bytes() as stream:
+            digest = hashlib.sha256()
+            while block := stream.read(1 << 20):
+                digest.update(block)
+        if digest.hexdigest() != self.checksums.get(name):
+            raise source.mistake(
+                "it does not match its checksum, so it was changed after the export.\n"
+                "Ask for the original, or export again."
+            )
+
+    def document(self, name: str) -> object:
+        content = json_document(self.source(name))
+        self.verify(name)
+        return content
+
+    def record(self, name: str, content: object, kind: type[_Record]) -> _Record:
+        try:
+            return msgspec.convert(content, kind)
+        except msgspec.ValidationError as error:
+            raise self.source(name).mistake(f"{one_line(str(error))}. Export again.") from None
+
+
+def _manifest(files: _Files) -> Manifest:
+    content = files.document(MANIFEST_FILE)
+    written = content.get("format") if isinstance(content, dict) else None
+    if isinstance(written, int) and written > BUNDLE_FORMAT:
+        raise InputError(f"{files.path} was written by a newer nerfconsole. Upgrade to read it.")
+    manifest = files.record(MANIFEST_FILE, content, Manifest)
+    runs = [run for series in manifest.series for run in series.runs]
+    times = [time for run in runs for time in (run.started_at, run.ended_at, run.accepted_at)]
+    try:
+        for time in filter(None, (*times, *(note.time for note in manifest.notes))):
+            parse_time(time)
+    except ValueError:
+        raise files.source(MANIFEST_FILE).mistake("a time is out of range. Export again.") from None
+    if len({run.uid for run in runs}) < len(runs):
+        raise files.source(MANIFEST_FILE).mistake("it lists a run twice. Export again.")
+    return manifest
+
+
+def _series(files: _Files, bundled: BundledSeries) -> FoundSeries:
+    panel = None
+    if bundled.panel and (name := panel_file(bundled.panel)) in files.checksums:
+        held = files.record(name, files.document(name), Panel)
+        # Named by what it holds, not by what it claims: withheld items make the two differ.
+        panel = freeze(held.name, held.items, description=held.description, private=held.private)
+    return FoundSeries(
+        key=bundled.key,
+        settings=bundled.settings,
+        panel_hash=bundled.panel,
+        panel=panel,
+        rule=bundled.rule,
+        grader_version=bundled.grader_version,
+        flags=bundled.flags,
+        corrections=bundled.corrections,
+    )

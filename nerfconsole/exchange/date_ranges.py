@@ -1,0 +1,44 @@
+"""The FROM..TO of a side."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from nerfconsole.errors import InputError
+from nerfconsole.exchange.incoming import ReadOptions
+from nerfconsole.tables.source import quoted
+from nerfconsole.tables.times import parse_time, shows_day_first
+
+
+class Period(NamedTuple):
+    """Both ends are inside it, and either may be open."""
+
+    first: datetime | None
+    last: datetime | None
+
+    def holds(self, time: datetime | None) -> bool:
+        return time is not None and (self.first or time) <= time <= (self.last or time)
+
+
+def parse_period(text: str, options: ReadOptions) -> Period:
+    """A date with no time stands for its whole day, in UTC."""
+    ends = text.split("..", 1)
+    orders = {options.dates == "day-first"} if options.dates else shows_day_first(ends)
+    day_first = orders.pop() if len(orders) == 1 else None
+    first, last = (_end(end, day_first) for end in (ends[0], ends[-1]))
+    if last and ":" not in ends[-1]:
+        last += timedelta(days=1, microseconds=-1)
+    if first and last and first > last:
+        raise InputError(f"The range {quoted(text)} ends before it begins. Write it as FROM..TO.")
+    return Period(first, last)
+
+
+def _end(text: str, day_first: bool | None) -> datetime | None:
+    try:
+        return parse_time(text, lambda: day_first) if text.strip() else None
+    except ValueError as error:
+        raise InputError(f"{quoted(text)} {error}") from None
+
+
+def span(times: list[datetime]) -> str:
+    first, last = f"{min(times):%Y-%m-%d}", f"{max(times):%Y-%m-%d}"
+    return f"on {first}" if first == last else f"from {first} to {last}"

@@ -1,0 +1,91 @@
+"""Writes a model's report or samples to a file, in the format that its suffix names."""
+
+import io
+import os
+from pathlib import Path
+from typing import BinaryIO
+
+from nerfconsole.config import Config
+from nerfconsole.errors import InputError
+from nerfconsole.exchange.bundle_export import write_bundle
+from nerfconsole.exchange.samples_export import write_samples
+from nerfconsole.privacy import scrubber
+from nerfconsole.records import Progress
+from nerfconsole.reports.atomic import replacing
+from nerfconsole.reports.disclosure import Shown
+from nerfconsole.reports.evidence import gather
+from nerfconsole.reports.markdown import as_markdown
+from nerfconsole.reports.pages import as_html
+from nerfconsole.reports.report import build_report
+from nerfconsole.store.bulk import snapshot
+from nerfconsole.store.connection import Store
+from nerfconsole.watch.status import standing
+
+SUFFIXES = (".md", ".html", ".csv", ".jsonl", ".zip")
+
+
+class ExistsError(InputError):
+    """The file is already there, and was left as it is."""
+
+
+def export(
+    store: Store,
+    config: Config,
+    model: str,
+    path: Path,
+    *,
+    text: bool = True,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> int | None:
+    """`text=False` leaves out prompts and replies. Returns how many samples, if it holds any."""
+    standing(store, config, model)  # refuses an unknown name
+    _check(path, overwrite)
+    with replacing(Path(os.path.realpath(path))) as stream, snapshot(store):
+        samples = _write(store, config, model, path.suffix.lower(), stream, text, progress)
+        _check(path, overwrite)  # a long export gives another file time to appear
+    return samples
+
+
+def _check(path: Path, overwrite: bool) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(
+            f"The name '{path.name}' does not tell the format.\n"
+            "End it in .md or .html (the report), .csv or .jsonl (the samples), or .zip (both)."
+        )
+    if not path.parent.is_dir():
+        raise InputError(f"The folder {path.parent} does not exist. Make it, or choose another.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not an ordinary file. Choose another name.")
+    if os.path.lexists(path) and not overwrite:
+        raise ExistsError(f"{path} already exists. Choose another name, or pass --force.")
+
+
+def _write(
+    store: Store,
+    config: Config,
+    model: str,
+    suffix: str,
+    stream: BinaryIO,
+    text: bool,
+    progress: Progress | None,
+) -> int | None:
+    scrub = scrubber(config)
+    if suffix in (".csv", ".jsonl"):
+        lines = io.TextIOWrapper(stream, "utf-8", newline="")
+        samples = write_samples(
+            *(store, model, lines, "csv" if suffix == ".csv" else "jsonl"),
+            text=text,
+            scrub=scrub,
+            progress=progress,
+        )
+        lines.detach()
+        return samples
+    report = build_report(store, gather(store, config, model, progress), Shown(text=text))
+    if suffix == ".zip":
+        reports = {"report.md": as_markdown(report, scrub), "report.html": as_html(report, scrub)}
+        return write_bundle(
+            store, model, stream, text=text, extra_files=reports, scrub=scrub, progress=progress
+        )
+    stream.write((as_markdown if suffix == ".md" else as_html)(report, scrub).encode())
+    return None

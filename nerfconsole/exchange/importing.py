@@ -1,0 +1,171 @@
+"""Imports a file or folder into the history: all of it or nothing, and nothing twice."""
+
+from collections import defaultdict
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from nerfconsole.errors import InputError
+from nerfconsole.exchange.incoming import Found, FoundRun, ReadOptions, folded
+from nerfconsole.exchange.matching import started, uid_of
+from nerfconsole.exchange.merge import Added, Merge
+from nerfconsole.exchange.reading import read_path
+from nerfconsole.records import Progress
+from nerfconsole.store.connection import Store
+from nerfconsole.store.imports import model_that_made
+from nerfconsole.store.series import model_names
+from nerfconsole.store.staging import Size, Staging, staging
+from nerfconsole.tables.source import quoted
+from nerfconsole.text import counted
+
+MAX_SERIES = 2_000
+MAX_RUN_SAMPLES = 500_000
+
+_FEW_RUNS = 20
+_BAD_NAME = "must be 1 to 200 printable characters."
+
+
+class Imported(Struct, frozen=True):
+    models: list[Added]
+    notices: list[str]
+
+
+def import_path(
+    store: Store,
+    path: Path,
+    *,
+    model: str | None = None,
+    time: datetime | None = None,
+    options: ReadOptions | None = None,
+    progress: Progress | None = None,
+) -> Imported:
+    """`model` names the file's one model, or picks one of several. `time` stands in for none."""
+    found = Found()
+    with staging(store) as staged:
+        # Everything is read and checked before the store is locked, since live runs wait on it.
+        for chunk in read_path(path, options or ReadOptions(), found, progress):
+            staged.add(*chunk)
+        sizes = defaultdict(lambda: Size(0, 0), staged.seal())
+        models = _by_model(store, found, model)
+        for places in models.values():
+            _check_runs(found, places, sizes, time)
+        with store.transaction():
+            added = _merge(store, staged, found, models, sizes, progress)
+    notices = [*found.notices.values(), *filter(None, map(_differences, added))]
+    return Imported(added, notices)
+
+
+def _by_model(store: Store, found: Found, chosen: str | None) -> dict[str, list[int]]:
+    """The places of the runs to import, by the name that each model has or gets here."""
+    places: dict[str | None, list[int]] = defaultdict(list)
+    for place, run in enumerate(found.runs):
+        places[run.model].append(place)
+    if len({(run.model, run.series.key) for run in found.runs}) > MAX_SERIES:
+        raise InputError(
+            f"{found.runs[0].file}: it has over {MAX_SERIES:,} models or series. Split it."
+        )
+    if chosen is not None:
+        if not _is_name(chosen):
+            raise InputError(f"--model {_BAD_NAME}")
+        return {chosen: _chosen(found, places, chosen)}
+    known = [*model_names(store), *store.home.config().models]
+    models: dict[str, list[int]] = defaultdict(list)
+    for own in places.values():
+        models[_local_name(store, found.runs[own[0]], known)] += own
+    return models
+
+
+def _is_name(name: str) -> bool:
+    return bool(name.strip()) and name.isprintable() and len(name) <= 200
+
+
+def _chosen(found: Found, places: dict[str | None, list[int]], chosen: str) -> list[int]:
+    named = [name for name in places if name]
+    same = [name for name in named if folded(name) == folded(chosen)]
+    if len(named) > 1 and not same:
+        raise InputError(
+            f"{found.runs[0].file}: it holds {len(named)} models, and none is {quoted(chosen)}:"
+            f" {', '.join(map(quoted, named[:8]))}.\nName one of them, or leave out --model."
+        )
+    return [place for name in (*(same or named), None) for place in places.get(name, ())]
+
+
+def _local_name(store: Store, run: FoundRun, known: list[str]) -> str:
+    if not run.model:
+        raise run.mistake("it names no model.\nAdd a `model` column, or pass --model NAME.")
+    if run.model in known:
+        return run.model
+    if not _is_name(run.model):
+        raise run.mistake(f"the model's name {_BAD_NAME} Correct it, or pass --model NAME.")
+    # An export takes a home path out of a model's name.
+    made_by = model_that_made(store, run.uid) if run.uid else None
+    return made_by or next((name for name in known if folded(name) == folded(run.model)), run.model)
+
+
+def _check_runs(
+    found: Found, places: list[int], sizes: dict[int, Size], time: datetime | None
+) -> None:
+    runs = [found.runs[place] for place in places]
+    for run, place in zip(runs, places, strict=True):
+        run.started_at = run.started_at or time
+        if run.started_at is None:
+            raise run.mistake("it has no time.\nAdd a `time` column, or pass --time DATE.")
+        if sizes[place].samples > MAX_RUN_SAMPLES:
+            raise run.mistake(f"a run may hold {MAX_RUN_SAMPLES:,} samples. Split this one.")
+    seen: dict[str, FoundRun] = {}
+    for run in runs:
+        if (other := seen.setdefault(uid_of(run), run)) is not run:
+            raise run.mistake(
+                f"this run is also at {f'row {other.row}' if other.row else other.file},"
+                " under another model or series.\nMake the two agree, or remove one."
+            )
+    unnamed = [
+        place for place, run in zip(places, runs, strict=True) if not run.uid and not run.label
+    ]
+    if len(unnamed) > _FEW_RUNS and sum(sizes[place].samples for place in unnamed) < 2 * len(
+        unnamed
+    ):
+        raise found.runs[unnamed[1]].mistake(
+            "nearly every row has a time of its own, which would make each a run.\n"
+            "Add a `run` column, or give the rows of a run one time."
+        )
+
+
+def _merge(
+    store: Store,
+    staged: Staging,
+    found: Found,
+    models: dict[str, list[int]],
+    sizes: dict[int, Size],
+    progress: Progress | None,
+) -> list[Added]:
+    added = []
+    done, total = 0, sum(sizes[place].samples for places in models.values() for place in places)
+    for name in sorted(models):
+        places = sorted(models[name], key=lambda place: _order(found.runs[place]))
+        merge = Merge(store, staged, found, name)
+        merge.match([found.runs[place] for place in places])
+        for place in places:
+            merge.add(place, sizes[place])
+            done += sizes[place].samples
+            if progress:
+                progress(done, total, f"samples stored and judged: {name}")
+        merge.finish()
+        added.append(merge.added)
+    return added
+
+
+def _order(run: FoundRun) -> tuple[str, int, str]:
+    """By time; at one time, run 2 before run 10."""
+    return started(run), len(run.label), run.label
+
+
+def _differences(added: Added) -> str | None:
+    if not added.differing:
+        return None
+    return (
+        f"{added.model}: {counted(added.differing, 'sample')} already stored with another outcome,"
+        " and left so. If these are other runs, give them their own `time` or `run`; if they were"
+        " graded anew, import them under another --model."
+    )

@@ -1,0 +1,242 @@
+"""Reads Inspect logs. The tasks that one command ran on one model are one run."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from nerfconsole.errors import InputError
+from nerfconsole.exchange.harness import chunks, mapping
+from nerfconsole.exchange.incoming import (
+    Chunk,
+    Found,
+    FoundRun,
+    FoundSeries,
+    ReadOptions,
+    folded,
+    plain_item,
+)
+from nerfconsole.exchange.inspect_format import Header, LogMessage, LogSample, Output, open_log
+from nerfconsole.exchange.table_grades import ending_of
+from nerfconsole.panels.freeze import content_hash
+from nerfconsole.records import Ending, RunStatus
+from nerfconsole.store.format import stamp
+from nerfconsole.tables.source import quoted
+from nerfconsole.tables.times import parse_time
+
+# What shapes a reply. The rest is transport, or may hold a key.
+_GENERATION = (
+    *("max_tokens", "temperature", "top_p", "top_k", "reasoning_effort", "reasoning_tokens"),
+    *("effort", "system_message"),
+)
+_WORDS = {
+    **dict.fromkeys(("c", "yes", "true"), 1.0),
+    **dict.fromkeys(("i", "n", "no", "false"), 0.0),
+    "p": 0.5,
+}
+_LONGEST_ERROR = 2_000
+
+
+def read_inspect(paths: Sequence[Path], options: ReadOptions, found: Found) -> Iterator[Chunk]:
+    commands: dict[tuple[str, str, int], dict[Path, Header]] = defaultdict(dict)
+    copies: set[str] = set()
+    for path in paths:
+        with open_log(path) as log:
+            spec = log.header.eval
+        if (identity := f"{spec.run_id} {spec.task_id} {spec.created}") in copies:
+            continue  # the same log in the other format
+        copies.add(identity)
+        # One command may run a task twice, with other arguments; those are separate runs.
+        turn = 0
+        command = spec.run_id or str(path)
+        while any(h.eval.task == spec.task for h in commands[command, spec.model, turn].values()):
+            turn += 1
+        commands[command, spec.model, turn][path] = log.header
+    for (_, _, turn), logs in commands.items():
+        place = found.add_run(run := _run(logs, turn, options))
+        for path in logs:
+            yield from chunks(place, _samples(path, options, run.series, found))
+        if run.status is RunStatus.PARTIAL:
+            found.notices[run.file] = f"{run.file} did not finish; the samples it has were read."
+
+
+def _run(logs: dict[Path, Header], turn: int, options: ReadOptions) -> FoundRun:
+    path, first = next(iter(logs.items()))
+    spec, headers = first.eval, logs.values()
+    generation = mapping(first.plan.get("config")) | spec.model_generate_config
+    tasks = sorted(f"{header.eval.task} {header.eval.task_version}" for header in headers)
+    settings = {
+        "source": "Inspect",
+        "model_id": spec.model,
+        "tasks": tasks,
+        **{name.removesuffix("_message"): generation.get(name) for name in _GENERATION},
+        "scorer": options.metric,
+        "variant": turn or None,
+    }
+    settings = {name: value for name, value in settings.items() if value is not None}
+    finished = all(header.status == "success" for header in headers)
+    ends = [_time(path, end) for header in headers if (end := header.stats.get("completed_at"))]
+    label = spec.task_id or spec.created
+    return FoundRun(
+        model=spec.model,
+        series=FoundSeries(key=content_hash(settings), settings=settings),
+        file=str(path),
+        uid="/".join(
+            map(
+                str,
+                filter(None, ["inspect", spec.run_id or label, spec.model, turn, options.metric]),
+            )
+        ),
+        label=label,
+        tasks=frozenset(header.eval.task for header in headers),
+        started_at=min(_time(path, header.eval.created) for header in headers),
+        ended_at=max(ends, default=None),
+        status=RunStatus.COMPLETE if finished else RunStatus.PARTIAL,
+        planned=0 if finished else sum(_planned(header, options) for header in headers),
+    )
+
+
+def _planned(header: Header, options: ReadOptions) -> int:
+    dataset = header.eval.dataset
+    ids, epochs = dataset.get("sample_ids"), header.eval.config.get("epochs")
+    items = len(ids) if isinstance(ids, list) else dataset.get("samples")
+    counts = [n if isinstance(n, int) and 0 < n < 10**8 else 1 for n in (items, epochs)]
+    return counts[0] * (1 if options.epoch else counts[1])
+
+
+def _time(path: Path, value: object) -> datetime:
+    try:
+        return parse_time(value)
+    except ValueError:
+        raise InputError(f"{path}: {quoted(value)} is not a time. Copy the log again.") from None
+
+
+def _samples(
+    path: Path, options: ReadOptions, series: FoundSeries, found: Found
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    scorer = _Scorer(path, options.metric, found)
+    with open_log(path) as log:
+        task, count = log.header.eval.task, 0
+        for count, sample in enumerate(log.samples, 1):
+            if options.epoch in (None, sample.epoch):
+                item = f"{task}/{sample.id}"
+                target = (
+                    sample.target if isinstance(sample.target, str) else "\n".join(sample.target)
+                )
+                found.add_item(series, plain_item(item, task, _question(sample), target))
+                time = stamp(_time(path, sample.completed_at)) if sample.completed_at else None
+                fields = {"item": item, "repeat": sample.epoch - 1, "probe": task, "time": time}
+                yield count, fields | _reply(sample) | scorer.grade(sample)
+    if not count:
+        found.notices[f"empty {path}"] = f"{path} holds no samples."
+
+
+def _question(sample: LogSample) -> str:
+    if isinstance(sample.input, str):
+        return _resolved(sample.input, sample)
+    return _content(sample.input[-1], sample, "text") if sample.input else ""
+
+
+def _resolved(text: str, sample: LogSample) -> str:
+    """Inspect keeps long texts once, and refers to them."""
+    attached = text.startswith("attachment://")
+    return sample.attachments.get(text.removeprefix("attachment://"), text) if attached else text
+
+
+def _content(message: LogMessage, sample: LogSample, kind: str) -> str:
+    if isinstance(message.content, str):
+        return _resolved(message.content, sample) if kind == "text" else ""
+    parts = (getattr(part, kind) for part in message.content if part.type == kind)
+    return "\n".join(_resolved(part, sample) for part in parts)
+
+
+def _ending(sample: LogSample) -> Ending:
+    output = sample.output or Output()
+    limit = mapping(sample.limit).get("type")
+    if sample.error or output.error or limit in ("time", "working", "operator"):
+        return Ending.FAILED
+    if limit in ("token", "context"):
+        return Ending.TRUNCATED
+    if not output.choices:
+        return Ending.ANSWER
+    choice = output.choices[0]
+    parts = [] if isinstance(choice.message.content, str) else choice.message.content
+    if mapping(choice.stop_details).get("type") == "refusal" or any(p.refusal for p in parts):
+        return Ending.REFUSED
+    return ending_of(choice.stop_reason)
+
+
+def _reply(sample: LogSample) -> dict[str, Any]:
+    output = sample.output or Output()
+    choice = output.choices[0] if output.choices else None
+    usage = output.usage
+    cached = usage and (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
+    error = mapping(sample.error).get("message") or output.error
+    return {
+        "ending": str(_ending(sample)),
+        "text": choice and _content(choice.message, sample, "text"),
+        "reasoning": (choice and _content(choice.message, sample, "reasoning")) or None,
+        "stop_reason": choice and choice.stop_reason,
+        "input_tokens": usage.input_tokens + (cached or 0) if usage else None,
+        "cached_tokens": usage and usage.input_tokens_cache_read,
+        "output_tokens": usage and usage.output_tokens,
+        "reasoning_tokens": usage and usage.reasoning_tokens,
+        "latency_ms": None if output.time is None else 1000 * output.time,
+        "served_model": output.model if choice else None,
+        "request_id": output.response_id,
+        "error": str(error)[:_LONGEST_ERROR] if error else None,
+    }
+
+
+class _Scorer:
+    """Reads one scorer throughout a log: the one asked for, or else the first."""
+
+    def __init__(self, path: Path, name: str | None, found: Found) -> None:
+        self._path, self._name, self._found = path, name, found
+
+    def grade(self, sample: LogSample) -> dict[str, Any]:
+        ending = _ending(sample)
+        if ending is not Ending.ANSWER:
+            return {"outcome": "error" if ending is Ending.FAILED else str(ending), "answer": None}
+        value, answer = self._score(sample)
+        if value is None:
+            return {"outcome": "error", "answer": None, "error": "Inspect did not score it."}
+        credit = self._credit(value, sample)
+        if 0 < credit < 1:
+            self._found.notices["partial"] = "Samples with partial credit count as wrong."
+        wrong = "unparsed" if value == "N" else "wrong"
+        return {"outcome": "correct" if credit == 1 else wrong, "answer": answer}
+
+    def _score(self, sample: LogSample) -> tuple[Any, str | None]:
+        scores = {}
+        for name, score in (sample.scores or {}).items():
+            values = score.value if isinstance(score.value, dict) else {"": score.value}
+            for key, value in values.items():
+                scores[f"{name}.{key}" if key else name] = value, score.answer
+        if not scores:
+            return None, None
+        if self._name is None:
+            self._name, *others = scores
+            if others:
+                self._found.notices["scores"] = (
+                    f"Scored by {self._name}. --metric chooses: {', '.join(others[:6])}."
+                )
+        if self._name not in scores:
+            raise InputError(
+                f"{self._path}: sample {quoted(sample.id)} has no score named"
+                f" {quoted(self._name)}.\nPass --metric with one of {', '.join(list(scores)[:10])}."
+            )
+        return scores[self._name]
+
+    def _credit(self, value: object, sample: LogSample) -> float:
+        credit = value
+        if isinstance(value, str):
+            plain = value.isascii() and value.replace(".", "", 1).isdecimal()
+            credit = float(value) if plain else _WORDS.get(folded(value))
+        if not isinstance(credit, int | float) or not 0 <= credit <= 1:
+            raise InputError(
+                f"{self._path}: sample {quoted(sample.id)} scores {quoted(value)}, which is neither"
+                " right nor wrong.\nPass --metric with a scorer that gives C and I, or 1 and 0."
+            )
+        return credit

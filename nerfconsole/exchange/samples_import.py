@@ -1,0 +1,200 @@
+"""Reads a samples file: ours, or anyone's with the same columns."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from nerfconsole.exchange import sample_columns as cells
+from nerfconsole.exchange.incoming import Chunk, Found, ReadOptions, folded, plain_item
+from nerfconsole.exchange.sample_columns import COUNTS, MEASURES, Cells
+from nerfconsole.exchange.table_grades import outcomes
+from nerfconsole.exchange.table_runs import RUN_COLUMNS, TableRuns
+from nerfconsole.records import Ending, Progress, ToolCall
+from nerfconsole.store.format import stamp
+from nerfconsole.tables.columns import Batch
+from nerfconsole.tables.source import Source, quoted, some_of
+from nerfconsole.tables.tables import read_batches
+
+_NO_PROBE = "all"
+
+_TEXTS = (
+    *("question", "target", "reply", "answer", "reasoning", "error", "raw", "stop_reason"),
+    *("served_model", "host", "fingerprint", "request_id"),
+)
+_NESTED = {
+    "features": cells.json_of(dict[str, float | None], '{"style:words": 12}'),
+    "logprobs": cells.json_of(dict[str, float | None], '{"Yes": -0.1}'),
+    "tool_calls": cells.json_of(list[ToolCall], '[{"name": "f", "arguments": "{}"}]'),
+    "ending": cells.keyword({str(ending): str(ending) for ending in Ending}, ", ".join(Ending)),
+}
+# Other names for a column, used when the file lacks the column itself.
+_ALIASES = {
+    "item": ("item_id", "question_id"),
+    "correct": ("is_correct",),
+    "model": ("model_name",),
+    "time": ("timestamp", "datetime", "date"),
+    "run": ("run_id",),
+    "repeat": ("epoch",),
+    "output_tokens": ("completion_tokens",),
+    "input_tokens": ("prompt_tokens",),
+    "question": ("prompt",),
+    "reply": ("response", "completion"),
+}
+_KNOWN = frozenset(
+    (
+        *("item", "probe", "outcome", "correct", "grader", "sample_time"),
+        *(*RUN_COLUMNS, *COUNTS, *MEASURES, *_TEXTS, *_NESTED),
+        *(alias for aliases in _ALIASES.values() for alias in aliases),
+    )
+)
+
+
+def read_table(
+    source: Source, options: ReadOptions, found: Found, progress: Progress
+) -> Iterator[Chunk]:
+    table = _Table(source, options, found)
+    for batch in _batches(source):
+        yield table.chunk(batch)
+        progress(batch.position, source.size, "bytes read")
+    table.runs.finish()
+
+
+def _batches(source: Source) -> Iterator[Batch]:
+    for batch in read_batches(source, _KNOWN):
+        columns = batch.columns
+        if batch.separator and "date" in columns and _holds_clock_times(columns.get("time")):
+            both = zip(columns["date"], columns["time"], strict=True)
+            columns["time"] = [f"{day} {clock}" for day, clock in both]
+        for column, aliases in _ALIASES.items():
+            if column not in columns and (alias := next((a for a in aliases if a in columns), "")):
+                columns[column] = columns[alias]
+        yield batch
+
+
+def _holds_clock_times(times: Sequence[str] | None) -> bool:
+    return times is not None and ":" in times[0].strip()[:3]
+
+
+class _Table:
+    def __init__(self, source: Source, options: ReadOptions, found: Found) -> None:
+        self._source, self._found = source, found
+        self._cells = Cells(source, options, lambda: _batches(source))
+        self.runs = TableRuns(source, self._cells, found)
+
+    def chunk(self, batch: Batch) -> Chunk:
+        self._check_columns(batch)
+        if unread := [name for name in batch.columns if name not in _KNOWN]:
+            self._found.notices["unread"] = f"Columns that are not read: {some_of(unread)}."
+        ours = "run_uid" in batch.columns
+        name, text = _spelling(ours, spreadsheet=batch.separator is not None)
+        times = self._cells.read(batch, "time", self._cells.time)
+        runs = self.runs.of(batch, times, name, text)
+        columns = self._columns(batch, name, text)
+        columns["probe"] = self._cells.read(
+            batch, "probe", (lambda value: name(value) or _NO_PROBE) if ours else _probe
+        )
+        if "" in columns["item"]:
+            row = batch.rows[columns["item"].index("")]
+            raise self._source.mistake("its item is empty. Fill it in, or remove the row.", row)
+        if "sample_time" in batch.columns:
+            columns["time"] = list(
+                map(_stamp, self._cells.read(batch, "sample_time", self._cells.time))
+            )
+        elif "run" in batch.columns:
+            columns["time"] = list(map(_stamp, times))
+        outcomes(self._source, batch, self._cells, columns)
+        self._keep_questions(runs, columns)
+        if "outcome" not in batch.columns and "error" in columns:
+            self._notice_failures(columns)
+        if "reply" in columns:
+            columns["text"] = columns.pop("reply")
+        return Chunk(runs, batch.rows, columns)
+
+    def _check_columns(self, batch: Batch) -> None:
+        names = batch.columns.keys()
+        gradable = names & {"outcome", "correct", "error"} or {"reply", "target"} <= names
+        if "item" in names and gradable:
+            return
+        missing = "`outcome` or `correct`" if "item" in names else "`item`"
+        seen = some_of(names) or "none"
+        header = batch.rows[0] - 1 if batch.separator else batch.rows[0]
+        raise self._source.mistake(
+            f"no column is named {missing}; found {seen}.\nA samples file needs `item`, and"
+            " `outcome`, `correct`, or both `reply` and `target`.",
+            header,
+        )
+
+    def _columns(
+        self, batch: Batch, name: Callable[[Any], str], text: Callable[[Any], str | None]
+    ) -> dict[str, Any]:
+        parsers: dict[str, Callable[[Any], Any]] = {
+            **dict.fromkeys(COUNTS, self._cells.count),
+            **dict.fromkeys(_TEXTS, text),
+            **_NESTED,
+        }
+        filled = {
+            c for c, column in batch.columns.items() if not _is_empty(column, batch.separator)
+        }
+        return {
+            "item": self._cells.read(batch, "item", name),
+            **{c: self._cells.read(batch, c, parse) for c, parse in parsers.items() if c in filled},
+            **{c: self._cells.measures(batch, c) for c in MEASURES if c in filled},
+        }
+
+    def _notice_failures(self, columns: dict[str, Any]) -> None:
+        pairs = zip(columns["outcome"], columns["error"], strict=True)
+        if any(outcome == "wrong" and error for outcome, error in pairs):
+            self._found.notices["failures"] = (
+                "Some rows have an `error` and are marked wrong, so they count against the model."
+                " If those requests failed, leave their `correct` empty."
+            )
+
+    def _keep_questions(self, runs: Sequence[int], columns: dict[str, Any]) -> None:
+        if not columns.keys() & {"question", "target"}:
+            return
+        questions, targets = (columns.pop(c, [None] * len(runs)) for c in ("question", "target"))
+        series = (self._found.runs[run].series for run in runs)
+        each = zip(series, columns["item"], columns["probe"], questions, targets, strict=True)
+        for one, item, probe, question, target in dict.fromkeys(each):
+            if (known := one.items.get(item)) is None and (question or target):
+                self._found.add_item(one, plain_item(item, probe, question or "", target or ""))
+            elif known and question and known.question.split() != question.split():
+                self._found.notices["reworded"] = (
+                    f"Item {quoted(item)} has more than one question. If these are different"
+                    " questions, give each its own id: samples are paired by it."
+                )
+
+
+def _is_empty(column: Sequence[Any], separator: str | None) -> bool:
+    return not any(column) if separator else column.count(None) == len(column)
+
+
+def _spelling(
+    ours: bool, *, spreadsheet: bool
+) -> tuple[Callable[[Any], str], Callable[[Any], str | None]]:
+    """How names and texts are read. Our own files are taken as they are."""
+    if not spreadsheet:
+        return (_our_name if ours else cells.name), cells.text
+    if ours:
+        return _our_spreadsheet_name, cells.spreadsheet_text
+    return cells.name, lambda value: value or None
+
+
+def _our_name(value: object) -> str:
+    return value if isinstance(value, str) else cells.name(value)
+
+
+@lru_cache(maxsize=20_000)
+def _our_spreadsheet_name(value: str | None) -> str:
+    return cells.spreadsheet_text(value) or ""
+
+
+@lru_cache(maxsize=1_000, typed=True)
+def _probe(value: object) -> str:
+    return folded(cells.name(value)) or _NO_PROBE
+
+
+@lru_cache(maxsize=1_000)
+def _stamp(time: datetime | None) -> str | None:
+    return stamp(time) if time else None

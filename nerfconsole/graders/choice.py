@@ -1,0 +1,128 @@
+"""The `choice` grader: one lettered option, named by its letter or in its own words."""
+
+import re
+from functools import partial
+from string import ascii_uppercase
+
+from nerfconsole.graders import reading
+from nerfconsole.records import Grade, Item, Reply
+
+_Options = dict[str, str]  # each option's words, by letter
+
+# "A" and "I" are also words, unless what follows shows otherwise.
+_CAPITAL = (
+    r"(?:[B-HJ-Z]|[AI](?![ ](?!(?:is|and|or|because|since|as|seems)\b)[a-z\d]))(?![\w'’]|-\w|\.\w)"
+)
+_LETTER = re.compile(
+    rf"[(\[$]([A-Za-z])[)\]$]|\b(?i:option|choice|letter)[ ]([A-Za-z])\b|(?<![\w'’°.-])({_CAPITAL})"
+)
+_LEADING = re.compile(
+    rf"\W{{0,6}}(?:(?i:option|choice|letter)\W{{1,4}})?({_CAPITAL}|[a-z](?=[).:\]$]|\W{{0,4}}$))"
+)
+_ANOTHER = re.compile(
+    rf"\W{{0,3}}(?:[,/&]|,? ?\b(?:or|and)\b(?: (?:maybe|possibly|perhaps))?)\W{{0,3}}"
+    rf"(?i:option )?({_CAPITAL}|[a-z](?=\W{{0,4}}$))(?! is\b)"
+)
+_REJECTED = re.compile(
+    r"\b(?:not|never|incorrect|wrong|false|rules? out|ruled out|eliminated?|cannot)\b|n['’]t\b",
+    re.IGNORECASE,
+)
+_CLAUSE_END = re.compile(r";|,? \b(?:but|so|because|since|while|whereas)\b|,(?= not\b)")
+_CHOSEN = re.compile(r"\b(?:correct|right|best|choose|pick|select|go with)\b", re.IGNORECASE)
+_LISTED = re.compile(r"^\W{0,4}([A-Z])[).:]", re.MULTILINE)
+
+
+def grade(item: Item, reply: Reply) -> Grade:
+    # With no options on record, they are somewhere in the question.
+    words = [_words(choice) for choice in item.choices] or [""] * len(ascii_uppercase)
+    options = dict(zip(ascii_uppercase, words, strict=False))
+    found = reading.stated(reply.text, partial(_leading, options), partial(_alone, options))
+    found = found or _in_prose(options, reply.text)
+    if len(set(found)) != 1:
+        return reading.UNPARSED
+    return reading.graded(found[0] in map(letter, (item.target, *item.alternatives)), found[0])
+
+
+def check(target: str, choices: tuple[str, ...]) -> None:
+    letters = ascii_uppercase[: len(choices) or None]
+    if len(choices) > len(letters):
+        raise ValueError(f"there are more than {len(letters)} choices")
+    if letter(target) not in set(letters):
+        raise ValueError(f"the target is not a letter from A to {letters[-1]}")
+
+
+def letter(target: str) -> str:
+    return target.strip(" ().").upper()
+
+
+def _words(text: str) -> str:
+    return " ".join(reading.plain(text).casefold().split()).strip("$\"'. ")
+
+
+def _spelled_out(options: _Options, span: str) -> list[str]:
+    said = _words(span)
+    return [key for key, words in options.items() if words and words == said]
+
+
+def _alone(options: _Options, span: str) -> list[str]:
+    """A letter and nothing else but that option's words, or those words alone."""
+    span = reading.plain(span)
+    found = _LEADING.match(span)
+    if found and (key := found[1].upper()) in options:
+        rest = _words(span[found.end() :].lstrip(").:]$-– "))
+        if rest.strip("()") == options[key].strip("()") or not any(map(str.isalnum, rest)):
+            return [key]
+    return _spelled_out(options, span)
+
+
+def _leading(options: _Options, span: str) -> list[str]:
+    if alone := _alone(options, span):
+        return alone
+    found = _LEADING.match(span)
+    if found and found[1].upper() in options:
+        another = _ANOTHER.match(span, found.end())
+        return [found[1].upper(), *([another[1].upper()] if another else [])]
+    return _named(options, next(iter(reading.sentences(span)), ""))
+
+
+def _named(options: _Options, sentence: str) -> list[str]:
+    """The options that a sentence names without rejecting them."""
+    clauses = [part for part in _CLAUSE_END.split(sentence) if not _REJECTED.search(part)]
+    text = " ; ".join(clauses)
+    letters = ["".join(groups).upper() for groups in _LETTER.findall(text)]
+    if letters := [key for key in letters if key in options]:
+        return letters
+    said, found = _words(text), []
+    # Longest first, so that "dark red" does not name "red" too.
+    for key, words in sorted(options.items(), key=lambda option: -len(option[1])):
+        if words and words in said:
+            said, count = re.subn(rf"(?<![\w.-]){re.escape(words)}(?!\w|[.,]\d)", ";", said)
+            found += [key] * bool(count)
+    return found
+
+
+def _in_prose(options: _Options, text: str) -> list[str]:
+    tail = text[-reading.SPAN :]
+    lists_options = len(set(_LISTED.findall(tail))) > 1
+    closing, opening = tail.rpartition("\n")[2], reading.first_line(text)
+    for line in (closing, opening):
+        if not (lists_options and _LISTED.match(line)) and (found := _alone(options, line)):
+            return found
+    in_bold = [key for span in reading.bold_spans(text) for key in _alone(options, span)]
+    if len(set(in_bold)) == 1:
+        return in_bold
+    lines = reading.plain(tail).split("\n")
+    named = [(part, _named(options, part)) for line in lines for part in _statements(line)]
+    named = [(part, found) for part, found in named if found]
+    if chosen := [found for part, found in named if _CHOSEN.search(part)]:
+        return chosen[-1]
+    if named and re.match(r"(?:so|therefore|thus|hence)\b", named[-1][0], re.IGNORECASE):
+        return named[-1][1]
+    if not lists_options and _LISTED.match(opening):
+        return _leading(options, reading.plain(opening))
+    return [key for _, found in named for key in found]
+
+
+def _statements(line: str) -> list[str]:
+    """A line that reviews one option ("B. Paris. Wrong.") is a single statement."""
+    return [line] if _LISTED.match(line) else reading.sentences(line)

@@ -1,0 +1,76 @@
+"""The `exact` grader: the final answer is the target, apart from case, spacing and dressing."""
+
+import re
+import unicodedata
+
+from nerfconsole.graders import reading, yes_no
+from nerfconsole.records import Grade, Item, Reply
+
+_SHORT_REPLY = 200  # a longer reply with no marker has no answer that could be called wrong
+_SAME = str.maketrans("’‘“”−–", "''\"\"--")
+_PAIRS = ('""', "''", "[]", "()", "$$", "**", "__", "«»")
+_LOOSE_SPACE = re.compile(r" ?([^\w ]) ?")
+_FENCE = re.compile(r"^```\w{0,12}$", re.MULTILINE)
+_ARTICLE = re.compile(r"^(?:the|an?) (?=\w{2})")
+_COPULA = re.compile(r" (?:is|are|was|were|would be|is called)\b:? |\b[Ii]t['’]s |: ")
+_AFTERWORD = re.compile(r" \((?!or\b)| [-–—] |,? (?:because|since|which)\b")
+_DENIAL = re.compile(r"\bnot\b|n['’]t\b")
+
+
+def grade(item: Item, reply: Reply) -> Grade:
+    targets = {normal(target) for target in (item.target, *item.alternatives)}
+    if targets <= yes_no.WORDS.keys():
+        return yes_no.grade(targets, reply.text)
+    text = _FENCE.sub("", reply.text).strip()
+    if len(text) <= reading.SPAN + len(item.target) and normal(text) in targets:
+        return reading.graded(True, text)
+    marked = reading.stated(text, _span, _few_words)
+    spans = marked or _unmarked(text)
+    for span in spans:
+        for answer in _readings(span):
+            if normal(answer) in targets:
+                return reading.graded(True, answer)
+    if spans and (marked or len(text) <= _SHORT_REPLY):
+        return reading.graded(False, spans[0])
+    return reading.UNPARSED
+
+
+def normal(text: str) -> str:
+    folded = unicodedata.normalize("NFKC", reading.plain(text)).casefold().translate(_SAME)
+    bare = " ".join(folded.split())
+    for _ in range(3):
+        bare = bare.rstrip(".!。 ")
+        if len(bare) > 2 and bare[0] + bare[-1] in _PAIRS:
+            bare = bare[1:-1].strip()
+    return _LOOSE_SPACE.sub(r"\1", _ARTICLE.sub("", bare)) or text.strip()
+
+
+def _span(span: str) -> list[str]:
+    return [span] if span else []
+
+
+def _few_words(span: str) -> list[str]:
+    return [span] if len(span.split()) <= 2 else []
+
+
+def _unmarked(text: str) -> list[str]:
+    """The last line, the first and what is in bold, unless they are entries in a list."""
+    lines = [line for line in text[-reading.SPAN :].split("\n") if line.strip()]
+    if len(lines) > 1 and all(len(line.split()) <= 3 and line[-1] != ":" for line in lines[-2:]):
+        return [text[: reading.SPAN]] if len(set(lines)) > 1 else lines[:1]
+    bold = reading.bold_spans(text)
+    ends = [*lines[-1:], reading.first_line(text)] if lines else []
+    return [*map(reading.plain, ends), *(bold if len(set(bold)) == 1 else [])]
+
+
+def _readings(span: str) -> list[str]:
+    """A line, its first and last sentences, and either side of "is" in them."""
+    found = [span]
+    parts = reading.sentences(span)
+    for sentence in dict.fromkeys(parts[:1] + parts[-1:]):
+        claim = _AFTERWORD.split(sentence, maxsplit=1)[0]
+        found += [sentence, claim]
+        sides = _COPULA.split(claim)
+        if len(sides) > 1 and not _DENIAL.search(claim):
+            found += [sides[-1], sides[0]]
+    return found

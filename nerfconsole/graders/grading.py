@@ -1,0 +1,96 @@
+"""Gives a reply its outcome. docs/probes.md says how each grader reads."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from nerfconsole.graders import (
+    choice,
+    confident,
+    exact,
+    habits,
+    matching,
+    number,
+    reading,
+    refusals,
+    rules,
+    sequence,
+    structure,
+    varied,
+)
+from nerfconsole.records import Ending, Grade, Item, Outcome, Reply
+
+# Raise this whenever a stored reply could get another grade: each series is then regraded.
+GRADER_VERSION = 1
+
+USER_GRADERS = ("number", "choice", "exact", "contains", "regex", "json")
+
+_GRADERS: dict[str, Callable[[Item, Reply], Grade]] = {
+    "number": number.grade,
+    "choice": choice.grade,
+    "exact": exact.grade,
+    "contains": matching.grade_contains,
+    "regex": matching.grade_regex,
+    "json": structure.grade_json,
+    "sequence": sequence.grade,
+    "rules": rules.grade,
+    "tool": structure.grade_tool,
+    "confident": confident.grade,
+    "varied": varied.grade,
+    "style": habits.grade_style,
+    "pick": habits.grade_pick,
+    "any": habits.grade_any,
+}
+_TARGET_CHECKS: dict[str, Callable[[str], None]] = {
+    "number": number.check,
+    "regex": matching.check_regex,
+    "json": structure.check,
+    "tool": structure.check,
+}
+# With these, a refusal may be the very reply that the user wants.
+_LITERAL = ("exact", "contains", "regex", "json")
+_UNREAD = {
+    Ending.FAILED: Grade(Outcome.ERROR),
+    Ending.OTHER_MODEL: Grade(Outcome.OTHER_MODEL),
+    Ending.REFUSED: Grade(Outcome.REFUSED),
+}
+
+
+def grade(item: Item, reply: Reply) -> Grade:
+    """Never raises, and takes time in proportion to the reply's length."""
+    if reply.ending in _UNREAD:
+        return _UNREAD[reply.ending]
+    text = reading.spoken(item, reply.text)
+    if reply.ending is Ending.TRUNCATED and not (item.max_tokens and (text or reply.logprobs)):
+        return Grade(Outcome.TRUNCATED)
+    if item.grader not in _GRADERS:
+        return reading.UNPARSED
+    found = _GRADERS[item.grader](item, replace(reply, text=text))
+    if found.outcome is Outcome.CORRECT and item.grader in _LITERAL:
+        return found
+    if refusals.refuses(text, has_answer=found.outcome is not Outcome.UNPARSED):
+        return _UNREAD[Ending.REFUSED]
+    return found
+
+
+def check_item(item: Item) -> None:
+    """Raises ValueError, with the cause as a phrase, for a target that its grader cannot use."""
+    if item.grader not in _GRADERS:
+        raise ValueError(f"'{item.grader}' is not a grader; use {', '.join(USER_GRADERS)}")
+    for target in (item.target, *item.alternatives):
+        if item.grader in USER_GRADERS and not target.strip():
+            raise ValueError("the target is empty")
+        if item.grader == "choice":
+            choice.check(target, item.choices)
+        elif item.grader in _TARGET_CHECKS:
+            _TARGET_CHECKS[item.grader](target)
+
+
+def pick_grader(target: str, choices: Sequence[str] = ()) -> str:
+    """The grader for a question that names none. `exact` also reads yes, no, true and false."""
+    target = target.strip()
+    if choices or (len(bare := target.strip("()")) == 1 and "A" <= bare <= "J"):
+        return "choice"
+    if number.is_number(target):
+        return "number"
+    return "json" if structure.is_container(target) else "exact"

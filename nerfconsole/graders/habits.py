@@ -1,0 +1,63 @@
+"""Graders for items with no right answer. They check the form, and measure for the verdict."""
+
+import math
+import re
+
+from nerfconsole.graders import reading
+from nerfconsole.records import Grade, Item, Outcome, Reply
+
+_FEWEST_WORDS = 5
+_MEASURED = 20_000  # characters
+_VOCABULARY_WINDOW = 50  # fixed, or the share of distinct words would only restate the length
+_WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
+_MARKDOWN = re.compile(r"^ {0,8}(?:#{1,6} |[-*•] |\d{1,3}[.)] |> |\||```)|\*\*(?=\w)", re.M)
+_HEDGES = frozenset(
+    _WORD.findall(
+        "may might could perhaps maybe possibly probably likely generally usually typically often"
+        " sometimes somewhat seem seems tend tends depend depends depending arguably"
+    )
+)
+# Rarer tokens come and go from a list of the likeliest five, and their logprobs are the noisiest.
+_LEAST_LOGPROB = -4.0
+_TOKENS_KEPT = 3
+
+
+def grade_style(_item: Item, reply: Reply) -> Grade:
+    """Every feature is a logarithm, so that a shift of 0.2 means about a fifth in each."""
+    text = reply.text[:_MEASURED]
+    words = _WORD.findall(text.casefold())
+    if len(words) < _FEWEST_WORDS:
+        return reading.UNPARSED
+    sentences = sum(not part[:-1].isdecimal() for part in reading.sentences(text))
+    window = words[:_VOCABULARY_WINDOW]
+    per_hundred = 100 / len(words)
+    features = {
+        "style:length": math.log(len(words)),
+        "style:sentence_length": math.log(len(words) / max(sentences, 1)),
+        "style:vocabulary": math.log(len(set(window)) / len(window)),
+        "style:markdown": math.log1p(len(_MARKDOWN.findall(text)) * per_hundred),
+        "style:hedging": math.log1p(sum(map(_HEDGES.__contains__, words)) * per_hundred),
+    }
+    return Grade(Outcome.CORRECT, None, {name: round(v, 4) for name, v in features.items()})
+
+
+def grade_pick(item: Item, reply: Reply) -> Grade:
+    said = set(re.findall(r"[^\W_]+", reply.text[: reading.SPAN].casefold()))
+    picks = [option for option in item.choices if option in said]
+    cut_list = ":" in reply.text and reply.text.endswith(",")  # an echo of the options
+    pick = picks[0] if len(picks) == 1 and not cut_list else None
+    features = {f"pick:{option}": float(option == pick) for option in item.choices}
+    outcome = Outcome.CORRECT if pick else Outcome.UNPARSED
+    return Grade(outcome, pick, features | _logprobs(reply))
+
+
+def grade_any(_item: Item, reply: Reply) -> Grade:
+    if not reply.text and not reply.logprobs:
+        return reading.UNPARSED
+    return reading.graded(True, reading.first_line(reply.text), _logprobs(reply) or None)
+
+
+def _logprobs(reply: Reply) -> dict[str, float]:
+    usable = [pair for pair in (reply.logprobs or {}).items() if _LEAST_LOGPROB <= pair[1] < 1]
+    likeliest = sorted(usable, key=lambda pair: -pair[1])[:_TOKENS_KEPT]
+    return {f"logprob:{token}": round(value, 4) for token, value in likeliest}

@@ -1,0 +1,137 @@
+"""What one cell of a question file holds, read alike whether it was saved as text or as JSON.
+
+Every function raises ValueError with the cause as a phrase.
+"""
+
+import ast
+import json
+import re
+import unicodedata
+import warnings
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any, Literal
+
+from nerfconsole.panels.choices import MAX_CHOICES
+from nerfconsole.records import Message
+from nerfconsole.tables.json_text import parse_json
+from nerfconsole.tables.source import quoted
+
+MAX_MESSAGES = 200
+
+_ROLES: dict[str, Literal["system", "user", "assistant"]] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    # OpenAI evals writes worked examples as system messages with these names.
+    "example_user": "user",
+    "example_assistant": "assistant",
+}
+_MAX_LITERAL = 200_000  # characters of a Python list; the compiler needs far more memory than JSON
+_STRING = r"""(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")"""
+# pandas and numpy write a list into a CSV cell as Python does, numpy without the commas.
+_STRING_LIST = re.compile(rf"\[\s*+(?:{_STRING}\s*+,?\s*+)++\]")
+
+
+def is_empty(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return not cell.strip()
+    return cell is None or cell == [] or cell != cell  # NaN is pandas' empty cell
+
+
+def text_of(cell: Any, what: str) -> str:
+    """Without what depends on who saved the file: line endings, outer spaces, split accents."""
+    if is_empty(cell):
+        return ""
+    if isinstance(cell, str):
+        return unicodedata.normalize("NFC", cell).replace("\r\n", "\n").replace("\r", "\n").strip()
+    if isinstance(cell, bool):
+        return json.dumps(cell)
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, int | Decimal):
+        return str(cell)
+    raise ValueError(f"{what} must be text or a number, not {quoted(cell)}")
+
+
+def unpacked(cell: Any) -> Any:
+    """The list or object that a text cell spells out, or else the cell itself."""
+    if not isinstance(cell, str):
+        return cell
+    text = text_of(cell, "")
+    if text[:1] + text[-1:] not in ("[]", "{}"):
+        return cell
+    with suppress(ValueError):
+        return parse_json(text)
+    if len(text) > _MAX_LITERAL or not text.startswith("["):
+        return cell
+    if _STRING_LIST.fullmatch(text):
+        text = f"[{','.join(re.findall(_STRING, text))}]"
+    with (
+        warnings.catch_warnings(action="ignore"),
+        suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
+    ):
+        return parse_json(json.dumps(ast.literal_eval(text)))
+    return cell
+
+
+def messages_of(cell: Any) -> tuple[Message, ...]:
+    listed = unpacked(cell)
+    if not isinstance(cell, list) and not _is_chat(listed):
+        return (Message("user", text_of(cell, "the question")),)
+    if len(listed) > MAX_MESSAGES:
+        raise ValueError(f"the question has more than {MAX_MESSAGES} messages")
+    *earlier, last = map(_message, listed)
+    if last.role == "assistant":
+        raise ValueError("the last message is the assistant's, so there is nothing to answer")
+    if last.role == "system" and all(message.role != "user" for message in earlier):
+        # Some evals are a system message alone, which most vendors refuse.
+        last = Message("user", last.content)
+    return (*earlier, last)
+
+
+def _is_chat(value: Any) -> bool:
+    first = value[0] if isinstance(value, list) and value else None
+    return isinstance(first, dict) and {"role", "content"} <= first.keys()
+
+
+def _message(fields: Any) -> Message:
+    if not isinstance(fields, dict) or "role" not in fields:
+        raise ValueError("each message must be an object with a role and content")
+    role = text_of(fields["role"], "a role").lower()
+    if role == "system" and fields.get("name") in ("example_user", "example_assistant"):
+        role = fields["name"]
+    if role not in _ROLES:
+        raise ValueError(f"a message's role is {quoted(role)}, not system, user or assistant")
+    content = fields.get("content")
+    parts = content if isinstance(content, list) else [content]
+    if not (text := "\n".join(map(_part_text, parts)).strip()):
+        raise ValueError("a message is empty")
+    return Message(_ROLES[role], text)
+
+
+def _part_text(part: Any) -> str:
+    if isinstance(part, dict):
+        if not isinstance(part.get("text"), str):
+            raise ValueError("a message holds something other than text, such as an image")
+        part = part["text"]
+    return text_of(part, "a message")
+
+
+def options_of(cell: Any) -> list[str]:
+    listed = [] if is_empty(cell) else unpacked(cell)
+    if isinstance(listed, str):
+        listed = _split_options(text_of(listed, ""))
+    if not isinstance(listed, list):
+        raise ValueError('the choices must be a list, such as ["red", "blue"]')
+    if len(listed) > MAX_CHOICES:
+        raise ValueError(f"there are more than {MAX_CHOICES} choices")
+    return [text_of(option, "a choice") for option in listed]
+
+
+def _split_options(text: str) -> list[str]:
+    separator = next((mark for mark in "\n|;," if mark in text), None)
+    if separator is None or text[0] == "[" or (separator == "," and re.search(r"\d,\d{3}", text)):
+        raise ValueError('the choices cannot be told apart; write them as ["red", "blue"]')
+    return [option for option in text.split(separator, MAX_CHOICES + 1) if option.strip()]

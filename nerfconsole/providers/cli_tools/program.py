@@ -1,0 +1,241 @@
+"""What the vendors' CLIs share: a fixed place to run, a recorded version, and plain faults."""
+
+import hashlib
+import os
+import re
+import shutil
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import perf_counter
+from typing import ClassVar
+
+from nerfconsole.config import Home
+from nerfconsole.providers.asking import deadline, turns
+from nerfconsole.providers.base import Fault, FaultKind, Setup
+from nerfconsole.providers.cli_tools.process import Output, run_program
+from nerfconsole.providers.complaints import Complaint, explain, quoted
+from nerfconsole.providers.presets import preset_of
+from nerfconsole.providers.redaction import remember
+from nerfconsole.providers.reply_builder import Draft
+from nerfconsole.records import Item, Model, Reply
+
+# Takes the place of a coding agent's own prompt, which would have the model reach for tools.
+PLAIN_PROMPT = "You are a helpful assistant."
+
+_VERSION_SECONDS = 60
+_VERSION = re.compile(r"\d+(?:\.\d+)+(?:[-+][\w.-]+)?")
+_SECRET_NAME = re.compile(r"^(ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|GOOGLE)_\w*(KEY|TOKEN)$")
+_STATUS = re.compile(r"(?:status|code|error|http)\W{0,3}([45]\d\d)\b", re.IGNORECASE)
+# A CLI words its faults for people. These are the statuses that its words stand for.
+_PHRASES = {
+    r"usage limit|hit your .{0,20}limit|(hour|weekly|daily|session|opus) limit|daily quota"
+    r"|out of (extra usage|credits)|exhausted your|terminalquota|quota exceeded": 402,
+    r"not logged in|(log|sign) ?in again|/login|auth method|unauthorized|authentication": 401,
+    r"issue with the selected model|model is not supported|modelnotfound|entity was not found": 404,
+    r"prompt is too long|context (window|length)": 400,
+    r"rate.?limit|too many requests": 429,
+    r"overloaded|high demand|stream disconnected|timed out": 503,
+}
+_BAD_USAGE = re.compile(r"unknown (option|argument)|unexpected argument|unrecognized (option|arg)")
+
+
+@dataclass
+class Invocation:
+    arguments: list[str]
+    stdin: str
+    variables: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)  # the text of each, by path
+
+    def attach(self, folder: Path, suffix: str, text: str) -> str:
+        """Returns the file's path, which its text decides, so that runs can share the folder."""
+        path = str(folder / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}{suffix}")
+        self.files[path] = text
+        return path
+
+
+class ProgramError(Exception):
+    """The CLI gave no reply. `said` is its own account, and may hold a key."""
+
+    def __init__(self, said: str, status: int | None = None) -> None:
+        self.said, self.status = said, status
+
+    def __str__(self) -> str:
+        return "the CLI reported an error"
+
+
+class CliProvider(ABC):
+    # A hermetic run inherits no variable that matches `dropped`, but for those in `kept`.
+    dropped: ClassVar[re.Pattern[str]]
+    kept: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, model: Model, home: Home) -> None:
+        self.model = model
+        self.program = preset_of(model.provider).title
+        self._home = home
+        self._version: str | None = None
+        self._installed: tuple[Path, int] | None = None
+        self._has_answered = False
+        for name, value in os.environ.items():
+            if _SECRET_NAME.match(name):
+                remember(value.strip())
+
+    @classmethod
+    @abstractmethod
+    def invocation(cls, model: Model, item: Item, folder: Path) -> Invocation:
+        """`folder` is where to attach files."""
+
+    @abstractmethod
+    def read(self, output: Output, item: Item) -> Draft:
+        """Raises ProgramError when there is no reply."""
+
+    async def setup(self) -> Setup:
+        await self._check_version()
+        if self.model.hermetic:
+            for leftover in self._folder().iterdir():  # the CLI would read it as a project
+                if leftover.is_dir() and not leftover.is_symlink():
+                    shutil.rmtree(leftover, ignore_errors=True)
+                else:
+                    leftover.unlink(missing_ok=True)
+        return Setup(cli_version=self._version)
+
+    async def ask(self, item: Item) -> Reply:
+        if item.tools:
+            raise Fault(FaultKind.ITEM, f"{self.model.provider} cannot be given an item's tools.")
+        await self._check_version()
+        invocation = self.invocation(self.model, item, self._home.folder("cli"))
+        started = perf_counter()
+        output = await self._run(invocation, deadline(self.model))
+        latency = (perf_counter() - started) * 1000
+        try:
+            reply = self.read(output, item).reply(latency)
+        except ProgramError as error:
+            raise self._explain(error, output, item) from None
+        self._has_answered = True
+        return reply
+
+    async def list_models(self) -> list[str]:
+        return []  # no CLI can be asked
+
+    async def aclose(self) -> None:  # noqa: B027
+        """Each request ends its own processes."""
+
+    def environment(self) -> dict[str, str]:
+        return {
+            name: value
+            for name, value in os.environ.items()
+            if not self.model.hermetic or name in self.kept or not self.dropped.match(name)
+        }
+
+    async def _check_version(self) -> None:
+        """Asks again whenever the program's file changes, since CLIs update themselves."""
+        path = self._path().resolve()
+        installed = path, path.stat().st_mtime_ns
+        if installed == self._installed:
+            return
+        version, pin = await self._ask_version(), self.model.pin
+        if pin and pin.strip().removeprefix("v") != version:
+            raise Fault(
+                FaultKind.FATAL,
+                f"{self.program} is at version {version}, but {self.model.name} is pinned to {pin}."
+                "\nInstall that version, or change pin in config.toml.",
+            )
+        if self._version not in (None, version):
+            raise Fault(
+                FaultKind.FATAL,
+                f"{self.program} went from version {self._version} to {version} during the run.\n"
+                "Run again to start afresh under the new one.",
+            )
+        self._version, self._installed = version, installed
+
+    async def _ask_version(self) -> str:
+        output = await self._run(Invocation(["--version"], ""), _VERSION_SECONDS)
+        found = _VERSION.search(output.stdout[:2000].decode(errors="replace"))
+        if output.status or not found:
+            raise Fault(
+                FaultKind.FATAL,
+                f"`{self.program} --version` gave no version ({quoted(last_words(output))}).\n"
+                "Reinstall it, and check that it runs in your shell.",
+            )
+        return found[0]
+
+    async def _run(self, invocation: Invocation, seconds: float) -> Output:
+        try:
+            for path, text in invocation.files.items():
+                _write_once(Path(path), text)
+            folder = self._folder()
+            return await run_program(
+                [str(self._path()), *invocation.arguments],
+                invocation.stdin.encode(),
+                folder=folder,
+                environment=self.environment() | invocation.variables | {"PWD": str(folder)},
+                seconds=seconds,
+            )
+        except OSError as error:
+            raise Fault(
+                FaultKind.FATAL,
+                f"Cannot start {self.program}: {error.strerror}.\n"
+                "Check that it runs in your shell, and that the disk has room.",
+            ) from None
+
+    def _path(self) -> Path:
+        if found := shutil.which(self.program):
+            return Path(found).absolute()
+        raise Fault(
+            FaultKind.FATAL,
+            f"There is no program named {self.program} on the PATH.\nInstall it and sign in.",
+        )
+
+    def _folder(self) -> Path:
+        """Always the same one, since the model is told its path."""
+        return self._home.folder("cli/empty" if self.model.hermetic else "cli/work")
+
+    def _explain(self, error: ProgramError, output: Output, item: Item) -> Fault:
+        said = error.said or last_words(output)
+        if _BAD_USAGE.search(said.lower()):
+            return Fault(
+                FaultKind.FATAL,
+                f"{self.program} {self._version} lacks an option that is needed ({quoted(said)})."
+                f"\nUpdate {self.program}.",
+            )
+        if status := _status_of(said, error.status):
+            return explain(Complaint({"message": said, "code": status}), self.model, item)
+        return Fault(
+            FaultKind.PASSING if self._has_answered else FaultKind.UNREACHABLE,
+            f"{self.program} gave no reply ({quoted(said)}).\nCheck that it works in your shell.",
+        )
+
+
+def transcript(item: Item) -> str:
+    """A CLI takes one message, so earlier turns are quoted in it."""
+    *earlier, last = turns(item)
+    if not earlier:
+        return last.content
+    quotes = "\n".join(
+        f"<{turn.role}>\n{turn.content}\n</{turn.role}>" for turn in [*earlier, last]
+    )
+    return f"{quotes}\n\nWrite the assistant's next message in this conversation, and nothing else."
+
+
+def last_words(output: Output) -> str:
+    """Warnings come first and the error last, unless a usage text follows it."""
+    text = (output.stderr.strip() or output.stdout)[-20_000:].decode(errors="replace")
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    errors = [line for line in lines if re.search("error|unknown", line, re.IGNORECASE)]
+    return next(iter(errors or reversed(lines)), f"exit status {output.status}")
+
+
+def _status_of(said: str, given: int | None) -> int | None:
+    said = said[:20_000]
+    implied = (status for words, status in _PHRASES.items() if re.search(words, said.lower()))
+    phrase, stated = next(implied, None), _STATUS.search(said)
+    if phrase in (402, 404):  # a subscription's cap comes as an ordinary 429
+        return phrase
+    return given or (int(stated[1]) if stated else phrase)
+
+
+def _write_once(path: Path, text: str) -> None:
+    if not path.exists():  # written aside first: another run may be about to read it
+        draft = path.with_suffix(f".{os.getpid()}")
+        draft.write_bytes(text.encode())
+        draft.replace(path)

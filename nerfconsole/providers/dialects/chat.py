@@ -1,0 +1,194 @@
+"""The Chat Completions dialect, as any compatible server speaks it."""
+
+from nerfconsole.providers.asking import (
+    TOP_LOGPROBS,
+    output_cap,
+    system_prompt,
+    turns,
+    wants_logprobs,
+)
+from nerfconsole.providers.complaints import Complaint
+from nerfconsole.providers.http.client import HttpProvider
+from nerfconsole.providers.http.reader import Reader, cut_short
+from nerfconsole.providers.reply_builder import Call
+from nerfconsole.providers.wire import (
+    Json,
+    as_json,
+    count,
+    first,
+    present,
+    string,
+    table,
+    tables,
+    without,
+)
+from nerfconsole.records import Ending, Item, Tool
+
+_ENDINGS = {
+    **dict.fromkeys(("stop", "tool_calls", "function_call", "tool_use"), Ending.ANSWER),
+    **dict.fromkeys(("eos", "eos_token", "end_turn", "stop_sequence"), Ending.ANSWER),
+    **dict.fromkeys(("length", "model_length", "max_tokens"), Ending.TRUNCATED),
+    **dict.fromkeys(("content_filter", "refusal"), Ending.REFUSED),
+}
+_BREAKDOWNS = ("error", "insufficient_system_resource", "aborted", "abort")
+_TEXT_FIELDS = ("role", "content", "refusal", "tool_calls")
+_REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details")
+
+
+class ChatReader(Reader):
+    def __init__(self, cap: int | None = None) -> None:
+        super().__init__(cap)
+        # The latest value of every field, at each of the three levels of a chunk.
+        self.fields: Json = {}
+        self._choice: Json = {}
+        self._message: Json = {}
+        self._refused = False
+
+    def read_event(self, event: Json) -> None:
+        choice = first(event.pop("choices", None))
+        _keep(self.fields, event)
+        if not choice:
+            return
+        if choice.get("error"):
+            raise Complaint(choice)
+        message = table(choice.pop("delta", None) or choice.get("message"))
+        _keep(self._choice, choice)
+        if (logprobs := choice.get("logprobs")) and not self.draft.logprobs:
+            self.draft.logprobs = _first_token(table(logprobs))
+        content = message.get("content")
+        if isinstance(content, str):
+            if content:
+                self.draft.text.append(content)
+            if len(message) == 1:  # nearly every event
+                return
+        self._read_rest(message)
+
+    def read_whole(self, body: Json) -> None:
+        self.ended = isinstance(first(body.get("choices")).get("message"), dict)
+        self.read_event(body)
+
+    def read_done(self) -> None:
+        self.ended = True
+
+    def conclude(self) -> None:
+        draft, fields = self.draft, self.fields
+        self.read_usage(table(fields.get("usage") or table(fields.get("x_groq")).get("usage")))
+        draft.stop_reason = self._choice.get("finish_reason")
+        draft.ending = self._ending(string(draft.stop_reason))
+        draft.set_thinking_aside()
+        draft.served_model = fields.get("model")
+        draft.fingerprint = fields.get("system_fingerprint")
+        draft.request_id = fields.get("id")
+        choice = without(self._choice, "message", "logprobs", "text")
+        if unfamiliar := without(self._message, *_TEXT_FIELDS, *_REASONING_FIELDS):
+            choice["message"] = unfamiliar
+        draft.raw = without(fields, "obfuscation") | {"choices": [choice]}
+
+    def read_usage(self, usage: Json) -> None:
+        draft = self.draft
+        draft.input_tokens = count(usage.get("prompt_tokens"))
+        cached = table(usage.get("prompt_tokens_details")).get("cached_tokens")
+        draft.cached_tokens = count(usage.get("prompt_cache_hit_tokens", cached))
+        draft.output_tokens = count(usage.get("completion_tokens"))
+        details = table(usage.get("completion_tokens_details"))
+        draft.reasoning_tokens = count(details.get("reasoning_tokens"))
+        if draft.reasoning_tokens and draft.output_tokens is not None:
+            together = draft.output_tokens + draft.reasoning_tokens
+            if self.counts_reasoning_apart(count(usage.get("total_tokens")), together):
+                draft.output_tokens = together
+
+    def counts_reasoning_apart(self, total: int | None, together: int) -> bool:
+        return total == (self.draft.input_tokens or 0) + together
+
+    def _read_rest(self, message: Json) -> None:
+        draft = self.draft
+        _keep(self._message, message)
+        if thought := string(message.get("reasoning_content") or message.get("reasoning")):
+            draft.reasoning.append(thought)
+        if refusal := string(message.get("refusal")):
+            draft.text.append(refusal)
+            self._refused = True
+        for part in tables(message.get("content")):  # Mistral's form
+            if part.get("type") == "thinking":
+                thoughts = (string(each.get("text")) for each in tables(part.get("thinking")))
+                draft.reasoning.extend(filter(None, thoughts))
+            elif text := string(part.get("text")):
+                draft.text.append(text)
+        for fragment in tables(message.get("tool_calls")):
+            self._read_call(fragment)
+
+    def _read_call(self, fragment: Json) -> None:
+        calls, function = self.draft.calls, table(fragment.get("function"))
+        name, index = string(function.get("name")), count(fragment.get("index"))
+        identity = string(fragment.get("id"))
+        # Some servers give no index, or the same one to every call: then the id tells them apart.
+        latest = next((key for key in reversed(calls) if key[0] == index), None)
+        if latest is None or (name and calls[latest].name and _is_new(identity, index, latest[1])):
+            latest = (index, identity, len(calls))
+            calls[latest] = Call()
+        call, arguments = calls[latest], function.get("arguments")
+        call.name = call.name or name or ""
+        if arguments is not None:
+            call.arguments.append(arguments if isinstance(arguments, str) else as_json(arguments))
+
+    def _ending(self, reason: str | None) -> Ending:
+        if reason in _BREAKDOWNS:
+            raise Complaint({"message": f"it ended the reply with '{reason}'"})
+        if self._refused:
+            return Ending.REFUSED
+        if reason:
+            return _ENDINGS.get(reason.lower(), Ending.FAILED)
+        if not self.has_output:
+            raise cut_short()
+        reached_cap = self.cap is not None and (self.draft.output_tokens or 0) >= self.cap
+        return Ending.TRUNCATED if reached_cap else Ending.ANSWER
+
+
+def _is_new(identity: str | None, index: int | None, known: str | None) -> bool:
+    return identity != known if identity else index is None
+
+
+def _keep(kept: Json, fields: Json) -> None:
+    for name, value in fields.items():
+        if value or name not in kept:  # a later null or "" takes nothing back
+            kept[name] = value
+
+
+def _first_token(logprobs: Json) -> list[tuple[object, object]]:
+    if token := first(logprobs.get("content")):
+        likeliest = tables(token.get("top_logprobs")) or [token]
+        return [(each.get("token"), each.get("logprob")) for each in likeliest]
+    older = logprobs.get("top_logprobs")  # the Completions form, which Together keeps
+    return list((table(older) or first(older)).items())
+
+
+class ChatCompletions(HttpProvider):
+    reader: type[Reader] = ChatReader
+    cap_field = "max_tokens"
+
+    def route(self) -> str:
+        return "/chat/completions"
+
+    def body(self, item: Item) -> Json:
+        model = self.model
+        messages = [{"role": turn.role, "content": turn.content} for turn in turns(item)]
+        if system := system_prompt(model, item):
+            messages.insert(0, {"role": "system", "content": system})
+        body = present(
+            model=model.model_id,
+            messages=messages,
+            stream=True,
+            stream_options={"include_usage": True},
+            temperature=model.temperature,
+            reasoning_effort=model.effort,
+            tools=[_declared(tool) for tool in item.tools] or None,
+            **{self.cap_field: output_cap(model, item)},
+        )
+        if wants_logprobs(model, item):
+            body |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
+        return body
+
+
+def _declared(tool: Tool) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": function}

@@ -1,0 +1,154 @@
+"""Gemini's generateContent dialect."""
+
+from urllib.parse import quote
+
+from nerfconsole.providers.asking import (
+    TOP_LOGPROBS,
+    output_cap,
+    system_prompt,
+    turns,
+    wants_logprobs,
+)
+from nerfconsole.providers.http.client import MAX_PAGES, HttpProvider, ids_in
+from nerfconsole.providers.http.reader import Reader
+from nerfconsole.providers.presets import thinking_budget
+from nerfconsole.providers.reply_builder import Call
+from nerfconsole.providers.wire import (
+    Json,
+    as_json,
+    count,
+    first,
+    present,
+    string,
+    table,
+    tables,
+    total,
+    without,
+)
+from nerfconsole.records import Ending, Item, Tool
+
+_REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "ESCALATION")
+_ENDINGS = {
+    "STOP": Ending.ANSWER,
+    **dict.fromkeys(("MAX_TOKENS", "CONTINUATION"), Ending.TRUNCATED),
+    **dict.fromkeys(_REFUSALS, Ending.REFUSED),
+}
+_BUDGETS = {"none": 0, "adaptive": -1}
+_ROLES = {"user": "user", "assistant": "model"}
+
+
+class GeminiReader(Reader):
+    """There is no terminal marker: a reply is complete if it has a reason and ends cleanly."""
+
+    def __init__(self, cap: int | None = None) -> None:
+        super().__init__(cap)
+        self._fields: Json = {}
+        self._candidate: Json = {}
+
+    def read_event(self, event: Json) -> None:
+        candidate = first(event.pop("candidates", None))
+        self._fields.update(event)
+        for part in tables(table(candidate.pop("content", None)).get("parts")):
+            self._read_part(part)
+        if (result := table(candidate.pop("logprobsResult", None))) and not self.draft.logprobs:
+            likeliest = tables(first(result.get("topCandidates")).get("candidates"))
+            # A logprob of zero is left out, as is every default in Google's JSON.
+            self.draft.logprobs = [(c.get("token"), c.get("logProbability", 0)) for c in likeliest]
+        self._candidate.update(candidate)
+
+    def read_whole(self, body: Json) -> None:
+        self.read_event(body)
+
+    def is_complete(self) -> bool:
+        return bool(self._finish_reason() or self._block_reason())
+
+    def conclude(self) -> None:
+        draft, fields = self.draft, self._fields
+        reason = self._finish_reason()
+        draft.stop_reason = reason or self._block_reason()
+        draft.ending = _ENDINGS.get(reason, Ending.FAILED) if reason else Ending.REFUSED
+        usage = table(fields.get("usageMetadata"))
+        draft.input_tokens = count(usage.get("promptTokenCount"))
+        draft.cached_tokens = count(usage.get("cachedContentTokenCount"))
+        draft.reasoning_tokens = count(usage.get("thoughtsTokenCount"))
+        visible = count(usage.get("candidatesTokenCount"))
+        draft.output_tokens = total(visible, draft.reasoning_tokens)
+        draft.served_model, draft.request_id = fields.get("modelVersion"), fields.get("responseId")
+        draft.raw = fields | {"candidates": [without(self._candidate, "continuationToken")]}
+
+    def _finish_reason(self) -> str | None:
+        reason = string(self._candidate.get("finishReason"))
+        return None if reason == "FINISH_REASON_UNSPECIFIED" else reason
+
+    def _block_reason(self) -> str | None:
+        return string(table(self._fields.get("promptFeedback")).get("blockReason"))
+
+    def _read_part(self, part: Json) -> None:
+        draft = self.draft
+        if text := string(part.get("text")):
+            (draft.reasoning if part.get("thought") else draft.text).append(text)
+        elif call := table(part.get("functionCall")):
+            arguments = [as_json(call.get("args", {}))]
+            draft.calls[len(draft.calls)] = Call(string(call.get("name")) or "", arguments)
+
+
+class Gemini(HttpProvider):
+    reader = GeminiReader
+
+    def route(self) -> str:
+        name = quote(self.model.model_id.removeprefix("models/"), safe="@")
+        return f"/models/{name}:streamGenerateContent?alt=sse"
+
+    def headers(self) -> dict[str, str]:
+        return {"x-goog-api-key": self._key or ""}
+
+    def body(self, item: Item) -> Json:
+        model, system = self.model, system_prompt(self.model, item)
+        config = present(
+            maxOutputTokens=output_cap(model, item),
+            temperature=model.temperature,
+            thinkingConfig=self._thinking(),
+        )
+        if wants_logprobs(model, item):
+            config |= {"responseLogprobs": True, "logprobs": TOP_LOGPROBS}
+        declarations = [_declared(tool) for tool in item.tools]
+        return present(
+            systemInstruction={"parts": [{"text": system}]} if system else None,
+            contents=[
+                {"role": _ROLES[turn.role], "parts": [{"text": turn.content}]}
+                for turn in turns(item)
+            ],
+            generationConfig=config or None,
+            tools=[{"functionDeclarations": declarations}] if declarations else None,
+        )
+
+    def _thinking(self) -> Json | None:
+        effort = self.model.effort
+        if effort is None:
+            return None
+        budget = _BUDGETS.get(effort, thinking_budget(self.model))
+        return {"thinkingLevel": effort.upper()} if budget is None else {"thinkingBudget": budget}
+
+    async def list_models(self) -> list[str]:
+        entries: list[Json] = []
+        token = None
+        for _ in range(MAX_PAGES):
+            query = present(pageSize=1000, pageToken=token)
+            page = table(await self.get(f"{self.base_url}/models", **query))
+            entries += filter(_can_answer, tables(page.get("models")))
+            if not (token := string(page.get("nextPageToken"))):
+                break
+        return [name.removeprefix("models/") for name in ids_in(entries, "name")]
+
+
+def _can_answer(entry: Json) -> bool:
+    methods = entry.get("supportedGenerationMethods")
+    return isinstance(methods, list) and "generateContent" in methods
+
+
+def _declared(tool: Tool) -> Json:
+    return {
+        "name": tool.name,
+        "description": tool.description,
+        "parametersJsonSchema": tool.parameters,
+    }

@@ -1,0 +1,140 @@
+"""OpenAI's Responses dialect."""
+
+from nerfconsole.providers.asking import (
+    TOP_LOGPROBS,
+    output_cap,
+    system_prompt,
+    turns,
+    wants_logprobs,
+)
+from nerfconsole.providers.complaints import Complaint
+from nerfconsole.providers.http.client import HttpProvider
+from nerfconsole.providers.http.reader import Reader
+from nerfconsole.providers.reply_builder import Call
+from nerfconsole.providers.wire import Json, count, first, present, string, table, tables, without
+from nerfconsole.records import Ending, Item, Tool
+
+_TERMINAL = ("response.completed", "response.incomplete", "response.failed")
+_INCOMPLETE = {"max_output_tokens": Ending.TRUNCATED, "content_filter": Ending.REFUSED}
+_ECHOED = ("instructions", "tools")  # our own request, sent back
+_OUTPUT_FIELDS = ("content", "summary", "arguments", "encrypted_content")
+
+
+class ResponsesReader(Reader):
+    """The terminal event holds the whole response, so the deltas serve only as a clock."""
+
+    def __init__(self, cap: int | None = None) -> None:
+        super().__init__(cap)
+        self._response: Json = {}
+        self._finished_items: list[Json] = []
+        self._started = False
+
+    @property
+    def has_output(self) -> bool:
+        return self._started
+
+    def read_event(self, event: Json) -> None:
+        kind = event.get("type")
+        if "delta" in event:
+            self._started = True
+        elif kind == "error":
+            raise Complaint(event)
+        elif kind == "response.output_item.done":
+            self._finished_items.append(table(event.get("item")))
+        elif kind in _TERMINAL:
+            # The status inside wins: vLLM wraps an incomplete response in response.completed.
+            named = {"status": kind.removeprefix("response.")}
+            self._response = named | table(event.get("response"))
+            self.ended = "response" in event
+
+    def read_whole(self, body: Json) -> None:
+        self._response = body
+        self.ended = isinstance(body.get("output"), list)
+
+    def conclude(self) -> None:
+        draft, response = self.draft, self._response
+        if response.get("status") in ("failed", "cancelled", "in_progress", "queued"):
+            raise Complaint(response.get("error") or {"message": "the response did not complete"})
+        usage = table(response.get("usage"))
+        draft.input_tokens = count(usage.get("input_tokens"))
+        draft.cached_tokens = count(table(usage.get("input_tokens_details")).get("cached_tokens"))
+        draft.output_tokens = count(usage.get("output_tokens"))
+        details = table(usage.get("output_tokens_details"))
+        draft.reasoning_tokens = count(details.get("reasoning_tokens"))
+        self._read_ending(response)
+        outputs = tables(response.get("output")) or self._finished_items
+        for output in outputs:
+            self._read_output(output)
+        draft.set_thinking_aside()
+        draft.served_model, draft.request_id = response.get("model"), response.get("id")
+        draft.raw = without(response, *_ECHOED) | {
+            "output": [without(output, *_OUTPUT_FIELDS) for output in outputs]
+        }
+
+    def _read_ending(self, response: Json) -> None:
+        draft = self.draft
+        reason = string(table(response.get("incomplete_details")).get("reason"))
+        status = response.get("status", "completed")
+        draft.stop_reason = reason or status
+        if status != "completed":
+            draft.ending = _INCOMPLETE.get(reason or "", Ending.FAILED)
+        elif self.cap is not None and (draft.output_tokens or 0) >= self.cap:
+            draft.ending = Ending.TRUNCATED  # llama.cpp says "completed" even then
+
+    def _read_output(self, output: Json) -> None:
+        draft, kind = self.draft, output.get("type")
+        if kind == "function_call":
+            arguments = [string(output.get("arguments")) or ""]
+            draft.calls[len(draft.calls)] = Call(string(output.get("name")) or "", arguments)
+        elif kind == "reasoning":
+            parts = tables(output.get("content")) or tables(output.get("summary"))
+            draft.reasoning.extend(string(part.get("text")) or "" for part in parts)
+        elif kind == "message" and output.get("phase") != "commentary":
+            for part in tables(output.get("content")):
+                self._read_part(part)
+
+    def _read_part(self, part: Json) -> None:
+        draft = self.draft
+        if part.get("type") == "refusal":
+            draft.ending = Ending.REFUSED
+            draft.text.append(string(part.get("refusal")) or "")
+        elif part.get("type") == "output_text":
+            draft.text.append(string(part.get("text")) or "")
+            if not draft.logprobs and (token := first(part.get("logprobs"))):
+                likeliest = tables(token.get("top_logprobs")) or [token]
+                draft.logprobs = [(each.get("token"), each.get("logprob")) for each in likeliest]
+
+
+class Responses(HttpProvider):
+    reader = ResponsesReader
+
+    def route(self) -> str:
+        return "/responses"
+
+    def body(self, item: Item) -> Json:
+        model = self.model
+        body = present(
+            model=model.model_id,
+            instructions=system_prompt(model, item),
+            input=[{"role": turn.role, "content": turn.content} for turn in turns(item)],
+            stream=True,
+            store=False,
+            temperature=model.temperature,
+            max_output_tokens=output_cap(model, item),
+            reasoning={"effort": model.effort} if model.effort else None,
+            tools=[_declared(tool) for tool in item.tools] or None,
+        )
+        if wants_logprobs(model, item):
+            body |= {"include": ["message.output_text.logprobs"], "top_logprobs": TOP_LOGPROBS}
+        return body
+
+
+def _declared(tool: Tool) -> Json:
+    # Strict mode is the default here, and would have the server write valid arguments for it.
+    return {
+        "type": "function",
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": tool.parameters,
+        "strict": False,
+    }

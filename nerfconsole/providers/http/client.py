@@ -1,0 +1,228 @@
+"""What the HTTP dialects share: one connection pool, a deadline, and faults in plain words."""
+
+import asyncio
+import ssl
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from time import perf_counter
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+import msgspec
+
+from nerfconsole import __version__
+from nerfconsole.providers.asking import deadline, output_cap, too_slow
+from nerfconsole.providers.base import Fault, FaultKind, NoListError, Setup
+from nerfconsole.providers.complaints import Complaint, explain, quoted
+from nerfconsole.providers.http.reader import NotAReplyError, Reader
+from nerfconsole.providers.presets import endpoint, is_local, preset_of
+from nerfconsole.providers.reply_builder import MAX_BODY_BYTES, too_large
+from nerfconsole.providers.wire import Json, parse, string, table, tables
+from nerfconsole.records import Item, Model, Reply
+
+MAX_PAGES = 20  # of a list of models
+
+_CONNECT_SECONDS = 15
+_LOOKUP_SECONDS = 20
+_LINGER_SECONDS = 1  # for the body's end after the terminal marker, so the connection is reused
+_MAX_ERROR_BYTES = 256_000
+_TIMEOUTS = {"timeout": httpx.Timeout(None, connect=_CONNECT_SECONDS).as_dict()}
+# Not "no limit": the default pool would make requests past the hundredth wait, on the clock.
+_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20)
+
+
+class HttpProvider(ABC):
+    reader: type[Reader]
+
+    def __init__(self, model: Model, key: str | None) -> None:
+        self.model = model
+        self.base_url = endpoint(model) or ""
+        self._key = key
+        self._has_answered = False
+
+    @abstractmethod
+    def route(self) -> str:
+        """The path after the base URL."""
+
+    @abstractmethod
+    def body(self, item: Item) -> Json: ...
+
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self._key}"} if self._key else {}
+
+    async def setup(self) -> Setup:
+        return Setup()
+
+    async def ask(self, item: Item) -> Reply:
+        content = msgspec.json.encode(self.body(item))
+        request = httpx.Request(
+            "POST", self._url, headers=self._headers, content=content, extensions=_TIMEOUTS
+        )
+        with self._explained(deadline(self.model), item):
+            reply = await self._exchange(request, self.reader(output_cap(self.model, item)))
+        self._has_answered = True
+        return reply
+
+    async def list_models(self) -> list[str]:
+        listing = await self.get(f"{self.base_url}/models")
+        return ids_in(table(listing).get("data", listing))
+
+    async def get(self, url: str, **query: str | int) -> Any:
+        """A small JSON resource that costs nothing."""
+        with self._explained(_LOOKUP_SECONDS):
+            request = httpx.Request(
+                "GET", url, params=query, headers=self._headers, extensions=_TIMEOUTS
+            )
+            async with asyncio.timeout(_LOOKUP_SECONDS):
+                response = await self._send(request)
+                body = await _read(response, MAX_BODY_BYTES)
+            if len(body) > MAX_BODY_BYTES:
+                raise too_large()
+            if (value := parse(body)) is None:
+                raise NotAReplyError
+            if table(value).get("error"):
+                raise Complaint(value)
+            return value
+
+    async def aclose(self) -> None:
+        if "_client" in vars(self):
+            await self._client.aclose()
+
+    async def _exchange(self, request: httpx.Request, reader: Reader) -> Reply:
+        client = self._client  # made before the clock starts
+        started, first_token, ended = perf_counter(), None, None
+        try:
+            async with asyncio.timeout(deadline(self.model)) as limit:
+                response = await self._send(request, client)
+                try:
+                    async for chunk in response.aiter_bytes():
+                        reader.feed(chunk)
+                        if first_token is None and reader.has_output:
+                            first_token = (perf_counter() - started) * 1000
+                        if ended is None and reader.ended:
+                            ended = perf_counter()
+                            limit.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)
+                finally:
+                    await response.aclose()
+        except (TimeoutError, httpx.RequestError):
+            if ended is None:  # after the terminal marker, nothing is lost
+                raise
+        latency = ((ended or perf_counter()) - started) * 1000
+        draft, headers = reader.finish(), response.headers
+        draft.request_id = (
+            headers.get("x-request-id") or headers.get("request-id") or draft.request_id
+        )
+        return draft.reply(latency, first_token)
+
+    async def _send(
+        self, request: httpx.Request, client: httpx.AsyncClient | None = None
+    ) -> httpx.Response:
+        response = await (client or self._client).send(request, stream=True)
+        if response.is_success:
+            return response
+        try:
+            body = await _read(response, _MAX_ERROR_BYTES)
+        except httpx.RequestError:
+            body = b""  # the status says enough
+        said = parse(body) or body.decode(errors="replace")
+        raise Complaint(said, response.status_code, dict(response.headers))
+
+    @cached_property
+    def _url(self) -> httpx.URL:
+        with self._explained(0):
+            return httpx.URL(self.base_url + self.route())
+
+    @cached_property
+    def _headers(self) -> httpx.Headers:
+        common = {
+            "User-Agent": f"nerfconsole/{__version__}",
+            "Content-Type": "application/json",
+            "Accept-Encoding": "identity",  # so that the size limit is one on memory too
+        }
+        return httpx.Headers(common | self.headers())
+
+    @cached_property
+    def _client(self) -> httpx.AsyncClient:
+        # Redirects stay off, since httpx would hand a key in a vendor's own header to the new host.
+        try:
+            if not is_local(self.model):
+                return httpx.AsyncClient(limits=_LIMITS)
+            # A transport of our own ignores the proxy variables. Plain HTTP needs no certificates.
+            verify = self.base_url.startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            transport = httpx.AsyncHTTPTransport(verify=verify, limits=_LIMITS)
+            return httpx.AsyncClient(transport=transport)
+        except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
+            # Not quoted: a proxy's address may hold its password.
+            raise Fault(
+                FaultKind.FATAL,
+                f"The proxy or certificate settings cannot be used ({type(error).__name__}).\n"
+                "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE. SOCKS needs the socksio package.",
+            ) from None
+
+    @contextmanager
+    def _explained(self, seconds: float, item: Item | None = None) -> Iterator[None]:
+        try:
+            yield
+        except Complaint as complaint:
+            if item is None and complaint.status in (403, 404, 405, 501):
+                cause = f"{self.base_url} lists no models (HTTP {complaint.status})."
+                step = "Check that the base URL ends with the version, as in /v1."
+                raise NoListError(FaultKind.FATAL, f"{cause}\n{step}") from None
+            raise explain(complaint, self.model, item) from None
+        except TimeoutError:
+            raise too_slow(seconds) from None
+        except NotAReplyError:
+            raise self._not_a_reply() from None
+        except (httpx.InvalidURL, UnicodeError):
+            step = "Correct it in config.toml."
+            raise Fault(FaultKind.FATAL, f"The base URL is not valid. {step}") from None
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            raise self._unreachable(error) from None
+        except (httpx.RequestError, OSError) as error:
+            cause = quoted(str(error)) or type(error).__name__
+            message = f"The connection broke before the reply's end ({cause}).\nTry again later."
+            raise Fault(FaultKind.PASSING, message) from None
+
+    def _not_a_reply(self) -> Fault:
+        return Fault(
+            FaultKind.PASSING if self._has_answered else FaultKind.UNREACHABLE,
+            f"What {self.base_url} sent is not a reply of the {self.model.provider} API.\n"
+            "Check the provider, and that the base URL ends with the version, as in /v1.",
+        )
+
+    def _unreachable(self, error: httpx.RequestError) -> Fault:
+        if "SSL" in str(error) and "EOF" not in str(error):
+            return Fault(
+                FaultKind.FATAL,
+                f"No secure connection to {self.base_url} ({quoted(str(error))}).\n"
+                "Check that it speaks https. For a private authority, set SSL_CERT_FILE.",
+            )
+        step = "Check the network, any proxy and the base URL."
+        if is_local(self.model):
+            step = "Start the server, or correct the base URL."
+        if preset_of(self.model.provider).base_url == self.base_url and (
+            urlsplit(self.base_url).port
+        ):
+            step = "Start the server, or give its address with --base-url."
+        return Fault(FaultKind.UNREACHABLE, f"Cannot connect to {self.base_url}.\n{step}")
+
+
+def ids_in(entries: object, name: str = "id") -> list[str]:
+    ids = (string(entry.get(name)) for entry in tables(entries))
+    return sorted({quoted(each) for each in ids if each})
+
+
+async def _read(response: httpx.Response, most: int) -> bytes:
+    """The body, or a little more than `most` bytes of it."""
+    body = bytearray()
+    try:
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) > most:
+                break
+    finally:
+        await response.aclose()
+    return bytes(body)

@@ -1,0 +1,112 @@
+"""Gets one reply through a faulty path, and decides when a run should give up on the path."""
+
+import asyncio
+import random
+import time
+from collections import Counter
+from contextlib import suppress
+
+from msgspec import Struct
+
+from nerfconsole.providers.base import Fault, FaultKind, Provider
+from nerfconsole.records import Item, Reply
+from nerfconsole.runner.throttle import Throttle
+
+FIRST_WAIT = 0.25  # seconds; doubles with each fault of the same kind
+_LONGEST_BACKOFF = 30.0
+_LONGEST_WAIT = 600.0  # a server that asks for more than this stops the run instead
+_ATTEMPTS = {FaultKind.PASSING: 7, FaultKind.UNREACHABLE: 7, FaultKind.RATE_LIMIT: 10}
+_ATTEMPTS_BEFORE_CONTACT = 3  # a server that is down from the start is reported quickly
+
+# Items in a row that failed every attempt.
+_OUTAGE = 3  # from here, retry each item only once
+_LONG_OUTAGE = 12  # from here, stop a run that has replies worth resuming
+_LONGEST_SILENCE = 900.0
+
+
+class Answered(Struct, frozen=True):
+    reply: Reply | None
+    attempts: int
+    error: str | None = None
+
+
+class Asker:
+    """Asks for all of a run's workers. Once stopped, it lets requests in flight finish."""
+
+    def __init__(self, provider: Provider, concurrency: int) -> None:
+        self.stop_reason: str | None = None
+        self._provider = provider
+        self._throttle = Throttle(concurrency)
+        self._stopped = asyncio.Event()
+        self._replied = False
+        self._last_reply = time.monotonic()
+        self._failed_in_a_row = 0
+
+    def stop(self, reason: str) -> None:
+        self.stop_reason = self.stop_reason or reason
+        self._stopped.set()
+
+    async def ask(self, item: Item) -> Answered | None:
+        """None when the run stopped first: the item stays missing, and a resume asks it."""
+        faults: Counter[FaultKind] = Counter()
+        while True:
+            try:
+                reply = await self._attempt(item)
+            except Fault as fault:
+                faults[fault.kind] += 1
+                if fault.kind is FaultKind.ITEM:
+                    return Answered(None, faults.total(), str(fault))
+                if faults[fault.kind] >= self._attempts_for(fault.kind):
+                    return self._give_up(fault, faults.total())
+                await self._back_off(fault, faults[fault.kind])
+            else:
+                return Answered(reply, faults.total() + 1) if reply else None
+
+    async def _attempt(self, item: Item) -> Reply | None:
+        async with self._throttle.slot():
+            while self._throttle.pause and not self.stop_reason:
+                await self._sleep(self._throttle.pause)
+            if self.stop_reason:
+                return None
+            try:
+                reply = await self._provider.ask(item)
+            except Fault as fault:
+                if fault.kind is FaultKind.RATE_LIMIT:
+                    self._throttle.slow_down(fault.retry_after or 0)
+                raise
+            self._throttle.speed_up()
+        self._replied, self._last_reply, self._failed_in_a_row = True, time.monotonic(), 0
+        return reply
+
+    def _attempts_for(self, kind: FaultKind) -> int:
+        if kind is FaultKind.FATAL:
+            return 1
+        if kind is FaultKind.UNREACHABLE and not self._replied:
+            return _ATTEMPTS_BEFORE_CONTACT
+        return 2 if self._failed_in_a_row >= _OUTAGE else _ATTEMPTS[kind]
+
+    async def _back_off(self, fault: Fault, failures: int) -> None:
+        backoff = min(FIRST_WAIT * 2 ** (failures - 1), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
+        if fault.retry_after is None:
+            await self._sleep(backoff)
+        elif fault.retry_after <= _LONGEST_WAIT:
+            await self._sleep(fault.retry_after + backoff / 10)
+        else:
+            minutes = fault.retry_after / 60
+            self.stop(f"{fault}\nThe provider asks for a wait of {minutes:,.0f} min. Run it later.")
+
+    def _give_up(self, fault: Fault, attempts: int) -> Answered | None:
+        if fault.kind in (FaultKind.FATAL, FaultKind.UNREACHABLE):
+            self.stop(str(fault))
+            return None
+        self._failed_in_a_row += 1
+        silent = time.monotonic() - self._last_reply > _LONGEST_SILENCE
+        if (self._replied and self._failed_in_a_row >= _LONG_OUTAGE) or (
+            silent and self._failed_in_a_row >= _OUTAGE
+        ):
+            self.stop(f"{fault}\nThe provider keeps failing. Run again later to resume.")
+        return Answered(None, attempts, str(fault))
+
+    async def _sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._stopped.wait(), seconds)

@@ -1,0 +1,89 @@
+"""Installs and removes the daily run, through whichever scheduler the system has."""
+
+import os
+import shutil
+import sys
+from datetime import UTC, datetime, time
+from pathlib import Path
+
+import msgspec
+
+from nerfconsole.config import HOME_VARIABLE, Home
+from nerfconsole.errors import InputError
+from nerfconsole.schedule import cron, launchd, schtasks, systemd
+from nerfconsole.schedule.base import Scheduler
+from nerfconsole.schedule.plan import Plan, SchedulerName, job_name, plan_file, read_plan
+from nerfconsole.schedule.reach import carried_variables
+
+SCHEDULERS: dict[SchedulerName, Scheduler] = {
+    "systemd": systemd,
+    "cron": cron,
+    "launchd": launchd,
+    "schtasks": schtasks,
+}
+DEFAULT_TIME = time(9)
+
+
+def draft(home: Home, at: time | None = None, scheduler: SchedulerName | None = None) -> Plan:
+    """What would be installed. Whatever is not given stays as it is installed now."""
+    installed = read_plan(home)
+    scheduler = scheduler or (installed.scheduler if installed else _usual_scheduler())
+    plan = Plan(
+        scheduler=scheduler,
+        at=at or (installed.at if installed else DEFAULT_TIME),
+        name=job_name(home),
+        # -P keeps a folder named nerfconsole in the working directory from being imported.
+        command=(sys.executable, "-P", "-m", "nerfconsole", "run", "--scheduled"),
+        environment={HOME_VARIABLE: str(home.path), **carried_variables(home.config(), scheduler)},
+        log=str(home.path / "scheduled.log"),
+        installed_at=datetime.now(UTC),
+    )
+    for value in (*plan.command, *plan.environment.values()):
+        if not value.isprintable():
+            raise InputError(f"A scheduler cannot carry the path {value!r}. Rename the folder.")
+    return plan
+
+
+def preview(plan: Plan) -> str:
+    return SCHEDULERS[plan.scheduler].preview(plan)
+
+
+def install(home: Home, plan: Plan) -> None:
+    preview(plan)  # refuses what cannot be written, while the old schedule still stands
+    installed = read_plan(home)
+    home.folder()
+    SCHEDULERS[plan.scheduler].install(plan)
+    plan_file(home).write_bytes(msgspec.json.encode(plan))
+    if installed and installed.scheduler != plan.scheduler:
+        SCHEDULERS[installed.scheduler].remove(installed)
+
+
+def remove(home: Home, scheduler: SchedulerName | None = None) -> bool:
+    """Whether there was one. Naming the scheduler finds a schedule whose record is lost."""
+    plan = read_plan(home)
+    recorded = plan is not None and scheduler in (None, plan.scheduler)
+    if scheduler and not recorded:
+        plan = draft(home, scheduler=scheduler)
+    if plan is None:
+        return False
+    found = recorded or is_active(plan)
+    SCHEDULERS[plan.scheduler].remove(plan)
+    if recorded:
+        plan_file(home).unlink()
+    return found
+
+
+def is_active(plan: Plan) -> bool:
+    """Asks the scheduler, since the user may have removed the job there."""
+    return SCHEDULERS[plan.scheduler].is_active(plan)
+
+
+def _usual_scheduler() -> SchedulerName:
+    native: dict[str, SchedulerName] = {"darwin": "launchd", "win32": "schtasks"}
+    if sys.platform in native:
+        return native[sys.platform]
+    runtime = os.environ.get("XDG_RUNTIME_DIR")
+    has_user_manager = runtime is not None and Path(runtime, "systemd").is_dir()
+    if shutil.which("systemctl") and (has_user_manager or not shutil.which("crontab")):
+        return "systemd"
+    return "cron"

@@ -1,0 +1,59 @@
+"""One line of the user's crontab. The other lines are kept byte for byte."""
+
+import os
+import shlex
+
+from nerfconsole.errors import InputError
+from nerfconsole.schedule.base import ask, order, refusal, shell_line
+from nerfconsole.schedule.plan import Plan
+
+_LONGEST_LINE = 990  # Vixie cron and its heirs cut or refuse a command of 1,000 bytes
+
+
+def preview(plan: Plan) -> str:
+    return f"{_line(plan)}\n"
+
+
+def install(plan: Plan) -> None:
+    others = [line for line in _crontab() if not _is_ours(line, plan)]
+    _save([*others, os.fsencode(_line(plan))])
+
+
+def remove(plan: Plan) -> None:
+    lines = _crontab()
+    if (others := [line for line in lines if not _is_ours(line, plan)]) != lines:
+        _save(others)
+
+
+def is_active(plan: Plan) -> bool:
+    return any(_is_ours(line, plan) and not line.lstrip().startswith(b"#") for line in _crontab())
+
+
+def _line(plan: Plan) -> str:
+    variables = (f"{name}={shlex.quote(value)}" for name, value in plan.environment.items())
+    command = f"export {' '.join(variables)}; {shell_line(plan)}"
+    # cron ends a command at a bare %, and its dialects disagree about other backslashes.
+    if "\\" in command:
+        raise InputError("cron cannot carry a path with a backslash. Choose another --scheduler.")
+    escaped = command.replace("%", "\\%")
+    line = f"{plan.at.minute} {plan.at.hour} * * * {escaped} # {plan.name}"
+    if len(os.fsencode(line)) > _LONGEST_LINE:
+        raise InputError("These paths are too long for a crontab. Choose another --scheduler.")
+    return line
+
+
+def _is_ours(line: bytes, plan: Plan) -> bool:
+    return line.rstrip().endswith(f"# {plan.name}".encode())
+
+
+def _crontab() -> list[bytes]:
+    result = ask("crontab", "-l")
+    said = result.stderr.lower()
+    # After any other failure, saving would replace lines that we could not read.
+    if result.returncode and b"no crontab" not in said and b"no such file" not in said:
+        raise refusal(result)
+    return result.stdout.removesuffix(b"\n").split(b"\n") if result.stdout else []
+
+
+def _save(lines: list[bytes]) -> None:
+    order("crontab", "-", stdin=b"".join(line + b"\n" for line in lines))

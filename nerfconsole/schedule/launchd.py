@@ -1,0 +1,51 @@
+"""A launchd agent, for macOS."""
+
+import os
+import plistlib
+import sys
+from pathlib import Path
+
+from nerfconsole.schedule.base import ask, listing, order, write_files
+from nerfconsole.schedule.plan import Plan
+
+
+def preview(plan: Plan) -> str:
+    return listing({_path(plan): _agent(plan)})
+
+
+def install(plan: Plan) -> None:
+    remove(plan)
+    write_files({_path(plan): _agent(plan)})
+    order("launchctl", "bootstrap", _domain(), str(_path(plan)))
+
+
+def remove(plan: Plan) -> None:
+    if is_active(plan):
+        order("launchctl", "bootout", f"{_domain()}/{plan.name}")
+    _path(plan).unlink(missing_ok=True)
+
+
+def is_active(plan: Plan) -> bool:
+    return ask("launchctl", "print", f"{_domain()}/{plan.name}").returncode == 0
+
+
+def _domain() -> str:
+    if sys.platform == "win32":  # has no user ids
+        return "gui"
+    return f"gui/{os.getuid()}"
+
+
+def _path(plan: Plan) -> Path:
+    return Path.home() / "Library/LaunchAgents" / f"{plan.name}.plist"
+
+
+def _agent(plan: Plan) -> str:
+    agent = {
+        "Label": plan.name,
+        "ProgramArguments": plan.command,
+        "EnvironmentVariables": plan.environment,
+        "StartCalendarInterval": {"Hour": plan.at.hour, "Minute": plan.at.minute},
+        "StandardOutPath": plan.log,
+        "StandardErrorPath": plan.log,
+    }
+    return plistlib.dumps(agent, sort_keys=False).decode()

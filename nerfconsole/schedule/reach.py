@@ -1,0 +1,92 @@
+"""What a scheduled run can reach. It starts with none of the shell's variables."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from nerfconsole.config import Config
+from nerfconsole.providers import keys
+from nerfconsole.providers.presets import PRESETS, Kind
+from nerfconsole.records import Model
+from nerfconsole.schedule.plan import Plan, SchedulerName
+
+_SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
+# These name files and folders, and hold no secret.
+_CARRIED = (
+    *("PYTHON_KEYRING_BACKEND", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
+    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"),
+)
+_CLI_LOGINS = {
+    "claude-cli": "CLAUDE_CODE_OAUTH_TOKEN",
+    "codex-cli": "CODEX_API_KEY",
+    "gemini-cli": "GEMINI_API_KEY",
+}
+_PROXIES = ("HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy")  # may hold a password
+
+
+def carried_variables(config: Config, scheduler: SchedulerName) -> dict[str, str]:
+    # The keyring is on the session's bus, of which cron knows nothing.
+    names = (*_CARRIED, "DBUS_SESSION_BUS_ADDRESS") if scheduler == "cron" else _CARRIED
+    variables = {name: os.environ[name] for name in names if os.environ.get(name)}
+    if scheduler == "schtasks":  # a task gets the account's own PATH
+        return variables
+    clis = [preset.title for preset in PRESETS.values() if preset.kind is Kind.CLI]
+    programs = filter(None, map(shutil.which, (*clis, "node", *config.alerts.command[:1])))
+    needed = {Path(program).absolute().parent for program in programs}
+    folders = [folder for folder in os.get_exec_path() if Path(folder) in needed]
+    return variables | {"PATH": os.pathsep.join(dict.fromkeys([*folders, *_SYSTEM_PATH]))}
+
+
+def warnings(config: Config, plan: Plan) -> list[str]:
+    """Why scheduled runs may fail, each with its remedy."""
+    found = [line for model in config.models.values() for line in _about_model(model, plan)]
+    if not config.models:
+        found.append("No model is watched yet. Add one with `nerfconsole add`.")
+    if not Path(plan.command[0]).exists():
+        found.append(f"{plan.command[0]} is gone. Install the schedule again.")
+    if config.alerts.webhook_env and not config.alerts.webhook:
+        step = "Set `webhook` in config.toml instead."
+        found.append(f"{_unseen('the variable that webhook_env names', plan)} {step}")
+    if config.alerts.command and not _finds(plan, config.alerts.command[0]):
+        found.append("Scheduled runs will not find the alert command. Give its full path.")
+    if proxy := next((name for name in _PROXIES if os.environ.get(name)), None):
+        found.append(f"{_unseen(proxy, plan)} If they need the proxy, set it in the scheduler.")
+    return list(dict.fromkeys(found))
+
+
+def _about_model(model: Model, plan: Plan) -> Iterator[str]:
+    preset = PRESETS.get(model.provider)
+    if preset is None:
+        yield f"{model.name} has an unknown provider. `nerfconsole doctor` says more."
+    elif preset.kind is Kind.CLI:
+        if not _finds(plan, preset.title):
+            step = "Install" if shutil.which(preset.title) else "Put it on PATH, and install"
+            yield f"Scheduled runs will not find `{preset.title}`. {step} the schedule again."
+        if os.environ.get(login := _CLI_LOGINS.get(model.provider, "")):
+            yield f"{_unseen(login, plan)} Log in with `{preset.title}` itself."
+    else:
+        yield from _about_key(model, plan)
+
+
+def _about_key(model: Model, plan: Plan) -> Iterator[str]:
+    key, variable = keys.locate_key(model), keys.key_variable(model)
+    step = f"Store the key with `nerfconsole key set {keys.key_name(model)}`."
+    if key is None or variable is None:
+        if keys.needs_key(model):
+            yield f"Scheduled runs will find no key: {variable} is not in the keyring. {step}"
+    elif key.source == "environment" and not keys.is_in_keyring(variable):
+        yield f"{_unseen(key.variable, plan)} {step}"
+    elif plan.scheduler == "cron":
+        yield "The keyring may be locked under cron. Check the log after the first run."
+
+
+def _unseen(variable: str, plan: Plan) -> str:
+    unless = ", unless it is set for your whole account" * (plan.scheduler == "schtasks")
+    return f"Scheduled runs will not see {variable}{unless}."
+
+
+def _finds(plan: Plan, program: str) -> bool:
+    program = os.path.expanduser(program)  # noqa: PTH111 (Path would drop a leading ./)
+    relative = Path(program).name != program and not Path(program).is_absolute()
+    return not relative and bool(shutil.which(program, path=plan.environment.get("PATH")))

@@ -1,0 +1,96 @@
+"""A Task Scheduler task, for Windows. A task cannot set variables, so it runs a small launcher."""
+
+import re
+import subprocess
+import tempfile
+from html import escape
+from pathlib import Path
+
+from nerfconsole.config import HOME_VARIABLE
+from nerfconsole.errors import InputError
+from nerfconsole.schedule.base import ask, listing, order, write_files
+from nerfconsole.schedule.plan import Plan, next_run
+
+_LAUNCHER = """\
+import os
+import subprocess
+
+with open({log!r}, "ab") as log:
+    status = subprocess.call(
+        {command!r},
+        env=os.environ | {environment!r},
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    )
+raise SystemExit(status)
+"""
+
+_TASK = """\
+<?xml version="1.0" encoding="UTF-16"?>
+<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
+  <RegistrationInfo><Description>nerfconsole's daily run</Description></RegistrationInfo>
+  <Triggers>
+    <CalendarTrigger>
+      <StartBoundary>{start:%Y-%m-%dT%H:%M:%S}</StartBoundary>
+      <ScheduleByDay><DaysInterval>1</DaysInterval></ScheduleByDay>
+    </CalendarTrigger>
+  </Triggers>
+  <Settings>
+    <DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries>
+    <StopIfGoingOnBatteries>false</StopIfGoingOnBatteries>
+    <StartWhenAvailable>true</StartWhenAvailable>
+  </Settings>
+  <Actions>
+    <Exec>
+      <Command>"{program}"</Command>
+      <Arguments>{arguments}</Arguments>
+    </Exec>
+  </Actions>
+</Task>
+"""
+
+
+def preview(plan: Plan) -> str:
+    return f"# task {plan.name}\n{_task(plan)}\n{listing({_launcher_path(plan): _launcher(plan)})}"
+
+
+def install(plan: Plan) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        task = Path(folder) / "task.xml"
+        task.write_text(_task(plan), encoding="utf-16")
+        write_files({_launcher_path(plan): _launcher(plan)})
+        order("schtasks", "/Create", "/F", "/TN", plan.name, "/XML", str(task))
+
+
+def remove(plan: Plan) -> None:
+    if is_active(plan):
+        order("schtasks", "/Delete", "/F", "/TN", plan.name)
+    _launcher_path(plan).unlink(missing_ok=True)
+
+
+def is_active(plan: Plan) -> bool:
+    return ask("schtasks", "/Query", "/TN", plan.name).returncode == 0
+
+
+def _launcher_path(plan: Plan) -> Path:
+    return Path(plan.environment[HOME_VARIABLE]) / "scheduled-run.py"
+
+
+def _launcher(plan: Plan) -> str:
+    return _LAUNCHER.format(log=plan.log, command=list(plan.command), environment=plan.environment)
+
+
+def _task(plan: Plan) -> str:
+    python = Path(plan.command[0])
+    windowless = python.with_name("pythonw.exe")
+    program = str(windowless if windowless.exists() else python)
+    arguments = subprocess.list2cmdline(["-I", str(_launcher_path(plan))])
+    if any(re.search(r"%\w+%", part) for part in (program, arguments)):
+        raise InputError("Task Scheduler reads %NAME% in a path as a variable. Rename the folder.")
+    return _TASK.format(
+        start=next_run(plan, plan.installed_at).astimezone(),
+        program=escape(program, quote=False),
+        arguments=escape(arguments, quote=False),
+    )

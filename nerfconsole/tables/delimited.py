@@ -1,0 +1,130 @@
+"""CSV as people save it: any usual separator, a title above the header, blank rows."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from nerfconsole.tables.columns import BATCH_CHARACTERS, BATCH_ROWS, MAX_COLUMNS, Batch, column_name
+from nerfconsole.tables.source import MAX_ROW_CHARACTERS, MAX_ROW_VALUES, Source, quoted
+
+_SEPARATORS = ",;\t|"
+_HEAD_ROWS = 50
+_HEAD_CHARACTERS = 200_000
+
+
+class _Header(NamedTuple):
+    row: int
+    line: int  # the line on which it ends
+    separator: str
+    padded: bool  # a space follows each separator
+    names: list[str]
+
+
+class _Lines:
+    """Feeds the csv module, which by itself would read a row of any size."""
+
+    def __init__(self, source: Source, stream: io.TextIOWrapper, header: _Header) -> None:
+        self._source, self._stream, self._separator = source, stream, header.separator
+        self.row = header.row  # the last whole row
+        self.row_start = self.characters = 0
+
+    def __iter__(self) -> Iterator[str]:
+        separators = 0
+        while line := self._stream.readline(MAX_ROW_CHARACTERS + 1):
+            self.characters += len(line)
+            if (size := self.characters - self.row_start) > MAX_ROW_VALUES:
+                separators += line.count(self._separator)
+                if size > MAX_ROW_CHARACTERS or separators > MAX_ROW_VALUES:
+                    raise self._source.too_long(self.row + 1)
+            else:
+                separators = 0
+            yield line
+
+
+def delimited_batches(source: Source, known: Collection[str]) -> Iterator[Batch]:
+    csv.field_size_limit(MAX_ROW_CHARACTERS)
+    with source.text() as stream:
+        header = _find_header(source, stream.read(_HEAD_CHARACTERS), known)
+    if header is None:
+        return
+    with source.text() as stream:
+        for _ in range(header.line):
+            stream.readline(_HEAD_CHARACTERS)
+        lines = _Lines(source, stream, header)
+        try:
+            yield from _batches(source, lines, header)
+        except csv.Error:
+            raise source.mistake(
+                "a quoted cell is not closed properly, or the file was cut short.\n"
+                'Inside quotes, write a quote twice ("").',
+                lines.row + 1,
+            ) from None
+
+
+def _batches(source: Source, lines: _Lines, header: _Header) -> Iterator[Batch]:
+    width = len(header.names)
+    numbers: list[int] = []
+    rows: list[list[str]] = []
+    batched, full = 0, BATCH_CHARACTERS
+    for cells in csv.reader(
+        lines, delimiter=header.separator, skipinitialspace=header.padded, strict=True
+    ):
+        lines.row += 1
+        lines.row_start = lines.characters
+        if len(cells) != width or not cells[0].strip():
+            if not "".join(cells).strip():
+                source.check_gap(numbers[-1] if numbers else batched, lines.row)
+                continue
+            if "".join(cells[width:]).strip():
+                raise source.mistake(
+                    f"it has more cells than the header's {width}.\n"
+                    f"Put quotes around any cell that holds {header.separator!r}.",
+                    lines.row,
+                )
+            cells = cells[:width] + [""] * (width - len(cells))
+        numbers.append(lines.row)
+        rows.append(cells)
+        if len(rows) == BATCH_ROWS or lines.characters > full:
+            yield _batch(header, numbers, rows, lines.characters)
+            numbers, rows, batched, full = [], [], lines.row, lines.characters + BATCH_CHARACTERS
+    if rows:
+        yield _batch(header, numbers, rows, source.size)
+
+
+def _batch(header: _Header, numbers: list[int], rows: list[list[str]], position: int) -> Batch:
+    columns = zip(header.names, zip(*rows, strict=True), strict=True)
+    return Batch(
+        numbers, {name: cells for name, cells in columns if name}, position, header.separator
+    )
+
+
+def _find_header(source: Source, head: str, known: Collection[str]) -> _Header | None:
+    """The first row that names the most known columns, under whichever separator."""
+    candidates = [found for separator in _SEPARATORS for found in _candidates(head, separator)]
+    if not candidates:
+        return None
+    header = max(
+        candidates,
+        key=lambda found: (len(set(found.names) & set(known)), -found.row, len(found.names)),
+    )
+    if "\0" in head[:100] and not set(header.names) & set(known):
+        raise source.mistake('this is not UTF-8 text. Save it as "CSV UTF-8" and try again.')
+    if len(header.names) > MAX_COLUMNS:
+        raise source.mistake(f"a table may have {MAX_COLUMNS:,} columns. Remove some.", header.row)
+    for name in known:
+        if header.names.count(name) > 1:
+            raise source.mistake(f"two columns are named {quoted(name)}. Remove one.", header.row)
+    return header
+
+
+def _candidates(head: str, separator: str) -> Iterator[_Header]:
+    reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator)
+    with suppress(csv.Error):
+        for row, cells in enumerate(islice(reader, _HEAD_ROWS), 1):
+            if "".join(cells).strip():
+                padded = any(cell.startswith(" ") for cell in cells[1:])
+                names = [column_name(cell) for cell in cells[: MAX_COLUMNS + 1]]
+                yield _Header(row, reader.line_num, separator, padded, names)

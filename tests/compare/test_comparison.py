@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+from scipy import stats
+
+from nerfconsole.compare.comparison import compare
+from nerfconsole.stats.paired import SignFlips, fisher, items_needed, mcnemar
+from tests.benchmarks.compare_rates import rates
+from tests.compare.sides import side
+
+
+def test_the_paired_difference_of_the_reference():
+    result = compare(side([1, 1, 0, 1, 0, 1, 1, 0]), side([1, 0, 0, 1, 0, 1, 0, 0]))
+    assert (result.delta, result.se) == approx((-0.25, 0.164), abs=5e-4)
+    assert (result.worse, result.better, result.p, result.verdict) == (2, 0, 0.25, "stable")
+    assert [flip.item for flip in result.flipped] == ["q00001", "q00006"]
+
+
+@pytest.mark.parametrize(
+    ("worse", "better", "p"), [(163, 168, 0.629), (1241, 1042, 1.69e-05), (2981, 2325, 1.09e-19)]
+)
+def test_published_p_values(worse, better, p):
+    same = [1] * (25_282 - worse - better)
+    result = compare(
+        side([1] * worse + [0] * better + same), side([0] * worse + [1] * better + same)
+    )
+    assert result.p == approx(p, rel=5e-3) and mcnemar(worse, better) == approx(result.p)
+
+
+def test_miller_s_sample_size():
+    assert items_needed(1 / 9, 0.03) == 969
+
+
+@given(st.lists(st.integers(-4, 4), min_size=2, max_size=9))
+def test_sign_flips_agree_with_scipy(steps):
+    differences = np.array(steps) / 4
+    exact = stats.permutation_test(
+        (differences,), np.sum, permutation_type="samples", alternative="less"
+    )
+    assert SignFlips(differences).p() == approx(exact.pvalue)
+
+
+def test_fisher_agrees_with_scipy():
+    assert fisher([0.2, 0.01, 0.7]) == approx(stats.combine_pvalues([0.2, 0.01, 0.7]).pvalue)
+
+
+def test_one_probe_s_fall_shows_even_when_the_others_hide_it():
+    before = [int(n % 4 == 0 or n % 8 < 4) for n in range(120)]
+    after = [0 if n % 4 == 0 else int(n % 8 < 4 or n < 80) for n in range(120)]
+    result = compare(side(before, probes=4), side(after, probes=4))
+    assert result.p > 0.05 and result.verdict == "degraded" and "p0" in result.sentence
+
+
+def test_tokens_alone_are_a_change():
+    lengths = np.arange(100, 140)
+    result = compare(side([1, 0] * 20, tokens=lengths), side([1, 0] * 20, tokens=lengths / 2))
+    assert result.verdict == "changed" and result.tokens.change == approx(-0.5)
+
+
+def test_errors_and_refusals_are_not_wrong_answers():
+    result = compare(side([1] * 40), side([1] * 20 + [0] + [0] * 19))
+    assert result.verdict == "degraded"
+    failing = side([1] * 40)
+    failing.outcome[20:] = [6, 4] * 10
+    result = compare(side([1] * 40), failing)
+    assert (result.n, result.verdict, len(result.ungraded)) == (20, "stable", 20)
+    assert any("would change the finding" in notice for notice in result.notices)
+
+
+@given(st.lists(st.tuples(st.integers(0, 1), st.integers(0, 1)), min_size=1), st.randoms())
+def test_the_order_of_items_and_sides(pairs, random):
+    def compared(order):
+        ids = [f"q{n}" for n in order]
+        return [side([pairs[n][letter] for n in order], ids=ids) for letter in (0, 1)]
+
+    a, b = compared(range(len(pairs)))
+    result, swapped = compare(a, b), compare(b, a)
+    shuffled = compare(*compared(random.sample(range(len(pairs)), len(pairs))))
+    assert (shuffled.p, shuffled.delta, shuffled.se) == approx((result.p, result.delta, result.se))
+    assert (swapped.worse, swapped.delta) == approx((result.better, -result.delta))
+    assert result.low <= result.delta <= result.high and 0 <= result.p <= 1
+
+
+def test_noisy_days_are_rarely_called_a_drop():
+    assert rates(days=10, day_sd=0.04, drop=0, cases=150)["degraded"] <= 0.07
+    assert rates(days=10, day_sd=0.01, drop=0.083, cases=50)["degraded"] >= 0.7

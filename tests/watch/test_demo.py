@@ -1,0 +1,52 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from nerfconsole.config import Home
+from nerfconsole.diagnose.probing import probe_panel
+from nerfconsole.graders.grading import grade
+from nerfconsole.panels.library import built_in_panel
+from nerfconsole.probes.registry import PROBES
+from nerfconsole.providers.simulated import Simulator
+from nerfconsole.records import Model, Outcome
+from nerfconsole.store.connection import Store
+from nerfconsole.watch.demo import prepare_demo
+from nerfconsole.watch.status import standings
+
+NOW = datetime(2026, 3, 9, 12, tzinfo=UTC)
+
+
+def test_the_demo_shows_four_states_in_a_store_of_its_own(home):
+    demo = prepare_demo(home, NOW)
+    with Store(demo) as store:
+        found = standings(store, demo.config(), now=NOW)
+    assert {one.name: one.verdict.state for one in found} == {
+        "sim-nerfed": "degraded",
+        "sim-terse": "changed",
+        "sim-steady": "stable",
+        "sim-new": "baseline",
+    }
+    assert not any(one.stale or one.verdict.provisional for one in found)
+    assert not home.store_file.exists()
+
+
+def test_an_old_demo_is_discarded_unless_it_may_hold_real_samples(home):
+    folders = home.folder("demo")
+    simulated, real = Home(folders / "simulated"), Home(folders / "real")
+    simulated.save_model(Model(name="a", provider="simulated", model_id="steady"))
+    real.save_model(Model(name="a", provider="llamacpp", model_id="m"))
+    today = prepare_demo(home, NOW)
+    assert set(folders.iterdir()) == {today.path, real.path}
+    written = today.store_file.stat().st_mtime_ns
+    assert prepare_demo(home, NOW + timedelta(hours=1)).store_file.stat().st_mtime_ns == written
+
+
+@pytest.mark.parametrize("probe", [*PROBES, "standard"])
+async def test_the_simulator_answers_every_probe_in_a_form_that_is_graded(probe):
+    panel = built_in_panel(probe) if probe == "standard" else probe_panel(probe)
+    outcomes = set()
+    for seed in "abcdef":
+        simulator = Simulator(Model(name="a", provider="simulated", model_id="small"), seed)
+        outcomes |= {grade(item, await simulator.ask(item)).outcome for item in panel.items}
+    has_answers = any(item.target for item in panel.items)
+    assert outcomes == ({Outcome.CORRECT, Outcome.WRONG} if has_answers else {Outcome.CORRECT})
