@@ -1,0 +1,1 @@
+"""Building the panel that is most sensitive for one model."""

@@ -15,13 +15,13 @@ from nerfconsole.probes.registry import PROBES, make_items
 from nerfconsole.providers.presets import check_model, supports
 from nerfconsole.records import Item, Model, Panel
 from nerfconsole.runner.budget import Estimate, estimate
+from nerfconsole.runner.series import series_key, series_settings
 from nerfconsole.store.calibrations import Calibration, source_of, unfinished_calibration
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import flags
 from nerfconsole.store.panels import panel_names
 from nerfconsole.store.series import watched_series
 from nerfconsole.text import counted, dollars
-from nerfconsole.watch.models import series_key, series_settings
 
 DEFAULT_ITEMS = 80
 LEAST_ITEMS = 5

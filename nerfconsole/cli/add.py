@@ -4,8 +4,9 @@ import click
 
 from nerfconsole.cli.output import tell
 from nerfconsole.config import Home
+from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.connection import Store
-from nerfconsole.watch.models import add_model, edit_model, parse_model, starts_new_series
+from nerfconsole.watch.models import add_model, edit_model, parse_model
 
 
 @click.command()

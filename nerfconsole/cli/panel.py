@@ -24,10 +24,11 @@ from nerfconsole.panels.naming import add_panel, check_name, watchers
 from nerfconsole.panels.pools import POOLS, fetch_pool
 from nerfconsole.panels.questions import read_questions
 from nerfconsole.records import Item, Panel
+from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import panel_names
 from nerfconsole.text import counted, one_line, storable
-from nerfconsole.watch.models import edit_model, starts_new_series
+from nerfconsole.watch.models import edit_model
 
 _LARGE_PANEL = 300
 

@@ -7,9 +7,9 @@ from nerfconsole.cli.output import output_option, print_json, print_text, progre
 from nerfconsole.cli.run_rows import print_runs
 from nerfconsole.config import Home
 from nerfconsole.runner.budget import Estimate, estimate
+from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.connection import Store
 from nerfconsole.watch.batch import Batch
-from nerfconsole.watch.models import starts_new_series
 from nerfconsole.watch.status import standing
 
 

@@ -1,0 +1,1 @@
+"""Comparing two sides once: where their samples come from, how they pair, the tests and the words."""

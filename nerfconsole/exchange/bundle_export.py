@@ -26,7 +26,6 @@ from nerfconsole.exchange.manifest import (
 from nerfconsole.exchange.samples_export import (
     ended_runs,
     scrubbed_item,
-    series_panel,
     shows_all_text,
     write_samples,
 )
@@ -35,6 +34,7 @@ from nerfconsole.records import Item, Panel, Progress, Run, Series
 from nerfconsole.store import decisions
 from nerfconsole.store.bulk import snapshot
 from nerfconsole.store.connection import Store
+from nerfconsole.store.panels import series_panel
 from nerfconsole.store.series import watched_series
 
 _LEFT_OUT = "(left out)"

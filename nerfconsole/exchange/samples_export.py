@@ -17,7 +17,7 @@ from nerfconsole.records import Item, Message, Panel, Progress, Run, RunStatus, 
 from nerfconsole.store.bulk import REPLY_COLUMNS, SAMPLE_COLUMNS, sample_rows, snapshot
 from nerfconsole.store.connection import Store
 from nerfconsole.store.format import as_json, stamp
-from nerfconsole.store.panels import stored_panel
+from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.series import watched_series
 from nerfconsole.tables.formulas import neutralised
@@ -69,10 +69,6 @@ def write_samples(
 
 def ended_runs(store: Store, model: str) -> list[Run]:
     return [run for run in model_runs(store, model) if run.status is not RunStatus.RUNNING]
-
-
-def series_panel(store: Store, series: Series) -> Panel | None:
-    return stored_panel(store, series.panel) if series.panel else None
 
 
 def shows_all_text(panel: Panel | None, text: bool) -> bool:

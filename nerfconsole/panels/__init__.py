@@ -1,0 +1,1 @@
+"""Loading and freezing panels, and reading users' question files."""

@@ -1,0 +1,1 @@
+"""The report for a vendor and the dashboard, as Markdown and HTML."""

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from nerfconsole.config import Config
-from nerfconsole.exchange.samples_export import series_panel
 from nerfconsole.records import (
     BASELINE_RUNS,
     GRADED,
@@ -23,6 +22,7 @@ from nerfconsole.records import (
 from nerfconsole.reports.periods import Period, outcome_counts, past_incidents, split
 from nerfconsole.store import decisions
 from nerfconsole.store.connection import Store
+from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import series_runs
 from nerfconsole.store.series import model_names, watched_series
 from nerfconsole.verdicts.history import is_usable

@@ -1,0 +1,1 @@
+"""Asking a set of items: turns, retries, the throttle, the budget, locks and resuming."""

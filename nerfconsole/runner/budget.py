@@ -11,12 +11,12 @@ from nerfconsole.panels.freeze import content_hash
 from nerfconsole.providers.presets import is_free
 from nerfconsole.providers.prices import cost
 from nerfconsole.records import Item, Model, Panel, Reply, Run
+from nerfconsole.runner.series import series_settings
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import series_runs, spent_since
 from nerfconsole.store.samples import mean_tokens, tokens_used
 from nerfconsole.store.series import watched_series
 from nerfconsole.text import counted, dollars
-from nerfconsole.watch.models import series_settings
 
 _CHARACTERS_PER_TOKEN = 4
 _ASSUMED_OUTPUT_TOKENS = 1000  # a reasoning model's usual reply, until a run has measured it

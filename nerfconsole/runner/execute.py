@@ -28,12 +28,12 @@ from nerfconsole.runner.lifecycle import INTERRUPTED, close_run, open_run
 from nerfconsole.runner.locks import model_lock
 from nerfconsole.runner.regrade import regrade_series
 from nerfconsole.runner.sampling import Sampler
+from nerfconsole.runner.series import series_settings
 from nerfconsole.store.connection import Store, StoreError
 from nerfconsole.store.panels import save_panel
 from nerfconsole.store.runs import accepted_run, first_answered_run, get_run
 from nerfconsole.store.samples import commonest_error
 from nerfconsole.store.series import ensure_series, watched_series
-from nerfconsole.watch.models import series_settings
 
 
 def _now() -> datetime:

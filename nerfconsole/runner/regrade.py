@@ -7,7 +7,7 @@ from nerfconsole.panels.library import corrected_items
 from nerfconsole.records import GRADED, Ending, Grade, Item, Outcome, Sample, Series
 from nerfconsole.store.audit import run_ids
 from nerfconsole.store.connection import Store
-from nerfconsole.store.panels import stored_panel
+from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import refresh_summary, series_runs
 from nerfconsole.store.samples import item_samples, run_samples, set_grades
 from nerfconsole.store.series import set_grader_version
@@ -16,7 +16,7 @@ from nerfconsole.verdicts.judge import judge_series
 
 def regrade_series(store: Store, series: Series) -> int:
     """Returns how many outcomes changed. If it is killed halfway, the next call finishes it."""
-    panel = stored_panel(store, series.panel) if series.panel else None
+    panel = series_panel(store, series)
     if panel is None:
         return 0
     items = corrected_items(store, panel)

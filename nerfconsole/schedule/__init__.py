@@ -1,0 +1,1 @@
+"""The scheduled run, through whichever scheduler the system has."""

@@ -1,0 +1,1 @@
+"""The SQLite store. This package holds all of the SQL."""

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from nerfconsole.records import Item, Panel
+from nerfconsole.records import Item, Panel, Series
 from nerfconsole.store.connection import Store
 from nerfconsole.store.format import as_json
 
@@ -46,3 +46,7 @@ def stored_panel(store: Store, panel_hash: str) -> Panel | None:
     return Panel(
         name=name, hash=panel_hash, items=items, description=description, private=bool(private)
     )
+
+
+def series_panel(store: Store, series: Series) -> Panel | None:
+    return stored_panel(store, series.panel) if series.panel else None

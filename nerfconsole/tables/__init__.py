@@ -1,0 +1,1 @@
+"""Reading users' tabular files, and the numbers and times in them, as people save them."""

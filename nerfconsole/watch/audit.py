@@ -21,7 +21,7 @@ from nerfconsole.store.audit import (
     series_on_panel,
 )
 from nerfconsole.store.connection import Store
-from nerfconsole.store.panels import stored_panel
+from nerfconsole.store.panels import series_panel
 from nerfconsole.store.series import current_verdict, get_series
 from nerfconsole.text import one_line, storable
 from nerfconsole.verdicts.judge import judge_series
@@ -84,7 +84,7 @@ def audit(store: Store, series: Series) -> Audit:
 
 def _series_items(store: Store, series: Series) -> dict[str, Item]:
     """By id, with corrected keys. An imported series may have none."""
-    panel = stored_panel(store, series.panel) if series.panel else None
+    panel = series_panel(store, series)
     return corrected_items(store, panel) if panel else {}
 
 
@@ -142,7 +142,7 @@ def unflag_item(store: Store, series: Series, item_id: str) -> Verdict:
 
 def correct_key(store: Store, series: Series, item_id: str, target: str) -> Correction:
     """Regrades the item in every series on the panel. Giving the first key again undoes it."""
-    panel = stored_panel(store, series.panel) if series.panel else None
+    panel = series_panel(store, series)
     if panel is None:
         raise InputError(
             f"{series.model} was imported without its questions, so it has no key to correct.\n"

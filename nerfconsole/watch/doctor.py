@@ -21,6 +21,7 @@ from nerfconsole.providers.prices import cost
 from nerfconsole.providers.registry import open_provider
 from nerfconsole.providers.served import is_listed
 from nerfconsole.records import Model, Reply
+from nerfconsole.runner.series import series_key
 from nerfconsole.schedule import reach
 from nerfconsole.schedule.control import is_active
 from nerfconsole.schedule.plan import Plan, missed_runs, next_run, read_plan
@@ -30,7 +31,6 @@ from nerfconsole.store.health import damage
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.series import get_series
 from nerfconsole.text import counted, one_line
-from nerfconsole.watch.models import series_key
 
 _RECENT = timedelta(days=7)
 

@@ -18,10 +18,10 @@ from nerfconsole.records import (
     Verdict,
 )
 from nerfconsole.runner.locks import is_running
+from nerfconsole.runner.series import series_key
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import count_ended_runs, series_runs, unfinished_runs
 from nerfconsole.store.series import current_verdict, model_names, watched_series
-from nerfconsole.watch.models import series_key
 
 _STALE_AFTER = timedelta(days=3)
 _SAME_TIME = timedelta(days=2, hours=1)  # starts are estimates, good to a daily run or two

@@ -12,10 +12,10 @@ from nerfconsole.config import Caps
 from nerfconsole.records import RunStatus, State
 from nerfconsole.runner import locks
 from nerfconsole.runner.budget import estimate
+from nerfconsole.runner.series import series_key
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.samples import run_samples
-from nerfconsole.watch.models import series_key
 from tests.runner.running import counts, number_in, panel_of, right, run, watch
 from tests.servers import Answer, closed_port_url
 

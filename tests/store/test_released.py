@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from nerfconsole.config import Home
+from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.connection import Store
 from nerfconsole.store.format import FORMAT_VERSION
-from nerfconsole.watch.models import starts_new_series
 
 RELEASED = Path(__file__).parent / "released"
 FORMATS = sorted(path.name for path in RELEASED.iterdir())

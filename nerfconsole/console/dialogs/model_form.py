@@ -20,7 +20,8 @@ from nerfconsole.console.widgets.label import Label
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.providers.presets import Kind, preset_of
 from nerfconsole.records import BASELINE_RUNS, Model
-from nerfconsole.watch.models import edit_model, starts_new_series
+from nerfconsole.runner.series import starts_new_series
+from nerfconsole.watch.models import edit_model
 
 _LISTED = ("model_id", "panel", "effort")
 _ON_THE_WAY = ("base_url", "key", "model_id")  # a new model's form steps through these
