@@ -46,6 +46,7 @@ GLYPHS = {
 }
 
 BASELINE_RUNS = 3
+_MOST_LOST = 0.2  # the share of its samples that a usable run may lack
 
 # Long work calls this with what is done, the total when it is known, and a short label.
 Progress = Callable[[int, int | None, str], None]
@@ -174,6 +175,14 @@ class Sample(Struct, frozen=True, kw_only=True):
     reply: Reply = Reply()
 
 
+# Each field of a sample and of its reply, with its type. The store and samples files follow this.
+SAMPLE_FIELDS = {
+    name: kind
+    for name, kind in (Sample.__annotations__ | Reply.__annotations__).items()
+    if name != "reply"
+}
+
+
 class Series(Struct, frozen=True, kw_only=True):
     id: int
     model: str
@@ -270,7 +279,11 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def label(self) -> str:
-        return f"{self.state}{' (provisional)' * self.provisional}"
+        return f"{self.state} (provisional)" if self.provisional else str(self.state)
+
+    @property
+    def open_incident(self) -> Incident | None:
+        return self.incident if self.incident and not self.incident.ended else None
 
     def with_notice(self, sentence: str, reason: str) -> "Verdict":
         return replace(
@@ -296,6 +309,21 @@ class Run(Struct, frozen=True, kw_only=True):
     digest: str | None  # of the weights, where the server tells
     summary: Summary  # of the samples so far, while it runs
     verdict: Verdict | None  # as it stood when the run ended
+
+    @property
+    def due(self) -> int:
+        return max(self.planned, self.summary.samples)
+
+    @property
+    def lost(self) -> int:
+        """Samples that are missing or ended in an error."""
+        return self.due - self.summary.samples + self.summary.outcomes[Outcome.ERROR]
+
+    @property
+    def usable(self) -> bool:
+        """Whether a verdict may rest on it."""
+        ended = self.status is not RunStatus.RUNNING
+        return ended and self.due > 0 and self.lost <= _MOST_LOST * self.due
 
 
 class Mark(Struct, frozen=True):

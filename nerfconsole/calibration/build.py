@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from nerfconsole.calibration.plan import LEAST_ITEMS, SAMPLES, Plan
 from nerfconsole.calibration.report import report
 from nerfconsole.calibration.search import Search
-from nerfconsole.calibration.steps import CONFIRMING, RESUME, Steps
+from nerfconsole.calibration.steps import CONFIRMING, RESUME, CalibrationSteps
 from nerfconsole.errors import NerfError
 from nerfconsole.panels.naming import GENERATED, free_name
 from nerfconsole.providers.base import Provider
@@ -35,7 +35,7 @@ async def calibrate(
     """Raises NerfError when it stops, or finds too few items. The store keeps the cause."""
     with model_lock(store.home, plan.model.name):
         calibration = _open(store, plan)
-        steps = Steps(store, plan, calibration, progress=progress, provider=provider)
+        steps = CalibrationSteps(store, plan, calibration, progress=progress, provider=provider)
         try:
             return await _make_panel(store, plan, calibration, steps)
         except StoreError:
@@ -62,7 +62,9 @@ def _open(store: Store, plan: Plan) -> int:
     )
 
 
-async def _make_panel(store: Store, plan: Plan, calibration: int, steps: Steps) -> Calibrated:
+async def _make_panel(
+    store: Store, plan: Plan, calibration: int, steps: CalibrationSteps
+) -> Calibrated:
     # The built-in panels take their seeds from the small numbers.
     search = Search(steps.ask, size=plan.size, candidates=plan.candidates, seed=1000 + calibration)
     found = await (search.in_pool(plan.pool.items) if plan.pool else search.in_probes(plan.probes))
@@ -84,7 +86,7 @@ async def _make_panel(store: Store, plan: Plan, calibration: int, steps: Steps) 
 
 
 def _why_too_few(
-    store: Store, plan: Plan, search: Search, found: Sequence[Item], steps: Steps
+    store: Store, plan: Plan, search: Search, found: Sequence[Item], steps: CalibrationSteps
 ) -> str:
     name, tallies = plan.model.name, list(search.tallies.values())
     if all(run.summary.accuracy is None for run in steps.last_runs):

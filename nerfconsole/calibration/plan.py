@@ -14,7 +14,7 @@ from nerfconsole.panels.pools import POOLS
 from nerfconsole.probes.registry import PROBES, make_items
 from nerfconsole.providers.presets import check_model, supports
 from nerfconsole.records import Item, Model, Panel
-from nerfconsole.runner.budget import Estimate, estimate
+from nerfconsole.runner.budget import CostEstimate, estimate
 from nerfconsole.runner.series import series_key, series_settings
 from nerfconsole.store.calibrations import Calibration, source_of, unfinished_calibration
 from nerfconsole.store.connection import Store
@@ -170,7 +170,9 @@ def _requests(probes: int, confirmed: int, size: int, candidates: int) -> tuple[
     return round(likely) + confirming, most + confirming
 
 
-def _estimate(store: Store, model: Model, pool: Panel | None, probes: Sequence[str]) -> Estimate:
+def _estimate(
+    store: Store, model: Model, pool: Panel | None, probes: Sequence[str]
+) -> CostEstimate:
     """Of some number of requests like those to come, measured by earlier runs where they tell."""
     if pool:
         return estimate(store, model, pool)
@@ -191,7 +193,7 @@ def _aim(plan: Plan) -> str:
     )
 
 
-def _cost(store: Store, plan: Plan, each: Estimate) -> Iterator[str]:
+def _cost(store: Store, plan: Plan, each: CostEstimate) -> Iterator[str]:
     done, spent = (plan.resumed.done, plan.resumed.cost_usd or 0) if plan.resumed else (0, 0)
     left, per_request = (
         plan.requests - done,

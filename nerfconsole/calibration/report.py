@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from nerfconsole.calibration.plan import Plan
-from nerfconsole.calibration.search import Tally
+from nerfconsole.calibration.search import ScreeningTally
 from nerfconsole.providers.presets import is_free
 from nerfconsole.records import Outcome, Panel, Run
 from nerfconsole.stats.power import smallest_drop
@@ -23,7 +23,7 @@ _CHANCE_MARGIN = 0.05
 def report(
     plan: Plan,
     panel: Panel,
-    fresh: Mapping[str, Tally],
+    fresh: Mapping[str, ScreeningTally],
     runs: Sequence[Run],
     spent: Calibration,
     *,
@@ -50,7 +50,7 @@ def report(
     return replace(result, sentences=sentences)
 
 
-def item_chances(tallies: Sequence[Tally]) -> list[float]:
+def item_chances(tallies: Sequence[ScreeningTally]) -> list[float]:
     """Each item's share right, drawn towards the mean until the items differ as the true ones do.
 
     Four samples make items look surer than they are, and a panel more sensitive than it is.
@@ -98,11 +98,11 @@ def _findings(plan: Plan, result: Calibrated) -> Iterator[str]:
         )
 
 
-def _warnings(panel: Panel, fresh: Mapping[str, Tally]) -> Iterator[str]:
+def _warnings(panel: Panel, fresh: Mapping[str, ScreeningTally]) -> Iterator[str]:
     if not any(tally.rarer for tally in fresh.values()):
         yield "No item was answered both ways: the model is deterministic, or too able for these."
     choices = [item for item in panel.items if item.choices]
-    pooled = sum((fresh[item.id] for item in choices), Tally())
+    pooled = sum((fresh[item.id] for item in choices), ScreeningTally())
     if len(choices) > len(panel.items) / 2:
         guessing = fmean(1 / len(item.choices) for item in choices)
         if pooled.right <= (guessing + _CHANCE_MARGIN) * (pooled.right + pooled.wrong):

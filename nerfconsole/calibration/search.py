@@ -25,13 +25,13 @@ _LEAST_BATCH = 12
 _FAIR_TRIAL = 12  # items of one probe, after which it is dropped if none was in doubt
 
 
-class Tally(Struct, frozen=True):
+class ScreeningTally(Struct, frozen=True):
     right: int = 0
     wrong: int = 0  # unparsed included
     excluded: int = 0  # outcomes that stay out of accuracy
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
+    def __add__(self, other: "ScreeningTally") -> "ScreeningTally":
+        return ScreeningTally(
             self.right + other.right, self.wrong + other.wrong, self.excluded + other.excluded
         )
 
@@ -59,12 +59,12 @@ class Tally(Struct, frozen=True):
 
 
 # Takes a step's name, its items, and the samples to take of each.
-Ask = Callable[[str, Sequence[Item], int], Awaitable[dict[str, Tally]]]
+Ask = Callable[[str, Sequence[Item], int], Awaitable[dict[str, ScreeningTally]]]
 
 
 class Search:
     def __init__(self, ask: Ask, *, size: int, candidates: int, seed: int) -> None:
-        self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
+        self.tallies: defaultdict[str, ScreeningTally] = defaultdict(ScreeningTally)
         self._ask, self._size, self._seed = ask, size, seed
         self._screened: list[Item] = []
         self._candidates_left = candidates
@@ -148,7 +148,9 @@ class Search:
         return content_hash([self._seed, item.id])
 
 
-def _teach(ladders: Sequence[Ladder], items: Sequence[Item], tallies: dict[str, Tally]) -> None:
+def _teach(
+    ladders: Sequence[Ladder], items: Sequence[Item], tallies: dict[str, ScreeningTally]
+) -> None:
     # A level whose replies are cut short or refused is as useless as one that is always missed.
     shares = {item.id: tallies[item.id].right / tallies[item.id].samples for item in items}
     for ladder in ladders:

@@ -7,7 +7,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from nerfconsole.calibration.plan import SAMPLES, Plan
-from nerfconsole.calibration.search import Tally
+from nerfconsole.calibration.search import ScreeningTally
 from nerfconsole.errors import NerfError
 from nerfconsole.providers.base import Provider
 from nerfconsole.records import GRADED, Item, Outcome, Progress, Run, RunKind, RunStatus, Sample
@@ -28,7 +28,7 @@ class StoppedError(NerfError):
     """The calibration can be resumed."""
 
 
-class Steps:
+class CalibrationSteps:
     def __init__(
         self,
         store: Store,
@@ -43,9 +43,11 @@ class Steps:
         self._progress, self._provider = progress, provider
         self._caps = store.home.config().caps
 
-    async def ask(self, step: str, items: Sequence[Item], repeats: int) -> dict[str, Tally]:
+    async def ask(
+        self, step: str, items: Sequence[Item], repeats: int
+    ) -> dict[str, ScreeningTally]:
         """Raises StoppedError. After an outage, the items that it hit are asked again."""
-        tallies: dict[str, Tally] = {}
+        tallies: dict[str, ScreeningTally] = {}
         self.last_runs = []
         for attempt in count(1):
             name = step if attempt == 1 else f"{step}, attempt {attempt}"
@@ -128,9 +130,11 @@ def _is_path_fault(sample: Sample) -> bool:
     return sample.outcome is Outcome.ERROR and (sample.attempts or 1) > 1
 
 
-def _tallies(samples: Sequence[Sample]) -> dict[str, Tally]:
-    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+def _tallies(samples: Sequence[Sample]) -> dict[str, ScreeningTally]:
+    tallies: defaultdict[str, ScreeningTally] = defaultdict(ScreeningTally)
     for sample in samples:
         right, graded = sample.outcome is Outcome.CORRECT, sample.outcome in GRADED
-        tallies[sample.item] += Tally(int(right), int(graded and not right), int(not graded))
+        tallies[sample.item] += ScreeningTally(
+            int(right), int(graded and not right), int(not graded)
+        )
     return dict(tallies)

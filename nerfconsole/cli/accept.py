@@ -8,7 +8,7 @@ from nerfconsole.config import Home
 from nerfconsole.errors import InputError
 from nerfconsole.store.connection import Store
 from nerfconsole.verdicts.judge import accept, acceptance
-from nerfconsole.watch.status import standing
+from nerfconsole.watch.status import model_status
 
 
 @click.command()
@@ -24,13 +24,13 @@ def command(name: str, output: str) -> None:
     home = Home.find()
     config = home.config()
     with Store(home) as store:
-        before = standing(store, config, name)
+        before = model_status(store, config, name)
         if before.series is None or before.latest is None:
             raise InputError(f"'{name}' has no runs to accept. Run it with `nerfconsole run`.")
         accepted = accept(store, before.series.id, datetime.now(UTC))
         for warning in raise_alerts(store, config, before.latest) if accepted else ():
             tell(warning)
-        verdict = standing(store, config, name).verdict
+        verdict = model_status(store, config, name).verdict
     if output == "json":
         print_json(
             {

@@ -7,7 +7,7 @@ from nerfconsole.records import Series
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, one_line, percent
 from nerfconsole.watch.audit import Audit, audit, correct_key, flag_item, unflag_item
-from nerfconsole.watch.status import standing
+from nerfconsole.watch.status import model_status
 
 
 @click.command()
@@ -40,7 +40,7 @@ def command(
         raise InputError("--reason says why an item is flagged. Name the item with --flag.")
     home = Home.find()
     with Store(home) as store:
-        series = standing(store, home.config(), name).series
+        series = model_status(store, home.config(), name).series
         if series is None:
             raise InputError(f"{name} has no runs to audit. Make some with `nerfconsole run`.")
         with store.transaction():

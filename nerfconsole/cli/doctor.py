@@ -5,7 +5,7 @@ import click
 from nerfconsole.cli.output import output_option, print_json, print_text, tell
 from nerfconsole.config import Home
 from nerfconsole.text import counted
-from nerfconsole.watch.doctor import Finding, Health, examine
+from nerfconsole.watch.doctor import Diagnosis, Health, examine
 
 _GLYPHS = {Health.OK: "✓", Health.WARNING: "!", Health.FAILED: "✕"}
 
@@ -30,7 +30,7 @@ def command(names: tuple[str, ...], output: str) -> None:
         click.get_current_context().exit(1)
 
 
-def _print(findings: list[Finding]) -> None:
+def _print(findings: list[Diagnosis]) -> None:
     heading = None
     for finding in findings:
         if finding.model != heading:

@@ -8,7 +8,7 @@ from nerfconsole.errors import InputError
 from nerfconsole.exchange.export import export
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted
-from nerfconsole.watch.status import standings
+from nerfconsole.watch.status import model_statuses
 
 
 @click.command()
@@ -39,7 +39,7 @@ def command(file: Path, name: str | None, no_text: bool, force: bool, output: st
 
 
 def _only_model(store: Store, config: Config) -> str:
-    names = [one.name for one in standings(store, config)]
+    names = [one.name for one in model_statuses(store, config)]
     if not names:
         raise InputError("No model is watched. Add one with `nerfconsole add PROVIDER/MODEL_ID`.")
     if len(names) > 1:

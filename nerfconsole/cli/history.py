@@ -6,7 +6,7 @@ from nerfconsole.config import Home
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.series import model_names
-from nerfconsole.watch.status import standing
+from nerfconsole.watch.status import model_status
 
 
 @click.command()
@@ -16,7 +16,7 @@ def command(name: str | None, output: str) -> None:
     """List every run, oldest first, with its verdict as it stood then."""
     home = Home.find()
     with Store(home) as store:
-        names = [standing(store, home.config(), name).name] if name else model_names(store)
+        names = [model_status(store, home.config(), name).name] if name else model_names(store)
         runs = [run for model in names for run in model_runs(store, model)]
     print_runs(sorted(runs, key=lambda run: run.started_at), output)
     if not runs:

@@ -6,7 +6,7 @@ import click
 from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
 from nerfconsole.cli.read_options import read_options
 from nerfconsole.config import Config, Home
-from nerfconsole.exchange.date_ranges import parse_period
+from nerfconsole.exchange.date_ranges import parse_date_range
 from nerfconsole.exchange.importing import import_path
 from nerfconsole.exchange.incoming import ReadOptions
 from nerfconsole.exchange.merge import Added
@@ -14,7 +14,7 @@ from nerfconsole.records import Verdict
 from nerfconsole.store.connection import Store
 from nerfconsole.store.series import current_verdict
 from nerfconsole.text import counted
-from nerfconsole.watch.status import standing
+from nerfconsole.watch.status import model_status
 
 
 @click.command()
@@ -29,7 +29,7 @@ def command(path: Path, model: str | None, time: str | None, output: str, **read
     It imports all of it or nothing, and importing it again adds nothing.
     """
     options = ReadOptions(**reading)
-    taken = parse_period(time, options).first if time else None
+    taken = parse_date_range(time, options).first if time else None
     home = Home.find()
     config = home.config()
     with Store(home) as store:
@@ -48,7 +48,7 @@ def command(path: Path, model: str | None, time: str | None, output: str, **read
 
 def _verdict(store: Store, config: Config, added: Added) -> Verdict:
     """That of the series which the runs joined."""
-    shown = standing(store, config, added.model)
+    shown = model_status(store, config, added.model)
     if added.series is None or (shown.series and shown.series.id == added.series):
         return shown.verdict
     tell(

@@ -8,7 +8,7 @@ from nerfconsole.errors import InputError
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import add_note
 from nerfconsole.text import storable
-from nerfconsole.watch.status import standing
+from nerfconsole.watch.status import model_status
 
 
 @click.command()
@@ -20,6 +20,6 @@ def command(text: str, name: str) -> None:
         raise InputError("The note is empty. Say what happened, in quotes.")
     home = Home.find()
     with Store(home) as store:
-        standing(store, home.config(), name)
+        model_status(store, home.config(), name)
         add_note(store, name, datetime.now(UTC), storable(text.strip()))
     tell(f"Noted on {name}.")

@@ -6,11 +6,11 @@ import msgspec
 from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
 from nerfconsole.cli.run_rows import print_runs
 from nerfconsole.config import Home
-from nerfconsole.runner.budget import Estimate, estimate
+from nerfconsole.runner.budget import CostEstimate, estimate
 from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.connection import Store
-from nerfconsole.watch.batch import Batch
-from nerfconsole.watch.status import standing
+from nerfconsole.watch.batch import RunBatch
+from nerfconsole.watch.status import model_status
 
 
 @click.command()
@@ -26,7 +26,7 @@ def command(
     home = Home.find()
     config = home.config()
     with Store(home) as store:
-        batch = Batch(store, config, names, scheduled=scheduled and not dry_run)
+        batch = RunBatch(store, config, names, scheduled=scheduled and not dry_run)
         for model, _ in batch.work:
             if starts_new_series(store, model):
                 tell(f"{model.name}: its settings have changed, so it starts a new series.")
@@ -44,7 +44,7 @@ def command(
         print_runs(sorted(batch.runs, key=lambda run: run.started_at), output)
         if output == "text":
             for name in dict.fromkeys(run.model for run in batch.runs if not run.error):
-                print_text(f"\n{name}: {standing(store, config, name).verdict.sentence}")
+                print_text(f"\n{name}: {model_status(store, config, name).verdict.sentence}")
     for warning in batch.warnings:
         tell(warning)
     for failure in batch.failures:
@@ -53,7 +53,7 @@ def command(
         raise click.exceptions.Exit(1)
 
 
-def _print_estimates(estimates: dict[str, Estimate], output: str) -> None:
+def _print_estimates(estimates: dict[str, CostEstimate], output: str) -> None:
     if output == "json":
         print_json([{"model": name, **msgspec.to_builtins(one)} for name, one in estimates.items()])
     else:

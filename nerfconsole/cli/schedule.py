@@ -6,7 +6,7 @@ from nerfconsole.cli.output import output_option, print_json, print_text, tell
 from nerfconsole.config import Home
 from nerfconsole.errors import InputError
 from nerfconsole.schedule import control
-from nerfconsole.schedule.plan import Plan, SchedulerName, missed_runs, next_run, read_plan
+from nerfconsole.schedule.plan import Schedule, SchedulerName, missed_runs, next_run, read_plan
 from nerfconsole.schedule.reach import warnings
 from nerfconsole.store.connection import Store
 
@@ -67,7 +67,7 @@ def command(
         tell(f"{_NOTES[plan.scheduler]} `nerfconsole run --dry-run` shows a day's cost.")
 
 
-def _preview(home: Home, plan: Plan, output: str) -> None:
+def _preview(home: Home, plan: Schedule, output: str) -> None:
     text, cautions = control.preview(plan), warnings(home.config(), plan)
     if output == "json":
         print_json({"scheduler": plan.scheduler, "text": text, "warnings": cautions})
@@ -76,7 +76,7 @@ def _preview(home: Home, plan: Plan, output: str) -> None:
         _warn(cautions)
 
 
-def _show(home: Home, plan: Plan | None, output: str, *, just_installed: bool = False) -> None:
+def _show(home: Home, plan: Schedule | None, output: str, *, just_installed: bool = False) -> None:
     if plan is None:
         if output == "json":
             print_json({"installed": False})

@@ -17,7 +17,7 @@ from nerfconsole.errors import NerfError
 from nerfconsole.panels.freeze import freeze
 from nerfconsole.probes.probe import MAX_LEVEL
 from nerfconsole.records import Model, Outcome
-from nerfconsole.runner.budget import Estimate, estimate
+from nerfconsole.runner.budget import CostEstimate, estimate
 from nerfconsole.store.connection import Store
 from nerfconsole.text import dollars, one_line, signed
 from nerfconsole.watch.models import resolve_model
@@ -99,11 +99,11 @@ def score_probes(
         raise NerfError(card.error)
 
 
-def _estimate(store: Store, model: Model, names: Sequence[str], request: Request) -> Estimate:
+def _estimate(store: Store, model: Model, names: Sequence[str], request: Request) -> CostEstimate:
     panels = (probe_panel(name, request) for name in names if not cannot_serve(model, name))
     items = [item for panel in panels for item in panel.items]
     if not items:
-        return Estimate(
+        return CostEstimate(
             requests=0, input_tokens=0, output_tokens=0, cost_usd=0, free=True, measured=False
         )
     return estimate(store, model, freeze("probes", items))

@@ -12,7 +12,7 @@ from nerfconsole.config import Home
 from nerfconsole.records import BASELINE_RUNS, State
 from nerfconsole.store.connection import Store
 from nerfconsole.text import percent, whole
-from nerfconsole.watch.status import Standing, standing, standings
+from nerfconsole.watch.status import ModelStatus, model_status, model_statuses
 
 
 @click.command()
@@ -26,7 +26,9 @@ def command(names: tuple[str, ...], check: bool, output: str) -> None:
     home = Home.find()
     config = home.config()
     with Store(home) as store:
-        found = [standing(store, config, name) for name in names] or standings(store, config)
+        found = [model_status(store, config, name) for name in names] or model_statuses(
+            store, config
+        )
     if output == "json":
         print_json([_fields(one) for one in found])
     elif found:
@@ -41,14 +43,14 @@ def command(names: tuple[str, ...], check: bool, output: str) -> None:
         raise click.exceptions.Exit(_check_status(found))
 
 
-def _check_status(found: list[Standing]) -> int:
+def _check_status(found: list[ModelStatus]) -> int:
     states = {one.verdict.state for one in found}
     if states & {State.DEGRADED, State.CHANGED}:
         return 3
     return int(State.UNRELIABLE in states or any(one.stale for one in found))
 
 
-def _fields(one: Standing) -> dict[str, object]:
+def _fields(one: ModelStatus) -> dict[str, object]:
     latest = one.latest
     return {
         "model": one.name,
@@ -67,7 +69,7 @@ def _fields(one: Standing) -> dict[str, object]:
     }
 
 
-def _cells(one: Standing) -> list[str]:
+def _cells(one: ModelStatus) -> list[str]:
     verdict, latest = one.verdict, one.latest
     suffix = f" {verdict.baseline_runs}/{BASELINE_RUNS}" * (verdict.state is State.BASELINE)
     suffix += " (provisional)" * verdict.provisional + " (stale)" * one.stale

@@ -1,1 +1,1 @@
-"""Comparing two sides once: where their samples come from, how they pair, the tests and the words."""
+"""Comparing two sides once: where their samples come from, the pairs, the tests and the words."""

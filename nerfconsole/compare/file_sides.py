@@ -5,7 +5,7 @@ from pathlib import Path
 from nerfconsole.compare.records import Origin, Side
 from nerfconsole.compare.side_samples import SideSamples
 from nerfconsole.errors import InputError
-from nerfconsole.exchange.date_ranges import Period, span
+from nerfconsole.exchange.date_ranges import DateRange, span
 from nerfconsole.exchange.incoming import Found, FoundRun, ReadOptions, folded
 from nerfconsole.exchange.matching import started
 from nerfconsole.exchange.reading import read_path
@@ -18,7 +18,7 @@ def file_side(
     label: str,
     path: Path,
     model: str | None,
-    period: Period | None,
+    period: DateRange | None,
     options: ReadOptions,
     progress: Progress | None,
 ) -> Side:
@@ -68,7 +68,7 @@ def _of_one_model(path: Path, runs: list[FoundRun], model: str | None) -> list[F
     raise InputError(f"{path}: {cause} ({held}).\nName one, as in {path}#{names[-1][:60]}.")
 
 
-def _in_period(path: Path, runs: list[FoundRun], period: Period | None) -> list[FoundRun]:
+def _in_period(path: Path, runs: list[FoundRun], period: DateRange | None) -> list[FoundRun]:
     if inside := [run for run in runs if period is None or period.holds(run.started_at)]:
         return inside
     times = [run.started_at for run in runs if run.started_at]

@@ -8,7 +8,7 @@ from nerfconsole.compare.records import Side
 from nerfconsole.compare.stored_sides import model_side
 from nerfconsole.config import Config
 from nerfconsole.errors import InputError
-from nerfconsole.exchange.date_ranges import parse_period
+from nerfconsole.exchange.date_ranges import parse_date_range
 from nerfconsole.exchange.incoming import ReadOptions
 from nerfconsole.providers.presets import PRESETS
 from nerfconsole.records import Progress
@@ -38,7 +38,7 @@ def resolve_side(
     for name, period in [(spec, None), *[(head, dates)] * bool(at)]:
         path, model = _path_and_model(name)
         if name in models or path:
-            chosen = None if period is None else parse_period(period, options)
+            chosen = None if period is None else parse_date_range(period, options)
             if name in models or path is None:
                 return model_side(store, spec, name, chosen)
             return file_side(spec, path, model, chosen, options, progress)

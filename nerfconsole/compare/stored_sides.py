@@ -3,19 +3,19 @@
 from nerfconsole.compare.records import Origin, Side
 from nerfconsole.compare.side_samples import SideSamples
 from nerfconsole.errors import InputError
-from nerfconsole.exchange.date_ranges import Period, span
+from nerfconsole.exchange.date_ranges import DateRange, span
 from nerfconsole.records import Run
-from nerfconsole.store.bulk import sample_rows, snapshot
-from nerfconsole.store.connection import Store
+from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.store.panels import stored_panel
 from nerfconsole.store.runs import model_runs
+from nerfconsole.store.samples import sample_rows
 from nerfconsole.store.series import current_verdict, get_series
 from nerfconsole.text import counted
 
 _COLUMNS = ("item", "probe", "outcome", "output_tokens")
 
 
-def model_side(store: Store, label: str, model: str, period: Period | None) -> Side:
+def model_side(store: Store, label: str, model: str, period: DateRange | None) -> Side:
     """The latest series among the model's runs in the period: unlike runs are never mixed."""
     runs = [run for run in model_runs(store, model) if run.summary.samples]
     if not runs:

@@ -11,7 +11,7 @@ from nerfconsole.store.alerts import Alert, unseen_alerts
 from nerfconsole.store.calibrations import Calibration, latest_calibration
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import spent_since
-from nerfconsole.watch.status import Standing, standings
+from nerfconsole.watch.status import ModelStatus, model_statuses
 
 RUNS_SHOWN = 48
 
@@ -21,15 +21,15 @@ class Board(Struct, frozen=True, kw_only=True):
     loaded: bool = False
     config: Config = Config()
     problem: str | None = None  # why the config or the store cannot be read
-    standings: list[Standing] = []
+    statuses: list[ModelStatus] = []
     calibrations: dict[str, Calibration] = {}
     spent_today: float = 0
     alerts: list[Alert] = []
     next_run: datetime | None = None
     missed: list[datetime] = []
 
-    def find(self, name: str) -> Standing | None:
-        return next((one for one in self.standings if one.name == name), None)
+    def find(self, name: str) -> ModelStatus | None:
+        return next((one for one in self.statuses if one.name == name), None)
 
 
 def read_board(store: Store, before: Board, now: datetime) -> Board:
@@ -44,7 +44,7 @@ def read_board(store: Store, before: Board, now: datetime) -> Board:
         loaded=True,
         config=config,
         problem=problem,
-        standings=standings(store, config, RUNS_SHOWN, now),
+        statuses=model_statuses(store, config, RUNS_SHOWN, now),
         calibrations={
             name: found for name in config.models if (found := latest_calibration(store, name))
         },

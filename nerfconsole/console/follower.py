@@ -100,7 +100,7 @@ class Follower:
     def _take_pulse(self, store: Store, now: datetime) -> object:
         """Cheap, and different whenever the board may be."""
         # A process that dies commits nothing, so only its lock tells.
-        alive = [is_running(self._home, one.name) for one in self._board.standings if one.live]
+        alive = [is_running(self._home, one.name) for one in self._board.statuses if one.live]
         files = [_version(path) for path in (self._home.config_file, plan_file(self._home))]
         return store.data_version(), files, alive, now.replace(second=0, microsecond=0)
 

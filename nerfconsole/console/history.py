@@ -4,13 +4,11 @@ from datetime import timedelta
 
 from msgspec import Struct
 
-from nerfconsole.console.widgets.sparkline import in_incident
 from nerfconsole.records import Mark, Run, Series, Verdict
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import series_runs
 from nerfconsole.verdicts.marks import series_marks
-
-_RECENT = 7
+from nerfconsole.verdicts.periods import split_runs
 
 
 class History(Struct, frozen=True, kw_only=True):
@@ -30,7 +28,7 @@ def read_history(store: Store, series: Series, verdict: Verdict, days: int | Non
         for run in every
         if days is None or every[-1].started_at - run.started_at < timedelta(days=days)
     ]
-    baseline, recent = part(every, verdict)
+    baseline, recent = split_runs(every, verdict)
     return History(
         series=series,
         verdict=verdict,
@@ -39,17 +37,6 @@ def read_history(store: Store, series: Series, verdict: Verdict, days: int | Non
         baseline=baseline,
         recent=recent,
     )
-
-
-def part(runs: list[Run], verdict: Verdict) -> tuple[list[Run], list[Run]]:
-    """At the start of the incident; with none, before the last week or so of runs."""
-    runs = [
-        run
-        for run in runs
-        if run.summary.accuracy is not None and run.started_at >= (verdict.since or run.started_at)
-    ]
-    recent = sum(in_incident(run, verdict) for run in runs) or min(_RECENT, len(runs) // 2)
-    return runs[: len(runs) - recent], runs[len(runs) - recent :]
 
 
 def ids(runs: list[Run]) -> list[int]:

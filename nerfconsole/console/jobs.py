@@ -8,7 +8,7 @@ from nerfconsole.config import Home
 from nerfconsole.console.board import Board
 from nerfconsole.console.launch import Launched, launch
 from nerfconsole.runner.locks import cancel
-from nerfconsole.watch.status import Standing
+from nerfconsole.watch.status import ModelStatus
 
 _POLL_SECONDS = 0.25
 
@@ -24,23 +24,23 @@ class Jobs:
         """Launched, but its process is still loading, or its turn has not come."""
         return name in self._waiting
 
-    def is_busy(self, standing: Standing) -> bool:
-        return standing.live is not None or self.is_waiting(standing.name)
+    def is_busy(self, status: ModelStatus) -> bool:
+        return status.live is not None or self.is_waiting(status.name)
 
-    def start(self, models: Sequence[Standing], args: Sequence[str]) -> Launched:
+    def start(self, models: Sequence[ModelStatus], args: Sequence[str]) -> Launched:
         launched = launch(self._home, args)
-        for standing in models:
-            self._waiting[standing.name] = last_end(standing)
-            self.failures.pop(standing.name, None)
+        for status in models:
+            self._waiting[status.name] = last_end(status)
+            self.failures.pop(status.name, None)
         return launched
 
-    async def finish(self, models: Sequence[Standing], launched: Launched) -> str | None:
+    async def finish(self, models: Sequence[ModelStatus], launched: Launched) -> str | None:
         """Waits for the process, and returns why it failed."""
         while launched.exit_status() is None:
             await asyncio.sleep(_POLL_SECONDS)
-        for standing in models:
-            self._waiting.pop(standing.name, None)
-            self._cancelled.discard(standing.name)
+        for status in models:
+            self._waiting.pop(status.name, None)
+            self._cancelled.discard(status.name)
         return launched.failure()
 
     def cancel(self, name: str) -> None:
@@ -49,18 +49,16 @@ class Jobs:
             self._cancelled.add(name)  # a run ignores a cancel from before it began
 
     def see(self, board: Board) -> None:
-        for standing in board.standings:
-            name = standing.name
-            if standing.live:
+        for status in board.statuses:
+            name = status.name
+            if status.live:
                 self.failures.pop(name, None)
                 if name in self._cancelled:
                     self._cancelled.remove(name)
                     cancel(self._home, name)
-            if self.is_waiting(name) and (
-                standing.live or last_end(standing) != self._waiting[name]
-            ):
+            if self.is_waiting(name) and (status.live or last_end(status) != self._waiting[name]):
                 del self._waiting[name]
 
 
-def last_end(standing: Standing) -> datetime | None:
-    return standing.latest.ended_at if standing.latest else None
+def last_end(status: ModelStatus) -> datetime | None:
+    return status.latest.ended_at if status.latest else None

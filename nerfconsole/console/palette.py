@@ -36,8 +36,8 @@ class Commands(Provider):
         for keys, binding in explained_keys(page):
             if page.active_bindings[binding.key].node is page and binding.action != "palette":
                 yield line(binding.tooltip), keys, partial(page.run_action, binding.action)
-        for standing in page.board.standings:
-            yield line(f"Open {standing.name}"), "", partial(page.app.open_model, standing.name)
+        for status in page.board.statuses:
+            yield line(f"Open {status.name}"), "", partial(page.app.open_model, status.name)
         yield plain("Choose another theme"), "", page.app.search_themes
 
 

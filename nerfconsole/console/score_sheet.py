@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from nerfconsole.console.content import day
-from nerfconsole.console.history import ids, part
+from nerfconsole.console.history import ids
 from nerfconsole.store.connection import Store
 from nerfconsole.store.tallies import Tally, probe_tallies
 from nerfconsole.text import counted, signed
-from nerfconsole.watch.status import Standing
+from nerfconsole.verdicts.periods import split_runs
+from nerfconsole.watch.status import ModelStatus
 
 if TYPE_CHECKING:
     from nerfconsole.diagnose.scores import Score
@@ -24,10 +25,10 @@ class Cell(Struct, frozen=True):
 Sheet = dict[str, dict[str, Cell]]  # by probe, then by model
 
 
-def watched_sheet(standings: list[Standing], store: Store) -> Sheet:
+def watched_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
     sheet: Sheet = {}
-    for one in standings:
-        baseline, recent = part(one.runs, one.verdict)
+    for one in statuses:
+        baseline, recent = split_runs(one.runs, one.verdict)
         runs = recent or baseline
         panel = f"the {one.model.panel} panel" if one.model else "imported items"
         for probe, by_run in probe_tallies(store, ids(runs)).items():
@@ -39,11 +40,11 @@ def watched_sheet(standings: list[Standing], store: Store) -> Sheet:
     return dict(sorted(sheet.items()))
 
 
-def probed_sheet(standings: list[Standing], store: Store) -> Sheet:
+def probed_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
     from nerfconsole.diagnose.stored_scores import stored_scores
 
     sheet: Sheet = {}
-    for one in standings:
+    for one in statuses:
         for probe, found in stored_scores(store, one.name).items():
             sheet.setdefault(probe, {})[one.name] = _probed(found)
     return sheet

@@ -9,7 +9,7 @@ from nerfconsole.console.content import ago
 from nerfconsole.console.jobs import Jobs
 from nerfconsole.records import RunKind
 from nerfconsole.store.calibrations import Calibration
-from nerfconsole.watch.status import Standing
+from nerfconsole.watch.status import ModelStatus
 
 
 class Progress(Struct, frozen=True):
@@ -20,7 +20,7 @@ class Progress(Struct, frozen=True):
 
 
 class Status(Struct, frozen=True, kw_only=True):
-    standing: Standing
+    status: ModelStatus
     age: str  # of the last run
     waiting: bool
     progress: Progress | None
@@ -29,27 +29,27 @@ class Status(Struct, frozen=True, kw_only=True):
 
     @property
     def name(self) -> str:
-        return self.standing.name
+        return self.status.name
 
 
-def status_of(standing: Standing, board: Board, jobs: Jobs) -> Status:
-    calibration = board.calibrations.get(standing.name)
+def status_of(status: ModelStatus, board: Board, jobs: Jobs) -> Status:
+    calibration = board.calibrations.get(status.name)
     return Status(
-        standing=standing,
-        age=_age(standing, board.now),
-        waiting=jobs.is_waiting(standing.name),
-        progress=_progress(standing, calibration),
+        status=status,
+        age=_age(status, board.now),
+        waiting=jobs.is_waiting(status.name),
+        progress=_progress(status, calibration),
         calibration=calibration,
-        problem=None if jobs.is_busy(standing) else _problem(standing, jobs),
+        problem=None if jobs.is_busy(status) else _problem(status, jobs),
     )
 
 
-def _age(standing: Standing, now: datetime) -> str:
-    return ago(standing.latest.started_at, now) if standing.latest else "never"
+def _age(status: ModelStatus, now: datetime) -> str:
+    return ago(status.latest.started_at, now) if status.latest else "never"
 
 
-def _progress(standing: Standing, calibration: Calibration | None) -> Progress | None:
-    run = standing.live
+def _progress(status: ModelStatus, calibration: Calibration | None) -> Progress | None:
+    run = status.live
     if run is None:
         return None
     if run.kind is RunKind.CALIBRATE and calibration:
@@ -58,9 +58,9 @@ def _progress(standing: Standing, calibration: Calibration | None) -> Progress |
     return Progress(doing, run.summary.samples, run.planned, run.summary.cost_usd)
 
 
-def _problem(standing: Standing, jobs: Jobs) -> str | None:
-    if failure := jobs.failures.get(standing.name):
+def _problem(status: ModelStatus, jobs: Jobs) -> str | None:
+    if failure := jobs.failures.get(status.name):
         return failure
-    if standing.interrupted:
+    if status.interrupted:
         return "The last run's process ended early. Its samples are kept; run again to resume."
-    return standing.latest.error if standing.latest else None
+    return status.latest.error if status.latest else None

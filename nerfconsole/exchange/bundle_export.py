@@ -32,8 +32,7 @@ from nerfconsole.exchange.samples_export import (
 from nerfconsole.privacy import Scrub
 from nerfconsole.records import Item, Panel, Progress, Run, Series
 from nerfconsole.store import decisions
-from nerfconsole.store.bulk import snapshot
-from nerfconsole.store.connection import Store
+from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.store.panels import series_panel
 from nerfconsole.store.series import watched_series
 

@@ -9,7 +9,7 @@ from nerfconsole.tables.source import quoted
 from nerfconsole.tables.times import parse_time, shows_day_first
 
 
-class Period(NamedTuple):
+class DateRange(NamedTuple):
     """Both ends are inside it, and either may be open."""
 
     first: datetime | None
@@ -19,7 +19,7 @@ class Period(NamedTuple):
         return time is not None and (self.first or time) <= time <= (self.last or time)
 
 
-def parse_period(text: str, options: ReadOptions) -> Period:
+def parse_date_range(text: str, options: ReadOptions) -> DateRange:
     """A date with no time stands for its whole day, in UTC."""
     ends = text.split("..", 1)
     orders = {options.dates == "day-first"} if options.dates else shows_day_first(ends)
@@ -29,7 +29,7 @@ def parse_period(text: str, options: ReadOptions) -> Period:
         last += timedelta(days=1, microseconds=-1)
     if first and last and first > last:
         raise InputError(f"The range {quoted(text)} ends before it begins. Write it as FROM..TO.")
-    return Period(first, last)
+    return DateRange(first, last)
 
 
 def _end(text: str, day_first: bool | None) -> datetime | None:

@@ -17,9 +17,8 @@ from nerfconsole.reports.evidence import gather
 from nerfconsole.reports.markdown import as_markdown
 from nerfconsole.reports.pages import as_html
 from nerfconsole.reports.report import build_report
-from nerfconsole.store.bulk import snapshot
-from nerfconsole.store.connection import Store
-from nerfconsole.watch.status import standing
+from nerfconsole.store.connection import Store, snapshot
+from nerfconsole.watch.status import model_status
 
 SUFFIXES = (".md", ".html", ".csv", ".jsonl", ".zip")
 
@@ -39,7 +38,7 @@ def export(
     progress: Progress | None = None,
 ) -> int | None:
     """`text=False` leaves out prompts and replies. Returns how many samples, if it holds any."""
-    standing(store, config, model)  # refuses an unknown name
+    model_status(store, config, model)  # refuses an unknown name
     _check(path, overwrite)
     with replacing(Path(os.path.realpath(path))) as stream, snapshot(store):
         samples = _write(store, config, model, path.suffix.lower(), stream, text, progress)

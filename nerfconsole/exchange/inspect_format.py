@@ -30,13 +30,13 @@ class LogMessage(Struct):
     content: str | list[Part] = ""
 
 
-class Choice(Struct):
+class InspectChoice(Struct):
     message: LogMessage
     stop_reason: str | None = None
     stop_details: dict[str, Any] | None = None
 
 
-class Usage(Struct):
+class InspectUsage(Struct):
     input_tokens: _Count = 0
     output_tokens: _Count = 0
     input_tokens_cache_read: _Count | None = None
@@ -44,16 +44,16 @@ class Usage(Struct):
     reasoning_tokens: _Count | None = None
 
 
-class Output(Struct):
+class InspectOutput(Struct):
     model: str | None = None
-    choices: list[Choice] = []
-    usage: Usage | None = None
+    choices: list[InspectChoice] = []
+    usage: InspectUsage | None = None
     time: Annotated[float, Meta(ge=0, le=1e9)] | None = None  # seconds
     response_id: str | None = None
     error: str | None = None
 
 
-class Score(Struct):
+class InspectScore(Struct):
     value: Any = None
     answer: str | None = None
 
@@ -63,8 +63,8 @@ class LogSample(Struct):
     epoch: Annotated[int, Meta(ge=1, le=10**9)] = 1
     input: str | list[LogMessage] = ""
     target: str | list[str] = ""
-    output: Output | None = None
-    scores: dict[str, Score] | None = None
+    output: InspectOutput | None = None
+    scores: dict[str, InspectScore] | None = None
     error: dict[str, Any] | None = None
     limit: dict[str, Any] | None = None
     completed_at: str | None = None

@@ -17,7 +17,13 @@ from nerfconsole.exchange.incoming import (
     folded,
     plain_item,
 )
-from nerfconsole.exchange.inspect_format import Header, LogMessage, LogSample, Output, open_log
+from nerfconsole.exchange.inspect_format import (
+    Header,
+    InspectOutput,
+    LogMessage,
+    LogSample,
+    open_log,
+)
 from nerfconsole.exchange.table_grades import ending_of
 from nerfconsole.panels.freeze import content_hash
 from nerfconsole.records import Ending, RunStatus
@@ -152,7 +158,7 @@ def _content(message: LogMessage, sample: LogSample, kind: str) -> str:
 
 
 def _ending(sample: LogSample) -> Ending:
-    output = sample.output or Output()
+    output = sample.output or InspectOutput()
     limit = mapping(sample.limit).get("type")
     if sample.error or output.error or limit in ("time", "working", "operator"):
         return Ending.FAILED
@@ -168,7 +174,7 @@ def _ending(sample: LogSample) -> Ending:
 
 
 def _reply(sample: LogSample) -> dict[str, Any]:
-    output = sample.output or Output()
+    output = sample.output or InspectOutput()
     choice = output.choices[0] if output.choices else None
     usage = output.usage
     cached = usage and (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)

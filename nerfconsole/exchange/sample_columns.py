@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from nerfconsole.exchange.incoming import ReadOptions, folded
+from nerfconsole.records import SAMPLE_FIELDS
 from nerfconsole.store.format import as_json
 from nerfconsole.tables.columns import Batch
 from nerfconsole.tables.formulas import restored
@@ -18,17 +19,15 @@ from nerfconsole.tables.source import Source, quoted
 from nerfconsole.tables.times import parse_time, shows_day_first
 from nerfconsole.text import printable
 
-COUNTS = (
-    *("repeat", "attempts", "input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens"),
-)
-MEASURES = ("first_token_ms", "latency_ms", "cost_usd")
+COUNTS = tuple(name for name, kind in SAMPLE_FIELDS.items() if kind in (int, int | None))
+MEASURES = tuple(name for name, kind in SAMPLE_FIELDS.items() if kind == float | None)
 MAX_NAME_CHARACTERS = 1_000
 
 _Value = TypeVar("_Value")
 _remembered = lru_cache(maxsize=20_000, typed=True)
 
 
-class Cells:
+class ColumnParsers:
     """The parsers for one table. `reread` gives its batches again, to settle a spelling."""
 
     def __init__(

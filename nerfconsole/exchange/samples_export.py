@@ -13,17 +13,27 @@ from msgspec.structs import replace
 from nerfconsole import privacy
 from nerfconsole.panels.library import corrected_items
 from nerfconsole.privacy import Scrub
-from nerfconsole.records import Item, Message, Panel, Progress, Run, RunStatus, Series
-from nerfconsole.store.bulk import REPLY_COLUMNS, SAMPLE_COLUMNS, sample_rows, snapshot
-from nerfconsole.store.connection import Store
+from nerfconsole.records import (
+    SAMPLE_FIELDS,
+    Item,
+    Message,
+    Panel,
+    Progress,
+    Run,
+    RunStatus,
+    Series,
+)
+from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.store.format import as_json, stamp
 from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import model_runs
+from nerfconsole.store.samples import REPLY_COLUMNS, SAMPLE_COLUMNS, sample_rows
 from nerfconsole.store.series import watched_series
 from nerfconsole.tables.formulas import neutralised
 from nerfconsole.text import printable
 
-COLUMNS = (
+# The order of the first release, which scripts may rely on.
+_FIRST_COLUMNS = (
     *("model", "run", "time", "item", "repeat", "probe", "outcome", "correct", "output_tokens"),
     *("latency_ms", "question", "target", "answer", "reply", "reasoning", "tool_calls"),
     *("logprobs", "features", "ending", "stop_reason", "input_tokens", "cached_tokens"),
@@ -36,6 +46,9 @@ _QUOTING = dict.fromkeys(("answer", "reply", "reasoning", "tool_calls", "logprob
 _NAMED_AFTER_TEXT = ("pick:", "logprob:")  # features whose names are an option or a first token
 _JSON_COLUMNS = ("tool_calls", "logprobs", "features")
 _RENAMED = {"time": "sample_time", "text": "reply"}
+COLUMNS = tuple(
+    dict.fromkeys([*_FIRST_COLUMNS, *(_RENAMED.get(name, name) for name in SAMPLE_FIELDS)])
+)
 _CORRECT = {"correct": 1, "wrong": 0, "unparsed": 0}
 # JSON may carry these as they are, but they split lines or steer terminals.
 _UNRULY = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")

@@ -7,10 +7,10 @@ from typing import Any
 
 from nerfconsole.exchange import sample_columns as cells
 from nerfconsole.exchange.incoming import Chunk, Found, ReadOptions, folded, plain_item
-from nerfconsole.exchange.sample_columns import COUNTS, MEASURES, Cells
+from nerfconsole.exchange.sample_columns import COUNTS, MEASURES, ColumnParsers
 from nerfconsole.exchange.table_grades import outcomes
 from nerfconsole.exchange.table_runs import RUN_COLUMNS, TableRuns
-from nerfconsole.records import Ending, Progress, ToolCall
+from nerfconsole.records import SAMPLE_FIELDS, Ending, Progress, ToolCall
 from nerfconsole.store.format import stamp
 from nerfconsole.tables.columns import Batch
 from nerfconsole.tables.source import Source, quoted, some_of
@@ -19,8 +19,10 @@ from nerfconsole.tables.tables import read_batches
 _NO_PROBE = "all"
 
 _TEXTS = (
-    *("question", "target", "reply", "answer", "reasoning", "error", "raw", "stop_reason"),
-    *("served_model", "host", "fingerprint", "request_id"),
+    "question",
+    "target",
+    "reply",
+    *(name for name, kind in SAMPLE_FIELDS.items() if kind == str | None),
 )
 _NESTED = {
     "features": cells.json_of(dict[str, float | None], '{"style:words": 12}'),
@@ -79,7 +81,7 @@ def _holds_clock_times(times: Sequence[str] | None) -> bool:
 class _Table:
     def __init__(self, source: Source, options: ReadOptions, found: Found) -> None:
         self._source, self._found = source, found
-        self._cells = Cells(source, options, lambda: _batches(source))
+        self._cells = ColumnParsers(source, options, lambda: _batches(source))
         self.runs = TableRuns(source, self._cells, found)
 
     def chunk(self, batch: Batch) -> Chunk:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from nerfconsole.exchange import sample_columns as cells
 from nerfconsole.exchange.incoming import plain_item
-from nerfconsole.exchange.sample_columns import Cells
+from nerfconsole.exchange.sample_columns import ColumnParsers
 from nerfconsole.graders.grading import USER_GRADERS, check_item, grade
 from nerfconsole.records import Ending, Grade, Outcome, Reply
 from nerfconsole.tables.columns import Batch
@@ -47,7 +47,7 @@ _STOP_REASONS = {
 }
 
 
-def outcomes(source: Source, batch: Batch, parsers: Cells, columns: dict[str, Any]) -> None:
+def outcomes(source: Source, batch: Batch, parsers: ColumnParsers, columns: dict[str, Any]) -> None:
     """Adds `outcome` to the columns read so far, with `ending` and `answer` where they follow."""
     stated = _stated(source, batch, parsers)
     if None in stated:
@@ -69,7 +69,7 @@ def ending_of(stop_reason: str | None) -> Ending:
     return _STOP_REASONS.get((stop_reason or "").lower(), Ending.ANSWER)
 
 
-def _stated(source: Source, batch: Batch, parsers: Cells) -> list[str | None]:
+def _stated(source: Source, batch: Batch, parsers: ColumnParsers) -> list[str | None]:
     if "outcome" not in batch.columns:
         return parsers.read(batch, "correct", _CORRECT)
     stated = parsers.read(batch, "outcome", _OUTCOME)

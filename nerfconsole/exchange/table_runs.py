@@ -8,7 +8,7 @@ from typing import Any
 
 from nerfconsole.exchange import sample_columns as cells
 from nerfconsole.exchange.incoming import Found, FoundRun, FoundSeries, folded
-from nerfconsole.exchange.sample_columns import Cells
+from nerfconsole.exchange.sample_columns import ColumnParsers
 from nerfconsole.panels.freeze import content_hash
 from nerfconsole.records import RunStatus
 from nerfconsole.tables.columns import Batch
@@ -32,7 +32,7 @@ _Key = tuple[str, str, str, str, datetime | None]  # model, series, uid, label, 
 class TableRuns:
     """Rows are one run when they share a uid; else a model and a `run`; else a model and a time."""
 
-    def __init__(self, source: Source, parsers: Cells, found: Found) -> None:
+    def __init__(self, source: Source, parsers: ColumnParsers, found: Found) -> None:
         self._source, self._cells, self._found = source, parsers, found
         self._places: dict[_Key, int] = {}
         self._series: dict[tuple[str, str], FoundSeries] = {}

@@ -9,10 +9,8 @@ from nerfconsole.reports.charts import Chart, Measure, chart
 from nerfconsole.reports.disclosure import Shown
 from nerfconsole.reports.document import Block, Facts, Line, Literal, Paragraph, Table
 from nerfconsole.reports.evidence import EXCLUDED, Evidence
-from nerfconsole.reports.periods import open_incident
 from nerfconsole.reports.wording import moment, span, state
 from nerfconsole.text import counted, percent, whole
-from nerfconsole.verdicts.history import is_usable
 
 _LATEST_RUNS = 10
 _MOST_VALUES = 4
@@ -29,8 +27,8 @@ _OBSERVED: dict[str, Callable[[Run], str | None]] = {
 
 
 def charts(evidence: Evidence, shown: Shown) -> list[Chart]:
-    verdict, incident = evidence.verdict, open_incident(evidence.verdict)
-    usable = {run.number for run in evidence.runs if is_usable(run)}
+    verdict, incident = evidence.verdict, evidence.verdict.open_incident
+    usable = {run.number for run in evidence.runs if run.usable}
     marks: dict[int, str] = {}
     for mark in _marks(evidence, shown):
         marks[mark.run] = f"{marks[mark.run]}; {mark.text}" if mark.run in marks else mark.text
@@ -89,7 +87,7 @@ def dates(evidence: Evidence, shown: Shown) -> Iterator[Block]:
         return
     by_number = {run.number: run for run in runs}
     events = [(runs[0], "First run"), (runs[-1], "Latest run")][: len(runs)]
-    incident = open_incident(evidence.verdict)
+    incident = evidence.verdict.open_incident
     for each in filter(None, (*evidence.past, incident)):
         ended = "" if each is incident else ", earlier incident"
         stages = {

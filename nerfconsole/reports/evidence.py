@@ -19,22 +19,22 @@ from nerfconsole.records import (
     Series,
     Verdict,
 )
-from nerfconsole.reports.periods import Period, outcome_counts, past_incidents, split
+from nerfconsole.reports.periods import Period, named_periods, outcome_counts
 from nerfconsole.store import decisions
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import series_runs
 from nerfconsole.store.series import model_names, watched_series
-from nerfconsole.verdicts.history import is_usable
 from nerfconsole.verdicts.judge import what_if
 from nerfconsole.verdicts.marks import series_marks
-from nerfconsole.watch.status import Standing, standing
+from nerfconsole.verdicts.periods import past_incidents
+from nerfconsole.watch.status import ModelStatus, model_status
 
 EXCLUDED = [outcome for outcome in Outcome if outcome not in GRADED]
 
 
 class Control(Struct, frozen=True):
-    standing: Standing
+    status: ModelStatus
     runs: list[Run]  # its usable ones
 
 
@@ -76,12 +76,12 @@ class Evidence(Struct, frozen=True, kw_only=True):
 
 def gather(store: Store, config: Config, name: str, progress: Progress | None = None) -> Evidence:
     """Call it inside a snapshot, so that a run that ends meanwhile is in all of it or none."""
-    now = standing(store, config, name)
+    now = model_status(store, config, name)
     series, verdict = now.series, now.verdict
     runs = _ended_runs(store, series)
     past = past_incidents(runs, decisions.accepts(store, series.id) if series else ())
-    periods = split(runs, verdict, past)
-    usable = [run for run in runs if is_usable(run)]
+    periods = named_periods(runs, verdict)
+    usable = [run for run in runs if run.usable]
     counts = outcome_counts(usable)
     recount = len(usable) >= BASELINE_RUNS and any(counts[outcome] for outcome in EXCLUDED)
     meter = _Meter(progress, [run for period in periods for run in period.runs], usable * recount)
@@ -120,8 +120,8 @@ def _ended_runs(store: Store, series: Series | None) -> list[Run]:
 def _controls(store: Store, config: Config, name: str) -> list[Control]:
     names = [model.name for model in config.models.values() if model.control and model.name != name]
     return [
-        Control(one, [run for run in _ended_runs(store, one.series) if is_usable(run)])
-        for one in (standing(store, config, control) for control in names)
+        Control(one, [run for run in _ended_runs(store, one.series) if run.usable])
+        for one in (model_status(store, config, control) for control in names)
     ]
 
 

@@ -15,7 +15,7 @@ from nerfconsole.records import ALARMS, Item, Model, Outcome, Run, Sample, State
 from nerfconsole.reports.disclosure import Shown
 from nerfconsole.reports.document import Block, Example, Line, Literal, Paragraph, Quote
 from nerfconsole.reports.evidence import Evidence
-from nerfconsole.reports.periods import Tally
+from nerfconsole.reports.periods import ItemTally
 from nerfconsole.reports.wording import moment
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import item_samples
@@ -59,7 +59,7 @@ def examples(store: Store, evidence: Evidence, shown: Shown) -> Iterator[Block]:
         yield _example(item, tallies, replies, items.get(item) if quoted else None, asked)
 
 
-def _criterion(verdict: Verdict) -> tuple[Callable[[Tally, Tally], float], str]:
+def _criterion(verdict: Verdict) -> tuple[Callable[[ItemTally, ItemTally], float], str]:
     alarmed = {effect.signal for effect in verdict.effects if effect.alarmed}
     if verdict.state is State.IMPROVED:
         return _rise, "that gained the most"
@@ -68,19 +68,19 @@ def _criterion(verdict: Verdict) -> tuple[Callable[[Tally, Tally], float], str]:
     return _fall, "that fell the most"
 
 
-def _right(tally: Tally) -> float:
+def _right(tally: ItemTally) -> float:
     return tally.correct / tally.answered
 
 
-def _fall(before: Tally, after: Tally) -> float:
+def _fall(before: ItemTally, after: ItemTally) -> float:
     return _right(before) - _right(after)
 
 
-def _rise(before: Tally, after: Tally) -> float:
+def _rise(before: ItemTally, after: ItemTally) -> float:
     return _fall(after, before)
 
 
-def _stretch(before: Tally, after: Tally) -> float:
+def _stretch(before: ItemTally, after: ItemTally) -> float:
     return abs(log(after.tokens / before.tokens)) if before.tokens and after.tokens else 0.0
 
 
@@ -98,7 +98,7 @@ def _asked_model(evidence: Evidence) -> Model | None:
 
 def _example(
     name: str,
-    tallies: tuple[Tally, Tally],
+    tallies: tuple[ItemTally, ItemTally],
     replies: list[Quote],
     item: Item | None,
     asked: Model | None,
@@ -127,7 +127,7 @@ def _prompt(item: Item) -> Quote:
 
 
 def _reply(
-    store: Store, period: str, item: str, tally: Tally, right: bool | None, *, text: bool
+    store: Store, period: str, item: str, tally: ItemTally, right: bool | None, *, text: bool
 ) -> Quote:
     """The period's latest sample: a correct one, another, or (with None) either."""
     latest = {True: tally.last_correct, False: tally.last_other}

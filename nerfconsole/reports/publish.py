@@ -16,9 +16,8 @@ from nerfconsole.reports.disclosure import for_public
 from nerfconsole.reports.evidence import gather
 from nerfconsole.reports.pages import as_html
 from nerfconsole.reports.report import build_report
-from nerfconsole.store.bulk import snapshot
-from nerfconsole.store.connection import Store
-from nerfconsole.watch.status import standing, standings
+from nerfconsole.store.connection import Store, snapshot
+from nerfconsole.watch.status import model_status, model_statuses
 
 _SIGNATURE = b'<meta name="generator" content="nerfconsole dashboard">'
 _PAGE_NAME = re.compile(r"[a-z0-9-]+-[0-9a-f]{8}\.html")
@@ -36,8 +35,8 @@ def publish(
     progress: Progress | None = None,
 ) -> list[str]:
     """Returns the models' names. `private` shows the user's own prompts, notes and endpoints."""
-    names = [standing(store, config, name).name for name in dict.fromkeys(names)]
-    names = names or [one.name for one in standings(store, config)]
+    names = [model_status(store, config, name).name for name in dict.fromkeys(names)]
+    names = names or [one.name for one in model_statuses(store, config)]
     if not names:
         raise InputError("No model is watched. Add one with `nerfconsole add PROVIDER/MODEL_ID`.")
     scrub = scrubber(config)

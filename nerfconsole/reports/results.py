@@ -6,10 +6,9 @@ from nerfconsole.records import ALARMS, Outcome, State, Verdict
 from nerfconsole.reports.disclosure import Shown
 from nerfconsole.reports.document import Block, Line, Literal, Paragraph, Table
 from nerfconsole.reports.evidence import EXCLUDED, Control, Evidence
-from nerfconsole.reports.periods import Period, open_incident, outcome_counts
+from nerfconsole.reports.periods import Period, outcome_counts
 from nerfconsole.reports.wording import UNKNOWN, effect_on, size, span, state
 from nerfconsole.text import counted, signed
-from nerfconsole.verdicts.history import is_usable
 from nerfconsole.verdicts.phrases import listed, signal_name
 
 _INTERVALS = "In brackets, 95% intervals: paired by item, with day-to-day noise included."
@@ -30,7 +29,7 @@ def effects(evidence: Evidence) -> Iterator[Block]:
         name[0].upper() + name[1:] + " (alarm)" * each.alarmed
         for name, each in zip(names, verdict.effects, strict=True)
     ]
-    if (incident := open_incident(verdict)) is None:
+    if (incident := verdict.open_incident) is None:
         rows: list[list[Line]] = [
             [name, size(each)] for name, each in zip(names, verdict.effects, strict=True)
         ]
@@ -109,11 +108,11 @@ def probe_scores(evidence: Evidence) -> Iterator[Block]:
 
 
 def excluded(evidence: Evidence) -> Iterator[Block]:
-    if unusable := [run for run in evidence.runs if not is_usable(run)]:
+    if unusable := [run for run in evidence.runs if not run.usable]:
         yield Paragraph(
             f"Left out whole, with over 20% of their samples missing or in error: {span(unusable)}."
         )
-    counts = outcome_counts(run for run in evidence.runs if is_usable(run))
+    counts = outcome_counts(run for run in evidence.runs if run.usable)
     if not evidence.periods:
         return
     if not (total := sum(counts[outcome] for outcome in EXCLUDED)):
@@ -128,7 +127,7 @@ def excluded(evidence: Evidence) -> Iterator[Block]:
         )
         yield _exclusions(evidence.periods)
         yield from _recounts(evidence)
-    due = sum(max(run.planned, run.summary.samples) for run in evidence.runs if is_usable(run))
+    due = sum(max(run.planned, run.summary.samples) for run in evidence.runs if run.usable)
     if missing := due - counts.total():
         yield Paragraph(f"Runs that ended early never asked {counted(missing, 'sample')}.")
 
@@ -202,15 +201,15 @@ def _recounts(evidence: Evidence) -> Iterator[Block]:
 
 
 def _control_row(control: Control, periods: list[Period]) -> list[Line]:
-    verdict, model = control.standing.verdict, control.standing.model
+    verdict, model = control.status.verdict, control.status.model
     days = [(each.runs[0].started_at.date(), each.runs[-1].started_at.date()) for each in periods]
     counts = [
         sum(first <= run.started_at.date() <= last for run in control.runs) for first, last in days
     ]
     why = listed(verdict.reasons)
-    if (incident := open_incident(verdict)) and verdict.state in ALARMS:
+    if (incident := verdict.open_incident) and verdict.state in ALARMS:
         why = f"since {incident.started_at:%Y-%m-%d}: {why}"
     elif verdict.state is State.STABLE and (accuracy := effect_on(verdict.effects, "accuracy")):
         why = f"{why}; accuracy lately {size(accuracy)}"
     asked = f" ({model.provider}/{model.model_id})" if model else ""
-    return [(Literal(control.standing.name), asked), state(verdict), *map(str, counts), why]
+    return [(Literal(control.status.name), asked), state(verdict), *map(str, counts), why]

@@ -23,7 +23,7 @@ _ASSUMED_OUTPUT_TOKENS = 1000  # a reasoning model's usual reply, until a run ha
 _RECOUNT_SECONDS = 1.0  # other processes spend from the same monthly cap
 
 
-class Estimate(Struct, frozen=True, kw_only=True):
+class CostEstimate(Struct, frozen=True, kw_only=True):
     requests: int
     input_tokens: int
     output_tokens: int
@@ -41,7 +41,7 @@ class Estimate(Struct, frozen=True, kw_only=True):
         )
 
 
-def estimate(store: Store, model: Model, panel: Panel, repeats: int = 1) -> Estimate:
+def estimate(store: Store, model: Model, panel: Panel, repeats: int = 1) -> CostEstimate:
     measured = _measured_tokens(store, model, panel)
     input_tokens, output_tokens = measured or (
         sum(_prompt_tokens(model, item) for item in panel.items) / len(panel.items),
@@ -49,7 +49,7 @@ def estimate(store: Store, model: Model, panel: Panel, repeats: int = 1) -> Esti
     )
     requests = len(panel.items) * repeats
     each = cost(model, Reply(input_tokens=round(input_tokens), output_tokens=round(output_tokens)))
-    return Estimate(
+    return CostEstimate(
         requests=requests,
         input_tokens=round(input_tokens * requests),
         output_tokens=round(output_tokens * requests),

@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import Protocol
 
 from nerfconsole.errors import NerfError
-from nerfconsole.schedule.plan import Plan
+from nerfconsole.schedule.plan import Schedule
 from nerfconsole.text import one_line
 
 _SECONDS = 60
 
 
 class Scheduler(Protocol):
-    def preview(self, plan: Plan) -> str: ...
+    def preview(self, plan: Schedule) -> str: ...
 
-    def install(self, plan: Plan) -> None: ...
+    def install(self, plan: Schedule) -> None: ...
 
-    def remove(self, plan: Plan) -> None: ...
+    def remove(self, plan: Schedule) -> None: ...
 
-    def is_active(self, plan: Plan) -> bool: ...
+    def is_active(self, plan: Schedule) -> bool: ...
 
 
 def ask(*command: str, stdin: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
@@ -47,7 +47,7 @@ def refusal(result: "subprocess.CompletedProcess[bytes]") -> NerfError:
     )
 
 
-def shell_line(plan: Plan) -> str:
+def shell_line(plan: Schedule) -> str:
     return f"exec {shlex.join(plan.command)} >>{shlex.quote(plan.log)} 2>&1"
 
 

@@ -12,7 +12,7 @@ from nerfconsole.config import HOME_VARIABLE, Home
 from nerfconsole.errors import InputError
 from nerfconsole.schedule import cron, launchd, schtasks, systemd
 from nerfconsole.schedule.base import Scheduler
-from nerfconsole.schedule.plan import Plan, SchedulerName, job_name, plan_file, read_plan
+from nerfconsole.schedule.plan import Schedule, SchedulerName, job_name, plan_file, read_plan
 from nerfconsole.schedule.reach import carried_variables
 
 SCHEDULERS: dict[SchedulerName, Scheduler] = {
@@ -24,11 +24,11 @@ SCHEDULERS: dict[SchedulerName, Scheduler] = {
 DEFAULT_TIME = time(9)
 
 
-def draft(home: Home, at: time | None = None, scheduler: SchedulerName | None = None) -> Plan:
+def draft(home: Home, at: time | None = None, scheduler: SchedulerName | None = None) -> Schedule:
     """What would be installed. Whatever is not given stays as it is installed now."""
     installed = read_plan(home)
     scheduler = scheduler or (installed.scheduler if installed else _usual_scheduler())
-    plan = Plan(
+    plan = Schedule(
         scheduler=scheduler,
         at=at or (installed.at if installed else DEFAULT_TIME),
         name=job_name(home),
@@ -44,11 +44,11 @@ def draft(home: Home, at: time | None = None, scheduler: SchedulerName | None = 
     return plan
 
 
-def preview(plan: Plan) -> str:
+def preview(plan: Schedule) -> str:
     return SCHEDULERS[plan.scheduler].preview(plan)
 
 
-def install(home: Home, plan: Plan) -> None:
+def install(home: Home, plan: Schedule) -> None:
     preview(plan)  # refuses what cannot be written, while the old schedule still stands
     installed = read_plan(home)
     home.folder()
@@ -73,7 +73,7 @@ def remove(home: Home, scheduler: SchedulerName | None = None) -> bool:
     return found
 
 
-def is_active(plan: Plan) -> bool:
+def is_active(plan: Schedule) -> bool:
     """Asks the scheduler, since the user may have removed the job there."""
     return SCHEDULERS[plan.scheduler].is_active(plan)
 

@@ -5,31 +5,31 @@ import shlex
 
 from nerfconsole.errors import InputError
 from nerfconsole.schedule.base import ask, order, refusal, shell_line
-from nerfconsole.schedule.plan import Plan
+from nerfconsole.schedule.plan import Schedule
 
 _LONGEST_LINE = 990  # Vixie cron and its heirs cut or refuse a command of 1,000 bytes
 
 
-def preview(plan: Plan) -> str:
+def preview(plan: Schedule) -> str:
     return f"{_line(plan)}\n"
 
 
-def install(plan: Plan) -> None:
+def install(plan: Schedule) -> None:
     others = [line for line in _crontab() if not _is_ours(line, plan)]
     _save([*others, os.fsencode(_line(plan))])
 
 
-def remove(plan: Plan) -> None:
+def remove(plan: Schedule) -> None:
     lines = _crontab()
     if (others := [line for line in lines if not _is_ours(line, plan)]) != lines:
         _save(others)
 
 
-def is_active(plan: Plan) -> bool:
+def is_active(plan: Schedule) -> bool:
     return any(_is_ours(line, plan) and not line.lstrip().startswith(b"#") for line in _crontab())
 
 
-def _line(plan: Plan) -> str:
+def _line(plan: Schedule) -> str:
     variables = (f"{name}={shlex.quote(value)}" for name, value in plan.environment.items())
     command = f"export {' '.join(variables)}; {shell_line(plan)}"
     # cron ends a command at a bare %, and its dialects disagree about other backslashes.
@@ -42,7 +42,7 @@ def _line(plan: Plan) -> str:
     return line
 
 
-def _is_ours(line: bytes, plan: Plan) -> bool:
+def _is_ours(line: bytes, plan: Schedule) -> bool:
     return line.rstrip().endswith(f"# {plan.name}".encode())
 
 

@@ -6,26 +6,26 @@ import sys
 from pathlib import Path
 
 from nerfconsole.schedule.base import ask, listing, order, write_files
-from nerfconsole.schedule.plan import Plan
+from nerfconsole.schedule.plan import Schedule
 
 
-def preview(plan: Plan) -> str:
+def preview(plan: Schedule) -> str:
     return listing({_path(plan): _agent(plan)})
 
 
-def install(plan: Plan) -> None:
+def install(plan: Schedule) -> None:
     remove(plan)
     write_files({_path(plan): _agent(plan)})
     order("launchctl", "bootstrap", _domain(), str(_path(plan)))
 
 
-def remove(plan: Plan) -> None:
+def remove(plan: Schedule) -> None:
     if is_active(plan):
         order("launchctl", "bootout", f"{_domain()}/{plan.name}")
     _path(plan).unlink(missing_ok=True)
 
 
-def is_active(plan: Plan) -> bool:
+def is_active(plan: Schedule) -> bool:
     return ask("launchctl", "print", f"{_domain()}/{plan.name}").returncode == 0
 
 
@@ -35,11 +35,11 @@ def _domain() -> str:
     return f"gui/{os.getuid()}"
 
 
-def _path(plan: Plan) -> Path:
+def _path(plan: Schedule) -> Path:
     return Path.home() / "Library/LaunchAgents" / f"{plan.name}.plist"
 
 
-def _agent(plan: Plan) -> str:
+def _agent(plan: Schedule) -> str:
     agent = {
         "Label": plan.name,
         "ProgramArguments": plan.command,

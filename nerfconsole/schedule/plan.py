@@ -13,7 +13,7 @@ from msgspec import Struct
 from nerfconsole.config import Home
 from nerfconsole.store.alerts import failed_runs
 from nerfconsole.store.connection import Store
-from nerfconsole.store.starts import run_starts
+from nerfconsole.store.runs import run_starts
 
 SchedulerName = Literal["systemd", "cron", "launchd", "schtasks"]
 
@@ -21,7 +21,7 @@ _DAYS_CHECKED = 7
 _GRACE = timedelta(minutes=30)
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class Schedule(Struct, frozen=True, kw_only=True):
     scheduler: SchedulerName
     at: time  # on the machine's clock
     name: str
@@ -40,21 +40,21 @@ def plan_file(home: Home) -> Path:
     return home.path / "schedule.json"
 
 
-def read_plan(home: Home) -> Plan | None:
+def read_plan(home: Home) -> Schedule | None:
     """A record that is damaged, or was copied from another folder, reads as none."""
     try:
-        plan = msgspec.json.decode(plan_file(home).read_bytes(), type=Plan)
+        plan = msgspec.json.decode(plan_file(home).read_bytes(), type=Schedule)
     except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
     return plan if plan.name == job_name(home) else None
 
 
-def next_run(plan: Plan, now: datetime) -> datetime:
+def next_run(plan: Schedule, now: datetime) -> datetime:
     today = now.astimezone().date()
     return _due(plan, today) if _due(plan, today) > now else _due(plan, today + timedelta(days=1))
 
 
-def missed_runs(store: Store, plan: Plan, now: datetime) -> list[datetime]:
+def missed_runs(store: Store, plan: Schedule, now: datetime) -> list[datetime]:
     """The times in the last week when a run was due, and none began before the next was due."""
     last = next_run(plan, now - _GRACE).astimezone().date()
     dues = [_due(plan, last - timedelta(days=ago)) for ago in range(_DAYS_CHECKED, -1, -1)]
@@ -66,5 +66,5 @@ def missed_runs(store: Store, plan: Plan, now: datetime) -> list[datetime]:
     ]
 
 
-def _due(plan: Plan, day: date) -> datetime:
+def _due(plan: Schedule, day: date) -> datetime:
     return datetime.combine(day, plan.at).astimezone(UTC)

@@ -9,7 +9,7 @@ from nerfconsole.config import Config
 from nerfconsole.providers import keys
 from nerfconsole.providers.presets import PRESETS, Kind
 from nerfconsole.records import Model
-from nerfconsole.schedule.plan import Plan, SchedulerName
+from nerfconsole.schedule.plan import Schedule, SchedulerName
 
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 # These name files and folders, and hold no secret.
@@ -38,7 +38,7 @@ def carried_variables(config: Config, scheduler: SchedulerName) -> dict[str, str
     return variables | {"PATH": os.pathsep.join(dict.fromkeys([*folders, *_SYSTEM_PATH]))}
 
 
-def warnings(config: Config, plan: Plan) -> list[str]:
+def warnings(config: Config, plan: Schedule) -> list[str]:
     """Why scheduled runs may fail, each with its remedy."""
     found = [line for model in config.models.values() for line in _about_model(model, plan)]
     if not config.models:
@@ -55,7 +55,7 @@ def warnings(config: Config, plan: Plan) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _about_model(model: Model, plan: Plan) -> Iterator[str]:
+def _about_model(model: Model, plan: Schedule) -> Iterator[str]:
     preset = PRESETS.get(model.provider)
     if preset is None:
         yield f"{model.name} has an unknown provider. `nerfconsole doctor` says more."
@@ -69,7 +69,7 @@ def _about_model(model: Model, plan: Plan) -> Iterator[str]:
         yield from _about_key(model, plan)
 
 
-def _about_key(model: Model, plan: Plan) -> Iterator[str]:
+def _about_key(model: Model, plan: Schedule) -> Iterator[str]:
     key, variable = keys.locate_key(model), keys.key_variable(model)
     step = f"Store the key with `nerfconsole key set {keys.key_name(model)}`."
     if key is None or variable is None:
@@ -81,12 +81,12 @@ def _about_key(model: Model, plan: Plan) -> Iterator[str]:
         yield "The keyring may be locked under cron. Check the log after the first run."
 
 
-def _unseen(variable: str, plan: Plan) -> str:
+def _unseen(variable: str, plan: Schedule) -> str:
     unless = ", unless it is set for your whole account" * (plan.scheduler == "schtasks")
     return f"Scheduled runs will not see {variable}{unless}."
 
 
-def _finds(plan: Plan, program: str) -> bool:
+def _finds(plan: Schedule, program: str) -> bool:
     program = os.path.expanduser(program)  # noqa: PTH111 (Path would drop a leading ./)
     relative = Path(program).name != program and not Path(program).is_absolute()
     return not relative and bool(shutil.which(program, path=plan.environment.get("PATH")))

@@ -9,7 +9,7 @@ from pathlib import Path
 from nerfconsole.config import HOME_VARIABLE
 from nerfconsole.errors import InputError
 from nerfconsole.schedule.base import ask, listing, order, write_files
-from nerfconsole.schedule.plan import Plan, next_run
+from nerfconsole.schedule.plan import Schedule, next_run
 
 _LAUNCHER = """\
 import os
@@ -52,11 +52,11 @@ _TASK = """\
 """
 
 
-def preview(plan: Plan) -> str:
+def preview(plan: Schedule) -> str:
     return f"# task {plan.name}\n{_task(plan)}\n{listing({_launcher_path(plan): _launcher(plan)})}"
 
 
-def install(plan: Plan) -> None:
+def install(plan: Schedule) -> None:
     with tempfile.TemporaryDirectory() as folder:
         task = Path(folder) / "task.xml"
         task.write_text(_task(plan), encoding="utf-16")
@@ -64,25 +64,25 @@ def install(plan: Plan) -> None:
         order("schtasks", "/Create", "/F", "/TN", plan.name, "/XML", str(task))
 
 
-def remove(plan: Plan) -> None:
+def remove(plan: Schedule) -> None:
     if is_active(plan):
         order("schtasks", "/Delete", "/F", "/TN", plan.name)
     _launcher_path(plan).unlink(missing_ok=True)
 
 
-def is_active(plan: Plan) -> bool:
+def is_active(plan: Schedule) -> bool:
     return ask("schtasks", "/Query", "/TN", plan.name).returncode == 0
 
 
-def _launcher_path(plan: Plan) -> Path:
+def _launcher_path(plan: Schedule) -> Path:
     return Path(plan.environment[HOME_VARIABLE]) / "scheduled-run.py"
 
 
-def _launcher(plan: Plan) -> str:
+def _launcher(plan: Schedule) -> str:
     return _LAUNCHER.format(log=plan.log, command=list(plan.command), environment=plan.environment)
 
 
-def _task(plan: Plan) -> str:
+def _task(plan: Schedule) -> str:
     python = Path(plan.command[0])
     windowless = python.with_name("pythonw.exe")
     program = str(windowless if windowless.exists() else python)

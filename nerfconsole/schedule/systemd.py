@@ -4,16 +4,16 @@ import os
 from pathlib import Path
 
 from nerfconsole.schedule.base import ask, listing, order, shell_line, write_files
-from nerfconsole.schedule.plan import Plan
+from nerfconsole.schedule.plan import Schedule
 
 _SYSTEMCTL = ("systemctl", "--user")
 
 
-def preview(plan: Plan) -> str:
+def preview(plan: Schedule) -> str:
     return listing(_units(plan))
 
 
-def install(plan: Plan) -> None:
+def install(plan: Schedule) -> None:
     order(*_SYSTEMCTL, "daemon-reload")  # fails before anything is written, if it is going to
     write_files(_units(plan))
     order(*_SYSTEMCTL, "daemon-reload")
@@ -23,7 +23,7 @@ def install(plan: Plan) -> None:
     order(*_SYSTEMCTL, "enable", "--now", _timer(plan))
 
 
-def remove(plan: Plan) -> None:
+def remove(plan: Schedule) -> None:
     if present := [path for path in _units(plan) if path.exists()]:
         order(*_SYSTEMCTL, "disable", "--now", _timer(plan))
         for path in present:
@@ -31,15 +31,15 @@ def remove(plan: Plan) -> None:
         order(*_SYSTEMCTL, "daemon-reload")
 
 
-def is_active(plan: Plan) -> bool:
+def is_active(plan: Schedule) -> bool:
     return ask(*_SYSTEMCTL, "is-active", _timer(plan)).returncode == 0
 
 
-def _timer(plan: Plan) -> str:
+def _timer(plan: Schedule) -> str:
     return f"{plan.name}.timer"
 
 
-def _units(plan: Plan) -> dict[Path, str]:
+def _units(plan: Schedule) -> dict[Path, str]:
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "systemd/user"
     variables = (_quoted(f"{name}={value}") for name, value in plan.environment.items())
     service = [

@@ -8,13 +8,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nerfconsole.stats.observations import Cells, Floats, Ints
+from nerfconsole.stats.observations import Floats, Ints, Observations
 
 # Takes later values, their references, and the later values' runs.
 Distance = Callable[[Floats, Floats, Ints], Floats]
 
 
-def distances(cells: Cells, distance: Distance, references: int) -> Cells:
+def distances(cells: Observations, distance: Distance, references: int) -> Observations:
     head = cells.spread_out(cells.heads)
     age = np.arange(len(cells.run)) - head
     total = np.zeros(len(age))
@@ -22,7 +22,7 @@ def distances(cells: Cells, distance: Distance, references: int) -> Cells:
         later = np.flatnonzero(age > place)
         reference = cells.value[head[later] + place]
         total[later] += distance(cells.value[later], reference, cells.run[later])
-    return Cells(cells.column, cells.run, total / age.clip(1, references)).where(age > 0)
+    return Observations(cells.column, cells.run, total / age.clip(1, references)).where(age > 0)
 
 
 def bounded(value: Floats, reference: Floats, _run: Ints) -> Floats:

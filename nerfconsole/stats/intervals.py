@@ -2,17 +2,25 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from statistics import fmean, stdev
 from typing import NamedTuple
 
 _Z = 1.96
-_FEW_DEGREES = {1: 12.71, 2: 4.30, 3: 3.18}
 
 
 class Range(NamedTuple):
     centre: float
     low: float
     high: float
+
+
+@lru_cache(maxsize=1024)
+def t_quantile(degrees: float) -> float:
+    """The 97.5% point of Student's t with these degrees of freedom."""
+    from scipy.special import stdtrit  # slow to import, and a first paint must not wait for it
+
+    return float(stdtrit(degrees, 0.975))
 
 
 def wilson(share: float, count: int) -> Range:
@@ -28,8 +36,7 @@ def mean_range(values: Sequence[float]) -> Range:
     centre, degrees = fmean(values), len(values) - 1
     if not degrees:
         return Range(centre, -math.inf, math.inf)
-    t = _FEW_DEGREES.get(degrees) or _Z + 2.37 / degrees + 3.5 / degrees**2
-    half = t * stdev(values) / math.sqrt(len(values))
+    half = t_quantile(degrees) * stdev(values) / math.sqrt(len(values))
     return Range(centre, centre - half, centre + half)
 
 

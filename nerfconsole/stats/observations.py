@@ -25,7 +25,7 @@ class Levels(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cells:
+class Observations:
     """At most one value for each column and run, sorted by column and then by run."""
 
     column: Ints  # an item, or one feature of an item
@@ -44,14 +44,14 @@ class Cells:
         cell, member = np.unique(key, return_inverse=True)
         return cls(cell // runs, cell % runs, np.bincount(member, value) / np.bincount(member))
 
-    def where(self, keep: Bools) -> "Cells":
-        return Cells(self.column[keep], self.run[keep], self.value[keep])
+    def where(self, keep: Bools) -> "Observations":
+        return Observations(self.column[keep], self.run[keep], self.value[keep])
 
-    def renumbered(self, numbers: Ints) -> "Cells":
+    def renumbered(self, numbers: Ints) -> "Observations":
         """Gives each run its new number, and drops the runs numbered -1."""
         if (numbers == np.arange(len(numbers))).all():
             return self
-        moved = Cells(self.column, numbers[self.run], self.value)
+        moved = Observations(self.column, numbers[self.run], self.value)
         kept = moved.run >= 0
         return moved if kept.all() else moved.where(kept)
 
@@ -80,7 +80,7 @@ class Cells:
         return self.column << 32 | self.run, np.concatenate(([0.0], np.cumsum(self.offsets())))
 
 
-def run_levels(cells: Cells, runs: int, floor: float) -> Levels:
+def run_levels(cells: Observations, runs: int, floor: float) -> Levels:
     """Each run's level, from how its values differ from the same items' earlier ones.
 
     If nothing changed, an item's newest value is a random pick from its values so far. That gives
@@ -105,7 +105,7 @@ def run_levels(cells: Cells, runs: int, floor: float) -> Levels:
     return Levels(level * known, variance / weight**2 * np.maximum(seen - 1, 1) / seen, known)
 
 
-def departures(cells: Cells, runs: int, baseline: int, floor: float) -> Levels:
+def departures(cells: Observations, runs: int, baseline: int, floor: float) -> Levels:
     """How far each run lies from the same items' means in the first `baseline` runs."""
     column, offset = cells.spread_out(np.arange(len(cells.heads))), cells.offsets()
     early = cells.run < baseline
@@ -119,7 +119,7 @@ def departures(cells: Cells, runs: int, baseline: int, floor: float) -> Levels:
     return Levels(level, np.maximum(pooled * size, floor) / divisor**2, size > 0)
 
 
-def _column_sums(cells: Cells, values: Floats) -> Floats:
+def _column_sums(cells: Observations, values: Floats) -> Floats:
     """Running sums that start again in each column. A column's first value must be 0."""
     sums = np.cumsum(values)
     return sums - cells.spread_out(sums[cells.heads])

@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from nerfconsole.stats.intervals import t_quantile
+
 Floats = NDArray[np.float64]
 
 ALPHA = 0.05
@@ -28,7 +30,7 @@ class Estimate(NamedTuple):
     freedom: float  # degrees of freedom
 
     def interval(self) -> tuple[float, float]:
-        reach = float(special.stdtrit(self.freedom, 1 - ALPHA / 2)) * self.se
+        reach = t_quantile(self.freedom) * self.se
         return self.mean - reach, self.mean + reach
 
     def p_below_zero(self) -> float:

@@ -3,7 +3,8 @@
 from math import sqrt
 from typing import NamedTuple
 
-from nerfconsole.stats.observations import Cells
+from nerfconsole.stats.intervals import t_quantile
+from nerfconsole.stats.observations import Observations
 
 
 class Shift(NamedTuple):
@@ -12,7 +13,7 @@ class Shift(NamedTuple):
 
 
 def paired_shift(
-    cells: Cells, baseline: int, start: int, stop: int, *, luck: float, floor: float
+    cells: Observations, baseline: int, start: int, stop: int, *, luck: float, floor: float
 ) -> Shift | None:
     """Runs `start` to `stop` against the first `baseline` runs, item by item.
 
@@ -33,12 +34,4 @@ def paired_shift(
     moves -= change
     clustered = float(moves @ moves) / (items - 1) / items
     least = floor * float((1 / counts).sum()) / items**3
-    return Shift(change, _t_quantile(items - 1) * sqrt(max(clustered, least) + luck))
-
-
-def _t_quantile(freedom: int) -> float:
-    """Student's t at 97.5%, by its Cornish-Fisher series: scipy would double a run's start-up."""
-    if freedom == 1:
-        return 12.706
-    terms = (1.959964, 2.372271, 2.822499, 2.555850, 1.589534, 0.732898)
-    return sum(term / freedom**power for power, term in enumerate(terms))
+    return Shift(change, t_quantile(items - 1) * sqrt(max(clustered, least) + luck))

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 from nerfconsole.config import Home
@@ -140,3 +140,20 @@ _NEXT_STEPS = {
     sqlite3.SQLITE_READONLY: _NO_ACCESS,
     sqlite3.SQLITE_BUSY: "Another program is holding it. Close that program and try again.",
 }
+
+
+def damage(store: Store) -> str | None:
+    """The first flaw that SQLite finds. It reads every page."""
+    finding = str(store.value("PRAGMA quick_check(1)"))
+    return None if finding == "ok" else finding
+
+
+@contextmanager
+def snapshot(store: Store) -> Iterator[None]:
+    """Reads inside see one moment of the store, and keep no writer waiting."""
+    store.write("SAVEPOINT snapshot")
+    try:
+        yield
+    finally:
+        with suppress(sqlite3.OperationalError):  # a full disk has already rolled it back
+            store.write("RELEASE snapshot")

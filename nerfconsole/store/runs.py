@@ -1,16 +1,17 @@
 """Runs, with the summary and verdict stored when each one ends."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
+from statistics import median
 
 import msgspec
 
 from nerfconsole import __version__
-from nerfconsole.records import Run, RunKind, RunStatus, Series, Summary, Verdict
+from nerfconsole.records import Outcome, Run, RunKind, RunStatus, Series, Summary, Verdict
 from nerfconsole.store.connection import Row, Store
 from nerfconsole.store.format import as_json, stamp
-from nerfconsole.store.summaries import summarise
 
 _SELECT = (
     "SELECT id, uid, series, model, number, kind, label, status, started_at, ended_at, planned,"
@@ -175,3 +176,43 @@ def _run(store: Store, row: Row) -> Run:
         summary=msgspec.json.decode(summary, type=Summary) if summary else summarise(store, run),
         verdict=msgspec.json.decode(verdict, type=Verdict) if verdict else None,
     )
+
+
+def run_starts(store: Store, since: datetime) -> list[datetime]:
+    found = store.rows(
+        "SELECT started_at FROM runs WHERE NOT imported AND started_at >= ? AND kind = 'watch'",
+        stamp(since),
+    )
+    return [datetime.fromisoformat(started_at) for (started_at,) in found]
+
+
+def summarise(store: Store, run: int) -> Summary:
+    rows = store.rows(
+        "SELECT outcome, cost_usd, output_tokens, input_tokens, latency_ms, served_model, host,"
+        " fingerprint FROM samples WHERE run = ?",
+        run,
+    )
+    counts = Counter(row[0] for row in rows)
+    costs = [row[1] for row in rows if row[1] is not None]
+    answered = [row[2:] for row in rows if row[0] != "error"] or [(None,) * 6]
+    output_tokens, input_tokens, latency, served, host, fingerprint = zip(*answered, strict=True)
+    return Summary(
+        outcomes={outcome: counts[outcome] for outcome in Outcome},
+        output_tokens=_median(output_tokens),
+        input_tokens=_median(input_tokens),
+        latency_ms=_median(latency),
+        cost_usd=sum(costs) if costs else None,
+        served_model=_commonest(served),
+        host=_commonest(host),
+        fingerprint=_commonest(fingerprint),
+    )
+
+
+def _median(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return float(median(known)) if known else None
+
+
+def _commonest(values: Iterable[str | None]) -> str | None:
+    counts = Counter(filter(None, values))
+    return max(sorted(counts), key=counts.__getitem__) if counts else None

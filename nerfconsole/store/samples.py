@@ -1,48 +1,68 @@
 """Samples. Their long text sits in `replies`, so that statistics read a narrow table."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from operator import attrgetter
+from typing import Any
 
 import msgspec
 
-from nerfconsole.records import Ending, Grade, Outcome, Reply, Sample, ToolCall
+from nerfconsole.records import SAMPLE_FIELDS, Ending, Grade, Outcome, Reply, Sample, ToolCall
 from nerfconsole.store.connection import Row, Store
 from nerfconsole.store.format import as_json, stamp
 
-_MEASURES = (
-    "stop_reason",
-    "input_tokens",
-    "cached_tokens",
-    "output_tokens",
-    "reasoning_tokens",
-    "first_token_ms",
-    "latency_ms",
-    "served_model",
-    "host",
-    "fingerprint",
-    "request_id",
-    "cost_usd",
-)
-_COLUMNS = (
-    *("run", "item", "repeat", "probe", "outcome", "answer", "features", "time", "attempts"),
-    *("error", "ending", *_MEASURES),
-)
-_INSERT = f"INSERT INTO samples (id, {', '.join(_COLUMNS)}) VALUES (?{', ?' * len(_COLUMNS)})"
-_TEXTS = "text, reasoning, tool_calls, logprobs, raw"
-_measures = attrgetter(*_MEASURES)
+# A field of a Sample or of its Reply is a column of the same name. These are in `replies`.
+REPLY_COLUMNS = ("text", "reasoning", "tool_calls", "logprobs", "raw")
+SAMPLE_COLUMNS = tuple(name for name in SAMPLE_FIELDS if name not in REPLY_COLUMNS)
+
+_OWN_FIELDS = tuple(name for name in SAMPLE_COLUMNS if name in Sample.__struct_fields__)
+_REPLY_FIELDS = tuple(name for name in SAMPLE_COLUMNS if name not in _OWN_FIELDS)
+_own_values, _reply_values = attrgetter(*_OWN_FIELDS), attrgetter(*_REPLY_FIELDS)
+_FEATURES, _TIME = _OWN_FIELDS.index("features"), _OWN_FIELDS.index("time")
+_DECODERS: dict[str, Callable[[str], Any]] = {
+    "outcome": Outcome,
+    "ending": Ending,
+    "time": datetime.fromisoformat,
+    "features": msgspec.json.decode,
+    "logprobs": msgspec.json.decode,
+    "tool_calls": msgspec.json.Decoder(tuple[ToolCall, ...]).decode,
+}
+
+
+def _insert(table: str, *columns: str) -> str:
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+
+
+_INSERT_SAMPLE = _insert("samples", "run", *SAMPLE_COLUMNS)
+_INSERT_REPLY = _insert("replies", "sample", *REPLY_COLUMNS)
 
 
 def add_samples(store: Store, run: int, samples: Sequence[Sample]) -> None:
     """Commits them together, unless the caller holds a transaction."""
     with store.transaction():
-        first = store.value("SELECT coalesce(max(id), 0) + 1 FROM samples")
-        numbered = list(enumerate(samples, first))
-        store.write_many(_INSERT, (_sample_row(key, run, sample) for key, sample in numbered))
-        store.write_many(
-            f"INSERT INTO replies (sample, {_TEXTS}) VALUES (?, ?, ?, ?, ?, ?)",
-            (row for key, sample in numbered if any((row := _reply_row(key, sample.reply))[1:])),
-        )
+        for sample in samples:
+            own, reply = list(_own_values(sample)), sample.reply
+            own[_FEATURES], own[_TIME] = (
+                as_json(sample.features),
+                sample.time and stamp(sample.time),
+            )
+            sample_id = store.write(_INSERT_SAMPLE, run, *own, *_reply_values(reply))
+            calls, logprobs = as_json(reply.tool_calls or None), as_json(reply.logprobs)
+            texts = (reply.text, reply.reasoning, calls, logprobs, reply.raw)
+            if any(texts):
+                store.write(_INSERT_REPLY, sample_id, *texts)
+
+
+def run_samples(store: Store, run: int, *, text: bool = True) -> Iterator[Sample]:
+    """A run's samples by item. `text=False` leaves the replies' long fields unread."""
+    columns = SAMPLE_COLUMNS + REPLY_COLUMNS if text else SAMPLE_COLUMNS
+    return (_sample(columns, row) for row in sample_rows(store, run, columns))
+
+
+def item_samples(store: Store, run: int, item: str) -> list[Sample]:
+    columns = SAMPLE_COLUMNS + REPLY_COLUMNS
+    rows = store.rows(f"{_select(columns)} AND item = ? ORDER BY repeat", run, item)
+    return [_sample(columns, row) for row in rows]
 
 
 def asked(store: Store, run: int) -> set[tuple[str, int]]:
@@ -72,17 +92,6 @@ def commonest_error(store: Store, run: int) -> str | None:
     return error
 
 
-def run_samples(store: Store, run: int, *, text: bool = True) -> Iterator[Sample]:
-    """A run's samples by item. `text=False` leaves the replies' long fields unread."""
-    rows = store.stream(f"{_select(text)} WHERE run = ? ORDER BY item, repeat", run)
-    return (_sample(row) for row in rows)
-
-
-def item_samples(store: Store, run: int, item: str) -> list[Sample]:
-    rows = store.rows(f"{_select(True)} WHERE run = ? AND item = ? ORDER BY repeat", run, item)
-    return [_sample(row) for row in rows]
-
-
 def set_grades(store: Store, run: int, grades: Iterable[tuple[Sample, Grade]]) -> None:
     store.write_many(
         "UPDATE samples SET outcome = ?, answer = ?, features = ?"
@@ -94,47 +103,21 @@ def set_grades(store: Store, run: int, grades: Iterable[tuple[Sample, Grade]]) -
     )
 
 
-def _select(text: bool) -> str:
-    columns = ", ".join(_COLUMNS[1:])
-    if text:
-        return f"SELECT {columns}, {_TEXTS} FROM samples LEFT JOIN replies ON sample = id"
-    return f"SELECT {columns}, NULL, NULL, NULL, NULL, NULL FROM samples"
+def sample_rows(store: Store, run: int, columns: Sequence[str]) -> Iterator[Row]:
+    """Plain rows, for reading many samples quickly."""
+    return store.stream(f"{_select(columns)} ORDER BY item, repeat", run)
 
 
-def _sample_row(key: int, run: int, sample: Sample) -> Row:
-    return (
-        *(key, run, sample.item, sample.repeat, sample.probe, str(sample.outcome), sample.answer),
-        as_json(sample.features),
-        stamp(sample.time) if sample.time else None,
-        *(sample.attempts, sample.error, str(sample.reply.ending), *_measures(sample.reply)),
-    )
+def _select(columns: Sequence[str]) -> str:
+    join = "" if set(REPLY_COLUMNS).isdisjoint(columns) else "LEFT JOIN replies ON sample = id"
+    return f"SELECT {', '.join(columns)} FROM samples {join} WHERE run = ?"
 
 
-def _reply_row(key: int, reply: Reply) -> Row:
-    calls = as_json(reply.tool_calls or None)
-    return key, reply.text, reply.reasoning, calls, as_json(reply.logprobs), reply.raw
-
-
-def _sample(row: Row) -> Sample:
-    item, repeat, probe, outcome, answer, features, time, attempts, error, ending = row[:10]
-    text, reasoning, calls, logprobs, raw = row[-5:]
-    return Sample(
-        item=item,
-        repeat=repeat,
-        probe=probe,
-        outcome=Outcome(outcome),
-        answer=answer,
-        features=msgspec.json.decode(features) if features else None,
-        time=datetime.fromisoformat(time) if time else None,
-        attempts=attempts,
-        error=error,
-        reply=Reply(
-            ending=Ending(ending),
-            text=text or "",
-            reasoning=reasoning,
-            tool_calls=msgspec.json.decode(calls, type=tuple[ToolCall, ...]) if calls else (),
-            logprobs=msgspec.json.decode(logprobs) if logprobs else None,
-            raw=raw,
-            **dict(zip(_MEASURES, row[10:-5], strict=True)),
-        ),
-    )
+def _sample(columns: Sequence[str], row: Row) -> Sample:
+    fields = {
+        name: _DECODERS[name](value) if name in _DECODERS else value
+        for name, value in zip(columns, row, strict=True)
+        if value is not None
+    }
+    own = {name: fields.pop(name) for name in _OWN_FIELDS if name in fields}
+    return Sample(**own, reply=Reply(**fields))

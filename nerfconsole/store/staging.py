@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from nerfconsole.store.bulk import REPLY_COLUMNS, SAMPLE_COLUMNS, snapshot
-from nerfconsole.store.connection import Store
+from nerfconsole.store.connection import Store, snapshot
+from nerfconsole.store.samples import REPLY_COLUMNS, SAMPLE_COLUMNS
 
 _DEFAULTS = {"repeat": "coalesce(staged.repeat, 0)", "ending": "coalesce(ending, 'answer')"}
 _ALL = SAMPLE_COLUMNS + REPLY_COLUMNS

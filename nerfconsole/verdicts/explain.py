@@ -15,7 +15,6 @@ from nerfconsole.records import (
 from nerfconsole.text import counted
 from nerfconsole.verdicts.alarm_wording import alarm_verdict
 from nerfconsole.verdicts.effects import accuracy_band, effect, tokens_band
-from nerfconsole.verdicts.history import lost_samples
 from nerfconsole.verdicts.phrases import clause, date, listed, reason
 from nerfconsole.verdicts.replay import Moment
 from nerfconsole.verdicts.scan import Scan
@@ -82,7 +81,7 @@ class Explainer:
 
 def after_unusable(verdict: Verdict, run: Run) -> Verdict:
     """The verdict as it stood before this run, which can neither raise nor end an alarm."""
-    lost, due = lost_samples(run)
+    lost, due = run.lost, run.due
     cause = f"{lost:,} of its {counted(due, 'sample')} {'is' if lost == 1 else 'are'} missing"
     cause = f"{cause} or ended in an error" if due else "it has no samples"
     notice = f"The latest run is not usable: {cause}."

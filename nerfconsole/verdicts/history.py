@@ -12,10 +12,10 @@ from nerfconsole.records import Outcome, Run
 from nerfconsole.stats.observations import Floats, Ints
 from nerfconsole.stats.rule import Family
 from nerfconsole.store.connection import Store
-from nerfconsole.store.signals import signal_rows
+from nerfconsole.store.samples import sample_rows
 
 OUTCOME_CODES = {outcome.value: code for code, outcome in enumerate(Outcome)}
-_MOST_LOST = 0.2
+_COLUMNS = ("item", "probe", "outcome", "output_tokens", "input_tokens", "latency_ms", "features")
 _WATCHED = {family.value: family for family in (Family.STYLE, Family.PICK, Family.LOGPROB)}
 _decode_features = msgspec.json.Decoder(dict[str, float | None]).decode
 
@@ -45,24 +45,13 @@ class History:
     features: dict[Family, Features] = field(default_factory=dict)
 
 
-def lost_samples(run: Run) -> tuple[int, int]:
-    """How many of the run's samples are missing or ended in error, and how many were due."""
-    due = max(run.planned, run.summary.samples)
-    return due - run.summary.samples + run.summary.outcomes[Outcome.ERROR], due
-
-
-def is_usable(run: Run) -> bool:
-    lost, due = lost_samples(run)
-    return due > 0 and lost <= _MOST_LOST * due
-
-
 def load_history(store: Store, runs: Sequence[Run], without: Collection[str] = ()) -> History:
     """Reads run by run, so that only numbers pile up. `without` names items to leave out."""
     items, probes, names = (defaultdict[str, int](count().__next__) for _ in range(3))
     coded, measured = [np.empty((4, 0), np.int64)], [np.empty((3, 0))]
     features, samples = [np.empty((3, 0))], 0
     for number, run in enumerate(runs):
-        rows = [row for row in signal_rows(store, run.id) if row[0] not in without]
+        rows = [row for row in sample_rows(store, run.id, _COLUMNS) if row[0] not in without]
         if not rows:
             continue
         item, probe, outcome, *measures, encoded = zip(*rows, strict=True)

@@ -15,7 +15,7 @@ from nerfconsole.store.runs import series_runs, set_run_verdicts
 from nerfconsole.store.series import get_series, record_rule, set_current_verdict
 from nerfconsole.text import counted
 from nerfconsole.verdicts.explain import Explainer, after_unusable
-from nerfconsole.verdicts.history import is_usable, load_history
+from nerfconsole.verdicts.history import load_history
 from nerfconsole.verdicts.marks import path_marks
 from nerfconsole.verdicts.phrases import date
 from nerfconsole.verdicts.replay import Moment, Replay
@@ -106,7 +106,7 @@ def _verdicts(
     excluded_as: Outcome | None = None,
 ) -> dict[int | None, Verdict]:
     """The wanted runs' verdicts by id, and the current verdict under None."""
-    usable = [run for run in runs if is_usable(run)]
+    usable = [run for run in runs if run.usable]
     replay = None
     if usable:
         signals = signals_of(load_history(store, usable, without), excluded_as)
@@ -116,13 +116,13 @@ def _verdicts(
 
     def verdict_after(run: Run | None) -> Verdict:
         verdict = explainer.verdict(moment) if moment else no_baseline(0)
-        if run and not is_usable(run):
+        if run and not run.usable:
             verdict = after_unusable(verdict, run)
         return replace(verdict, method=rule.version)
 
     verdicts: dict[int | None, Verdict] = {}
     for run in runs:
-        if replay and is_usable(run):
+        if replay and run.usable:
             moment = replay.advance()
         elif moment:
             moment = moment.later()

@@ -8,7 +8,7 @@ import numpy as np
 
 from nerfconsole.records import BASELINE_RUNS, GRADED, Outcome
 from nerfconsole.stats import distances
-from nerfconsole.stats.observations import Bools, Cells, Floats, Ints
+from nerfconsole.stats.observations import Bools, Floats, Ints, Observations
 from nerfconsole.stats.rule import Family
 from nerfconsole.verdicts.history import OUTCOME_CODES, History
 
@@ -37,18 +37,18 @@ _HUGE = 1e100  # keeps sums of features finite
 @dataclass(frozen=True)
 class Signal:
     family: Family
-    raw: Cells
+    raw: Observations
     probe: str | None = None
     item_of: Ints | None = None  # each column's item, where an item has several features
 
-    def cells(self, numbers: Ints) -> Cells:
+    def cells(self, numbers: Ints) -> Observations:
         """The values in the runs that `numbers` keeps, under their new numbers."""
         cells = self.raw.renumbered(numbers)
         if self.family in DISTANCES:
             cells = distances.distances(cells, DISTANCES[self.family], BASELINE_RUNS)
         if self.item_of is None:
             return cells
-        return Cells.averaged(self.item_of[cells.column], cells.run, cells.value)
+        return Observations.averaged(self.item_of[cells.column], cells.run, cells.value)
 
 
 def signals_of(history: History, excluded_as: Outcome | None = None) -> list[Signal]:
@@ -59,9 +59,11 @@ def signals_of(history: History, excluded_as: Outcome | None = None) -> list[Sig
     def among(*outcomes: Outcome) -> Bools:
         return np.array([each in outcomes for each in Outcome])[outcome]
 
-    def cells(values: Floats | Bools, keep: Bools) -> Cells:
+    def cells(values: Floats | Bools, keep: Bools) -> Observations:
         kept = slice(None) if keep.all() else keep  # a slice shares its memory
-        return Cells.averaged(item[kept], run[kept], values[kept].astype(np.float64, copy=False))
+        return Observations.averaged(
+            item[kept], run[kept], values[kept].astype(np.float64, copy=False)
+        )
 
     graded, written = among(*GRADED), among(*GRADED, Outcome.TRUNCATED)
     correct, answered = among(Outcome.CORRECT), ~among(Outcome.ERROR)
@@ -102,7 +104,7 @@ def _feature_signals(history: History) -> Iterator[Signal]:
             history.item[sample] * names + features.name[own], return_inverse=True
         )
         values = features.value[own].clip(-_HUGE, _HUGE)
-        raw = Cells.averaged(column, history.run[sample], values)
+        raw = Observations.averaged(column, history.run[sample], values)
         yield Signal(family, raw, item_of=columns // names)
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from nerfconsole.records import BASELINE_RUNS, Outcome, Run, State, Verdict
 from nerfconsole.text import counted
 from nerfconsole.verdicts.effects import effect
+from nerfconsole.verdicts.periods import present_length
 from nerfconsole.verdicts.phrases import date
 from nerfconsole.verdicts.scan import Scan
 from nerfconsole.verdicts.signals import ACCURACY, OUTPUT_TOKENS
 
-_RECENT_RUNS = 7  # what a stable verdict sets against the earlier runs
 _LEAST_SHARED = 0.2  # of a run's graded items, for it to be compared with an earlier one
 _WORTH_SAYING = 0.2  # the share of a run that is left out of accuracy
 _LEFT_OUT = {
@@ -61,7 +61,7 @@ class Quiet:
 
     def _stable(self, first: int, at: int) -> Verdict:
         scan = self._scan
-        recent = min(_RECENT_RUNS, (at + 1 - first) // 2)
+        recent = present_length(at + 1 - first)
         start = at + 1 - recent
         accuracy, tokens = (effect(scan, s, start, start, at) for s in (ACCURACY, OUTPUT_TOKENS))
         sentence = f"No evidence of change since {self._date(first)} ({at + 1 - first:,} runs)"

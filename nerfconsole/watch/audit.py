@@ -30,7 +30,7 @@ _LEAST_REPEATS = 3
 _LEAST_SHARE = 0.6
 
 
-class Suspect(Struct, frozen=True, kw_only=True):
+class SuspectKey(Struct, frozen=True, kw_only=True):
     """An item to which the model keeps giving the same other answer."""
 
     item: str
@@ -58,7 +58,7 @@ class Result(Struct, frozen=True):
 
 class Audit(Struct, frozen=True, kw_only=True):
     model: str
-    suspects: list[Suspect]
+    suspects: list[SuspectKey]
     flags: dict[str, str]  # the reason, by item
     corrections: dict[str, str]  # the new key, by item
     result: Result
@@ -88,7 +88,7 @@ def _series_items(store: Store, series: Series) -> dict[str, Item]:
     return corrected_items(store, panel) if panel else {}
 
 
-def suspects(store: Store, series: Series) -> list[Suspect]:
+def suspects(store: Store, series: Series) -> list[SuspectKey]:
     """The likeliest first. Flagged items are left out."""
     # A wrong answer that began with an incident is evidence about the model, not about the key.
     verdict = current_verdict(store, series.id)
@@ -106,10 +106,10 @@ def suspects(store: Store, series: Series) -> list[Suspect]:
     return sorted(found, key=lambda s: (s.computed, -s.times / s.samples, -s.times, s.item))
 
 
-def _suspect(item_id: str, item: Item | None, counts: Counter[str | None]) -> Suspect | None:
+def _suspect(item_id: str, item: Item | None, counts: Counter[str | None]) -> SuspectKey | None:
     for answer, times in counts.items():
         if answer and times >= max(_LEAST_REPEATS, _LEAST_SHARE * counts.total()):
-            return Suspect(
+            return SuspectKey(
                 item=item_id,
                 target=item.target if item else None,
                 answer=answer,

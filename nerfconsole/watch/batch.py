@@ -15,7 +15,7 @@ from nerfconsole.runner.locks import AlreadyRunningError, model_lock
 from nerfconsole.store.connection import Store
 
 
-class Batch:
+class RunBatch:
     """Checks every model before any is run. After that, one's failure stops no other."""
 
     def __init__(

@@ -24,10 +24,9 @@ from nerfconsole.records import Model, Reply
 from nerfconsole.runner.series import series_key
 from nerfconsole.schedule import reach
 from nerfconsole.schedule.control import is_active
-from nerfconsole.schedule.plan import Plan, missed_runs, next_run, read_plan
+from nerfconsole.schedule.plan import Schedule, missed_runs, next_run, read_plan
 from nerfconsole.store.alerts import undelivered_alerts
-from nerfconsole.store.connection import Store
-from nerfconsole.store.health import damage
+from nerfconsole.store.connection import Store, damage
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.series import get_series
 from nerfconsole.text import counted, one_line
@@ -41,7 +40,7 @@ class Health(StrEnum):
     FAILED = "failed"
 
 
-class Finding(Struct, frozen=True):
+class Diagnosis(Struct, frozen=True):
     check: str
     status: Health
     message: str
@@ -51,20 +50,20 @@ class Finding(Struct, frozen=True):
 _Found = tuple[str, Health, str]
 
 
-async def examine(home: Home, names: Sequence[str] = ()) -> list[Finding]:
+async def examine(home: Home, names: Sequence[str] = ()) -> list[Diagnosis]:
     """The findings on the whole installation, then those on each model, or on the named ones."""
     with ExitStack() as stack:
         config, on_config = _check_config(home)
         store, on_store = _check_store(home, stack)
-        findings = [Finding(*on_config), Finding(*on_store)]
+        findings = [Diagnosis(*on_config), Diagnosis(*on_store)]
         if config is None:
             return findings
         models = [config.model(name) for name in dict.fromkeys(names or config.models)]
         if store is not None:
-            findings += [Finding(*found) for found in _check_watching(store, config)]
+            findings += [Diagnosis(*found) for found in _check_watching(store, config)]
         each = await asyncio.gather(*(_check_model(model, home, store) for model in models))
     for model, founds in zip(models, each, strict=True):
-        findings += [Finding(*found, model=model.name) for found in founds]
+        findings += [Diagnosis(*found, model=model.name) for found in founds]
     return findings
 
 
@@ -110,7 +109,7 @@ def _check_watching(store: Store, config: Config) -> Iterator[_Found]:
 
 
 def _check_plan(
-    plan: Plan, store: Store, config: Config, now: datetime
+    plan: Schedule, store: Store, config: Config, now: datetime
 ) -> Iterator[tuple[Health, str]]:
     try:
         if is_active(plan):

@@ -27,7 +27,7 @@ _STALE_AFTER = timedelta(days=3)
 _SAME_TIME = timedelta(days=2, hours=1)  # starts are estimates, good to a daily run or two
 
 
-class Standing(Struct, frozen=True, kw_only=True):
+class ModelStatus(Struct, frozen=True, kw_only=True):
     name: str
     model: Model | None  # None for an imported or removed model
     series: Series | None  # None until the present settings have been run
@@ -50,21 +50,21 @@ class Standing(Struct, frozen=True, kw_only=True):
         return unended and (self.live is None or self.live.kind is not RunKind.WATCH)
 
 
-def standings(
+def model_statuses(
     store: Store, config: Config, last: int = 2, now: datetime | None = None
-) -> list[Standing]:
+) -> list[ModelStatus]:
     """Watched models in the config's order, then imported ones."""
     names = dict.fromkeys([*config.models, *model_names(store, listed_only=True)])
     found = [_alone(store, config, name, last, now) for name in names]
     return [_beside_controls(one, found) for one in found]
 
 
-def standing(
+def model_status(
     store: Store, config: Config, name: str, last: int = 2, now: datetime | None = None
-) -> Standing:
+) -> ModelStatus:
     """Any model with a config or a history, removed ones included."""
     if name not in config.models and name not in model_names(store):
-        raise unknown_model(name, [one.name for one in standings(store, config)])
+        raise unknown_model(name, [one.name for one in model_statuses(store, config)])
     controls = [
         _alone(store, config, model.name, 2, now)
         for model in config.models.values()
@@ -73,7 +73,7 @@ def standing(
     return _beside_controls(_alone(store, config, name, last, now), controls)
 
 
-def _alone(store: Store, config: Config, name: str, last: int, now: datetime | None) -> Standing:
+def _alone(store: Store, config: Config, name: str, last: int, now: datetime | None) -> ModelStatus:
     model = config.models.get(name)
     history = watched_series(store, name)
     key = series_key(store, model) if model else None
@@ -89,7 +89,7 @@ def _alone(store: Store, config: Config, name: str, last: int, now: datetime | N
             f"stale: no run for {idle.days} days",
         )
     running = [run for run in unfinished_runs(store, name) if run.status is RunStatus.RUNNING]
-    return Standing(
+    return ModelStatus(
         name=name,
         model=model,
         series=series,
@@ -114,7 +114,7 @@ def _no_runs_yet(*, new_series: bool) -> Verdict:
     )
 
 
-def _beside_controls(one: Standing, others: list[Standing]) -> Standing:
+def _beside_controls(one: ModelStatus, others: list[ModelStatus]) -> ModelStatus:
     start = _alarm_start(one)
     moved = [
         other.name
@@ -136,6 +136,6 @@ def _beside_controls(one: Standing, others: list[Standing]) -> Standing:
     return replace(one, verdict=verdict)
 
 
-def _alarm_start(one: Standing) -> datetime | None:
+def _alarm_start(one: ModelStatus) -> datetime | None:
     incident = one.verdict.incident
     return incident.started_at if incident and one.verdict.state in ALARMS else None

@@ -7,7 +7,7 @@ import pytest
 
 from nerfconsole.console.launch import launch
 from nerfconsole.store.runs import model_runs
-from nerfconsole.watch.status import standing
+from nerfconsole.watch.status import model_status
 from tests.runner.running import counts, right, start, wait_for, watch
 from tests.servers import Answer
 
@@ -25,12 +25,12 @@ def test_a_signal_loses_only_the_request_in_flight(store, server, nerf, home, na
     stall_after(server, 4)
     with start("run") as process:
         wait_for(lambda: server.count == 5)
-        assert standing(store, home.config(), "m").live.summary.samples == 4
+        assert model_status(store, home.config(), "m").live.summary.samples == 4
         second = nerf("run")
         process.send_signal(getattr(signal, name))
         assert "Traceback" not in process.communicate()[1]
     assert (second.exit_code, "already running" in second.stderr) == (1, True)
-    assert standing(store, home.config(), "m").live is None
+    assert model_status(store, home.config(), "m").live is None
     server.respond = right
     assert nerf("run").exit_code == 0
     [only] = model_runs(store, "m")

@@ -16,7 +16,7 @@ from nerfconsole.stats.rule import RULE, Family
 from nerfconsole.store.decisions import add_flag
 from nerfconsole.store.series import get_series, record_rule, set_listed
 from nerfconsole.verdicts.judge import accept
-from nerfconsole.watch.status import standing
+from nerfconsole.watch.status import model_status
 from tests.verdicts.stored import DAY, MINUTE, Watched
 
 
@@ -105,9 +105,9 @@ def test_a_control_that_moved_too_leads_the_sentence(store):
         set_listed(store, name, True)
     control = Model(name="control", provider="simulated", model_id="steady", control=True)
     store.write("UPDATE series SET imported = 1")
-    found = standing(store, Config({"control": control}), "m", now=last.time)
+    found = model_status(store, Config({"control": control}), "m", now=last.time)
     assert found.verdict.sentence.startswith("The control model control moved") and not found.stale
-    assert standing(store, Config(), "m", now=last.time + 4 * DAY).stale
+    assert model_status(store, Config(), "m", now=last.time + 4 * DAY).stale
 
 
 def test_a_saturated_panel_says_so_and_one_flip_is_no_alarm(store):

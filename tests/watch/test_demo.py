@@ -11,7 +11,7 @@ from nerfconsole.providers.simulated import Simulator
 from nerfconsole.records import Model, Outcome
 from nerfconsole.store.connection import Store
 from nerfconsole.watch.demo import prepare_demo
-from nerfconsole.watch.status import standings
+from nerfconsole.watch.status import model_statuses
 
 NOW = datetime(2026, 3, 9, 12, tzinfo=UTC)
 
@@ -19,7 +19,7 @@ NOW = datetime(2026, 3, 9, 12, tzinfo=UTC)
 def test_the_demo_shows_four_states_in_a_store_of_its_own(home):
     demo = prepare_demo(home, NOW)
     with Store(demo) as store:
-        found = standings(store, demo.config(), now=NOW)
+        found = model_statuses(store, demo.config(), now=NOW)
     assert {one.name: one.verdict.state for one in found} == {
         "sim-nerfed": "degraded",
         "sim-terse": "changed",

@@ -7,11 +7,11 @@ from nerfconsole.console.content import MUTED, keyed
 from nerfconsole.console.dialogs.pick import Choice, Pick
 from nerfconsole.console.dialogs.sides import SidesDialog
 from nerfconsole.console.flows.watching import add
-from nerfconsole.console.history import part
 from nerfconsole.console.screens.compare import CompareScreen
 from nerfconsole.records import ALARMS, Run
 from nerfconsole.text import counted
-from nerfconsole.watch.status import Standing
+from nerfconsole.verdicts.periods import split_runs
+from nerfconsole.watch.status import ModelStatus
 
 if TYPE_CHECKING:
     from nerfconsole.console.app import ConsoleApp
@@ -22,18 +22,18 @@ _NO_BASELINE = (
 )
 
 
-async def compare(app: "ConsoleApp", standing: Standing) -> None:
-    offers = _periods(standing) + _models(standing, app.board.standings)
+async def compare(app: "ConsoleApp", status: ModelStatus) -> None:
+    offers = _periods(status) + _models(status, app.board.statuses)
     choices = [Choice(str(n), note, title) for n, (title, note, _) in enumerate(offers)]
     if len(offers) < 2:
         choices.append(Choice("add", "the same model, reached another way", "Add a route…"))
     choices.append(Choice("type", "any two models, date ranges or files", "Something else…"))
-    advice = keyed(_NO_BASELINE, MUTED) if standing.verdict.runs < 2 else None
-    chosen = await app.push_screen_wait(Pick(f"Compare {standing.name} with", choices, advice))
+    advice = keyed(_NO_BASELINE, MUTED) if status.verdict.runs < 2 else None
+    chosen = await app.push_screen_wait(Pick(f"Compare {status.name} with", choices, advice))
     if chosen == "add":
         await add(app)
     elif chosen == "type":
-        if sides := await app.push_screen_wait(SidesDialog(standing.name, "")):
+        if sides := await app.push_screen_wait(SidesDialog(status.name, "")):
             app.push_screen(CompareScreen(*sides))
     elif chosen:
         app.push_screen(CompareScreen(*offers[int(chosen)][2]))
@@ -42,44 +42,42 @@ async def compare(app: "ConsoleApp", standing: Standing) -> None:
 _Offer = tuple[str, str, tuple[str, str]]  # its title, its note, and sides A and B
 
 
-def _periods(standing: Standing) -> list[_Offer]:
-    baseline, recent = part(standing.runs, standing.verdict)
+def _periods(status: ModelStatus) -> list[_Offer]:
+    baseline, recent = split_runs(status.runs, status.verdict)
     if not recent:
         return []
-    name, start, since = standing.name, recent[0].started_at, standing.verdict.since
-    if incident := standing.verdict.state in ALARMS and standing.verdict.incident:
+    name, start, since = status.name, recent[0].started_at, status.verdict.since
+    if incident := status.verdict.state in ALARMS and status.verdict.incident:
         start = incident.started_at
     cut = baseline[-1].started_at if baseline else None
-    earlier = f"{name}@{_first(since, standing.runs) if since else ''}..{_last(start, cut)}"
+    earlier = f"{name}@{_first(since, status.runs) if since else ''}..{_last(start, cut)}"
     note = "before and since the change" if incident else "earlier runs, and the last few"
-    return [("Its own baseline", note, (earlier, f"{name}@{_first(start, standing.runs)}.."))]
+    return [("Its own baseline", note, (earlier, f"{name}@{_first(start, status.runs)}.."))]
 
 
-def _models(standing: Standing, others: list[Standing]) -> list[_Offer]:
-    def unlike(other: Standing) -> bool:
-        return not (
-            other.series and standing.series and other.series.panel == standing.series.panel
-        )
+def _models(status: ModelStatus, others: list[ModelStatus]) -> list[_Offer]:
+    def unlike(other: ModelStatus) -> bool:
+        return not (other.series and status.series and other.series.panel == status.series.panel)
 
-    def note(other: Standing) -> str:
+    def note(other: ModelStatus) -> str:
         runs = counted(other.ended_runs, "run")
         return (
-            f"{runs}, another panel" if other.series and standing.series and unlike(other) else runs
+            f"{runs}, another panel" if other.series and status.series and unlike(other) else runs
         )
 
     return [
-        (other.name, note(other), (_present(other), _present(standing)))
+        (other.name, note(other), (_present(other), _present(status)))
         for other in sorted(others, key=unlike)
-        if other.name != standing.name
+        if other.name != status.name
     ]
 
 
-def _present(standing: Standing) -> str:
+def _present(status: ModelStatus) -> str:
     """The model as it behaves now: runs from before its incident would water that down."""
-    incident = standing.verdict.incident
-    if incident is None or standing.verdict.state not in ALARMS:
-        return standing.name
-    return f"{standing.name}@{_first(incident.started_at, standing.runs)}.."
+    incident = status.verdict.incident
+    if incident is None or status.verdict.state not in ALARMS:
+        return status.name
+    return f"{status.name}@{_first(incident.started_at, status.runs)}.."
 
 
 def _first(start: datetime, runs: list[Run]) -> str:

@@ -12,22 +12,22 @@ from nerfconsole.store.alerts import mark_seen
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import add_note
 from nerfconsole.text import storable
-from nerfconsole.watch.status import Standing
+from nerfconsole.watch.status import ModelStatus
 
 if TYPE_CHECKING:
     from nerfconsole.console.app import ConsoleApp
 
 
-async def accept(app: "ConsoleApp", standing: Standing) -> None:
-    series, latest = standing.series, standing.latest
+async def accept(app: "ConsoleApp", status: ModelStatus) -> None:
+    series, latest = status.series, status.latest
     if series is None or latest is None:
-        raise InputError(f"{standing.name} has no runs to accept. Press r to run it.")
-    ends = "The incident ends and stays in the history. " * (standing.verdict.state in ALARMS)
+        raise InputError(f"{status.name} has no runs to accept. Press r to run it.")
+    ends = "The incident ends and stays in the history. " * (status.verdict.state in ALARMS)
     text = plain(
         f"{ends}From now on, runs are compared with how the model behaves at present, and no"
         " longer with how it began. This cannot be undone, so export any report first."
     )
-    if not await app.push_screen_wait(Confirm(f"Accept {standing.name}", text, "accept")):
+    if not await app.push_screen_wait(Confirm(f"Accept {status.name}", text, "accept")):
         return
 
     def decide(store: Store) -> tuple[str, list[str]]:
@@ -35,7 +35,7 @@ async def accept(app: "ConsoleApp", standing: Standing) -> None:
         from nerfconsole.verdicts import judge
 
         config = store.home.config()
-        done = judge.acceptance(standing.name, judge.accept(store, series.id, app.clock()))
+        done = judge.acceptance(status.name, judge.accept(store, series.id, app.clock()))
         return done, raise_alerts(store, config, latest)
 
     done, warnings = await with_store(app.home, decide, must_finish=True)
@@ -45,16 +45,16 @@ async def accept(app: "ConsoleApp", standing: Standing) -> None:
         app.complain(warning)
 
 
-async def note(app: "ConsoleApp", standing: Standing) -> None:
+async def note(app: "ConsoleApp", status: ModelStatus) -> None:
     about = plain("Say what happened today. It is marked on the charts and in reports.")
-    if text := await app.push_screen_wait(Prompt(f"Note on {standing.name}", about, "save")):
+    if text := await app.push_screen_wait(Prompt(f"Note on {status.name}", about, "save")):
         await with_store(
             app.home,
-            lambda store: add_note(store, standing.name, app.clock(), storable(text)),
+            lambda store: add_note(store, status.name, app.clock(), storable(text)),
             must_finish=True,
         )
         await app.reread()
-        app.notify(f"Noted on {standing.name}.")
+        app.notify(f"Noted on {status.name}.")
 
 
 async def read_alerts(app: "ConsoleApp") -> None:

@@ -14,7 +14,7 @@ from nerfconsole.console.threads import in_thread
 from nerfconsole.panels.freeze import freeze
 from nerfconsole.providers.presets import is_free
 from nerfconsole.store.connection import Store
-from nerfconsole.watch.status import Standing
+from nerfconsole.watch.status import ModelStatus
 
 if TYPE_CHECKING:
     from nerfconsole.console.app import ConsoleApp
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 _ALL = "all"
 
 
-async def probe(app: "ConsoleApp", standing: Standing) -> None:
-    model = idle(app, standing)
+async def probe(app: "ConsoleApp", status: ModelStatus) -> None:
+    model = idle(app, status)
     scoring = await in_thread(lambda: import_module("nerfconsole.diagnose.probing"))
     served = {n: p for n, p in scoring.PROBES.items() if not scoring.cannot_serve(model, n)}
     choices = [Choice(name, one.asks) for name, one in served.items()]
@@ -45,7 +45,7 @@ async def probe(app: "ConsoleApp", standing: Standing) -> None:
         return
     command = ["diagnose"] if chosen == _ALL else ["probe", chosen]
     page = app.screen
-    if not await follow(app, [standing], [*command, f"--model={model.name}"]):
+    if not await follow(app, [status], [*command, f"--model={model.name}"]):
         return
     if app.screen is page and page.focused and not page.query("Field"):
         app.push_screen(ScoresScreen(model.name, chosen))

@@ -16,7 +16,7 @@ from nerfconsole.providers.presets import is_free
 from nerfconsole.records import BASELINE_RUNS, Model, RunStatus, State
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, dollars
-from nerfconsole.watch.status import Standing
+from nerfconsole.watch.status import ModelStatus
 
 if TYPE_CHECKING:
     from nerfconsole.console.app import ConsoleApp
@@ -28,34 +28,34 @@ _CALIBRATE_FIRST = (
 )
 
 
-def watched(app: "ConsoleApp", standing: Standing) -> Model:
+def watched(app: "ConsoleApp", status: ModelStatus) -> Model:
     """The model as config.toml has it now."""
     models = app.home.config().models
-    if standing.name not in models:
-        raise InputError(f"{standing.name} was imported. To run it, add a model of that name.")
-    return models[standing.name]
+    if status.name not in models:
+        raise InputError(f"{status.name} was imported. To run it, add a model of that name.")
+    return models[status.name]
 
 
-def idle(app: "ConsoleApp", standing: Standing) -> Model:
-    if app.jobs.is_busy(app.board.find(standing.name) or standing):
-        raise InputError(f"{standing.name} is already running. Wait for it, or press x to cancel.")
-    return watched(app, standing)
+def idle(app: "ConsoleApp", status: ModelStatus) -> Model:
+    if app.jobs.is_busy(app.board.find(status.name) or status):
+        raise InputError(f"{status.name} is already running. Wait for it, or press x to cancel.")
+    return watched(app, status)
 
 
-async def run(app: "ConsoleApp", standing: Standing) -> None:
-    await _run(app, [standing], f"Run {standing.name}")
+async def run(app: "ConsoleApp", status: ModelStatus) -> None:
+    await _run(app, [status], f"Run {status.name}")
 
 
 async def run_all(app: "ConsoleApp") -> None:
     app.home.config()
-    ready = [one for one in app.board.standings if one.model and not app.jobs.is_busy(one)]
+    ready = [one for one in app.board.statuses if one.model and not app.jobs.is_busy(one)]
     if not ready:
         raise InputError("No model is left to run: each is running already, or was imported.")
     await _run(app, ready, f"Run {counted(len(ready), 'model')}")
 
 
-async def build_baseline(app: "ConsoleApp", standing: Standing) -> None:
-    model, verdict = idle(app, standing), standing.verdict
+async def build_baseline(app: "ConsoleApp", status: ModelStatus) -> None:
+    model, verdict = idle(app, status), status.verdict
     if verdict.state is not State.BASELINE and verdict.runs >= BASELINE_RUNS:
         raise InputError(f"{model.name} has its baseline. Press r to run it again.")
     times = BASELINE_RUNS - verdict.baseline_runs
@@ -68,14 +68,14 @@ async def build_baseline(app: "ConsoleApp", standing: Standing) -> None:
         title = f"Baseline for {model.name}"
         chosen = await app.push_screen_wait(Pick(title, choices, plain(_CALIBRATE_FIRST)))
         if chosen == "calibrate":
-            await calibrate(app, standing)
+            await calibrate(app, status)
         if chosen != "now":
             return
-    await _run(app, [standing], f"Baseline for {model.name}: {counted(times, 'run')}", times)
+    await _run(app, [status], f"Baseline for {model.name}: {counted(times, 'run')}", times)
 
 
-async def calibrate(app: "ConsoleApp", standing: Standing) -> None:
-    model = idle(app, standing)
+async def calibrate(app: "ConsoleApp", status: ModelStatus) -> None:
+    model = idle(app, status)
 
     def plan(store: Store) -> Content:
         from nerfconsole.calibration.plan import plan_calibration
@@ -85,19 +85,21 @@ async def calibrate(app: "ConsoleApp", standing: Standing) -> None:
         )
 
     confirmed = await app.push_screen_wait(Confirm(f"Calibrate {model.name}", plan, "calibrate"))
-    if confirmed and await follow(app, [standing], ["calibrate", f"--model={model.name}"]):
+    if confirmed and await follow(app, [status], ["calibrate", f"--model={model.name}"]):
         app.notify(f"{model.name} is calibrated.")
 
 
-async def cancel(app: "ConsoleApp", standing: Standing) -> None:
-    if not app.jobs.is_busy(standing):
-        raise InputError(f"{standing.name} is not running.")
-    app.jobs.cancel(standing.name)
-    app.notify(f"Stopping {standing.name}. Its samples so far are kept.")
+async def cancel(app: "ConsoleApp", status: ModelStatus) -> None:
+    if not app.jobs.is_busy(status):
+        raise InputError(f"{status.name} is not running.")
+    app.jobs.cancel(status.name)
+    app.notify(f"Stopping {status.name}. Its samples so far are kept.")
 
 
-async def _run(app: "ConsoleApp", chosen: Sequence[Standing], title: str, times: int = 1) -> None:
-    models = [idle(app, standing) for standing in chosen]
+async def _run(
+    app: "ConsoleApp", chosen: Sequence[ModelStatus], title: str, times: int = 1
+) -> None:
+    models = [idle(app, status) for status in chosen]
     first = any(_first_paid_run(model, one) for model, one in zip(models, chosen, strict=True))
     ask = first or (times > 1 and not all(map(is_free, models)))
     if ask and not await app.push_screen_wait(Confirm(title, _costs(models, times), "run")):
@@ -105,10 +107,10 @@ async def _run(app: "ConsoleApp", chosen: Sequence[Standing], title: str, times:
     await follow(app, chosen, ["run", f"--times={times}", *(f"--model={m.name}" for m in models)])
 
 
-def _first_paid_run(model: Model, standing: Standing) -> bool:
+def _first_paid_run(model: Model, status: ModelStatus) -> bool:
     """A run that failed or was imported has shown the user no bill."""
-    own = standing.series is not None and not standing.series.imported
-    done = any(run.status is RunStatus.COMPLETE and not run.error for run in standing.runs)
+    own = status.series is not None and not status.series.imported
+    done = any(run.status is RunStatus.COMPLETE and not run.error for run in status.runs)
     return not is_free(model) and not (own and done)
 
 
@@ -144,7 +146,7 @@ def caps_notice(store: Store) -> Content:
     )
 
 
-async def follow(app: "ConsoleApp", chosen: Sequence[Standing], args: Sequence[str]) -> bool:
+async def follow(app: "ConsoleApp", chosen: Sequence[ModelStatus], args: Sequence[str]) -> bool:
     """Launches a command, waits for it, and says why if it failed. Returns whether it worked."""
     jobs = app.jobs
     launched = jobs.start(chosen, args)
@@ -164,6 +166,6 @@ async def follow(app: "ConsoleApp", chosen: Sequence[Standing], args: Sequence[s
     return failure is None
 
 
-def _stored_an_error(app: "ConsoleApp", before: Standing) -> bool:
+def _stored_an_error(app: "ConsoleApp", before: ModelStatus) -> bool:
     now = app.board.find(before.name)
     return bool(now and now.latest and now.latest.error and last_end(now) != last_end(before))

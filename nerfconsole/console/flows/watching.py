@@ -12,7 +12,7 @@ from nerfconsole.console.flows.running import watched
 from nerfconsole.console.threads import in_thread, with_store
 from nerfconsole.errors import InputError
 from nerfconsole.watch.models import remove_model
-from nerfconsole.watch.status import Standing
+from nerfconsole.watch.status import ModelStatus
 
 if TYPE_CHECKING:
     from nerfconsole.console.app import ConsoleApp
@@ -33,16 +33,16 @@ async def add(app: "ConsoleApp") -> None:
         app.models.select(model.name)
 
 
-async def edit(app: "ConsoleApp", standing: Standing) -> None:
-    model = watched(app, standing)
+async def edit(app: "ConsoleApp", status: ModelStatus) -> None:
+    model = watched(app, status)
     if await app.push_screen_wait(ModelForm(model.provider, model)):
         app.jobs.failures.pop(model.name, None)
         await app.reread()
 
 
-async def remove(app: "ConsoleApp", standing: Standing) -> None:
-    name = standing.name
-    if app.jobs.is_busy(standing):
+async def remove(app: "ConsoleApp", status: ModelStatus) -> None:
+    name = status.name
+    if app.jobs.is_busy(status):
         raise InputError(f"{name} is running. Press x to cancel that first.")
     text = plain("Its history stays in the store, and returns if you add it again as it was.")
     if await app.push_screen_wait(Confirm(f"Stop watching {name}", text, "stop watching")):

@@ -24,7 +24,7 @@ from nerfconsole.console.widgets.label import Label
 from nerfconsole.console.widgets.verdict import doing
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted
-from nerfconsole.watch.status import Standing
+from nerfconsole.watch.status import ModelStatus
 
 _RANGES = (None, 90, 30, 7)  # days
 
@@ -62,7 +62,7 @@ class DetailsScreen(model_page.ModelPage):
         self._loader: Loader[tuple[History, Callable[[], None]]] = Loader(self, self._loaded)
 
     @property
-    def current(self) -> Standing | None:
+    def current(self) -> ModelStatus | None:
         return self.board.find(self._model)
 
     def body(self) -> ComposeResult:
@@ -71,29 +71,29 @@ class DetailsScreen(model_page.ModelPage):
         yield from self._tabs
 
     def show_board(self, *, hurry: bool = False) -> None:
-        standing = self.current
-        series = standing and standing.series
+        status = self.current
+        series = status and status.series
         for tab in self._tabs:
             tab.display = tab is self._tab and series is not None
         span = f"last {self._days} days" if self._days else "all runs"
         titles = tab_titles([tab.TITLE for tab in self._tabs], self._tabs.index(self._tab))
         self._bar.show(titles, plain(span, MUTED))
-        if standing is None:
+        if status is None:
             self.head([self._model])
             self._doing.show(plain("This model is no longer watched.", MUTED))
             return
-        runs = plain(counted(standing.ended_runs, "run"), MUTED)
-        self.head([self._model], verdict_label(standing.verdict), runs)
+        runs = plain(counted(status.ended_runs, "run"), MUTED)
+        self.head([self._model], verdict_label(status.verdict), runs)
         empty = None if series else keyed("No runs yet. `r` runs it now.", MUTED)
-        self._doing.show(doing(status_of(standing, self.board, self.app.jobs)) or empty)
+        self._doing.show(doing(status_of(status, self.board, self.app.jobs)) or empty)
         if series:
             tab, days = self._tab, self._days
 
             def read(store: Store) -> tuple[History, Callable[[], None]]:
-                history = read_history(store, series, standing.verdict, days)
+                history = read_history(store, series, status.verdict, days)
                 return history, tab.read(store, history)
 
-            self._loader.load(read, hurry=hurry or standing.live is None)
+            self._loader.load(read, hurry=hurry or status.live is None)
 
     def _loaded(self, loaded: tuple[History, Callable[[], None]]) -> None:
         self._history, show = loaded

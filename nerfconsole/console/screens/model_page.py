@@ -7,7 +7,7 @@ from textual.binding import BindingType
 
 from nerfconsole.console.keys import key
 from nerfconsole.console.screens.page import Page
-from nerfconsole.watch.status import Standing
+from nerfconsole.watch.status import ModelStatus
 
 if TYPE_CHECKING:
     from nerfconsole.console.app import ConsoleApp
@@ -25,12 +25,12 @@ RARER_KEYS: list[BindingType] = [
     key("E", "model('edit')", "Edit this model or its key"),
 ]
 
-Flow = Callable[["ConsoleApp", Standing], Awaitable[None]]
+Flow = Callable[["ConsoleApp", ModelStatus], Awaitable[None]]
 
 
 class ModelPage(Page):
     @property
-    def current(self) -> Standing | None:
+    def current(self) -> ModelStatus | None:
         raise NotImplementedError
 
     def shows_problem_of(self, name: str) -> bool:
@@ -59,5 +59,5 @@ class ModelPage(Page):
             "edit": watching.edit,
             "remove": watching.remove,
         }
-        if standing := self.current:
-            self.app.attempt(flows[name](self.app, standing))
+        if status := self.current:
+            self.app.attempt(flows[name](self.app, status))

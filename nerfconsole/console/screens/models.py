@@ -25,7 +25,7 @@ from nerfconsole.console.widgets.verdict import VerdictPane
 from nerfconsole.console.widgets.welcome import Welcome
 from nerfconsole.records import State
 from nerfconsole.text import counted, dollars
-from nerfconsole.watch.status import Standing
+from nerfconsole.watch.status import ModelStatus
 
 if TYPE_CHECKING:
     from textual.widgets import Input
@@ -34,7 +34,7 @@ _WORST_FIRST = (
     *(State.DEGRADED, State.CHANGED, State.IMPROVED, State.UNRELIABLE),
     *(State.WATCH, State.BASELINE, State.STABLE),
 )
-_ORDERS: dict[str, Callable[[Standing], Any]] = {
+_ORDERS: dict[str, Callable[[ModelStatus], Any]] = {
     "": lambda _: 0,
     "verdict": lambda one: _WORST_FIRST.index(one.verdict.state),
     "name": lambda one: one.name.casefold(),
@@ -95,8 +95,8 @@ class ModelsScreen(model_page.ModelPage):
         self._filter, self._order = "", ""
 
     @property
-    def current(self) -> Standing | None:
-        return self._table.selected.standing if self._table.selected else None
+    def current(self) -> ModelStatus | None:
+        return self._table.selected.status if self._table.selected else None
 
     def body(self) -> ComposeResult:
         yield self._notices
@@ -110,15 +110,15 @@ class ModelsScreen(model_page.ModelPage):
         board = self.board
         self.head([], *self._facts())
         self._notices.show(notices(board, self.app.size.width - 2))
-        shown = sorted(filter(self._matches, board.standings), key=_ORDERS[self._order])
+        shown = sorted(filter(self._matches, board.statuses), key=_ORDERS[self._order])
         had_rows = bool(self._table.rows)
         self._table.empty = "No model matches. Escape clears the filter."
         self._table.show([status_of(one, board, self.app.jobs) for one in shown])
-        self._table.display = bool(board.standings)
-        self._greet(board.loaded and not board.standings and not board.problem)
+        self._table.display = bool(board.statuses)
+        self._greet(board.loaded and not board.statuses and not board.problem)
         if had_rows != bool(shown):
             self.refresh_bindings()
-        if self.focused is None and board.standings:
+        if self.focused is None and board.statuses:
             self._table.focus()
         self._show_selected()
 
@@ -129,17 +129,17 @@ class ModelsScreen(model_page.ModelPage):
         if self._welcome:
             self._welcome.display = wanted
 
-    def _matches(self, one: Standing) -> bool:
+    def _matches(self, one: ModelStatus) -> bool:
         route = f"{one.model.provider}/{one.model.model_id}" if one.model else "imported"
         words = f"{one.name} {route} {one.verdict.state}".casefold()
         return all(word in words for word in self._filter.casefold().split())
 
     def _facts(self) -> list[Content | None]:
         board = self.board
-        if not board.standings:
+        if not board.statuses:
             return []
-        states = Counter(one.verdict.state for one in board.standings)
-        total = counted(len(board.standings), "model")
+        states = Counter(one.verdict.state for one in board.statuses)
+        total = counted(len(board.statuses), "model")
         return [
             line(f"/{self._filter}", "bold", 20) if self._filter else None,
             plain(f"{total} by {self._order}" if self._order else total, MUTED),
@@ -155,11 +155,12 @@ class ModelsScreen(model_page.ModelPage):
         self._selected.display = status is not None
         if status is None:
             return
-        standing = status.standing
         self._rule.show(plain("─ ", FAINT) + line(status.name, "bold", 40), *_about(status))
         self._pane.show(status)
         for chart in self._charts:
-            chart.show([run for run in standing.runs if run.summary.samples], standing.verdict)
+            chart.show(
+                [run for run in status.status.runs if run.summary.samples], status.status.verdict
+            )
 
     def on_table_moved(self) -> None:
         self._show_selected()
@@ -172,7 +173,7 @@ class ModelsScreen(model_page.ModelPage):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         own = hasattr(type(self), f"action_{action}")
-        return bool(self.board.standings) or action in _WITHOUT_MODELS or not own
+        return bool(self.board.statuses) or action in _WITHOUT_MODELS or not own
 
     def action_details(self) -> None:
         if self.current:
@@ -234,12 +235,12 @@ class ModelsScreen(model_page.ModelPage):
 
 
 def _about(status: Status) -> list[Content | None]:
-    model = status.standing.model
+    model = status.status.model
     if model is None:
         return [plain("imported", MUTED)]
     return [
         line(f"{model.provider}/{model.model_id}", MUTED, 50),
         plain("control", MUTED) if model.control else None,
         line(f"{model.panel} panel", MUTED),
-        plain(counted(status.standing.ended_runs, "run"), MUTED),
+        plain(counted(status.status.ended_runs, "run"), MUTED),
     ]

@@ -105,12 +105,12 @@ class ScoresScreen(Page):
 
     def show_board(self, *, hurry: bool = False) -> None:
         self.head(["scores"], plain("out of 100", MUTED))
-        self._loader.load(partial(_VIEWS[self._view][1], self.board.standings), hurry=hurry)
+        self._loader.load(partial(_VIEWS[self._view][1], self.board.statuses), hurry=hurry)
 
     def _show(self, sheet: Sheet) -> None:
         table = self._table
         scored = {model for cells in sheet.values() for model in cells}
-        table.models = [one.name for one in self.board.standings if one.name in scored]
+        table.models = [one.name for one in self.board.statuses if one.name in scored]
         table.empty = _VIEWS[self._view][2]
         table.show(list(sheet.items()))
         table.select(self._wanted)

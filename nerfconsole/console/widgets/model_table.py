@@ -47,7 +47,7 @@ class ModelTable(Table[Status]):
             after.insert(0, Column("COST", 7, _cost, right=True))
         room = (width - sum(column.width + column.gap for column in (*before, *after))) // 2 - gap
         figures = 1 + _VALUE + (1 + _CHANGE if width >= _NARROW else 0)
-        most_runs = max((len(row.standing.runs) for row in self.rows), default=0)
+        most_runs = max((len(row.status.runs) for row in self.rows), default=0)
         spark = max(min(room - figures, RUNS_SHOWN, max(most_runs + 4, 12)), 3)
         middle = [
             Column(
@@ -66,21 +66,21 @@ def _name(row: Status) -> Content:
 
 
 def _verdict(row: Status) -> Content:
-    return verdict_label(row.standing.verdict)
+    return verdict_label(row.status.verdict)
 
 
 def _route(row: Status) -> Content:
-    model = row.standing.model
+    model = row.status.model
     return line(f"{model.provider}/{model.model_id}" if model else "imported", MUTED)
 
 
 def _cost(row: Status) -> Content:
-    cost = row.standing.runs[-1].summary.cost_usd if row.standing.runs else None
+    cost = row.status.runs[-1].summary.cost_usd if row.status.runs else None
     return plain(dollars(cost) if cost else "–", MUTED)
 
 
 def _measure(measure: Measure, spark_width: int, width: int, row: Status) -> Content:
-    runs, verdict = row.standing.runs, row.standing.verdict
+    runs, verdict = row.status.runs, row.status.verdict
     runs = [run for run in runs if run.summary.samples]
     if not runs:
         return plain("")
@@ -104,6 +104,6 @@ def _last_run(width: int, row: Status) -> Content:
         return plain("starting…", LIVE)
     if row.problem:
         return plain("✕ stopped", BAD)
-    if row.standing.stale:
+    if row.status.stale:
         return plain(row.age.replace(" ago", " stale") if width > 9 else "stale", WARN)
     return plain(row.age.replace(" min ago", " m ago") if width <= 9 else row.age, MUTED)

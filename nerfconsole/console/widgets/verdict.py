@@ -32,7 +32,7 @@ class VerdictPane(Widget):
 
     def show(self, status: Status) -> None:
         self._doing.show(doing(status))
-        verdict = status.standing.verdict
+        verdict = status.status.verdict
         unflagged = verdict.unflagged
         self._said.show(
             joined(
@@ -67,7 +67,7 @@ def _progress(progress: Progress) -> Content:
 
 def _calibration(status: Status) -> Content | None:
     """How a calibration ended, until the model's next run."""
-    calibration, latest = status.calibration, status.standing.latest
+    calibration, latest = status.calibration, status.status.latest
     if calibration is None or status.progress or status.waiting:
         return None
     if latest and latest.started_at > calibration.started_at:
@@ -81,8 +81,8 @@ def _calibration(status: Status) -> Content | None:
 
 
 def _advice(status: Status) -> Content | None:
-    standing, verdict = status.standing, status.standing.verdict
-    if status.progress or status.waiting or standing.model is None:
+    verdict = status.status.verdict
+    if status.progress or status.waiting or status.status.model is None:
         return None
     if status.problem:
         return keyed("`r` runs again · `E` edits the model and its key", MUTED)
