@@ -12,9 +12,9 @@ from nerfconsole.calibration.plan import Plan
 from nerfconsole.calibration.search import ScreeningTally
 from nerfconsole.providers.presets import is_free
 from nerfconsole.records import Outcome, Panel, Run
-from nerfconsole.stats.power import smallest_drop
 from nerfconsole.store.calibrations import Calibrated, Calibration
 from nerfconsole.text import counted, dollars, percent
+from nerfconsole.verdicts.power import smallest_drop
 
 _RUNS = 10
 _CHANCE_MARGIN = 0.05

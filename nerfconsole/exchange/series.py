@@ -10,12 +10,12 @@ from nerfconsole.graders.grading import GRADER_VERSION
 from nerfconsole.panels.freeze import freeze
 from nerfconsole.panels.library import built_in_names, built_in_panel, corrected_items
 from nerfconsole.records import Panel, RunStatus, Series
-from nerfconsole.stats.rule import RULE
 from nerfconsole.store import decisions, imports
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import save_panel, stored_panel
 from nerfconsole.store.series import ensure_series, get_series, record_rule
 from nerfconsole.text import counted
+from nerfconsole.verdicts.rule import RULE
 
 _RUNS_THAT_SET_THE_SIZE = 9
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from nerfconsole.records import Effect, Mark, Run, State, Verdict
-from nerfconsole.stats.rule import Family
 from nerfconsole.text import counted
-from nerfconsole.verdicts.course import Finding
+from nerfconsole.verdicts.alarms import Finding
 from nerfconsole.verdicts.effects import confirmed_effect, effect
 from nerfconsole.verdicts.phrases import clause, date, fitting_cause, listed, reason
 from nerfconsole.verdicts.replay import Moment
+from nerfconsole.verdicts.rule import Family
 from nerfconsole.verdicts.signals import ACCURACY, OUTPUT_TOKENS
 
 _MOST_NAMED = 3

@@ -7,8 +7,8 @@ from statistics import median
 import numpy as np
 
 from nerfconsole.records import Band, Effect, Run
-from nerfconsole.stats.rule import Family
 from nerfconsole.stats.shifts import paired_shift
+from nerfconsole.verdicts.rule import Family
 from nerfconsole.verdicts.scan import Scan
 from nerfconsole.verdicts.signals import (
     ACCURACIES,

@@ -10,9 +10,9 @@ import numpy as np
 
 from nerfconsole.records import Outcome, Run
 from nerfconsole.stats.observations import Floats, Ints
-from nerfconsole.stats.rule import Family
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import sample_rows
+from nerfconsole.verdicts.rule import Family
 
 OUTCOME_CODES = {outcome.value: code for code, outcome in enumerate(Outcome)}
 _COLUMNS = ("item", "probe", "outcome", "output_tokens", "input_tokens", "latency_ms", "features")

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from nerfconsole.errors import InputError
 from nerfconsole.records import ALARMS, Outcome, Run, RunStatus, Series, State, Verdict
-from nerfconsole.stats.rule import RULE, VERSION, Rule
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import accepts, add_accept, flags
 from nerfconsole.store.runs import series_runs, set_run_verdicts
@@ -19,6 +18,7 @@ from nerfconsole.verdicts.history import load_history
 from nerfconsole.verdicts.marks import path_marks
 from nerfconsole.verdicts.phrases import date
 from nerfconsole.verdicts.replay import Moment, Replay
+from nerfconsole.verdicts.rule import RULE, VERSION, Rule
 from nerfconsole.verdicts.signals import signals_of
 from nerfconsole.verdicts.stable import no_baseline
 

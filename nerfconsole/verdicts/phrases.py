@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from nerfconsole.records import Effect
-from nerfconsole.stats.rule import Family
 from nerfconsole.text import one_line, signed
+from nerfconsole.verdicts.rule import Family
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _NAMES: dict[str, str] = {

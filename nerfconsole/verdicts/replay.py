@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from nerfconsole.records import BASELINE_RUNS, State
-from nerfconsole.stats.rule import Family, Rule
-from nerfconsole.verdicts.course import Course, Fate, Finding
+from nerfconsole.verdicts.alarms import Course, Fate, Finding
+from nerfconsole.verdicts.rule import Family, Rule
 from nerfconsole.verdicts.scan import Scan, Suspect
 from nerfconsole.verdicts.signals import ACCURACIES, Signal
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nerfconsole.records import BASELINE_RUNS
-from nerfconsole.stats.days import day_numbers
-from nerfconsole.stats.detection import DIRECTIONS, Detection
-from nerfconsole.stats.evidence import split_fits
+from nerfconsole.stats.changepoint import split_fits
+from nerfconsole.stats.day_effect import day_numbers
 from nerfconsole.stats.observations import Bools, Floats, Levels, run_levels
-from nerfconsole.stats.rule import Family, Rule
+from nerfconsole.verdicts.detection import DIRECTIONS, Detection
+from nerfconsole.verdicts.rule import Family, Rule
 from nerfconsole.verdicts.signals import DISTANCES, TIMINGS, Signal
 
 

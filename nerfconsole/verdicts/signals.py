@@ -9,8 +9,8 @@ import numpy as np
 from nerfconsole.records import BASELINE_RUNS, GRADED, Outcome
 from nerfconsole.stats import distances
 from nerfconsole.stats.observations import Bools, Floats, Ints, Observations
-from nerfconsole.stats.rule import Family
 from nerfconsole.verdicts.history import OUTCOME_CODES, History
+from nerfconsole.verdicts.rule import Family
 
 RATES = {
     Family.OTHER_MODEL: Outcome.OTHER_MODEL,

@@ -12,9 +12,9 @@ import numpy as np
 from nerfconsole.config import Home
 from nerfconsole.panels.library import load_panel
 from nerfconsole.records import State
-from nerfconsole.stats.power import lowered
 from nerfconsole.store.connection import Store
 from nerfconsole.verdicts.history import History
+from nerfconsole.verdicts.power import lowered
 from tests.calibration.skilled import Skilled, calibrated
 from tests.verdicts.cases import moments
 

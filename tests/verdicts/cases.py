@@ -6,9 +6,9 @@ from statistics import median
 import numpy as np
 
 from nerfconsole.records import ALARMS, State
-from nerfconsole.stats.rule import RULE
 from nerfconsole.verdicts.effects import confirmed_effect
 from nerfconsole.verdicts.replay import Replay
+from nerfconsole.verdicts.rule import RULE
 from nerfconsole.verdicts.signals import ACCURACY, signals_of
 from tests.verdicts.world import PROBE_NAMES, World, simulate
 

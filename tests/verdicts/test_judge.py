@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from nerfconsole.config import Config
 from nerfconsole.errors import InputError
 from nerfconsole.records import Model, Outcome
-from nerfconsole.stats.rule import RULE, Family
 from nerfconsole.store.decisions import add_flag
 from nerfconsole.store.series import get_series, record_rule, set_listed
 from nerfconsole.verdicts.judge import accept
+from nerfconsole.verdicts.rule import RULE, Family
 from nerfconsole.watch.status import model_status
 from tests.verdicts.stored import DAY, MINUTE, Watched
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nerfconsole.records import Outcome
-from nerfconsole.stats.power import lowered
-from nerfconsole.stats.rule import Family
 from nerfconsole.verdicts.history import OUTCOME_CODES, Features, History
+from nerfconsole.verdicts.power import lowered
+from nerfconsole.verdicts.rule import Family
 
 ITEMS, PROBES, DAY = 78, 6, 86_400
 PROBE_NAMES = [f"probe{number}" for number in range(PROBES)]

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from nerfconsole.stats.days import day_numbers, pooled
+from nerfconsole.stats.day_effect import day_numbers, pooled
 from nerfconsole.stats.observations import departures
 from nerfconsole.verdicts.scan import Scan
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nerfconsole.stats.days import luck, pooled, spell
-from nerfconsole.stats.evidence import Candidates, Steps
+from nerfconsole.stats.changepoint import Candidates, Steps
+from nerfconsole.stats.day_effect import luck, pooled, spell
 from nerfconsole.stats.observations import Floats, Ints, Levels
-from nerfconsole.stats.rule import Limits, Rule
+from nerfconsole.verdicts.rule import Limits, Rule
 
 DIRECTIONS = (-1, 1)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nerfconsole.stats.days import Pooled, sums_before
+from nerfconsole.stats.day_effect import Pooled, sums_before
 from nerfconsole.stats.observations import Floats, Ints, Levels
 
 _SHIFTS = np.array([0.7, 1.2, 2.0, 3.0])  # the shifts that are weighed, in SDs of one run

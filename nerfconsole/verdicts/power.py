@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nerfconsole.stats.detection import Detection
 from nerfconsole.stats.observations import Floats, Levels
-from nerfconsole.stats.rule import RULE, Family
+from nerfconsole.verdicts.detection import Detection
+from nerfconsole.verdicts.rule import RULE, Family
 
 _SERIES = 400
 _STEPS = 9  # of bisection
