@@ -26,7 +26,8 @@ from nerfconsole.compare.records import (
 )
 from nerfconsole.errors import InputError
 from nerfconsole.records import GRADED, Effect, State
-from nerfconsole.stats.paired import ALPHA, Floats, smallest_drop
+from nerfconsole.stats.observations import Floats
+from nerfconsole.stats.paired import ALPHA, smallest_drop
 from nerfconsole.text import one_line
 
 _MOST_PROBES = 500  # a column with more values than this names items, not probes

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from nerfconsole.compare.records import OUTCOMES, Side
 from nerfconsole.records import GRADED, Outcome, State
 from nerfconsole.stats import paired
-from nerfconsole.stats.paired import ALPHA, Estimate, Floats, SignFlips
+from nerfconsole.stats.observations import Floats
+from nerfconsole.stats.paired import ALPHA, Estimate, SignFlips
 
-# The least day-to-day noise that is assumed, since a few days can show none by luck.
+# The least day-to-day noise that is assumed, since a few days can show none by chance.
 LEAST_DAY_NOISE = {"accuracy": 0.01, "log_tokens": 0.03}
 
 
@@ -115,7 +116,7 @@ def drop_tests(pairs: Pairs, probes: list[Pairs], *, sign: int = 1) -> DropTests
         return DropTests(pooled, [pooled], None, None)
     each = [drop_p(probe, sign) for probe in probes]
     if pairs.least_noise is not None:
-        # Probes share their days' luck, and Fisher's combination needs them independent.
+        # Probes share their days' effects, and Fisher's combination needs them independent.
         return DropTests(pooled, each, min(1.0, min(each) * len(each)), None)
     largest = paired.largest_drop([SignFlips(sign * probe.differences) for probe in probes])
     return DropTests(pooled, each, largest, paired.fisher(each))

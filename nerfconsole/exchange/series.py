@@ -15,7 +15,7 @@ from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import save_panel, stored_panel
 from nerfconsole.store.series import ensure_series, get_series, record_rule
 from nerfconsole.text import counted
-from nerfconsole.verdicts.rule import RULE
+from nerfconsole.verdicts.signals import RULE
 
 _RUNS_THAT_SET_THE_SIZE = 9
 

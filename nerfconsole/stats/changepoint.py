@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nerfconsole.stats.day_effect import Pooled, sums_before
+from nerfconsole.stats.day_effect import GroupMeans, sums_before
 from nerfconsole.stats.observations import Floats, Ints, Levels
 
 _SHIFTS = np.array([0.7, 1.2, 2.0, 3.0])  # the shifts that are weighed, in SDs of one run
@@ -34,10 +34,19 @@ class Candidates(NamedTuple):
     variance: Floats  # of the shift, from sampling alone
 
 
-class Steps:
-    """Each step, a day or a run, set against the mean of the steps before it."""
+class RecursiveResiduals:
+    """Each step, a day or a run, set against the mean of the steps before it.
 
-    def __init__(self, levels: Levels, step: Ints, groups: Pooled, luck: Floats) -> None:
+    The residual z = (xₜ − mean of x₁…xₜ₋₁) / its SD is standard normal and independent of the
+    earlier ones while nothing changes (Brown, Durbin and Evans, 1975). A shift of θ run-SDs after
+    k steps gives it a mean of μₜ = θk / √(t(t − 1)), so the log likelihood ratio of that shift is
+    Σ(μₜzₜ − μₜ²/2). Summed over θ and k with their priors, the ratios are the statistic of
+    Shiryaev (1963), for a baseline that is not known in advance (Pollak and Siegmund, 1991).
+    """
+
+    def __init__(
+        self, levels: Levels, step: Ints, groups: GroupMeans, day_variance: Floats
+    ) -> None:
         self._step, self._groups = step, groups
         self._one_run = groups.variance * groups.size
         weight = groups.size / (1 + groups.size / _FULL_DAY)
@@ -51,11 +60,11 @@ class Steps:
         earlier = np.where(known, earlier, 1.0)
         shared = self._running(weight**2)[0][step]
         variance = groups.variance + self._one_run * self._noise[0][step] / earlier**2
-        deviation = np.sqrt(variance + luck * (1 + shared / earlier**2))
+        deviation = np.sqrt(variance + day_variance * (1 + shared / earlier**2))
         self.move: Floats = (groups.mean - self._total[0][step] / earlier) * known
         self.z: Floats = self.move / deviation
         # A shift of one run's SD gives z a mean of `gain` times the weight before the shift.
-        gain = np.sqrt(self._one_run + luck) / (earlier * deviation) * known
+        gain = np.sqrt(self._one_run + day_variance) / (earlier * deviation) * known
         self._score = self._running(gain * self.z.clip(-_CAP, _CAP))
         self._information = self._running(gain**2)
 
@@ -71,8 +80,8 @@ class Steps:
             information = self._information[1][runs, None] - self._information[0][begin]
             strong = (score**2 > _LEAST_Z**2 * information) & (information > 0)
             run, age, signal = np.nonzero(strong & (self._runs_before >= baseline)[begin])
-            found = (run, age, signal)
-            yield self._weighed(run + first, age, signal, score[found], information[found])
+            chosen = (run, age, signal)
+            yield self._weighed(run + first, age, signal, score[chosen], information[chosen])
 
     def _weighed(
         self, run: Ints, age: Ints, signal: Ints, score: Floats, information: Floats
@@ -98,7 +107,11 @@ class Steps:
 
 
 def split_fits(levels: Levels, direction: int) -> Floats:
-    """For each run, how well a shift in `direction` that began there fits: a signed z."""
+    """For each run, how well a shift in `direction` that began there fits.
+
+    It is the two-sample z = (mean after − mean before) / √(v(1/n₁ + 1/n₂)), whose largest value
+    marks the maximum-likelihood change point (Hinkley, 1970).
+    """
     count = np.cumsum(levels.known)
     before: Ints = (count - levels.known).clip(1)
     after = (count[-1] - before).clip(1)

@@ -1,4 +1,4 @@
-"""95% intervals for a handful of samples, without numpy: the console reads scores as it paints."""
+"""95% intervals for a handful of samples. Importing this loads neither numpy nor scipy."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,10 @@ def t_quantile(degrees: float) -> float:
 
 
 def wilson(share: float, count: int) -> Range:
-    """Also holds, with room to spare, for the mean of any values between 0 and 1."""
+    """Wilson's (1927) score interval: (p + z²/2n ± z√(p(1 − p)/n + z²/4n²)) / (1 + z²/n).
+
+    It also holds, with room to spare, for the mean of any values between 0 and 1.
+    """
     pull = _Z * _Z / count
     half = math.sqrt(pull * share * (1 - share) + pull * pull / 4)
     low, high = ((share + pull / 2 + side) / (1 + pull) for side in (-half, half))
@@ -32,7 +35,7 @@ def wilson(share: float, count: int) -> Range:
 
 
 def mean_range(values: Sequence[float]) -> Range:
-    """Student's interval. One value bounds nothing."""
+    """Student's (1908) interval, mean ± t(n − 1) s / √n. One value bounds nothing."""
     centre, degrees = fmean(values), len(values) - 1
     if not degrees:
         return Range(centre, -math.inf, math.inf)
@@ -41,7 +44,11 @@ def mean_range(values: Sequence[float]) -> Range:
 
 
 def paired_change(differences: Sequence[float]) -> Range:
-    """Agresti and Min's interval: half a flip is added each way, so two flips prove nothing."""
+    """Agresti and Min's (2005) interval for paired proportions.
+
+    It is Wald's, after half a count is added to each entry of the 2×2 table, so that two flips
+    prove nothing.
+    """
     count = len(differences) + 2
     shrunk = sum(differences) / count
     variance = (sum(value * value for value in differences) + 1) / count - shrunk**2

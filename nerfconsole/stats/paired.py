@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from nerfconsole.stats.intervals import t_quantile
-
-Floats = NDArray[np.float64]
+from nerfconsole.stats.observations import Floats
 
 ALPHA = 0.05
 POWER = 0.8
@@ -42,14 +41,17 @@ class Estimate(NamedTuple):
         return self._replace(mean=-self.mean)
 
     def with_noise(self, variance: float, freedom: int) -> "Estimate":
-        """Adds independent noise, known to `freedom` degrees (0: taken as exact)."""
+        """Adds independent noise, known to `freedom` degrees (0: taken as exact).
+
+        The degrees of freedom are Satterthwaite's (1946): (Σv)² / Σ(v² / df).
+        """
         total = self.se**2 + variance
         doubt = self.se**4 / self.freedom + (variance**2 / freedom if freedom else 0)
         return Estimate(self.mean, math.sqrt(total), total**2 / doubt if doubt else math.inf)
 
 
 def paired_estimate(differences: Floats) -> Estimate:
-    """One difference for each item, so the error is clustered by item."""
+    """The mean difference and s / √n. With one difference an item, that is clustered by item."""
     count = len(differences)
     spread = float(differences.std(ddof=1)) if count > 1 else 0.0
     return Estimate(float(differences.mean()), spread / math.sqrt(count), max(count - 1, 1))
@@ -109,24 +111,24 @@ def _whole_weights(sizes: Floats) -> NDArray[np.int64]:
 
 
 def largest_drop(groups: Sequence[SignFlips]) -> float:
-    """The chance that any group shows a standardised drop as large as the largest seen."""
+    """The chance that any group shows a standardised drop as large as the largest seen.
+
+    For independent groups it is 1 − Π(1 − p), as in Šidák (1967).
+    """
     largest = max(group.z for group in groups)
-    return any_of([group.p(largest) for group in groups])
-
-
-def any_of(chances: Sequence[float]) -> float:
-    """The chance that at least one of several independent things happens."""
+    chances = [group.p(largest) for group in groups]
     return 1.0 if max(chances) >= 1 else -math.expm1(sum(math.log1p(-p) for p in chances))
 
 
 def fisher(p_values: Sequence[float]) -> float:
+    """Fisher's (1932) combination: −2 Σ ln p is χ² with two degrees of freedom for each p."""
     if min(p_values) <= 0:
         return 0.0
     return float(special.chdtrc(2 * len(p_values), -2 * sum(map(math.log, p_values))))
 
 
 def smallest_drop(se: float) -> float:
-    """The drop that a two-sided test at ALPHA finds with probability POWER."""
+    """The drop that a two-sided test at ALPHA finds with probability POWER: (1.96 + 0.84) se."""
     return float(special.ndtri(1 - ALPHA / 2) + special.ndtri(POWER)) * se
 
 
@@ -138,7 +140,7 @@ def items_needed(variance: float, drop: float) -> int:
 class DayNoise(NamedTuple):
     """Sums over one side. Those of two sides add up."""
 
-    excess: float  # the days' sum of squares, beyond what the items' own luck explains
+    excess: float  # the days' sum of squares, beyond what sampling explains
     weight: float
     freedom: int
 
@@ -146,9 +148,9 @@ class DayNoise(NamedTuple):
 def day_noise(days: NDArray[np.int64], items: NDArray[np.int64], values: Floats) -> DayNoise:
     """A two-way analysis of variance on days and items. The variance is `excess / weight`."""
     width = int(items.max()) + 1
-    cells, cell = np.unique(days * width + items, return_inverse=True)
-    means = np.bincount(cell, values) / np.bincount(cell)
-    day, item = np.divmod(cells, width)
+    keys, member = np.unique(days * width + items, return_inverse=True)
+    means = np.bincount(member, values) / np.bincount(member)
+    day, item = np.divmod(keys, width)
     again = np.bincount(item)[item] > 1
     day, item, means = day[again], item[again], means[again]
     if not len(means):

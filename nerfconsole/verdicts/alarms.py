@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from nerfconsole.stats.day_effect import day_numbers, pooled
+from nerfconsole.stats.day_effect import day_numbers, group_means
 from nerfconsole.stats.observations import departures
 from nerfconsole.verdicts.scan import Scan
 
@@ -16,19 +16,19 @@ _BAND = 2.0  # SDs
 
 
 @dataclass(frozen=True)
-class Finding:
+class Alarm:
     """Its numbers are places in the scan."""
 
-    signal: int
+    track: int
     direction: int
     baseline: int  # how many runs came before the incident
     start: int
-    alarm: int
+    raised: int
     proven: bool  # by the evidence of separate days, when it was raised
 
 
 @dataclass
-class Fate:
+class Resolution:
     """Looks ahead of the run being judged, but each entry rests on the runs up to it alone."""
 
     confirmed: int | None = None
@@ -38,90 +38,98 @@ class Fate:
     days_back: dict[int, tuple[int, int]] = field(default_factory=dict)  # days, and since when
 
 
-class Course:
-    """A finding's runs against the baseline, day by day, with the shift counted as positive."""
+class AlarmCourse:
+    """An alarm's runs against the baseline, day by day, with the shift counted as positive."""
 
-    def __init__(self, scan: Scan, finding: Finding) -> None:
-        self._scan, self._finding = scan, finding
-        signal, start = finding.signal, finding.start
-        self._limits = scan.limits[signal]
+    def __init__(self, scan: Scan, alarm: Alarm) -> None:
+        self._scan, self._alarm = scan, alarm
+        track, start = alarm.track, alarm.start
+        self._limits = scan.limits[track]
         levels = departures(
-            scan.cells[signal], len(scan.runs), finding.baseline, self._limits.floor**2
+            scan.observations[track], len(scan.runs), alarm.baseline, self._limits.floor**2
         )
-        self._luck = float(scan.detection.luck[start, signal])
-        early = np.flatnonzero(levels.known[: finding.baseline])
+        self._day_variance = float(scan.detection.day_variance[start, track])
+        early = np.flatnonzero(levels.known[: alarm.baseline])
         shares = np.bincount(scan.day[early]) / max(len(early), 1)
         sampling = levels.variance[early].sum() / max(len(early), 1) ** 2
-        self._baseline_variance = float(sampling + self._luck * shares @ shares)
+        self._baseline_variance = float(sampling + self._day_variance * shares @ shares)
         # Days are counted afresh from the start, so that one bad night is not taken for two days.
         self._day = day_numbers(scan.seconds[start:])
-        self._days = pooled(levels.part(slice(start, None)), self._day)
-        self._mean = self._days.mean * finding.direction
+        self._days = group_means(levels.part(slice(start, None)), self._day)
+        self._mean = self._days.mean * alarm.direction
 
     def stands_out(self) -> bool:
         """Whether, at the alarm, two or more runs differ from the baseline, paired by item."""
-        at = self._finding.alarm - self._finding.start
+        at = self._alarm.raised - self._alarm.start
         shift, error, runs = self._since(0, at)
         least = self._limits.least * self._scan.rule.watch_size
         return runs > 1 and shift >= max(least, _BAND * error)
 
-    def fate(self) -> Fate:
-        alarm = self._finding.alarm - self._finding.start
-        fate = Fate()
-        if self._finding.proven and self._day[alarm] > 0:
-            fate.confirmed = self._finding.alarm
+    def resolution(self) -> Resolution:
+        raised = self._alarm.raised - self._alarm.start
+        resolution = Resolution()
+        if self._alarm.proven and self._day[raised] > 0:
+            resolution.confirmed = self._alarm.raised
         else:
-            self._bear_out(fate, alarm)
-        if fate.confirmed is not None:
-            self._await_recovery(fate, fate.confirmed - self._finding.start)
-        return fate
+            self._bear_out(resolution, raised)
+        if resolution.confirmed is not None:
+            self._await_recovery(resolution, resolution.confirmed - self._alarm.start)
+        return resolution
 
-    def _bear_out(self, fate: Fate, alarm: int) -> None:
+    def _bear_out(self, resolution: Resolution, raised: int) -> None:
         """Only later days can settle a provisional alarm: they had no part in raising it."""
-        start, fresh = self._finding.start, int(self._day[alarm]) + 1
-        claimed = self._since(0, alarm)[0]
+        start, fresh = self._alarm.start, int(self._day[raised]) + 1
+        claimed = self._since(0, raised)[0]
         first = int(np.searchsorted(self._day, fresh))
         for at in range(first, len(self._day)):
             shift, error, runs = self._since(fresh, at)
             refuted = runs and shift < min(claimed / 2, claimed - _BAND * error)
             needed = max(self._limits.least, self._limits.borne_out * error)
             if runs and shift >= needed and not refuted:
-                fate.confirmed = start + at
+                resolution.confirmed = start + at
                 return
             if refuted or (runs and self._day[at] + 1 - fresh >= _DAYS_TO_BEAR_OUT):
-                fate.end, fate.ending, fate.normal_from = start + at, "withdrawn", start + first
+                resolution.end, resolution.ending, resolution.normal_from = (
+                    start + at,
+                    "withdrawn",
+                    start + first,
+                )
                 return
 
-    def _await_recovery(self, fate: Fate, confirmed: int) -> None:
+    def _await_recovery(self, resolution: Resolution, confirmed: int) -> None:
         """A small shift lies inside the band anyway, so a return must also be the likelier story.
 
         The odds are a cumulative sum over days, which starts again whenever it falls to nothing.
         """
-        start, days = self._finding.start, self._days
-        variances, means = (days.variance + self._luck).tolist(), self._mean.tolist()
+        start, days = self._alarm.start, self._days
+        variances, means = (days.variance + self._day_variance).tolist(), self._mean.tolist()
         counts, ends = days.size.tolist(), set(days.lasts.tolist())
         total = weight = odds = 0.0  # of the days so far, and of those that may be a return
         claimed, since, inside, inside_since = self._limits.least, None, 0, 0
         for at, day in enumerate(self._day.tolist()):
             if not counts[at]:
                 continue
-            mean, variance, dawn = means[at], variances[at], int(days.firsts[day])
+            mean, variance, first_of_day = means[at], variances[at], int(days.firsts[day])
             odds_now, inside_now = 0.0, 0
-            if dawn > confirmed:
+            if first_of_day > confirmed:
                 odds_now = max(odds + claimed * (claimed / 2 - mean) / variance, 0.0)
                 if mean <= max(_BAND * sqrt(variance + self._baseline_variance), self._near):
-                    inside_now, inside_since = inside + 1, inside_since if inside else dawn
+                    inside_now, inside_since = inside + 1, inside_since if inside else first_of_day
             if inside_now and odds_now >= self._scan.rule.recovery:
-                back = max(inside_since, dawn if since is None else since)
-                fate.days_back[start + at] = min(inside_now, _DAYS_BACK), start + back
+                back = max(inside_since, first_of_day if since is None else since)
+                resolution.days_back[start + at] = min(inside_now, _DAYS_BACK), start + back
                 if inside_now >= _DAYS_BACK and day - self._day[back] + 1 >= _DAYS_BACK:
-                    fate.end, fate.ending, fate.normal_from = start + at, "recovered", start + back
+                    resolution.end, resolution.ending, resolution.normal_from = (
+                        start + at,
+                        "recovered",
+                        start + back,
+                    )
                     return
             if at in ends:
                 total, weight = total + mean / variance, weight + 1 / variance
                 # A return must not be carried for long by one day, nor hidden by many.
                 odds, inside = min(odds_now, self._scan.rule.recovery), inside_now
-                since = None if not odds else dawn if since is None else since
+                since = None if not odds else first_of_day if since is None else since
                 if not odds:  # one SD less, since the alarm overstated it
                     claimed = max(total / weight - weight**-0.5, self._limits.least)
 
@@ -135,7 +143,7 @@ class Course:
         ends = ends[self._days.size[ends] > 0]
         if not len(ends):
             return 0.0, 0.0, 0
-        weights = 1 / (self._days.variance[ends] + self._luck)
+        weights = 1 / (self._days.variance[ends] + self._day_variance)
         error = sqrt(1 / weights.sum() + self._baseline_variance)
         runs = int(self._days.size[ends].sum())
         return float(weights @ self._mean[ends] / weights.sum()), error, runs

@@ -7,15 +7,11 @@ from statistics import median
 import numpy as np
 
 from nerfconsole.records import Band, Effect, Run
-from nerfconsole.stats.shifts import paired_shift
-from nerfconsole.verdicts.rule import Family
+from nerfconsole.stats.observations import paired_shift
 from nerfconsole.verdicts.scan import Scan
 from nerfconsole.verdicts.signals import (
-    ACCURACIES,
     ACCURACY,
-    DISTANCES,
     OUTPUT_TOKENS,
-    RATES,
 )
 
 _BAND = 2.0  # SDs
@@ -26,17 +22,17 @@ _DIGITS = 6  # so that a verdict does not depend on the order in which sums were
 
 
 def confirmed_effect(
-    scan: Scan, signal: int, baseline: int, alarm: int, at: int, *, alarmed: bool = False
+    scan: Scan, track: int, baseline: int, alarm: int, at: int, *, alarmed: bool = False
 ) -> Effect | None:
     """From the runs after the alarm alone. They had no part in raising it, but the baseline had."""
     if alarm >= at:
         return None
-    return effect(scan, signal, baseline, alarm + 1, at, alarmed=alarmed, widen=_PICKED_BASELINE)
+    return effect(scan, track, baseline, alarm + 1, at, alarmed=alarmed, widen=_PICKED_BASELINE)
 
 
 def effect(
     scan: Scan,
-    signal: int,
+    track: int,
     baseline: int,
     start: int,
     at: int,
@@ -47,24 +43,27 @@ def effect(
     """Runs `start` to `at` against the first `baseline` runs. None if no item is in both."""
     shares = _day_shares(scan, 0, baseline) + _day_shares(scan, start, at + 1)
     shift = paired_shift(
-        scan.cells[signal],
-        *(baseline, start, at + 1),
-        luck=float(scan.detection.luck[at, signal]) * shares,
-        floor=scan.limits[signal].floor ** 2,
+        scan.observations[track],
+        baseline,
+        start,
+        at + 1,
+        day_variance=float(scan.detection.day_variance[at, track]) * shares,
+        floor=scan.limits[track].floor ** 2,
     )
     if shift is None:
         return None
-    family = scan.signals[signal].family
-    ends = () if shift.margin is None else (-widen * shift.margin, widen * shift.margin)
-    change, *interval = (_reported(family, shift.change + end) for end in (0.0, *ends))
-    is_share = family in ACCURACIES or family in RATES
+    signal, probe = scan.tracks[track].signal, scan.tracks[track].probe
+    low = high = None
+    if shift.margin is not None:
+        low = _reported(signal.unit, shift.change - widen * shift.margin)
+        high = _reported(signal.unit, shift.change + widen * shift.margin)
     return Effect(
-        signal=str(Family.ACCURACY if family is Family.PROBE else family),
-        probe=scan.signals[signal].probe,
-        unit="points" if is_share else "size" if family in DISTANCES else "ratio",
-        change=change,
-        low=interval[0] if interval else None,
-        high=interval[1] if interval else None,
+        signal=signal.name if probe is None else "accuracy",
+        probe=probe,
+        unit=signal.unit,
+        change=_reported(signal.unit, shift.change),
+        low=low,
+        high=high,
         alarmed=alarmed,
     )
 
@@ -104,8 +103,8 @@ def _usual(values: list[float], variance: float) -> tuple[float, float]:
     return sum(kept) / len(kept), _BAND * spread
 
 
-def _run_variance(scan: Scan, signal: int, place: int) -> float:
-    return float(scan.levels.variance[place, signal] + scan.detection.luck[place, signal])
+def _run_variance(scan: Scan, track: int, place: int) -> float:
+    return float(scan.levels.variance[place, track] + scan.detection.day_variance[place, track])
 
 
 def _band(*values: float) -> Band:
@@ -113,16 +112,16 @@ def _band(*values: float) -> Band:
 
 
 def _day_shares(scan: Scan, start: int, stop: int) -> float:
-    """The sum of each day's squared share of these runs: how much of one day's luck they keep."""
+    """The sum of each day's squared share of these runs: how much of the day effect they keep."""
     if scan.day[stop - 1] - scan.day[start] == stop - 1 - start:
         return 1 / (stop - start)
     counts = np.bincount(scan.day[start:stop] - scan.day[start])
     return float(counts @ counts) / (stop - start) ** 2
 
 
-def _reported(family: Family, change: float) -> float:
-    if family in ACCURACIES or family in RATES:
+def _reported(unit: str, change: float) -> float:
+    if unit == "points":
         change = min(max(change, -1.0), 1.0)
-    elif family not in DISTANCES:
+    elif unit == "ratio":
         change = expm1(min(change, 50.0))
     return round(change, _DIGITS) + 0.0

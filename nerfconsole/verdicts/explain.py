@@ -18,8 +18,8 @@ from nerfconsole.verdicts.effects import accuracy_band, effect, tokens_band
 from nerfconsole.verdicts.phrases import clause, date, listed, reason
 from nerfconsole.verdicts.replay import Moment
 from nerfconsole.verdicts.scan import Scan
-from nerfconsole.verdicts.signals import ACCURACY, OUTPUT_TOKENS, TIMINGS
-from nerfconsole.verdicts.stable import Quiet
+from nerfconsole.verdicts.signals import ACCURACY, OUTPUT_TOKENS
+from nerfconsole.verdicts.stable import StableVerdicts
 
 _LASTING_RUNS = 7
 _SATURATED = 0.95
@@ -38,7 +38,7 @@ class Explainer:
     def __init__(self, usable: Sequence[Run], marks: Iterable[Mark]) -> None:
         self._usable, self._marks = usable, list(marks)
         self._scan: Scan | None = None
-        self._quiet: Quiet
+        self._stable: StableVerdicts
         self._runs: list[Run] = []
         self._accuracies: list[float | None] = []
 
@@ -46,7 +46,7 @@ class Explainer:
         scan, state = moment.scan, moment.state
         if scan is not self._scan:
             self._scan, self._runs = scan, [self._usable[run] for run in scan.runs]
-            self._quiet = Quiet(scan, self._usable)
+            self._stable = StableVerdicts(scan, self._usable)
             self._accuracies = [run.summary.accuracy for run in self._runs]
         runs, baseline = self._runs, moment.at + 1
         if state in ALARMS:
@@ -54,7 +54,7 @@ class Explainer:
         elif state is State.WATCH:
             verdict, baseline = _watch(moment, runs)
         else:
-            verdict = self._quiet.verdict(moment.at)
+            verdict = self._stable.verdict(moment.at)
         band = accuracy_band(scan, runs, self._accuracies, baseline)
         verdict = replace(
             verdict,
@@ -95,23 +95,25 @@ def after_unusable(verdict: Verdict, run: Run) -> Verdict:
 def _watch(moment: Moment, runs: Sequence[Run]) -> tuple[Verdict, int]:
     """Also returns how many runs came before the suspected start."""
     scan, at = moment.scan, moment.at
-    suspects = sorted(moment.suspects, key=lambda each: scan.signals[each.signal].family in TIMINGS)
+    suspects = sorted(
+        moment.suspects, key=lambda each: not scan.tracks[each.track].signal.can_alarm
+    )
     start = suspects[0].start
     if start < at:
         start = int(scan.start_fits(suspects[0], at).argmax()) or start
-    suspected = list(dict.fromkeys(suspect.signal for suspect in suspects))[:_MOST_NAMED]
+    suspected = list(dict.fromkeys(suspect.track for suspect in suspects))[:_MOST_NAMED]
     effects = {
-        signal: found
-        for signal in dict.fromkeys((ACCURACY, OUTPUT_TOKENS, *suspected))
-        if (found := effect(scan, signal, start, start, at))
+        track: moved_by
+        for track in dict.fromkeys((ACCURACY, OUTPUT_TOKENS, *suspected))
+        if (moved_by := effect(scan, track, start, start, at))
     }
-    moved = [effects[signal] for signal in suspected if signal in effects]
+    moved = [effects[track] for track in suspected if track in effects]
     when = f"Since {date(runs[start].started_at)} ({at + 1 - start:,} runs)"
     what = listed([clause(each) for each in moved]) or "something may have moved"
     advice = "That is no alarm yet: run again."
-    if scan.signals[suspects[0].signal].family in TIMINGS:
+    if not scan.tracks[suspects[0].track].signal.can_alarm:
         advice = "Timing depends on your network too, so alone it raises no alarm."
-    elif scan.detection.hint[at, suspects[0].signal].max() >= 1 and at - start >= _LASTING_RUNS:
+    elif scan.detection.hint[at, suspects[0].track].max() >= 1 and at - start >= _LASTING_RUNS:
         advice = "That is too small for an alarm: run again, or accept it as the new baseline."
     verdict = Verdict(
         state=State.WATCH,

@@ -1,32 +1,38 @@
-"""A series' usable runs as arrays."""
+"""A series' usable runs as arrays, and the ways in which a signal reads them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from nerfconsole.records import Outcome, Run
-from nerfconsole.stats.observations import Floats, Ints
+from nerfconsole.records import GRADED, Outcome, Run
+from nerfconsole.stats.observations import Bools, Floats, Ints, Observations
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import sample_rows
-from nerfconsole.verdicts.rule import Family
 
 OUTCOME_CODES = {outcome.value: code for code, outcome in enumerate(Outcome)}
-_COLUMNS = ("item", "probe", "outcome", "output_tokens", "input_tokens", "latency_ms", "features")
-_WATCHED = {family.value: family for family in (Family.STYLE, Family.PICK, Family.LOGPROB)}
+
+_QUICKEST_MS = 100.0  # below this, a time says more about this machine than about the model
+_HUGE = 1e100  # keeps sums of features finite
 _decode_features = msgspec.json.Decoder(dict[str, float | None]).decode
 
 
-@dataclass(frozen=True)
-class Features:
+class Features(NamedTuple):
     """One family's values: which sample each came from, and the number of its name."""
 
     sample: Ints
     name: Ints
     value: Floats
+
+
+@dataclass(frozen=True)
+class FeatureObservations(Observations):
+    item_of: Ints  # each unit's item
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,22 +45,77 @@ class History:
     item: Ints
     probe: Ints
     outcome: Ints
-    output_tokens: Floats
-    input_tokens: Floats
-    latency_ms: Floats
-    features: dict[Family, Features] = field(default_factory=dict)
+    measures: dict[str, Floats]  # by the name of the sample's field
+    features: dict[str, Features] = field(default_factory=dict)  # by family
+    excluded_as: Outcome | None = None  # puts what accuracy leaves out into it, as right or wrong
+
+    def accuracy(self, probe: int | None = None) -> Observations:
+        correct, graded = self._has(Outcome.CORRECT), self._has(*GRADED)
+        if self.excluded_as:
+            correct = np.where(graded, correct, self.excluded_as is Outcome.CORRECT)
+            graded = self._has(*Outcome)
+        return self._observe(correct, graded if probe is None else graded & (self.probe == probe))
+
+    def rate(self, outcome: Outcome) -> Observations:
+        return self._observe(self._has(outcome), ~self._has(Outcome.ERROR))
+
+    def logs(self, measure: str) -> Observations:
+        return self._observe(self._log(measure), self._written)
+
+    def speed(self) -> Observations:
+        timed = self._written & (self.measures["latency_ms"] > _QUICKEST_MS)
+        return self._observe(self._log("output_tokens") - self._log("latency_ms"), timed)
+
+    def family(self, name: str) -> FeatureObservations:
+        """Each feature of each item is a unit of its own."""
+        features = self.features.get(name) or Features(self.run[:0], self.run[:0], np.empty(0))
+        own = ~self._has(Outcome.OTHER_MODEL)[features.sample]
+        sample, names = features.sample[own], int(features.name.max(initial=0)) + 1
+        units, unit = np.unique(self.item[sample] * names + features.name[own], return_inverse=True)
+        values = features.value[own].clip(-_HUGE, _HUGE)
+        means = Observations.averaged(unit, self.run[sample], values)
+        return FeatureObservations(means.unit, means.run, means.value, units // names)
+
+    def _log(self, measure: str) -> Floats:
+        values = self.measures[measure]
+        if measure == "latency_ms":
+            values = values.clip(_QUICKEST_MS)
+        elif measure == "output_tokens":
+            # An answer takes at least one token, so a count of 0 beside one means "not counted".
+            values = np.where((values == 0) & self._has(Outcome.UNPARSED), 1, values)
+        return np.log(np.where(values > 0, values, np.nan))
+
+    def _has(self, *outcomes: Outcome) -> Bools:
+        return np.array([outcome in outcomes for outcome in Outcome])[self.outcome]
+
+    @cached_property
+    def _written(self) -> Bools:
+        return self._has(*GRADED, Outcome.TRUNCATED)
+
+    @cached_property
+    def _by_item(self) -> tuple[Ints, Ints, Ints]:
+        order = np.argsort(self.item * len(self.seconds) + self.run, kind="stable")
+        return order, self.item[order], self.run[order]
+
+    def _observe(self, values: Floats | Bools, keep: Bools) -> Observations:
+        order, item, run = self._by_item
+        kept = slice(None) if keep.all() else keep[order]  # a slice shares its memory
+        return Observations.averaged(item[kept], run[kept], values[order[kept]].astype(np.float64))
 
 
-def load_history(store: Store, runs: Sequence[Run], without: Collection[str] = ()) -> History:
+def load_history(
+    store: Store, runs: Sequence[Run], measures: Sequence[str], without: Collection[str] = ()
+) -> History:
     """Reads run by run, so that only numbers pile up. `without` names items to leave out."""
     items, probes, names = (defaultdict[str, int](count().__next__) for _ in range(3))
-    coded, measured = [np.empty((4, 0), np.int64)], [np.empty((3, 0))]
+    coded, measured = [np.empty((4, 0), np.int64)], [np.empty((len(measures), 0))]
     features, samples = [np.empty((3, 0))], 0
+    columns = ("item", "probe", "outcome", "features", *measures)
     for number, run in enumerate(runs):
-        rows = [row for row in sample_rows(store, run.id, _COLUMNS) if row[0] not in without]
+        rows = [row for row in sample_rows(store, run.id, columns) if row[0] not in without]
         if not rows:
             continue
-        item, probe, outcome, *measures, encoded = zip(*rows, strict=True)
+        item, probe, outcome, encoded, *values = zip(*rows, strict=True)
         codes = [
             [number] * len(rows),
             [items[name] for name in item],
@@ -62,12 +123,11 @@ def load_history(store: Store, runs: Sequence[Run], without: Collection[str] = (
             [OUTCOME_CODES[name] for name in outcome],
         ]
         coded.append(np.array(codes, np.int64))
-        measured.append(np.array(measures, np.float64))
+        measured.append(np.array(values, np.float64))
         if any(encoded):
             features.append(_feature_block(encoded, samples, names))
         samples += len(rows)
     run_of, item_of, probe_of, outcome_of = np.concatenate(coded, axis=1)
-    output_tokens, input_tokens, latency_ms = np.concatenate(measured, axis=1)
     return History(
         seconds=[run.started_at.timestamp() for run in runs],
         probes=list(probes),
@@ -75,9 +135,7 @@ def load_history(store: Store, runs: Sequence[Run], without: Collection[str] = (
         item=item_of,
         probe=probe_of,
         outcome=outcome_of,
-        output_tokens=output_tokens,
-        input_tokens=input_tokens,
-        latency_ms=latency_ms,
+        measures=dict(zip(measures, np.concatenate(measured, axis=1), strict=True)),
         features=_by_family(np.concatenate(features, axis=1), list(names)),
     )
 
@@ -88,19 +146,17 @@ def _feature_block(encoded: Sequence[str | None], first: int, names: dict[str, i
     values: list[float | None] = []
     for sample, text in enumerate(encoded, first):
         if text:
-            found = _decode_features(text)
-            samples += [sample] * len(found)
-            codes += map(names.__getitem__, found)
-            values += found.values()
+            features = _decode_features(text)
+            samples += [sample] * len(features)
+            codes += map(names.__getitem__, features)
+            values += features.values()
     return np.array([samples, codes, values], np.float64)
 
 
-def _by_family(table: Floats, names: Sequence[str]) -> dict[Family, Features]:
+def _by_family(table: Floats, names: Sequence[str]) -> dict[str, Features]:
     sample, name = table[:2].astype(np.int64)
-    prefixes = np.array([each.partition(":")[0] for each in names], str)
-    masks = {family: (prefixes == prefix)[name] for prefix, family in _WATCHED.items()}
+    families = np.array([full.partition(":")[0] for full in names], str)
+    masks = {str(family): (families == family)[name] for family in np.unique(families)}
     return {
-        family: Features(sample[mask], name[mask], table[2, mask])
-        for family, mask in masks.items()
-        if mask.any()
+        family: Features(sample[mask], name[mask], table[2, mask]) for family, mask in masks.items()
     }

@@ -1,5 +1,6 @@
 """Judges a series and stores its verdicts."""
 
+import dataclasses
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
@@ -18,8 +19,8 @@ from nerfconsole.verdicts.history import load_history
 from nerfconsole.verdicts.marks import path_marks
 from nerfconsole.verdicts.phrases import date
 from nerfconsole.verdicts.replay import Moment, Replay
-from nerfconsole.verdicts.rule import RULE, VERSION, Rule
-from nerfconsole.verdicts.signals import signals_of
+from nerfconsole.verdicts.rule import Rule
+from nerfconsole.verdicts.signals import MEASURES, RULE, tracks_of
 from nerfconsole.verdicts.stable import no_baseline
 
 
@@ -88,7 +89,7 @@ def _rule_of(series: Series) -> Rule:
             f"The rule recorded for '{series.model}' cannot be read: {error}.\n"
             "Upgrade nerfconsole, or import its samples without the rule."
         ) from None
-    if rule.version > VERSION:
+    if rule.version > RULE.version:
         raise InputError(
             f"'{series.model}' is judged by rule {rule.version}, from a newer nerfconsole.\n"
             "Upgrade nerfconsole to judge it."
@@ -109,8 +110,9 @@ def _verdicts(
     usable = [run for run in runs if run.usable]
     replay = None
     if usable:
-        signals = signals_of(load_history(store, usable, without), excluded_as)
-        replay = Replay(rule, signals, [run.started_at.timestamp() for run in usable])
+        history = load_history(store, usable, MEASURES, without)
+        history = dataclasses.replace(history, excluded_as=excluded_as)
+        replay = Replay(rule, tracks_of(history, rule), history.seconds)
     explainer, accepted = Explainer(usable, path_marks(usable)), accepts(store, series.id)
     moment: Moment | None = None
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from nerfconsole.stats.observations import Floats, Levels
 from nerfconsole.verdicts.detection import Detection
-from nerfconsole.verdicts.rule import RULE, Family
+from nerfconsole.verdicts.signals import RULE
 
 _SERIES = 400
 _STEPS = 9  # of bisection
@@ -25,16 +25,16 @@ def smallest_drop(
     if not len(chances):
         return None
     noise = np.random.default_rng(0).standard_normal((2, baseline + runs, _SERIES))
-    missed, found = 0.0, float(chances.mean()) * 0.999
-    if _share_found(chances, lowered(chances, found), baseline, noise) < power:
+    missed, detected = 0.0, float(chances.mean()) * 0.999
+    if _power(chances, lowered(chances, detected), baseline, noise) < power:
         return None
     for _ in range(_STEPS):
-        drop = (missed + found) / 2
-        if _share_found(chances, lowered(chances, drop), baseline, noise) < power:
+        drop = (missed + detected) / 2
+        if _power(chances, lowered(chances, drop), baseline, noise) < power:
             missed = drop
         else:
-            found = drop
-    return round(found, 4)
+            detected = drop
+    return round(detected, 4)
 
 
 def lowered(chances: Floats, drop: float) -> Floats:
@@ -49,14 +49,14 @@ def lowered(chances: Floats, drop: float) -> Floats:
     return moved
 
 
-def _share_found(before: Floats, after: Floats, baseline: int, noise: Floats) -> float:
+def _power(before: Floats, after: Floats, baseline: int, noise: Floats) -> float:
     """Each simulated series is one column, with its runs' accuracy drawn as a normal variable."""
-    limits, items = RULE.limits[Family.ACCURACY], len(before)
+    limits, items = RULE.limits["accuracy"], len(before)
     seen = np.arange(1, noise.shape[1] + 1)[:, None]
     changed = (seen - baseline).clip(0) / seen
     spreads = float(before @ (1 - before)), float(after @ (1 - after))
     sampling = np.sqrt(np.where(changed, spreads[1], spreads[0])) / items
-    level = (changed > 0) * (after - before).mean() + noise[0] * sampling + noise[1] * limits.luck
+    level = (changed > 0) * (after - before).mean() + noise[0] * sampling + noise[1] * limits.day_sd
     # The rule takes its variance from all runs so far, so the drop itself adds to it.
     mixed = changed * (1 - changed) * ((after - before) ** 2).sum() * seen / (seen - 1).clip(1)
     spread = np.maximum(spreads[0] * (1 - changed) + spreads[1] * changed + mixed, limits.floor**2)

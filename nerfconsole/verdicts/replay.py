@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from nerfconsole.records import BASELINE_RUNS, State
-from nerfconsole.verdicts.alarms import Course, Fate, Finding
-from nerfconsole.verdicts.rule import Family, Rule
+from nerfconsole.verdicts.alarms import Alarm, AlarmCourse, Resolution
+from nerfconsole.verdicts.rule import Rule
 from nerfconsole.verdicts.scan import Scan, Suspect
-from nerfconsole.verdicts.signals import ACCURACIES, Signal
+from nerfconsole.verdicts.signals import Track
 
 _LONGEST_BASELINE = 400  # runs carried over an incident, which keeps many incidents cheap
 _LOOK_AHEAD = 100  # runs scanned at first after an incident, since another may follow
 _OWN_START = 6.0  # how much better, in squared SDs, a signal's own start must fit
 
 
-class Span(NamedTuple):
+class IncidentSpan(NamedTuple):
     """An incident, by runs of the history."""
 
     start: int
@@ -29,12 +29,12 @@ class Moment:
 
     scan: Scan
     at: int
-    findings: tuple[tuple[Finding, Fate], ...] = ()
-    incident: Span | None = None  # the open one, or the one that has just ended
+    alarms: tuple[tuple[Alarm, Resolution], ...] = ()
+    incident: IncidentSpan | None = None  # the open one, or the one that has just ended
 
     @property
     def state(self) -> State:
-        if states := {self.state_of(finding) for finding, _ in self.findings}:
+        if states := {self.state_of(alarm) for alarm, _ in self.alarms}:
             return next(s for s in (State.DEGRADED, State.IMPROVED, State.CHANGED) if s in states)
         if self.at + 1 < BASELINE_RUNS:
             return State.BASELINE
@@ -49,16 +49,16 @@ class Moment:
         """Whether separate days support the alarm's state."""
         state = self.state
         return any(
-            self.state_of(finding) is state
-            and fate.confirmed is not None
-            and fate.confirmed <= self.at
-            for finding, fate in self.findings
+            self.state_of(alarm) is state
+            and resolution.confirmed is not None
+            and resolution.confirmed <= self.at
+            for alarm, resolution in self.alarms
         )
 
     @property
     def baseline(self) -> int:
         """How many runs came before the open incident."""
-        return self.findings[0][0].baseline
+        return self.alarms[0][0].baseline
 
     @property
     def one_day_baseline(self) -> bool:
@@ -66,31 +66,28 @@ class Moment:
 
     @property
     def provisional(self) -> bool:
-        return bool(self.findings) and (self.one_day_baseline or not self.borne_out)
+        return bool(self.alarms) and (self.one_day_baseline or not self.borne_out)
 
     def later(self) -> "Moment":
         """The same, for an unusable run that follows: an incident ends only once."""
-        return self if self.findings else Moment(self.scan, self.at)
+        return self if self.alarms else Moment(self.scan, self.at)
 
-    def state_of(self, finding: Finding) -> State:
-        family = self.scan.signals[finding.signal].family
-        if family in ACCURACIES and finding.direction < 0:
-            return State.DEGRADED
-        return State.IMPROVED if family is Family.ACCURACY else State.CHANGED
+    def state_of(self, alarm: Alarm) -> State:
+        return self.scan.tracks[alarm.track].signal.states[alarm.direction > 0]
 
 
 class Replay:
     """Call `advance` once for each run, and `accept` wherever the user did."""
 
-    def __init__(self, rule: Rule, signals: Sequence[Signal], seconds: Sequence[float]) -> None:
-        self._rule, self._signals, self._seconds = rule, signals, seconds
+    def __init__(self, rule: Rule, tracks: Sequence[Track], seconds: Sequence[float]) -> None:
+        self._rule, self._tracks, self._seconds = rule, tracks, seconds
         self._runs: list[int] = []  # those in use, up to the present one
         self._next = 0
         self._ahead = len(seconds)
         self._muted: dict[int, range] = {}
-        self._open: dict[int, tuple[Finding, Fate]] = {}
-        self._incident: Span | None = None
-        self._held_up = False  # whether any finding of the open incident was ever borne out
+        self._open: dict[int, tuple[Alarm, Resolution]] = {}
+        self._incident: IncidentSpan | None = None
+        self._held_up = False  # whether any alarm of the open incident was ever borne out
         self._rescan()
 
     def advance(self) -> Moment:
@@ -99,7 +96,7 @@ class Replay:
         if len(self._runs) > len(self._scan.runs):
             self._ahead *= 2
             self._rescan()
-        normal_from = self._close_findings()
+        normal_from = self._close_alarms()
         for suspect in self._scan.alarming(self._at):
             self._raise(suspect)
         if self._incident and not self._open and normal_from:
@@ -109,8 +106,8 @@ class Replay:
     def accept(self) -> Moment:
         """The new baseline is the latest stretch of runs in which nothing changes."""
         incident = self._incident and self._incident._replace(ended="accepted")
-        starts = [finding.start for finding, _ in self._open.values()]
-        returns = (fate.days_back.get(self._at) for _, fate in self._open.values())
+        starts = [alarm.start for alarm, _ in self._open.values()]
+        returns = (resolution.days_back.get(self._at) for _, resolution in self._open.values())
         starts += [since for _, since in filter(None, returns)]
         starts = starts or self._suspected_starts()
         while starts:
@@ -122,18 +119,18 @@ class Replay:
     def _at(self) -> int:
         return len(self._runs) - 1
 
-    def _moment(self, incident: Span | None) -> Moment:
+    def _moment(self, incident: IncidentSpan | None) -> Moment:
         return Moment(self._scan, self._at, tuple(self._open.values()), incident)
 
     def _suspected_starts(self) -> list[int]:
         building = self._scan.building(self._at)
-        starts = [int(self._scan.start_fits(each, self._at).argmax()) for each in building]
+        starts = [int(self._scan.start_fits(suspect, self._at).argmax()) for suspect in building]
         return [start for start in starts if start] or [
-            each.start for each in self._scan.far_out(self._at)
+            suspect.start for suspect in self._scan.far_out(self._at)
         ]
 
     def _raise(self, suspect: Suspect) -> None:
-        held = self._open.get(suspect.signal)
+        held = self._open.get(suspect.track)
         if held and held[0].direction == suspect.direction:
             return
         scan, at = self._scan, self._at
@@ -145,22 +142,24 @@ class Replay:
                 start = baseline
         if baseline < BASELINE_RUNS:
             return
-        proven = bool(scan.detection.by_day[at, suspect.signal, int(suspect.direction > 0)] >= 1)
-        finding = Finding(suspect.signal, suspect.direction, baseline, start, at, proven)
-        course = Course(scan, finding)
+        proven = bool(scan.detection.by_day[at, suspect.track, int(suspect.direction > 0)] >= 1)
+        alarm = Alarm(suspect.track, suspect.direction, baseline, start, at, proven)
+        course = AlarmCourse(scan, alarm)
         if course.stands_out():
-            self._open[suspect.signal] = finding, course.fate()
-            self._incident = self._incident or Span(self._runs[start], self._runs[at])
+            self._open[suspect.track] = alarm, course.resolution()
+            self._incident = self._incident or IncidentSpan(self._runs[start], self._runs[at])
 
-    def _close_findings(self) -> tuple[int, Literal["recovered", "withdrawn"]] | None:
+    def _close_alarms(self) -> tuple[int, Literal["recovered", "withdrawn"]] | None:
         """Returns where the closed ones were back to normal, and how they ended."""
         closed = [pair for pair in self._open.values() if pair[1].end == self._at]
         if not closed or not self._incident:
             return None
-        for finding, fate in closed:
-            del self._open[finding.signal]
-            self._muted[finding.signal] = range(self._incident.start, self._runs[fate.normal_from])
-            self._held_up = self._held_up or fate.ending == "recovered"
+        for alarm, resolution in closed:
+            del self._open[alarm.track]
+            self._muted[alarm.track] = range(
+                self._incident.start, self._runs[resolution.normal_from]
+            )
+            self._held_up = self._held_up or resolution.ending == "recovered"
         self._rescan()
         return max(f.normal_from for _, f in closed), "recovered" if self._held_up else "withdrawn"
 
@@ -179,6 +178,6 @@ class Replay:
     def _rescan(self) -> None:
         coming = range(self._next, min(self._next + self._ahead, len(self._seconds)))
         runs = [*self._runs, *coming]
-        self._scan = Scan(self._rule, self._signals, self._seconds, runs, self._muted)
-        for signal, (finding, _) in self._open.items():
-            self._open[signal] = finding, Course(self._scan, finding).fate()
+        self._scan = Scan(self._rule, self._tracks, self._seconds, runs, self._muted)
+        for track, (alarm, _) in self._open.items():
+            self._open[track] = alarm, AlarmCourse(self._scan, alarm).resolution()

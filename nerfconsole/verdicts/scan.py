@@ -11,12 +11,12 @@ from nerfconsole.stats.changepoint import split_fits
 from nerfconsole.stats.day_effect import day_numbers
 from nerfconsole.stats.observations import Bools, Floats, Levels, run_levels
 from nerfconsole.verdicts.detection import DIRECTIONS, Detection
-from nerfconsole.verdicts.rule import Family, Rule
-from nerfconsole.verdicts.signals import DISTANCES, TIMINGS, Signal
+from nerfconsole.verdicts.rule import Rule
+from nerfconsole.verdicts.signals import Track
 
 
 class Suspect(NamedTuple):
-    signal: int
+    track: int
     direction: int
     start: int  # a place in the scan
 
@@ -24,40 +24,40 @@ class Suspect(NamedTuple):
 class Scan:
     """`runs` picks from the history; everything else here counts places within that pick.
 
-    `muted` lists, by signal, further runs of the history that the signal does not see.
+    `muted` lists, by track, further runs of the history that the track does not see.
     """
 
     def __init__(
         self,
         rule: Rule,
-        signals: Sequence[Signal],
+        tracks: Sequence[Track],
         seconds: Sequence[float],
         runs: Sequence[int],
         muted: Mapping[int, range],
     ) -> None:
-        self.rule, self.signals, self.runs = rule, signals, runs
-        self.limits = [rule.limits[signal.family] for signal in signals]
+        self.rule, self.tracks, self.runs = rule, tracks, runs
+        self.limits = [rule.limits[track.signal.name] for track in tracks]
         self.seconds = [seconds[run] for run in runs]
         self.day = day_numbers(self.seconds)
         numbers = np.full(len(seconds), -1)
         numbers[runs] = np.arange(len(runs))
-        self.cells = []
-        for number, signal in enumerate(signals):
+        self.observations = []
+        for number, track in enumerate(tracks):
             heard = numbers.copy()
             heard[muted.get(number, range(0))] = -1
-            self.cells.append(signal.cells(heard))
+            self.observations.append(track.observations(heard))
         columns = [
-            run_levels(cells, len(runs), limits.floor**2)
-            for cells, limits in zip(self.cells, self.limits, strict=True)
+            run_levels(observations, len(runs), limits.floor**2)
+            for observations, limits in zip(self.observations, self.limits, strict=True)
         ]
         self.levels = Levels(*(np.stack(part, axis=1) for part in zip(*columns, strict=True)))
         # A distance has no value in the first run.
-        self._baseline = np.array([BASELINE_RUNS - (each.family in DISTANCES) for each in signals])
-        self._timing = np.array([signal.family in TIMINGS for signal in signals])
+        self._baseline = np.array([BASELINE_RUNS - bool(track.signal.distance) for track in tracks])
+        self._watch_only = np.array([not track.signal.can_alarm for track in tracks])
         self.detection = Detection(
             rule, self.limits, self.levels, self.day, baseline=self._baseline, rivals=self._rivals()
         )
-        self._alarming = (self.detection.strength >= 1) & ~self._timing[:, None]
+        self._alarming = (self.detection.strength >= 1) & ~self._watch_only[:, None]
         self._any_alarming = self._alarming.any(axis=(1, 2)).tolist()
 
     def alarming(self, at: int) -> list[Suspect]:
@@ -77,41 +77,41 @@ class Scan:
         if not self._any_far[at]:
             return []
         z = np.abs(self.detection.z[at])[:, None].repeat(2, axis=1)
-        return [found._replace(start=at) for found in self._suspects(at, self._far[at], z)]
+        return [suspect._replace(start=at) for suspect in self._suspects(at, self._far[at], z)]
 
     def start_fits(self, suspect: Suspect, at: int) -> Floats:
         """How well each run up to `at` fits as the shift's first. The evidence knew it roughly."""
-        levels = self.levels.part((slice(at + 1), suspect.signal))
+        levels = self.levels.part((slice(at + 1), suspect.track))
         fits = split_fits(levels, suspect.direction)
-        fits[np.cumsum(levels.known) <= self._baseline[suspect.signal]] = -np.inf
+        fits[np.cumsum(levels.known) <= self._baseline[suspect.track]] = -np.inf
         slack = 1 + (self.day[at] - self.day[suspect.start]) // 4
         fits[self.day[: at + 1] < self.day[suspect.start] - slack] = -np.inf
         return fits
 
     def _suspects(self, at: int, chosen: Bools, strength: Floats) -> list[Suspect]:
-        found = sorted(zip(*np.nonzero(chosen), strict=True), key=lambda pair: -strength[pair])
+        suspects = sorted(zip(*np.nonzero(chosen), strict=True), key=lambda pair: -strength[pair])
         return [
-            Suspect(int(signal), DIRECTIONS[side], int(self.detection.start[at, signal, side]))
-            for signal, side in found
+            Suspect(int(track), DIRECTIONS[side], int(self.detection.start[at, track, side]))
+            for track, side in suspects
         ]
 
     def _rivals(self) -> Floats:
         """The probes seen so far share one budget. A lone probe only repeats overall accuracy."""
-        is_probe = np.array([signal.family is Family.PROBE for signal in self.signals])
+        is_probe = np.array([track.probe is not None for track in self.tracks])
         seen = np.logical_or.accumulate(self.levels.known[:, is_probe]).sum(axis=1, keepdims=True)
         return np.where(is_probe, np.where(seen > 1, seen, np.inf), 1.0)
 
     @cached_property
     def _building(self) -> Bools:
         building = self.detection.hint >= self.rule.watch
-        return np.where(self._timing[:, None], self.detection.strength >= 1, building)
+        return np.where(self._watch_only[:, None], self.detection.strength >= 1, building)
 
     @cached_property
     def _far(self) -> Bools:
         far, least = np.array([(limits.far, limits.least) for limits in self.limits]).T
         watched = np.array([(bool(limits.fall), bool(limits.rise)) for limits in self.limits])
         settled = np.cumsum(self.levels.known, axis=0) > self._baseline
-        large = settled & ~self._timing & (np.abs(self.detection.move) >= least)
+        large = settled & ~self._watch_only & (np.abs(self.detection.move) >= least)
         beyond = self.detection.z[:, :, None] * DIRECTIONS >= far[:, None]
         return np.asarray(beyond & large[:, :, None] & watched)
 

@@ -1,112 +1,183 @@
-"""The signals that a history carries, each as one value for every item and run."""
+"""The table of signals: how each is read from samples, what it takes to alarm, and its words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import chain
+from typing import Literal
 
-import numpy as np
+from nerfconsole.records import BASELINE_RUNS, Outcome, State
+from nerfconsole.stats.distances import Distance, bounded, centred, distances
+from nerfconsole.stats.observations import Ints, Observations
+from nerfconsole.verdicts.history import FeatureObservations, History
+from nerfconsole.verdicts.rule import Limits, Rule
 
-from nerfconsole.records import BASELINE_RUNS, GRADED, Outcome
-from nerfconsole.stats import distances
-from nerfconsole.stats.observations import Bools, Floats, Ints, Observations
-from nerfconsole.verdicts.history import OUTCOME_CODES, History
-from nerfconsole.verdicts.rule import Family
 
-RATES = {
-    Family.OTHER_MODEL: Outcome.OTHER_MODEL,
-    Family.REFUSED: Outcome.REFUSED,
-    Family.TRUNCATED: Outcome.TRUNCATED,
-    Family.UNPARSED: Outcome.UNPARSED,
-}
-DISTANCES: dict[Family, distances.Distance] = {
-    Family.TOKEN_PROFILE: distances.centred,
-    Family.LOGPROB: distances.bounded,
-    Family.PICK: distances.bounded,
-    Family.STYLE: distances.bounded,
-}
-TIMINGS = frozenset({Family.LATENCY, Family.SPEED})  # they depend on the user's network
-ACCURACIES = frozenset({Family.ACCURACY, Family.PROBE})
+@dataclass(frozen=True, kw_only=True)
+class Signal:
+    name: str  # in stored rules and effects
+    title: str
+    read: Callable[[History], Observations]
+    measures: tuple[str, ...] = ()  # the numeric fields of a sample that `read` needs
+    distance: Distance | None = None  # watch how far each item moves, and not which way
+    limits: Limits
+    unit: Literal["points", "ratio", "size"] = "points"  # as for an Effect
+    words: str = "{title} is {direction} {size} points"
+    directions: tuple[str, str] = ("down", "up")
+    states: tuple[State, State] = (State.CHANGED, State.CHANGED)  # after a fall, after a rise
 
-# Every history has these two signals first, however empty they are.
+    @property
+    def can_alarm(self) -> bool:
+        return State.WATCH not in self.states
+
+
+def _rate(outcome: Outcome, replies: str, fall: float | None = 200) -> Signal:
+    return Signal(
+        name=outcome.value,
+        title=f"the share of {replies}",
+        read=lambda history: history.rate(outcome),
+        limits=Limits(fall=fall, least=0.05, day_sd=0.01, floor=1),
+    )
+
+
+_TIMING = Limits(least=0.4, day_sd=0.15, floor=0.3)
+_ONLY_WATCH = (State.WATCH, State.WATCH)  # timing depends on the user's network too
+
+# In the order in which a sentence names them.
+_TABLE = (
+    Signal(
+        name="accuracy",
+        title="accuracy",
+        read=History.accuracy,
+        limits=Limits(
+            fall=20, rise=2000, least=0.03, day_sd=0.01, floor=1, clear=3.15, borne_out=2.5, far=3
+        ),
+        states=(State.DEGRADED, State.IMPROVED),
+    ),
+    Signal(
+        name="probe",  # read once for each probe
+        title="accuracy",
+        read=History.accuracy,
+        limits=Limits(fall=125, rise=None, least=0.1, day_sd=0.015, floor=1),
+        states=(State.DEGRADED, State.CHANGED),
+    ),
+    Signal(
+        name="output_tokens",
+        title="output tokens",
+        read=lambda history: history.logs("output_tokens"),
+        measures=("output_tokens",),
+        limits=Limits(least=0.2, day_sd=0.035, floor=0.3, clear=5.5),
+        unit="ratio",
+        words="replies use {size} {direction} tokens",
+        directions=("fewer", "more"),
+    ),
+    # A fall is no news: it follows each time a user accepts the other model.
+    _rate(Outcome.OTHER_MODEL, "replies from another model", fall=None),
+    _rate(Outcome.REFUSED, "refused replies"),
+    _rate(Outcome.TRUNCATED, "truncated replies"),
+    _rate(Outcome.UNPARSED, "unparsed replies"),
+    Signal(
+        name="input_tokens",
+        title="input tokens",
+        read=lambda history: history.logs("input_tokens"),
+        measures=("input_tokens",),
+        limits=Limits(least=0.03, day_sd=0.003, floor=0.05),
+        unit="ratio",
+        words="the same prompts count as {size} {direction} input tokens",
+        directions=("fewer", "more"),
+    ),
+    Signal(
+        name="logprob",
+        title="first-token logprobs",
+        read=lambda history: history.family("logprob"),
+        distance=bounded,
+        limits=Limits(fall=None, least=0.17, day_sd=0.015, floor=0.1),
+        unit="size",
+        words="first-token logprobs have moved by {size} nats an item",
+    ),
+    Signal(
+        name="pick",
+        title="one-word picks",
+        read=lambda history: history.family("pick"),
+        distance=bounded,
+        limits=Limits(fall=None, least=0.03, day_sd=0.003, floor=0.3),
+        unit="size",
+        words="one-word picks have shifted, by {size} on a scale of 0 to 1",
+    ),
+    Signal(
+        name="style",
+        title="style",
+        read=lambda history: history.family("style"),
+        distance=bounded,
+        limits=Limits(fall=None, least=0.09, day_sd=0.01, floor=0.1),
+        unit="size",
+        words="the writing style has shifted, by {size} on a scale of 0 to 1",
+    ),
+    Signal(
+        name="token_profile",
+        title="token profile",
+        read=lambda history: history.logs("output_tokens"),
+        distance=centred,
+        limits=Limits(fall=None, least=0.1, day_sd=0.01, floor=0.3),
+        unit="size",
+        words="different items get the long replies, by {size} in log tokens",
+    ),
+    Signal(
+        name="latency",
+        title="latency",
+        read=lambda history: history.logs("latency_ms"),
+        measures=("latency_ms",),
+        limits=_TIMING,
+        unit="ratio",
+        words="replies take {size} {direction} time",
+        directions=("less", "more"),
+        states=_ONLY_WATCH,
+    ),
+    Signal(
+        name="tokens_per_second",
+        title="tokens per second",
+        read=History.speed,
+        limits=_TIMING,
+        unit="ratio",
+        words="tokens arrive at a {size} {direction} rate",
+        directions=("lower", "higher"),
+        states=_ONLY_WATCH,
+    ),
+)
+SIGNALS = {signal.name: signal for signal in _TABLE}
+MEASURES = tuple(dict.fromkeys(name for signal in _TABLE for name in signal.measures))
+RULE = Rule(version=1, limits={signal.name: signal.limits for signal in _TABLE})
+
+# Every history has these two tracks first, however empty they are.
 ACCURACY, OUTPUT_TOKENS = 0, 1
-
-_QUICKEST_MS = 100.0  # below this, a time says more about this machine than about the model
-_HUGE = 1e100  # keeps sums of features finite
 
 
 @dataclass(frozen=True)
-class Signal:
-    family: Family
-    raw: Observations
+class Track:
+    """One signal's values in one history."""
+
+    signal: Signal
+    values: Observations
     probe: str | None = None
-    item_of: Ints | None = None  # each column's item, where an item has several features
 
-    def cells(self, numbers: Ints) -> Observations:
-        """The values in the runs that `numbers` keeps, under their new numbers."""
-        cells = self.raw.renumbered(numbers)
-        if self.family in DISTANCES:
-            cells = distances.distances(cells, DISTANCES[self.family], BASELINE_RUNS)
-        if self.item_of is None:
-            return cells
-        return Observations.averaged(self.item_of[cells.column], cells.run, cells.value)
-
-
-def signals_of(history: History, excluded_as: Outcome | None = None) -> list[Signal]:
-    """`excluded_as` puts the samples that accuracy leaves out into it, as right or wrong."""
-    order = np.argsort(history.item * len(history.seconds) + history.run, kind="stable")
-    item, run, outcome = history.item[order], history.run[order], history.outcome[order]
-
-    def among(*outcomes: Outcome) -> Bools:
-        return np.array([each in outcomes for each in Outcome])[outcome]
-
-    def cells(values: Floats | Bools, keep: Bools) -> Observations:
-        kept = slice(None) if keep.all() else keep  # a slice shares its memory
-        return Observations.averaged(
-            item[kept], run[kept], values[kept].astype(np.float64, copy=False)
-        )
-
-    graded, written = among(*GRADED), among(*GRADED, Outcome.TRUNCATED)
-    correct, answered = among(Outcome.CORRECT), ~among(Outcome.ERROR)
-    if excluded_as:
-        correct, graded = np.where(graded, correct, excluded_as is Outcome.CORRECT), among(*Outcome)
-    # An answer takes at least one token, so a count of 0 beside one means "not counted".
-    counted = history.output_tokens[order]
-    tokens = _log(np.where((counted == 0) & among(Outcome.UNPARSED), 1, counted))
-    latency = _log(history.latency_ms[order].clip(_QUICKEST_MS))
-    lengths = cells(tokens, written)
-    signals = [
-        Signal(Family.ACCURACY, cells(correct, graded)),
-        Signal(Family.OUTPUT_TOKENS, lengths),
-    ]
-    others = [
-        Signal(Family.TOKEN_PROFILE, lengths),
-        Signal(Family.INPUT_TOKENS, cells(_log(history.input_tokens[order]), written)),
-        Signal(Family.LATENCY, cells(latency, written)),
-        Signal(Family.SPEED, cells(tokens - latency, written & (latency > np.log(_QUICKEST_MS)))),
-    ]
-    rates = (Signal(name, cells(among(kind), answered)) for name, kind in RATES.items())
-    signals += filter(_varies, chain(others, rates, _feature_signals(history)))
-    probe = history.probe[order]
-    for number, name in enumerate(history.probes if len(history.probes) > 1 else ()):
-        signals.append(Signal(Family.PROBE, cells(correct, graded & (probe == number)), name))
-    return signals
+    def observations(self, numbers: Ints) -> Observations:
+        """One value for each item, in the runs that `numbers` keeps, under their new numbers."""
+        observed = self.values.renumbered(numbers)
+        if self.signal.distance:
+            observed = distances(observed, self.signal.distance, BASELINE_RUNS)
+        if isinstance(self.values, FeatureObservations):
+            items = self.values.item_of[observed.unit]
+            return Observations.averaged(items, observed.run, observed.value)
+        return observed
 
 
-def _varies(signal: Signal) -> bool:
-    return bool(signal.raw.offsets().any())
-
-
-def _feature_signals(history: History) -> Iterator[Signal]:
-    for family, features in history.features.items():
-        own = history.outcome[features.sample] != OUTCOME_CODES[Outcome.OTHER_MODEL]
-        sample, names = features.sample[own], int(features.name.max()) + 1
-        columns, column = np.unique(
-            history.item[sample] * names + features.name[own], return_inverse=True
-        )
-        values = features.value[own].clip(-_HUGE, _HUGE)
-        raw = Observations.averaged(column, history.run[sample], values)
-        yield Signal(family, raw, item_of=columns // names)
-
-
-def _log(values: Floats) -> Floats:
-    return np.log(np.where(values > 0, values, np.nan))
+def tracks_of(history: History, rule: Rule) -> list[Track]:
+    """The rule's signals, apart from those that never vary in this history."""
+    always = ("accuracy", "output_tokens")
+    tracks = [Track(SIGNALS[name], SIGNALS[name].read(history)) for name in always]
+    for signal in SIGNALS.values():
+        if signal.name in rule.limits and signal.name not in (*always, "probe"):
+            values = signal.read(history)
+            if values.offsets().any():
+                tracks.append(Track(signal, values))
+    for number, probe in enumerate(history.probes if len(history.probes) > 1 else ()):
+        tracks.append(Track(SIGNALS["probe"], history.accuracy(number), probe))
+    return tracks

@@ -33,7 +33,7 @@ def no_baseline(runs: int) -> Verdict:
     )
 
 
-class Quiet:
+class StableVerdicts:
     """For the runs of one scan. `usable` holds all the history's runs."""
 
     def __init__(self, scan: Scan, usable: Sequence[Run]) -> None:
@@ -95,9 +95,15 @@ class Quiet:
     @cached_property
     def _compared_since(self) -> list[int | None]:
         """For each run, how far back enough of its graded items go. None if it graded nothing."""
-        cells, runs = self._scan.cells[ACCURACY], len(self._scan.runs)
-        firsts = np.sort(cells.run * runs + cells.spread_out(cells.run[cells.heads])) % runs
-        sizes = np.bincount(cells.run, minlength=runs)
+        observations, runs = self._scan.observations[ACCURACY], len(self._scan.runs)
+        firsts = (
+            np.sort(
+                observations.run * runs
+                + observations.per_value(observations.run[observations.firsts])
+            )
+            % runs
+        )
+        sizes = np.bincount(observations.run, minlength=runs)
         places = np.cumsum(sizes) - sizes + (sizes * _LEAST_SHARED).astype(np.int64)
         return [int(firsts[p]) if size else None for p, size in zip(places, sizes, strict=True)]
 

@@ -8,8 +8,7 @@ import numpy as np
 from nerfconsole.records import ALARMS, State
 from nerfconsole.verdicts.effects import confirmed_effect
 from nerfconsole.verdicts.replay import Replay
-from nerfconsole.verdicts.rule import RULE
-from nerfconsole.verdicts.signals import ACCURACY, signals_of
+from nerfconsole.verdicts.signals import ACCURACY, RULE, tracks_of
 from tests.verdicts.world import PROBE_NAMES, World, simulate
 
 NEVER = float("inf")
@@ -36,7 +35,7 @@ def _hard(title, most, **world):
 
 TARGETS = {
     "null": Case("nothing changes for 365 runs", World(runs=365), 0.05),
-    "noisy": Case("the same, day effect doubled", World(runs=365, luck=2), 0.05),
+    "noisy": Case("the same, day effect doubled", World(runs=365, day_effect=2), 0.05),
     "easy": Case("the same, every item 99.7% right", World(runs=365, accuracy=0.997), 0.05),
     "off": Case("one off day (−30 points, −60% tokens) in 60", World(runs=60, off_day=1), 0.05),
     "low": _change("low effort (−8.3 points, −62% tokens)", 3, drop=0.083, tokens=-0.62),
@@ -53,18 +52,24 @@ HARDER = {
     "off3": _hard("three runs on the one off day", 0.05, runs=62, off_day=3),
     "off10": _hard("ten runs on the one off day", 0.05, runs=70, off_day=10),
     "hourly": _hard("24 runs a day for 10 days", 0.05, runs=240, per_day=24),
-    "four": _hard("4 runs a day for 50 days, day effect doubled", 0.1, runs=200, per_day=4, luck=2),
+    "four": _hard(
+        "4 runs a day for 50 days, day effect doubled", 0.1, runs=200, per_day=4, day_effect=2
+    ),
     "burst": _hard(
         "a baseline of 5 runs in one day, then a year, day effect doubled",
         0.05,
         runs=365,
         first_day=5,
-        luck=2,
+        day_effect=2,
     ),
-    "spells": _hard(
-        "day effect doubled, autocorrelation 0.7, 200 runs", 0.1, runs=200, luck=2, carry=0.7
+    "correlated": _hard(
+        "day effect doubled, autocorrelation 0.7, 200 runs",
+        0.1,
+        runs=200,
+        day_effect=2,
+        autocorrelation=0.7,
     ),
-    "wild": _hard("day effect four times as large, 365 runs", 0.1, runs=365, luck=4),
+    "wild": _hard("day effect four times as large, 365 runs", 0.1, runs=365, day_effect=4),
     "sparse0": _hard(
         "15 items in doubt, 10% missing, 365 runs", 0.05, runs=365, in_doubt=15, missing=0.1
     ),
@@ -86,7 +91,7 @@ COVERAGE = World(runs=50, change_at=10, drop=0.083)
 
 
 def moments(history, rule=RULE):
-    replay = Replay(rule, signals_of(history), history.seconds)
+    replay = Replay(rule, tracks_of(history, rule), history.seconds)
     return [replay.advance() for _ in history.seconds]
 
 
@@ -103,11 +108,9 @@ def alarms(case, history, rule=RULE):
 
 def _in_alarm(case, moment):
     if case.world.dead_probe:
-        return any(
-            moment.scan.signals[f.signal].probe == PROBE_NAMES[0] for f, _ in moment.findings
-        )
+        return any(moment.scan.tracks[f.track].probe == PROBE_NAMES[0] for f, _ in moment.alarms)
     only_accuracy = case.world.drop and not case.world.tokens
-    return bool(moment.findings) and moment.state in ({State.DEGRADED} if only_accuracy else ALARMS)
+    return bool(moment.alarms) and moment.state in ({State.DEGRADED} if only_accuracy else ALARMS)
 
 
 def delay(case, raised):
@@ -139,7 +142,7 @@ def coverage(seeds, world=COVERAGE):
     for seed in seeds:
         simulated = simulate(world, seed)
         last = moments(simulated.history)[-1]
-        alarmed = [finding.alarm for finding, _ in last.findings if finding.signal == ACCURACY]
+        alarmed = [alarm.raised for alarm, _ in last.alarms if alarm.track == ACCURACY]
         if alarmed and alarmed[0] < last.at:
             found = confirmed_effect(last.scan, ACCURACY, last.baseline, alarmed[0], last.at)
             held.append(found.low <= simulated.true_change <= found.high)

@@ -15,7 +15,7 @@ from nerfconsole.records import Model, Outcome
 from nerfconsole.store.decisions import add_flag
 from nerfconsole.store.series import get_series, record_rule, set_listed
 from nerfconsole.verdicts.judge import accept
-from nerfconsole.verdicts.rule import RULE, Family
+from nerfconsole.verdicts.signals import RULE
 from nerfconsole.watch.status import model_status
 from tests.verdicts.stored import DAY, MINUTE, Watched
 
@@ -135,9 +135,9 @@ def test_a_series_keeps_the_rule_that_it_began_with(store, watched):
     assert get_series(store, watched.series.id).rule == msgspec.json.decode(
         msgspec.json.encode(RULE)
     )
-    deaf = replace(RULE.limits[Family.OUTPUT_TOKENS], least=5.0)
+    deaf = replace(RULE.limits["output_tokens"], least=5.0)
     other = Watched(store, "other")
-    rule = replace(RULE, limits=RULE.limits | {Family.OUTPUT_TOKENS: deaf})
+    rule = replace(RULE, limits=RULE.limits | {"output_tokens": deaf})
     record_rule(store, other.series.id, msgspec.to_builtins(rule))
     assert other.run(10).run(5, tokens=0.4).judge().state != "changed"
 

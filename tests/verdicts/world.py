@@ -1,7 +1,7 @@
 """The simulated world in which the rule is measured.
 
 78 items in 6 probes, with accuracies from Beta(2.2, 1.5) and log tokens from N(6.4, 0.9).
-A sample's log tokens have noise of SD 0.5. Each day has its own luck: SD 1 point, and 3% in tokens.
+A sample's log tokens have noise of SD 0.5. The day effect has an SD of 1 point, and 3% in tokens.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ import numpy as np
 from nerfconsole.records import Outcome
 from nerfconsole.verdicts.history import OUTCOME_CODES, Features, History
 from nerfconsole.verdicts.power import lowered
-from nerfconsole.verdicts.rule import Family
 
 ITEMS, PROBES, DAY = 78, 6, 86_400
 PROBE_NAMES = [f"probe{number}" for number in range(PROBES)]
@@ -30,8 +29,8 @@ class World:
     lasts: int | None = None  # runs until it is undone
     swap: float = 0.0  # SD of a shift in each item's log tokens, with no change in their mean
     dead_probe: bool = False  # the first probe falls to 2%
-    luck: float = 1.0  # times the usual day effect
-    carry: float = 0.0  # the day effect's autocorrelation
+    day_effect: float = 1.0  # times the usual day effect
+    autocorrelation: float = 0.0  # the day effect's autocorrelation
     accuracy: float | None = None  # the same for every item
     in_doubt: int = ITEMS  # the other items are always right or always wrong
     missing: float = 0.0
@@ -65,13 +64,13 @@ def simulate(world, seed):
         chance = np.array([lowered(before, world.drop * part) for part in phase[:, 0]])
     if off.any():
         chance[off] = lowered(before, 0.30)
-    chance = _with_luck(world, chance, 0.01 * _luck(world, day, random))
+    chance = _with_day_effect(world, chance, 0.01 * _day_effect(world, day, random))
     shape = chance.shape
     correct = random.random(shape) < chance
 
     swap = random.normal(0, world.swap, ITEMS)
     logs = random.normal(6.4, 0.9, ITEMS) + random.normal(0, 0.5, shape)
-    logs += 0.03 * _luck(world, day, random) + np.log(0.4) * off[:, None]
+    logs += 0.03 * _day_effect(world, day, random) + np.log(0.4) * off[:, None]
     logs += phase * (np.log1p(world.tokens) + swap - swap.mean())
     tokens = np.exp(logs).round().clip(1)
 
@@ -83,7 +82,7 @@ def simulate(world, seed):
         outcome = _with_mishaps(world, outcome, phase, random)
         prompts = random.integers(40, 400, ITEMS) + phase * world.hidden_prompt
         latency = 20 * tokens * np.exp(random.normal(0, 0.3, shape))
-        latency *= np.exp(0.15 * _luck(world, day, random))
+        latency *= np.exp(0.15 * _day_effect(world, day, random))
         features = _features(world, day, phase, kept, random)
     run, item = np.nonzero(kept)
     history = History(
@@ -93,9 +92,11 @@ def simulate(world, seed):
         item=item,
         probe=item % PROBES,
         outcome=outcome[kept],
-        output_tokens=tokens[kept],
-        input_tokens=prompts[kept],
-        latency_ms=latency[kept],
+        measures={
+            "output_tokens": tokens[kept],
+            "input_tokens": prompts[kept],
+            "latency_ms": latency[kept],
+        },
         features=features,
     )
     graded = kept & (outcome <= OUTCOME_CODES[Outcome.UNPARSED])
@@ -136,15 +137,18 @@ def _chances(world, random):
     return before, after
 
 
-def _luck(world, day, random):
-    """Each run's share of its day's luck, in usual SDs."""
-    luck = random.standard_normal(day[-1] + 1)
-    for today in range(1, len(luck) if world.carry else 0):
-        luck[today] = world.carry * luck[today - 1] + (1 - world.carry**2) ** 0.5 * luck[today]
-    return world.luck * luck[day, None]
+def _day_effect(world, day, random):
+    """Each run's share of its day's effect, in usual SDs."""
+    day_effect = random.standard_normal(day[-1] + 1)
+    for today in range(1, len(day_effect) if world.autocorrelation else 0):
+        day_effect[today] = (
+            world.autocorrelation * day_effect[today - 1]
+            + (1 - world.autocorrelation**2) ** 0.5 * day_effect[today]
+        )
+    return world.day_effect * day_effect[day, None]
 
 
-def _with_luck(world, chance, points):
+def _with_day_effect(world, chance, points):
     """Shifts each run's logits by what moves the usual panel's accuracy by `points`."""
     slope = 2.2 * 1.5 / (3.7 * 4.7) * world.in_doubt / ITEMS
     odds = np.exp(points / slope)
@@ -169,7 +173,7 @@ def _features(world, day, phase, kept, random):
 
     style = random.normal(2, 2, (_STYLE_ITEMS, _STYLE_FEATURES))
     style = style + random.normal(0, 0.25, (runs, *style.shape))
-    style += 0.03 * _luck(world, day, random)[:, :, None]
+    style += 0.03 * _day_effect(world, day, random)[:, :, None]
     style += phase * random.normal(0, world.style, _STYLE_FEATURES)
 
     # The server restarts about once in ten runs. A token is absent from one sample in ten.
@@ -183,9 +187,9 @@ def _features(world, day, phase, kept, random):
 
     sample = np.cumsum(kept).reshape(kept.shape) - 1
     values = {
-        Family.PICK: (picked[:, :, None] == np.arange(_OPTIONS)).astype(float),
-        Family.STYLE: style,
-        Family.LOGPROB: logprobs,
+        "pick": (picked[:, :, None] == np.arange(_OPTIONS)).astype(float),
+        "style": style,
+        "logprob": logprobs,
     }
     features = {}
     for family, value in values.items():
