@@ -51,13 +51,13 @@ def command(
             for item in flagged:
                 flag_item(store, series, item, reason)
                 done.append(f"Flagged {item}.")
-        found = audit(store, series)
+        audited = audit(store, series)
     for message in done:
         tell(message)
     if output == "json":
-        print_json(found)
+        print_json(audited)
     else:
-        _print_audit(found)
+        _print_audit(audited)
 
 
 def _correct(store: Store, series: Series, item: str, target: str) -> str:
@@ -69,38 +69,42 @@ def _correct(store: Store, series: Series, item: str, target: str) -> str:
     )
 
 
-def _print_audit(found: Audit) -> None:
-    _print_suspects(found)
-    if found.corrections:
+def _print_audit(audited: Audit) -> None:
+    _print_suspects(audited)
+    if audited.corrections:
         print_text()
-        rows = [[item, one_line(key, 60)] for item, key in found.corrections.items()]
+        rows = [[item, one_line(key, 60)] for item, key in audited.corrections.items()]
         print_table(["CORRECTED", "NEW KEY"], rows)
-    if found.flags:
+    if audited.flags:
         print_text()
-        print_table(["FLAGGED", "REASON"], [[i, one_line(why)] for i, why in found.flags.items()])
-    for title, result in (("All items", found.result), ("Without flagged items", found.unflagged)):
+        print_table(["FLAGGED", "REASON"], [[i, one_line(why)] for i, why in audited.flags.items()])
+    for title, result in (
+        ("All items", audited.result),
+        ("Without flagged items", audited.unflagged),
+    ):
         if result:
+            label = f"{result.verdict} (provisional)" if result.provisional else result.verdict
             print_text(
-                f"\n{title}: {result.verdict}{' (provisional)' * result.provisional},"
+                f"\n{title}: {label},"
                 f" {percent(result.accuracy, 1)} right over the series.\n{result.sentence}"
             )
 
 
-def _print_suspects(found: Audit) -> None:
-    if not found.suspects:
+def _print_suspects(audited: Audit) -> None:
+    if not audited.suspects:
         print_text("No suspects: no unflagged item keeps getting the same other answer.")
         return
     rows = [
         [
-            one.item + "*" * one.computed,
-            one_line(one.target or "–", 24),
-            one_line(one.answer, 24),
-            f"{one.times} of {one.samples}",
+            f"{suspect.item}*" if suspect.computed else suspect.item,
+            one_line(suspect.target or "–", 24),
+            one_line(suspect.answer, 24),
+            f"{suspect.times} of {suspect.samples}",
         ]
-        for one in found.suspects
+        for suspect in audited.suspects
     ]
     print_table(["SUSPECT", "KEY", "KEEPS ANSWERING", "TIMES"], rows)
-    if any(one.computed for one in found.suspects):
+    if any(suspect.computed for suspect in audited.suspects):
         print_text("* Its key is computed by code, so the model is the likelier to be wrong.")
     tell(
         "Read one with `nerfconsole panel show P --item ITEM`;"

@@ -59,17 +59,20 @@ def print_table(
     from rich.cells import cell_len
 
     lines = [
-        [cell if isinstance(cell, Styled) else printable(" ".join(cell.split())) for cell in row]
+        [
+            entry if isinstance(entry, Styled) else printable(" ".join(entry.split()))
+            for entry in row
+        ]
         for row in (header, *rows)
     ]
-    sizes = [[cell_len(click.unstyle(cell)) for cell in line] for line in lines]
+    sizes = [[cell_len(click.unstyle(entry)) for entry in line] for line in lines]
     widths = [max(column) for column in zip(*sizes, strict=True)]
     for line, line_sizes in zip(lines, sizes, strict=True):
-        cells = (
-            " " * (width - size) + cell if title in right else cell + " " * (width - size)
-            for title, cell, size, width in zip(header, line, line_sizes, widths, strict=True)
+        padded = (
+            " " * (width - size) + entry if title in right else entry + " " * (width - size)
+            for title, entry, size, width in zip(header, line, line_sizes, widths, strict=True)
         )
-        click.echo("  ".join(cells).rstrip())
+        click.echo("  ".join(padded).rstrip())
 
 
 @contextmanager

@@ -11,7 +11,7 @@ def print_runs(runs: list[Run], output: str) -> None:
     elif runs:
         header = ["MODEL", "RUN", "STARTED", "VERDICT", "ACCURACY", "TOKENS", "COST", "LEFT OUT"]
         right = ("RUN", "ACCURACY", "TOKENS", "COST")
-        print_table(header, [_cells(run) for run in runs], right)
+        print_table(header, [_row(run) for run in runs], right)
 
 
 def _fields(run: Run) -> dict[str, object]:
@@ -34,14 +34,16 @@ def _fields(run: Run) -> dict[str, object]:
     }
 
 
-def _cells(run: Run) -> list[str]:
+def _row(run: Run) -> list[str]:
     summary = run.summary
     left_out = [f"{n} {kind}" for kind, n in summary.outcomes.items() if n and kind not in GRADED]
     if run.status is not RunStatus.RUNNING and summary.samples < run.planned:
         left_out.append(f"{run.planned - summary.samples} missing")
     verdict = f"unfinished {summary.samples}/{run.planned}"
     if run.verdict:
-        verdict = state_label(run.verdict.state, " (provisional)" * run.verdict.provisional)
+        verdict = state_label(
+            run.verdict.state, " (provisional)" if run.verdict.provisional else ""
+        )
     return [
         run.model,
         str(run.number),

@@ -26,63 +26,66 @@ def command(names: tuple[str, ...], check: bool, output: str) -> None:
     home = Home.find()
     config = home.config()
     with Store(home) as store:
-        found = [model_status(store, config, name) for name in names] or model_statuses(
+        statuses = [model_status(store, config, name) for name in names] or model_statuses(
             store, config
         )
     if output == "json":
-        print_json([_fields(one) for one in found])
-    elif found:
+        print_json([_fields(status) for status in statuses])
+    elif statuses:
         header = ["MODEL", "VERDICT", "ACCURACY", "TOKENS", "RUNS", "LAST RUN"]
-        print_table(header, [_cells(one) for one in found], right=header[2:5])
-        for one in found:
-            error = f" {one.latest.error}" if one.latest and one.latest.error else ""
-            print_text(f"\n{one.name}: {one.verdict.sentence}{error}")
-    if not found:
+        print_table(header, [_row(status) for status in statuses], right=header[2:5])
+        for status in statuses:
+            error = f" {status.latest.error}" if status.latest and status.latest.error else ""
+            print_text(f"\n{status.name}: {status.verdict.sentence}{error}")
+    if not statuses:
         tell("No model is watched. Add one with `nerfconsole add`, or try `nerfconsole demo`.")
     if check:
-        raise click.exceptions.Exit(_check_status(found))
+        raise click.exceptions.Exit(_check_status(statuses))
 
 
-def _check_status(found: list[ModelStatus]) -> int:
-    states = {one.verdict.state for one in found}
+def _check_status(statuses: list[ModelStatus]) -> int:
+    states = {status.verdict.state for status in statuses}
     if states & {State.DEGRADED, State.CHANGED}:
         return 3
-    return int(State.UNRELIABLE in states or any(one.stale for one in found))
+    return int(State.UNRELIABLE in states or any(status.stale for status in statuses))
 
 
-def _fields(one: ModelStatus) -> dict[str, object]:
-    latest = one.latest
+def _fields(status: ModelStatus) -> dict[str, object]:
+    latest = status.latest
     return {
-        "model": one.name,
-        "verdict": one.verdict.state,
-        "provisional": one.verdict.provisional,
-        "reasons": one.verdict.reasons,
-        "runs": one.ended_runs,
+        "model": status.name,
+        "verdict": status.verdict.state,
+        "provisional": status.verdict.provisional,
+        "reasons": status.verdict.reasons,
+        "runs": status.ended_runs,
         "accuracy": latest and latest.summary.accuracy,
         "output_tokens": latest and latest.summary.output_tokens,
-        "sentence": one.verdict.sentence,
-        "usable_runs": one.verdict.runs,
-        "stale": one.stale,
-        "running": one.live is not None,
+        "sentence": status.verdict.sentence,
+        "usable_runs": status.verdict.runs,
+        "stale": status.stale,
+        "running": status.live is not None,
         "last_run_at": latest and latest.started_at.isoformat(),
         "error": latest and latest.error,
     }
 
 
-def _cells(one: ModelStatus) -> list[str]:
-    verdict, latest = one.verdict, one.latest
-    suffix = f" {verdict.baseline_runs}/{BASELINE_RUNS}" * (verdict.state is State.BASELINE)
-    suffix += " (provisional)" * verdict.provisional + " (stale)" * one.stale
+def _row(status: ModelStatus) -> list[str]:
+    verdict, latest = status.verdict, status.latest
+    suffix = " (provisional)" if verdict.provisional else ""
+    if verdict.state is State.BASELINE:
+        suffix = f" {verdict.baseline_runs}/{BASELINE_RUNS}"
+    if status.stale:
+        suffix += " (stale)"
     when = f"{latest.started_at.astimezone():%Y-%m-%d %H:%M}" if latest else "never"
-    if one.live:
-        when = f"running {one.live.summary.samples}/{one.live.planned}"
-    elif one.interrupted:
+    if status.live:
+        when = f"running {status.live.summary.samples}/{status.live.planned}"
+    elif status.interrupted:
         when = "interrupted; `run` resumes it"
     return [
-        one.name,
+        status.name,
         state_label(verdict.state, suffix),
         percent(latest.summary.accuracy if latest else None, 1),
         whole(latest.summary.output_tokens if latest else None),
-        str(one.ended_runs),
+        str(status.ended_runs),
         when,
     ]

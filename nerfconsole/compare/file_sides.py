@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from nerfconsole.compare.records import Origin, Side
-from nerfconsole.compare.side_samples import SideSamples
+from nerfconsole.compare.records import Origin, Side, SideSamples
+from nerfconsole.compare.wording import some
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.date_ranges import DateRange, span
 from nerfconsole.exchange.incoming import Found, FoundRun, ReadOptions, folded
@@ -98,7 +98,7 @@ def _left_out(label: str, chosen: list[FoundRun], count: int) -> str:
             f"{label} holds several series; the latest was used, and {counted(count, 'run')} with"
             " other settings left out. Pick others with @FROM..TO."
         )
-    used = ", ".join(Path(run.file).name for run in chosen[:3]) + ", …" * (len(chosen) > 3)
+    used = some([Path(run.file).name for run in chosen])
     return (
         f"{label} holds several runs, which are not pooled: the latest was used ({used}), and"
         f" {count:,} left out. Name a log to use another."

@@ -35,7 +35,7 @@ def resolve_side(
     with_history = (name for name in model_names(store) if watched_series(store, name))
     models = list(dict.fromkeys([*config.models, *with_history]))
     head, at, dates = spec.rpartition("@")
-    for name, period in [(spec, None), *[(head, dates)] * bool(at)]:
+    for name, period in [(spec, None), (head, dates)] if at else [(spec, None)]:
         path, model = _path_and_model(name)
         if name in models or path:
             chosen = None if period is None else parse_date_range(period, options)
@@ -47,7 +47,7 @@ def resolve_side(
 
 def _path_and_model(name: str) -> tuple[Path | None, str | None]:
     file, mark, model = name.rpartition("#")
-    for text, selected in [(name, None), *[(file, model)] * bool(mark)]:
+    for text, selected in [(name, None), (file, model)] if mark else [(name, None)]:
         # os.path, since Path raises for a name that is too long or a ~user who does not exist.
         if os.path.exists(expanded := os.path.expanduser(text)):  # noqa: PTH110, PTH111
             return Path(expanded), selected

@@ -1,7 +1,6 @@
 """A side from the store: a model's history, or one run."""
 
-from nerfconsole.compare.records import Origin, Side
-from nerfconsole.compare.side_samples import SideSamples
+from nerfconsole.compare.records import Origin, Side, SideSamples
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.date_ranges import DateRange, span
 from nerfconsole.records import Run

@@ -21,7 +21,7 @@ def sentence(result: Comparison) -> str:
         parts.append(_blind_spot(result))
     if two_models and result.verdict is not State.STABLE:
         parts.append("This is a difference between the two; it does not show that either changed.")
-    return "Exploratory: " * result.exploratory + " ".join(parts)
+    return " ".join(["Exploratory:", *parts] if result.exploratory else parts)
 
 
 def _accuracy(result: Comparison, two_models: bool) -> str:
@@ -32,7 +32,7 @@ def _accuracy(result: Comparison, two_models: bool) -> str:
         f" on {counted(result.n, 'paired item')}"
     )
     if result.verdict not in (State.DEGRADED, State.IMPROVED):
-        between = f" between {a} and {b}" * two_models
+        between = f" between {a} and {b}" if two_models else ""
         return f"No difference in accuracy was found{between} ({figures})."
     worse = result.verdict is State.DEGRADED
     size = f"{abs(100 * result.delta):.1f} points"
@@ -69,7 +69,7 @@ def notices(
     result: Comparison, excluded_as_wrong: bool, otherwise: State | None
 ) -> tuple[str, ...]:
     """`otherwise` is what accuracy would show with excluded samples as wrong, if that differs."""
-    found = [
+    lines = [
         *result.a.origin.notices,
         *result.b.origin.notices,
         *_unlike(result),
@@ -77,7 +77,7 @@ def notices(
         *_excluded(result, excluded_as_wrong, otherwise),
         *_limits(result),
     ]
-    return tuple(dict.fromkeys(found))
+    return tuple(dict.fromkeys(lines))
 
 
 def _unlike(result: Comparison) -> Iterator[str]:
@@ -123,7 +123,9 @@ def _limits(result: Comparison) -> Iterator[str]:
         )
     one_day_each = result.a.days == result.b.days == 1
     if result.day_noise:
-        assumed = ", at its usual size, since one day a side cannot measure it" * one_day_each
+        assumed = ""
+        if one_day_each:
+            assumed = ", at its usual size, since one day a side cannot measure it"
         yield f"The interval and p-values include day-to-day noise{assumed}."
     if one_day_each and result.verdict is not State.STABLE:
         yield "Each side is one day, so this cannot tell a lasting difference from an off day."

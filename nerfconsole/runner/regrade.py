@@ -5,10 +5,9 @@ from collections.abc import Iterable, Mapping
 from nerfconsole.graders.grading import GRADER_VERSION, grade
 from nerfconsole.panels.library import corrected_items
 from nerfconsole.records import GRADED, Ending, Grade, Item, Outcome, Sample, Series
-from nerfconsole.store.audit import run_ids
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import series_panel
-from nerfconsole.store.runs import refresh_summary, series_runs
+from nerfconsole.store.runs import refresh_summary, run_ids, series_runs
 from nerfconsole.store.samples import item_samples, run_samples, set_grades
 from nerfconsole.store.series import set_grader_version
 from nerfconsole.verdicts.judge import judge_series

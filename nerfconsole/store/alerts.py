@@ -72,11 +72,11 @@ def add_failed_run(store: Store, model: str, time: datetime, error: str) -> None
 
 def failed_runs(store: Store, model: str | None = None) -> list[datetime]:
     """When scheduled runs failed, since each model's last one that did not."""
-    found = store.rows(
+    rows = store.rows(
         "SELECT time FROM alerts WHERE kind = ? AND coalesce(model = ?, 1) ORDER BY time",
         *(_FAILED_RUN, model),
     )
-    return [datetime.fromisoformat(time) for (time,) in found]
+    return [datetime.fromisoformat(time) for (time,) in rows]
 
 
 def clear_failed_runs(store: Store, model: str) -> None:

@@ -87,9 +87,9 @@ def end_calibration(
 
 
 def get_calibration(store: Store, calibration: int) -> Calibration:
-    found = _calibration(store, "id = ?", calibration)
-    assert found is not None
-    return found
+    stored = _calibration(store, "id = ?", calibration)
+    assert stored is not None
+    return stored
 
 
 def latest_calibration(store: Store, model: str) -> Calibration | None:
@@ -102,8 +102,8 @@ def unfinished_calibration(store: Store, model: str, key: str) -> Calibration | 
 
 def source_of(store: Store, panel_hash: str) -> str | None:
     """What a panel was calibrated from, if it was."""
-    found = _calibration(store, "json_extract(result, '$.hash') = ?", panel_hash)
-    return found.source if found else None
+    calibration = _calibration(store, "json_extract(result, '$.hash') = ?", panel_hash)
+    return calibration.source if calibration else None
 
 
 def complete_step(store: Store, model: str, label: str) -> int | None:
@@ -119,7 +119,7 @@ def complete_step(store: Store, model: str, label: str) -> int | None:
 def used_before(store: Store, model: str, calibration: int, label: str) -> Usage:
     """By the whole calibration, apart from the unfinished run of this step."""
     # As in a run, text stands in for the tokens that a server does not count.
-    [found] = store.rows(
+    [usage] = store.rows(
         "SELECT count(*), total(samples.cost_usd),"
         " total(coalesce(input_tokens, (outcome != 'error') * length(question) / 4))"
         " + total(coalesce(output_tokens, length(text) / 4))"
@@ -129,18 +129,18 @@ def used_before(store: Store, model: str, calibration: int, label: str) -> Usage
         f" WHERE {_ITS_RUNS} AND (label != ? OR status = 'partial')",
         *(model, step_label(calibration), label),
     )
-    return Usage(*found)
+    return Usage(*usage)
 
 
 def _calibration(store: Store, where: str, *values: object) -> Calibration | None:
-    found = store.rows(
+    rows = store.rows(
         "SELECT id, model, source, started_at, ended_at, planned, error, result FROM calibrations"
         f" WHERE {where} ORDER BY id DESC LIMIT 1",
         *values,
     )
-    if not found:
+    if not rows:
         return None
-    [(calibration, model, source, started_at, ended_at, planned, error, result)] = found
+    [(calibration, model, source, started_at, ended_at, planned, error, result)] = rows
     [(done, cost_usd)] = store.rows(
         "SELECT count(*), sum(samples.cost_usd) FROM runs JOIN samples ON run = runs.id"
         f" WHERE {_ITS_RUNS}",

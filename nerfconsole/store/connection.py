@@ -57,8 +57,8 @@ class Store:
 
     def value(self, sql: str, *values: object) -> Any:
         """The first column of the first row, or None."""
-        found = self.rows(sql, *values)
-        return found[0][0] if found else None
+        rows = self.rows(sql, *values)
+        return rows[0][0] if rows else None
 
     def write(self, sql: str, *values: object) -> int:
         """Returns the id of the last row inserted."""

@@ -14,10 +14,10 @@ def add_accept(store: Store, run: int, time: datetime) -> None:
 
 def accepts(store: Store, series: int) -> dict[int, datetime]:
     """When the user accepted, by run id."""
-    found = store.rows(
+    rows = store.rows(
         "SELECT run, time FROM accepts JOIN runs ON runs.id = run WHERE series = ?", series
     )
-    return {run: datetime.fromisoformat(time) for run, time in found}
+    return {run: datetime.fromisoformat(time) for run, time in rows}
 
 
 def add_flag(store: Store, series: int, item: str, reason: str) -> None:
@@ -49,5 +49,9 @@ def add_note(store: Store, model: str, time: datetime, text: str) -> None:
 
 
 def notes(store: Store, model: str) -> list[tuple[datetime, str]]:
-    found = store.rows("SELECT time, text FROM notes WHERE model = ? ORDER BY time", model)
-    return [(datetime.fromisoformat(time), text) for time, text in found]
+    rows = store.rows("SELECT time, text FROM notes WHERE model = ? ORDER BY time", model)
+    return [(datetime.fromisoformat(time), text) for time, text in rows]
+
+
+def remove_correction(store: Store, panel: str, item: str) -> None:
+    store.write("DELETE FROM corrections WHERE panel = ? AND item = ?", panel, item)

@@ -37,12 +37,14 @@ def panel_names(store: Store) -> dict[str, str]:
 
 
 def stored_panel(store: Store, panel_hash: str) -> Panel | None:
-    found = store.rows("SELECT name, description, private FROM panels WHERE hash = ?", panel_hash)
-    if not found:
+    rows = store.rows("SELECT name, description, private FROM panels WHERE hash = ?", panel_hash)
+    if not rows:
         return None
-    [(name, description, private)] = found
-    rows = store.rows("SELECT definition FROM items WHERE panel = ? ORDER BY position", panel_hash)
-    items = tuple(msgspec.json.decode(definition, type=Item) for (definition,) in rows)
+    [(name, description, private)] = rows
+    definitions = store.rows(
+        "SELECT definition FROM items WHERE panel = ? ORDER BY position", panel_hash
+    )
+    items = tuple(msgspec.json.decode(definition, type=Item) for (definition,) in definitions)
     return Panel(
         name=name, hash=panel_hash, items=items, description=description, private=bool(private)
     )

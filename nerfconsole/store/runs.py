@@ -102,25 +102,25 @@ def count_ended_runs(store: Store, series: int) -> int:
 
 def first_answered_run(store: Store, series: int) -> Run | None:
     """The series' first finished run in which the provider answered at all."""
-    found = _runs(
+    runs = _runs(
         store,
         f"WHERE series = ? AND kind = 'watch' AND status IN ('complete', 'partial') AND {_ANSWERED}"
         " ORDER BY started_at LIMIT 1",
         series,
     )
-    return found[0] if found else None
+    return runs[0] if runs else None
 
 
 def accepted_run(store: Store, series: int) -> Run | None:
     """The last run with an answer, of those up to the series' latest `accept`."""
-    found = _runs(
+    runs = _runs(
         store,
         "WHERE series = ? AND kind = 'watch' AND started_at <= (SELECT max(started_at) FROM accepts"
         f" JOIN runs ON runs.id = run WHERE series = ?) AND {_ANSWERED}"
         " ORDER BY started_at DESC LIMIT 1",
         *(series, series),
     )
-    return found[0] if found else None
+    return runs[0] if runs else None
 
 
 def model_runs(store: Store, model: str, kind: RunKind = RunKind.WATCH) -> list[Run]:
@@ -179,11 +179,11 @@ def _run(store: Store, row: Row) -> Run:
 
 
 def run_starts(store: Store, since: datetime) -> list[datetime]:
-    found = store.rows(
+    rows = store.rows(
         "SELECT started_at FROM runs WHERE NOT imported AND started_at >= ? AND kind = 'watch'",
         stamp(since),
     )
-    return [datetime.fromisoformat(started_at) for (started_at,) in found]
+    return [datetime.fromisoformat(started_at) for (started_at,) in rows]
 
 
 def summarise(store: Store, run: int) -> Summary:
@@ -216,3 +216,8 @@ def _median(values: Iterable[float | None]) -> float | None:
 def _commonest(values: Iterable[str | None]) -> str | None:
     counts = Counter(filter(None, values))
     return max(sorted(counts), key=counts.__getitem__) if counts else None
+
+
+def run_ids(store: Store, series: int) -> list[int]:
+    """The series' runs of every kind."""
+    return [run for (run,) in store.rows("SELECT id FROM runs WHERE series = ?", series)]

@@ -16,8 +16,8 @@ _SELECT = (
 
 def model_names(store: Store, *, listed_only: bool = False) -> list[str]:
     """Models with a history. The listed ones are shown even when config.toml lacks them."""
-    found = store.rows("SELECT name FROM models WHERE listed >= ? ORDER BY name", listed_only)
-    return [name for (name,) in found]
+    rows = store.rows("SELECT name FROM models WHERE listed >= ? ORDER BY name", listed_only)
+    return [name for (name,) in rows]
 
 
 def ensure_model(store: Store, model: str) -> None:
@@ -60,10 +60,10 @@ def get_series(store: Store, series: int) -> Series:
 def watched_series(store: Store, model: str) -> list[Series]:
     """The model's series that have watch runs, the most recently run first."""
     latest = "(SELECT max(started_at) FROM runs WHERE series = series.id AND kind = 'watch')"
-    found = store.rows(
+    rows = store.rows(
         f"{_SELECT} WHERE model = ? AND {latest} IS NOT NULL ORDER BY {latest} DESC", model
     )
-    return [_series(row) for row in found]
+    return [_series(row) for row in rows]
 
 
 def record_rule(store: Store, series: int, rule: dict[str, Any]) -> None:
@@ -98,3 +98,7 @@ def _series(row: Row) -> Series:
         imported=bool(imported),
         created_at=datetime.fromisoformat(created_at),
     )
+
+
+def series_on_panel(store: Store, panel: str) -> list[int]:
+    return [series for (series,) in store.rows("SELECT id FROM series WHERE panel = ?", panel)]

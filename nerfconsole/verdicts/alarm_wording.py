@@ -13,7 +13,6 @@ from nerfconsole.verdicts.signals import ACCURACY, OUTPUT_TOKENS, SIGNALS
 
 _MOST_NAMED = 3
 _LATEST_RUNS = 5
-_ORDER = {name: place for place, name in enumerate(SIGNALS)}
 _OUR_PATH = ("cli_version", "host")  # a change in these is no change in the model
 
 _Measured = tuple[Alarm, Effect]
@@ -34,19 +33,20 @@ def alarm_verdict(moment: Moment, runs: Sequence[Run], marks: Sequence[Mark]) ->
     ours = [mark.text for mark in nearby if mark.kind in _OUR_PATH]
     theirs = [mark.text for mark in nearby if mark.kind in ("served_model", "digest")]
     cause = None if ours else fitting_cause(alarmed)
-    parts = (
-        ours and f"The {ours[0]} when this began, so the model may not be the cause.",
-        _what_moved(_worth_naming(measured), runs, at),
-        _moved_again(moment, measured),
-        moment.state is State.CHANGED and _unproven(unalarmed.get(ACCURACY)),
-        theirs and f"The {theirs[0]} at that time.",
-        cause and f"That pattern fits {cause}.",
-        _certainty(moment, measured, confirmed),
-        ours and "`nerfconsole accept` starts a new baseline.",
-    )
+    parts = [_what_moved(_worth_naming(measured), runs, at), _moved_again(moment, measured)]
+    if moment.state is State.CHANGED:
+        parts.append(_unproven(unalarmed.get(ACCURACY)))
+    if theirs:
+        parts.append(f"The {theirs[0]} at that time.")
+    if cause:
+        parts.append(f"That pattern fits {cause}.")
+    parts.append(_certainty(moment, measured, confirmed))
+    if ours:
+        parts.insert(0, f"The {ours[0]} when this began, so the model may not be the cause.")
+        parts.append("`nerfconsole accept` starts a new baseline.")
     return Verdict(
         state=moment.state,
-        sentence=" ".join(part for part in parts if isinstance(part, str)),
+        sentence=" ".join(filter(None, parts)),
         reasons=(*ours[:1], *(reason(size) for size in alarmed)),
         provisional=moment.provisional,
         effects=(*alarmed, *filter(None, unalarmed.values())),
@@ -55,14 +55,15 @@ def alarm_verdict(moment: Moment, runs: Sequence[Run], marks: Sequence[Mark]) ->
 
 
 def _measure(moment: Moment) -> list[_Measured]:
-    scan = moment.scan
+    scan, order = moment.scan, list(SIGNALS)
     measured = [
         (alarm, size)
         for alarm, _ in moment.alarms
         if (size := effect(scan, alarm.track, alarm.baseline, alarm.start, moment.at, alarmed=True))
     ]
     return sorted(
-        measured, key=lambda pair: (_ORDER[scan.tracks[pair[0].track].signal.name], pair[1].change)
+        measured,
+        key=lambda pair: (order.index(scan.tracks[pair[0].track].signal.name), pair[1].change),
     )
 
 

@@ -14,14 +14,14 @@ from nerfconsole.store.decisions import accepts, add_accept, flags
 from nerfconsole.store.runs import series_runs, set_run_verdicts
 from nerfconsole.store.series import get_series, record_rule, set_current_verdict
 from nerfconsole.text import counted
-from nerfconsole.verdicts.explain import Explainer, after_unusable
 from nerfconsole.verdicts.history import load_history
 from nerfconsole.verdicts.marks import path_marks
 from nerfconsole.verdicts.phrases import date
 from nerfconsole.verdicts.replay import Moment, Replay
 from nerfconsole.verdicts.rule import Rule
-from nerfconsole.verdicts.signals import MEASURES, RULE, tracks_of
+from nerfconsole.verdicts.signals import RULE, measures, tracks_of
 from nerfconsole.verdicts.stable import no_baseline
+from nerfconsole.verdicts.wording import Explainer, after_unusable
 
 
 def judge_series(store: Store, series_id: int, *, restate: bool = False) -> Verdict:
@@ -110,7 +110,7 @@ def _verdicts(
     usable = [run for run in runs if run.usable]
     replay = None
     if usable:
-        history = load_history(store, usable, MEASURES, without)
+        history = load_history(store, usable, measures(), without)
         history = dataclasses.replace(history, excluded_as=excluded_as)
         replay = Replay(rule, tracks_of(history, rule), history.seconds)
     explainer, accepted = Explainer(usable, path_marks(usable)), accepts(store, series.id)

@@ -32,8 +32,8 @@ def series_marks(store: Store, series: Series, runs: Sequence[Run]) -> list[Mark
         for run in whole
         if run.id in accepted
     ]
-    shown = {run.number for run in runs}
-    return sorted((mark for mark in marks if mark.run in shown), key=lambda mark: mark.time)
+    numbers = {run.number for run in runs}
+    return sorted((mark for mark in marks if mark.run in numbers), key=lambda mark: mark.time)
 
 
 def path_marks(runs: Sequence[Run]) -> Iterator[Mark]:

@@ -143,7 +143,6 @@ _TABLE = (
     ),
 )
 SIGNALS = {signal.name: signal for signal in _TABLE}
-MEASURES = tuple(dict.fromkeys(name for signal in _TABLE for name in signal.measures))
 RULE = Rule(version=1, limits={signal.name: signal.limits for signal in _TABLE})
 
 # Every history has these two tracks first, however empty they are.
@@ -181,3 +180,8 @@ def tracks_of(history: History, rule: Rule) -> list[Track]:
     for number, probe in enumerate(history.probes if len(history.probes) > 1 else ()):
         tracks.append(Track(SIGNALS["probe"], history.accuracy(number), probe))
     return tracks
+
+
+def measures() -> list[str]:
+    """The numeric fields of a sample that some signal reads."""
+    return list(dict.fromkeys(name for signal in SIGNALS.values() for name in signal.measures))

@@ -13,16 +13,11 @@ from nerfconsole.records import Item, Series, State, Verdict
 from nerfconsole.runner.locks import is_running
 from nerfconsole.runner.regrade import regrade_item
 from nerfconsole.store import decisions
-from nerfconsole.store.audit import (
-    accuracy,
-    answer_counts,
-    has_item,
-    remove_correction,
-    series_on_panel,
-)
 from nerfconsole.store.connection import Store
+from nerfconsole.store.decisions import remove_correction
 from nerfconsole.store.panels import series_panel
-from nerfconsole.store.series import current_verdict, get_series
+from nerfconsole.store.series import current_verdict, get_series, series_on_panel
+from nerfconsole.store.tallies import accuracy, answer_counts, has_item
 from nerfconsole.text import one_line, storable
 from nerfconsole.verdicts.judge import judge_series
 
@@ -68,9 +63,9 @@ class Audit(Struct, frozen=True, kw_only=True):
 def audit(store: Store, series: Series) -> Audit:
     verdict = current_verdict(store, series.id) or judge_series(store, series.id)
 
-    def result(found: Verdict, *, flagged: bool) -> Result:
+    def result(judged: Verdict, *, flagged: bool) -> Result:
         right = accuracy(store, series.id, flagged=flagged)
-        return Result(found.state, found.sentence, right, found.provisional)
+        return Result(judged.state, judged.sentence, right, judged.provisional)
 
     return Audit(
         model=series.model,
@@ -98,12 +93,12 @@ def suspects(store: Store, series: Series) -> list[SuspectKey]:
     for item, answer, times in answer_counts(store, series.id, before):
         answers[item][answer] = times
     items, flagged = _series_items(store, series), decisions.flags(store, series.id)
-    found = [
+    doubtful = [
         suspect
         for item, counts in answers.items()
         if item not in flagged and (suspect := _suspect(item, items.get(item), counts))
     ]
-    return sorted(found, key=lambda s: (s.computed, -s.times / s.samples, -s.times, s.item))
+    return sorted(doubtful, key=lambda s: (s.computed, -s.times / s.samples, -s.times, s.item))
 
 
 def _suspect(item_id: str, item: Item | None, counts: Counter[str | None]) -> SuspectKey | None:

@@ -55,8 +55,8 @@ def model_statuses(
 ) -> list[ModelStatus]:
     """Watched models in the config's order, then imported ones."""
     names = dict.fromkeys([*config.models, *model_names(store, listed_only=True)])
-    found = [_alone(store, config, name, last, now) for name in names]
-    return [_beside_controls(one, found) for one in found]
+    statuses = [_own_status(store, config, name, last, now) for name in names]
+    return [_beside_controls(status, statuses) for status in statuses]
 
 
 def model_status(
@@ -64,20 +64,22 @@ def model_status(
 ) -> ModelStatus:
     """Any model with a config or a history, removed ones included."""
     if name not in config.models and name not in model_names(store):
-        raise unknown_model(name, [one.name for one in model_statuses(store, config)])
+        raise unknown_model(name, [status.name for status in model_statuses(store, config)])
     controls = [
-        _alone(store, config, model.name, 2, now)
+        _own_status(store, config, model.name, 2, now)
         for model in config.models.values()
         if model.control
     ]
-    return _beside_controls(_alone(store, config, name, last, now), controls)
+    return _beside_controls(_own_status(store, config, name, last, now), controls)
 
 
-def _alone(store: Store, config: Config, name: str, last: int, now: datetime | None) -> ModelStatus:
+def _own_status(
+    store: Store, config: Config, name: str, last: int, now: datetime | None
+) -> ModelStatus:
     model = config.models.get(name)
     history = watched_series(store, name)
     key = series_key(store, model) if model else None
-    series = next((one for one in history if key in (None, one.key) or one.imported), None)
+    series = next((own for own in history if key in (None, own.key) or own.imported), None)
     runs = series_runs(store, series.id, max(last, 2)) if series else []
     verdict = current_verdict(store, series.id) if series else None
     verdict = verdict or _no_runs_yet(new_series=bool(history) and series is None)
@@ -114,28 +116,28 @@ def _no_runs_yet(*, new_series: bool) -> Verdict:
     )
 
 
-def _beside_controls(one: ModelStatus, others: list[ModelStatus]) -> ModelStatus:
-    start = _alarm_start(one)
+def _beside_controls(status: ModelStatus, others: list[ModelStatus]) -> ModelStatus:
+    start = _alarm_start(status)
     moved = [
         other.name
         for other in others
-        if start and other.model and other.model.control and other.name != one.name
+        if start and other.model and other.model.control and other.name != status.name
         if (other_start := _alarm_start(other)) and abs(other_start - start) <= _SAME_TIME
     ]
     if not moved:
-        return one
+        return status
     notice = (
         f"The control model {moved[0]} moved at the same time, so the cause may be something that"
         " both share, such as your CLI or route; `accept` takes a new baseline."
     )
     verdict = replace(
-        one.verdict,
-        sentence=f"{notice} {one.verdict.sentence}",
-        reasons=(f"the control model {moved[0]} moved too", *one.verdict.reasons),
+        status.verdict,
+        sentence=f"{notice} {status.verdict.sentence}",
+        reasons=(f"the control model {moved[0]} moved too", *status.verdict.reasons),
     )
-    return replace(one, verdict=verdict)
+    return replace(status, verdict=verdict)
 
 
-def _alarm_start(one: ModelStatus) -> datetime | None:
-    incident = one.verdict.incident
-    return incident.started_at if incident and one.verdict.state in ALARMS else None
+def _alarm_start(status: ModelStatus) -> datetime | None:
+    incident = status.verdict.incident
+    return incident.started_at if incident and status.verdict.state in ALARMS else None

@@ -15,7 +15,7 @@ from nerfconsole.records import State
 from nerfconsole.store.connection import Store
 from nerfconsole.verdicts.history import History
 from nerfconsole.verdicts.power import lowered
-from nerfconsole.verdicts.signals import MEASURES
+from nerfconsole.verdicts.signals import measures
 from tests.calibration.skilled import Skilled, calibrated
 from tests.verdicts.cases import moments
 
@@ -43,7 +43,7 @@ def share_found(chances, probes, drop, series):
             item=item,
             probe=probe[item],
             outcome=wrong.ravel().astype(int),
-            measures=dict.fromkeys(MEASURES, unknown),
+            measures=dict.fromkeys(measures(), unknown),
         )
         found += any(moment.state is State.DEGRADED for moment in moments(history)[RUNS:])
     return found / series

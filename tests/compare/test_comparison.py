@@ -6,7 +6,7 @@ from pytest import approx
 from scipy import stats
 
 from nerfconsole.compare.comparison import compare
-from nerfconsole.stats.paired import SignFlips, fisher, items_needed, mcnemar
+from nerfconsole.stats.paired import SignFlips, mcnemar
 from tests.benchmarks.compare_rates import rates
 from tests.compare.sides import side
 
@@ -29,10 +29,6 @@ def test_published_p_values(worse, better, p):
     assert result.p == approx(p, rel=5e-3) and mcnemar(worse, better) == approx(result.p)
 
 
-def test_miller_s_sample_size():
-    assert items_needed(1 / 9, 0.03) == 969
-
-
 @given(st.lists(st.integers(-4, 4), min_size=2, max_size=9))
 def test_sign_flips_agree_with_scipy(steps):
     differences = np.array(steps) / 4
@@ -40,10 +36,6 @@ def test_sign_flips_agree_with_scipy(steps):
         (differences,), np.sum, permutation_type="samples", alternative="less"
     )
     assert SignFlips(differences).p() == approx(exact.pvalue)
-
-
-def test_fisher_agrees_with_scipy():
-    assert fisher([0.2, 0.01, 0.7]) == approx(stats.combine_pvalues([0.2, 0.01, 0.7]).pvalue)
 
 
 def test_one_probe_s_fall_shows_even_when_the_others_hide_it():

@@ -1,0 +1,26 @@
+"""The table of signals."""
+
+from msgspec.structs import replace
+
+from nerfconsole.verdicts import judge, signals
+from nerfconsole.verdicts.rule import Limits
+from tests.verdicts.stored import Watched
+
+
+def test_a_new_signal_is_one_row(store, monkeypatch):
+    row = signals.Signal(
+        name="cached_tokens",
+        title="cached tokens",
+        read=lambda history: history.logs("cached_tokens"),
+        measures=("cached_tokens",),
+        limits=Limits(least=0.2, day_sd=0.03, floor=0.3),
+        unit="ratio",
+        words="{size} {direction} of each prompt comes from the cache",
+        directions=("less", "more"),
+    )
+    monkeypatch.setitem(signals.SIGNALS, row.name, row)
+    limits = signals.RULE.limits | {row.name: row.limits}
+    monkeypatch.setattr(judge, "RULE", replace(signals.RULE, limits=limits))
+    verdict = Watched(store).run(10, cached_tokens=400).run(4, cached_tokens=100).judge()
+    assert verdict.state == "changed"
+    assert "75% less of each prompt comes from the cache" in verdict.sentence
