@@ -30,6 +30,11 @@ class Caps(Struct, frozen=True, forbid_unknown_fields=True):
     month_usd: Annotated[float, Meta(ge=0)] = 100.0
     run_tokens: Annotated[int, Meta(ge=1)] = 2_000_000
 
+    def less(self, usd: float, tokens: float) -> "Caps":
+        """What is left, for work of several runs that shares one run's caps."""
+        run_usd, run_tokens = max(0, self.run_usd - usd), max(0, self.run_tokens - round(tokens))
+        return msgspec.structs.replace(self, run_usd=run_usd, run_tokens=run_tokens)
+
 
 class Alerts(Struct, frozen=True, forbid_unknown_fields=True):
     webhook: str | None = None
@@ -130,10 +135,10 @@ class Home(Struct, frozen=True):
             document = tomlkit.parse(self._config_text())
             yield document
             target = self.config_file.resolve()  # it may be a link into the user's dotfiles
-            draft = target.with_suffix(".draft")
-            draft.touch(mode=0o600)
-            draft.write_text(tomlkit.dumps(document), encoding="utf-8")
-            draft.replace(target)
+            temporary = target.with_suffix(".new")
+            temporary.touch(mode=0o600)
+            temporary.write_text(tomlkit.dumps(document), encoding="utf-8")
+            temporary.replace(target)
 
 
 def checked_model(fields: dict[str, Any]) -> Model:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from nerfconsole import __version__
 from nerfconsole.config import Home
 from nerfconsole.privacy import scrubber
-from nerfconsole.providers.keys import redact
+from nerfconsole.providers.redaction import redact
 
 
 def record_crash(error: BaseException) -> str:

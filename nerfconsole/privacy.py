@@ -71,13 +71,13 @@ _usual_scrubber = cache(scrubber)
 
 def _secrets(config: Config) -> list[str]:
     named = {model.key_env for model in config.models.values()} | {config.alerts.webhook_env}
-    found = [
+    values = [
         value.strip()
         for name, value in os.environ.items()
         if name in named or _SECRET_VARIABLE.search(name.upper())
     ]
-    found.append(config.alerts.webhook or "")
-    return sorted({each for each in found if len(each) >= _SHORTEST_SECRET}, key=len, reverse=True)
+    values.append(config.alerts.webhook or "")
+    return sorted({v for v in values if len(v) >= _SHORTEST_SECRET}, key=len, reverse=True)
 
 
 def _own_home() -> list[str]:
@@ -114,9 +114,9 @@ def _user_hider(user: str) -> Scrub:
     return hidden
 
 
-def _user_mark(found: re.Match[str]) -> str:
+def _user_mark(match: re.Match[str]) -> str:
     """After a lone backslash, a bare mark would break JSON, where \\nancy is a newline and ancy."""
-    before = found.string[max(0, found.start() - 64) : found.start()]
+    before = match.string[max(0, match.start() - 64) : match.start()]
     return "\\[user]" if (len(before) - len(before.rstrip("\\"))) % 2 else "[user]"
 
 

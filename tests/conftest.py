@@ -23,9 +23,12 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
-    """Every test gets its own data folder, no keys, no keyring and no network but loopback."""
+def home(tmp_path, tmp_path_factory, monkeypatch):
+    """Every test gets its own folders, no keys, no keyring and no network but loopback."""
     monkeypatch.setenv("NERFCONSOLE_HOME", str(tmp_path / "home"))
+    for name in ("HOME", "USERPROFILE", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+        monkeypatch.setenv(name, str(tmp_path_factory.getbasetemp() / "user" / tmp_path.name))
+    monkeypatch.delenv("NERFCONSOLE_DEBUG", raising=False)
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     keyring.set_keyring(fail.Keyring())
     for name in list(os.environ):

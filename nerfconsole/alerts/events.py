@@ -116,11 +116,11 @@ def _notice_failure(
     alerts.add_failed_run(store, model, now, error)
     failed = alerts.failed_runs(store, model)
     if len(failed) >= _FAILURES_IN_A_ROW:
-        text = f"{model}: the last {len(failed)} scheduled runs failed. {error}"
-        alerts.add_alert(
-            *(store, model, f"failing {failed[0].isoformat()}", "failing", now),
-            *(one_line(text, _LONGEST_TEXT), channel_names(config.alerts)),
+        text = one_line(
+            f"{model}: the last {len(failed)} scheduled runs failed. {error}", _LONGEST_TEXT
         )
+        key = f"failing {failed[0].isoformat()}"
+        alerts.add_alert(store, model, key, "failing", now, text, channel_names(config.alerts))
 
 
 def _deliver(store: Store, config: Config, now: datetime) -> list[str]:

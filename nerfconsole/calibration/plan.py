@@ -93,8 +93,9 @@ def plan_calibration(
     likely, most = _requests(len(probes), size + len(carried), size, candidates)
     done = resumed.done if resumed else 0
     likely = min(most, max(likely, done + size * SAMPLES))
-    each = _estimate(store, model, pool, probes)
-    has_runs = any(one.key == series_key(store, model) for one in watched_series(store, model.name))
+    typical = _estimate(store, model, pool, probes)
+    share_left = max(likely - done, 0) / typical.requests
+    has_runs = series_key(store, model) in {s.key for s in watched_series(store, model.name)}
     plan = Plan(
         model=model,
         key=key,
@@ -109,9 +110,9 @@ def plan_calibration(
         resumed=resumed,
         requests=likely,
         most_requests=most,
-        cost_usd=each.cost_usd and each.cost_usd * max(likely - done, 0) / each.requests,
+        cost_usd=None if typical.cost_usd is None else typical.cost_usd * share_left,
     )
-    sentences = (_aim(plan), *_cost(store, plan, each), _aftermath(plan, has_runs=has_runs))
+    sentences = (_aim(plan), *_cost(store, plan, typical), _aftermath(plan, has_runs=has_runs))
     return replace(plan, sentences=sentences)
 
 
@@ -125,8 +126,8 @@ def _pool(store: Store, model: Model, name: str) -> Panel:
     if name in POOLS and name not in panel_names(store):
         raise InputError(f"{name} is not downloaded. Run `nerfconsole panel add {name}` first.")
     panel = load_panel(store, name)
-    series = [one for one in watched_series(store, model.name) if one.panel == panel.hash]
-    flagged = {item for one in series for item in flags(store, one.id)}
+    on_panel = [s for s in watched_series(store, model.name) if s.panel == panel.hash]
+    flagged = {item for series in on_panel for item in flags(store, series.id)}
     items = [item for item in corrected_items(store, panel).values() if item.id not in flagged]
     if len(items) < LEAST_ITEMS:
         raise InputError(
@@ -193,31 +194,26 @@ def _aim(plan: Plan) -> str:
     )
 
 
-def _cost(store: Store, plan: Plan, each: CostEstimate) -> Iterator[str]:
+def _cost(store: Store, plan: Plan, typical: CostEstimate) -> Iterator[str]:
     done, spent = (plan.resumed.done, plan.resumed.cost_usd or 0) if plan.resumed else (0, 0)
-    left, per_request = (
-        plan.requests - done,
-        (each.input_tokens + each.output_tokens) / each.requests,
-    )
+    left = max(plan.requests - done, 0)
+    per_request = (typical.input_tokens + typical.output_tokens) / typical.requests
     price = "price unknown" if plan.cost_usd is None else f"about {dollars(plan.cost_usd)}"
+    doubt = "Harder questions get longer replies" if typical.measured else "Reply length is assumed"
     if done:
         yield f"Resuming: {counted(done, 'request')} already made will not be made again."
     yield (
-        f"About {max(left, 0):,} requests (at most {max(plan.most_requests - done, 0):,}) and"
-        f" {max(left, 0) * per_request:,.0f} tokens: {'free' if each.free else price}."
-        f" {'Harder questions get longer replies' if each.measured else 'Reply length is assumed'},"
-        " so this is rough."
+        f"About {left:,} requests (at most {max(plan.most_requests - done, 0):,}) and"
+        f" {left * per_request:,.0f} tokens: {'free' if typical.free else price}."
+        f" {doubt}, so this is rough."
     )
     caps = store.home.config().caps
-    over = [
-        key
-        for key, passed in (
-            ("run_usd", not each.free and spent + (plan.cost_usd or 0) > caps.run_usd),
-            ("run_tokens", plan.requests * per_request > caps.run_tokens),
-        )
-        if passed
-    ]
-    money = "" if each.free else f"{dollars(caps.run_usd)} and "
+    over = []
+    if not typical.free and spent + (plan.cost_usd or 0) > caps.run_usd:
+        over.append("run_usd")
+    if plan.requests * per_request > caps.run_tokens:
+        over.append("run_tokens")
+    money = "" if typical.free else f"{dollars(caps.run_usd)} and "
     cap = f"The run cap of {money}{caps.run_tokens:,} tokens bounds the whole calibration"
     if over:
         yield (

@@ -59,9 +59,9 @@ def item_chances(tallies: Sequence[ScreeningTally]) -> list[float]:
         return []
     graded = np.array([tally.right + tally.wrong for tally in tallies])
     shares = np.array([tally.right for tally in tallies]) / graded
-    luck = np.mean(shares * (1 - shares) / np.maximum(graded - 1, 1))
-    kept = np.sqrt(max(0, 1 - luck / shares.var())) if shares.var() else 0
-    return [float(chance) for chance in shares.mean() + kept * (shares - shares.mean())]
+    sampling_variance = np.mean(shares * (1 - shares) / np.maximum(graded - 1, 1))
+    shrinkage = np.sqrt(max(0, 1 - sampling_variance / shares.var())) if shares.var() else 0
+    return [float(chance) for chance in shares.mean() + shrinkage * (shares - shares.mean())]
 
 
 def _levels(plan: Plan, panel: Panel) -> dict[str, int]:
@@ -69,7 +69,7 @@ def _levels(plan: Plan, panel: Panel) -> dict[str, int]:
     for item in panel.items:
         if item.level and item not in plan.carried:
             levels[item.probe].append(item.level)
-    return {probe: median_low(found) for probe, found in levels.items()}
+    return {probe: median_low(asked) for probe, asked in levels.items()}
 
 
 def _findings(plan: Plan, result: Calibrated) -> Iterator[str]:

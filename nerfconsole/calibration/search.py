@@ -8,9 +8,9 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 
+import numpy as np
 from msgspec import Struct
 
-from nerfconsole.calibration.levels import Ladder
 from nerfconsole.calibration.plan import (
     LEVEL_ROUNDS,
     ROUND_ITEMS,
@@ -18,11 +18,73 @@ from nerfconsole.calibration.plan import (
     SAMPLES_PER_CANDIDATE,
 )
 from nerfconsole.panels.freeze import content_hash
+from nerfconsole.probes.registry import make_item
 from nerfconsole.records import Item
 
 _MOST_LOOKS = 3
 _LEAST_BATCH = 12
 _FAIR_TRIAL = 12  # items of one probe, after which it is dropped if none was in doubt
+
+
+_HIGHEST_LEVEL = 256
+_LONGEST_PROMPT = 20_000  # characters; a level that needs more would make every run costly
+
+# The chance of a right answer is taken to be logistic in the log of the level. These are the
+# half-way points and steepnesses that are weighed, and how often any answer is a fluke.
+_EDGES = np.linspace(np.log(0.25), np.log(2 * _HIGHEST_LEVEL), 240)[:, None]
+_SLOPES = np.array([1.5, 3.0, 6.0, 12.0])
+_LAPSE_RATE = 0.03
+_FIRST_LEVEL = 2
+_STEADY_ROUNDS = 3
+
+
+class Ladder:
+    """Makes a probe's items at the likeliest half-way level, given all that was answered."""
+
+    def __init__(self, probe: str, seed: int) -> None:
+        self.probe = probe
+        self._seed = seed
+        self._evidence = np.zeros((len(_EDGES), len(_SLOPES)))
+        self._made = 0
+        self._highest = 0  # of the levels answered so far
+        self._ceiling = _HIGHEST_LEVEL
+        self._rounds_since_climb = 0
+
+    @property
+    def converged(self) -> bool:
+        return self._rounds_since_climb >= _STEADY_ROUNDS
+
+    def items(self, count: int) -> list[Item]:
+        # Between two levels, each gets its share of the items.
+        edge = self._edge() if self._highest else _FIRST_LEVEL
+        return [self._item(int(edge + (place + 0.5) / count)) for place in range(count)]
+
+    def learn(self, results: Sequence[tuple[Item, float]]) -> None:
+        """Takes one round: each item, and the share of its samples that were right."""
+        levels = [item.level or 1 for item, _ in results]
+        for level, (_, right) in zip(levels, results, strict=True):
+            logistic = 0.5 + np.tanh(_SLOPES * (_EDGES - np.log(level)) / 2) / 2
+            chance = _LAPSE_RATE + (1 - 2 * _LAPSE_RATE) * logistic
+            self._evidence += right * np.log(chance) + (1 - right) * np.log(1 - chance)
+        climbed = max(levels) >= 1.5 * self._highest
+        self._rounds_since_climb = 0 if climbed else self._rounds_since_climb + 1
+        self._highest = max(self._highest, *levels)
+
+    def _edge(self) -> float:
+        weights = np.cumsum(np.exp(self._evidence - self._evidence.max()).sum(axis=1))
+        median = float(np.exp(_EDGES[np.searchsorted(weights, weights[-1] / 2), 0]))
+        # Hard items cost more, so the climb at most doubles.
+        return max(1, min(median, 2 * self._highest))
+
+    def _item(self, level: int) -> Item:
+        self._made += 1
+        while True:
+            level = min(level, self._ceiling)
+            item = make_item(self.probe, self._seed, level, self._made)
+            size = sum(len(message.content) for message in item.messages)
+            if size <= _LONGEST_PROMPT or level == 1:
+                return item
+            self._ceiling = level * 3 // 4
 
 
 class ScreeningTally(Struct, frozen=True):
@@ -72,7 +134,7 @@ class Search:
         self._batches = 0
 
     async def in_pool(self, pool: Sequence[Item]) -> list[Item]:
-        waiting = sorted(pool, key=self._lot)
+        waiting = sorted(pool, key=self._shuffled_place)
         while waiting and (count := self._next_batch()):
             await self._screen(waiting[:count])
             del waiting[:count]
@@ -85,32 +147,36 @@ class Search:
             screened = Counter(item.probe for item in self._screened)
             ladders.sort(key=lambda ladder: screened[ladder.probe])
             shares = [len(range(place, count, len(ladders))) for place in range(len(ladders))]
-            batch = [i for one, n in zip(ladders, shares, strict=True) for i in one.items(n)]
+            pairs = zip(ladders, shares, strict=True)
+            batch = [item for ladder, share in pairs for item in ladder.items(share)]
             await self._screen(batch)
-            _teach(ladders, batch, self.tallies)
+            _update_ladders(ladders, batch, self.tallies)
             ladders = [ladder for ladder in ladders if self._yields(ladder.probe)]
         # A deterministic model leaves no item in doubt. Those at its limit are the first to flip.
-        return self._best(self._size if self._found() <= self._size // 10 else self._size // 2)
+        return self._best(
+            self._size if self._count_in_doubt() <= self._size // 10 else self._size // 2
+        )
 
     async def _find_levels(self, ladders: list[Ladder]) -> list[Ladder]:
         """The probes of which the model got anything right."""
         answered = set()
         for number in range(1, LEVEL_ROUNDS + 1):
-            items = [i for one in ladders if not one.settled for i in one.items(ROUND_ITEMS)]
+            climbing = [ladder for ladder in ladders if not ladder.converged]
+            items = [item for ladder in climbing for item in ladder.items(ROUND_ITEMS)]
             if not items:
                 break
             tallies = await self._ask(f"finding levels {number}", items, 1)
-            _teach(ladders, items, tallies)
+            _update_ladders(ladders, items, tallies)
             answered |= {item.probe for item in items if tallies[item.id].right}
         return [ladder for ladder in ladders if ladder.probe in answered]
 
     def _next_batch(self) -> int:
         """How many more candidates should fill the panel, going by the yield so far."""
-        found = self._found()
-        missing = self._size - found
+        in_doubt = self._count_in_doubt()
+        missing = self._size - in_doubt
         if missing <= 0:
             return 0
-        likely = math.ceil(missing * (len(self._screened) + 1) / (found + 1))
+        likely = math.ceil(missing * (len(self._screened) + 1) / (in_doubt + 1))
         wanted = max(_LEAST_BATCH, min(likely, self._size))
         return min(wanted, self._candidates_left, self._samples_left // SAMPLES)
 
@@ -132,23 +198,23 @@ class Search:
         own = [self.tallies[item.id] for item in self._screened if item.probe == probe]
         return len(own) < _FAIR_TRIAL or any(tally.in_doubt for tally in own)
 
-    def _found(self) -> int:
+    def _count_in_doubt(self) -> int:
         return sum(self.tallies[item.id].in_doubt for item in self._screened)
 
     def _best(self, least: int) -> list[Item]:
         """The items in doubt, made up to `least` with the next best."""
         ranked = sorted(
             (item for item in self._screened if self.tallies[item.id].usable),
-            key=lambda item: (-self.tallies[item.id].rarer, self._lot(item)),
+            key=lambda item: (-self.tallies[item.id].rarer, self._shuffled_place(item)),
         )
-        return ranked[: min(self._size, max(self._found(), least))]
+        return ranked[: min(self._size, max(self._count_in_doubt(), least))]
 
-    def _lot(self, item: Item) -> str:
+    def _shuffled_place(self, item: Item) -> str:
         """A place in a shuffled order that is the same on every Python version."""
         return content_hash([self._seed, item.id])
 
 
-def _teach(
+def _update_ladders(
     ladders: Sequence[Ladder], items: Sequence[Item], tallies: dict[str, ScreeningTally]
 ) -> None:
     # A level whose replies are cut short or refused is as useless as one that is always missed.

@@ -74,16 +74,7 @@ def _print_plan(plan: Plan, output: str) -> None:
     if output == "text":
         print_text("\n".join(plan.sentences))
         return
-    print_json(
-        {
-            "model": plan.model.name,
-            "source": plan.source,
-            "panel": plan.name,
-            "requests": plan.requests,
-            "most_requests": plan.most_requests,
-            "done": plan.resumed.done if plan.resumed else 0,
-            "cost_usd": plan.cost_usd,
-            "switch": plan.switch,
-            "sentences": plan.sentences,
-        }
-    )
+    keys = ("source", "requests", "most_requests", "cost_usd", "switch", "sentences")
+    done = plan.resumed.done if plan.resumed else 0
+    fields = {key: getattr(plan, key) for key in keys}
+    print_json({"model": plan.model.name, "panel": plan.name, "done": done} | fields)

@@ -36,6 +36,20 @@ COMMANDS = {
     "schedule": "Install, show or remove the daily run.",
     "completion": "Print the completion script for your shell.",
 }
+_DEBUG_VARIABLE = "NERFCONSOLE_DEBUG"
+
+
+def _start_logging(ctx: click.Context, _option: click.Parameter, verbose: bool) -> None:
+    if verbose or os.environ.get(_DEBUG_VARIABLE, "0") not in ("", "0"):
+        from nerfconsole.cli.verbose import logging_to_stderr
+
+        ctx.find_root().with_resource(logging_to_stderr(_DEBUG_VARIABLE))
+
+
+def _verbose_option(*, hidden: bool) -> click.Option:
+    summary = f"Log each request, response, retry and wait to stderr. Or set {_DEBUG_VARIABLE}=1."
+    flag: dict[str, Any] = {"is_flag": True, "expose_value": False, "callback": _start_logging}
+    return click.Option(["--verbose"], hidden=hidden, help=summary, **flag)
 
 
 class _LazyCommands(click.Group):
@@ -48,6 +62,9 @@ class _LazyCommands(click.Group):
         module = "import_" if cmd_name == "import" else cmd_name
         command: click.Command = import_module(f"nerfconsole.cli.{module}").command
         command.name, command.short_help = cmd_name, COMMANDS[cmd_name]
+        for taker in (command, *getattr(command, "commands", {}).values()):
+            if all(option.name != "verbose" for option in taker.params):
+                taker.params.append(_verbose_option(hidden=True))
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -76,6 +93,7 @@ class _LazyCommands(click.Group):
     "nerfconsole",
     cls=_LazyCommands,
     invoke_without_command=True,
+    params=[_verbose_option(hidden=False)],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="nerfconsole %(version)s")

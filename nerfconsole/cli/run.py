@@ -55,6 +55,8 @@ def command(
 
 def _print_estimates(estimates: dict[str, CostEstimate], output: str) -> None:
     if output == "json":
-        print_json([{"model": name, **msgspec.to_builtins(one)} for name, one in estimates.items()])
+        print_json(
+            [{"model": name, **msgspec.to_builtins(cost)} for name, cost in estimates.items()]
+        )
     else:
-        print_text("\n".join(f"{name}: {one}" for name, one in estimates.items()))
+        print_text("\n".join(f"{name}: {cost}" for name, cost in estimates.items()))

@@ -59,9 +59,9 @@ def command(
     elif not installing:
         _show(home, read_plan(home), output)
     elif only_print:
-        _preview(home, control.draft(home, at.time() if at else None, scheduler), output)
+        _preview(home, control.propose(home, at.time() if at else None, scheduler), output)
     else:
-        plan = control.draft(home, at.time() if at else None, scheduler)
+        plan = control.propose(home, at.time() if at else None, scheduler)
         control.install(home, plan)
         _show(home, plan, output, just_installed=True)
         tell(f"{_NOTES[plan.scheduler]} `nerfconsole run --dry-run` shows a day's cost.")

@@ -11,13 +11,11 @@ import msgspec
 
 from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
 from nerfconsole.config import Home
-from nerfconsole.diagnose.probing import Card, Request, cannot_serve, probe_panel, run_probes
+from nerfconsole.diagnose.probing import Card, ProbeOptions, estimate_probes, run_probes
 from nerfconsole.diagnose.scores import Score
 from nerfconsole.errors import NerfError
-from nerfconsole.panels.freeze import freeze
 from nerfconsole.probes.probe import MAX_LEVEL
 from nerfconsole.records import Model, Outcome
-from nerfconsole.runner.budget import CostEstimate, estimate
 from nerfconsole.store.connection import Store
 from nerfconsole.text import dollars, one_line, signed
 from nerfconsole.watch.models import resolve_model
@@ -75,10 +73,10 @@ def score_probes(
 ) -> None:
     home = Home.find()
     model = resolve_model(home.config(), spec, **settings)
-    request = Request(samples=samples, level=level, new_baseline=new_baseline)
+    options = ProbeOptions(samples=samples, level=level, new_baseline=new_baseline)
     card = Card()
     with Store(home) as store:
-        cost = _estimate(store, model, names, request)
+        cost = estimate_probes(store, model, names, options)
         if dry_run and output == "json":
             print_json({"model": model.name, **msgspec.to_builtins(cost)})
         elif dry_run or not cost.free:
@@ -88,7 +86,7 @@ def score_probes(
         try:
             with progress_bars() as new_bar:
                 bar = new_bar(model.name)
-                asyncio.run(run_probes(store, model, names, request, progress=bar, card=card))
+                asyncio.run(run_probes(store, model, names, options, progress=bar, card=card))
         except KeyboardInterrupt:
             card.error = "Interrupted. The samples so far are kept."
     if card.scores and output == "json":
@@ -99,53 +97,43 @@ def score_probes(
         raise NerfError(card.error)
 
 
-def _estimate(store: Store, model: Model, names: Sequence[str], request: Request) -> CostEstimate:
-    panels = (probe_panel(name, request) for name in names if not cannot_serve(model, name))
-    items = [item for panel in panels for item in panel.items]
-    if not items:
-        return CostEstimate(
-            requests=0, input_tokens=0, output_tokens=0, cost_usd=0, free=True, measured=False
-        )
-    return estimate(store, model, freeze("probes", items))
-
-
 def _print_card(scores: list[Score]) -> None:
     header = f"{'PROBE':<13}{'SCORE':>5}  {'95%':<7}{'CHANGE':>7} {'SAMPLES':>8}  "
     room = max(30, shutil.get_terminal_size((120, 24)).columns - len(header))
     print_text(f"{header}DETAILS")
-    for one in scores:
-        value = "–" if one.score is None else f"{one.score:.0f}"
-        interval = "" if one.score is None else f"{one.low:.0f}–{one.high:.0f}"
-        row = f"{one.probe:<13}{value:>5}  {interval:<7}{_change(one):>8}{one.samples:>8}  "
-        for line in textwrap.wrap(_details(one), room, break_on_hyphens=False) or [""]:
+    for score in scores:
+        value = "–" if score.score is None else f"{score.score:.0f}"
+        interval = "" if score.score is None else f"{score.low:.0f}–{score.high:.0f}"
+        row = f"{score.probe:<13}{value:>5}  {interval:<7}{_change(score):>8}{score.samples:>8}  "
+        for line in textwrap.wrap(_details(score), room, break_on_hyphens=False) or [""]:
             print_text(f"{row}{line}".replace("\xa0", " ").rstrip())
             row = " " * len(header)
-    if changed := [one.change.since for one in scores if one.change and one.change.since]:
+    if changed := [score.change.since for score in scores if score.change and score.change.since]:
         when = f"{max(changed).astimezone():%d %b %H:%M}"
         print_text(f"\nCHANGE is since the last call ({when}). A * marks one that is beyond noise.")
-    if spent := sum(one.cost_usd or 0 for one in scores):
+    if spent := sum(score.cost_usd or 0 for score in scores):
         print_text(f"Cost: {dollars(spent)}")
 
 
-def _change(one: Score) -> str:
-    if one.change is None:
+def _change(score: Score) -> str:
+    if score.change is None:
         return ""
-    clear = (one.change.low or 0) > 0 or (one.change.high or 0) < 0
-    return signed(one.change.points, ".0f") + ("*" if clear else " ")
+    clear = (score.change.low or 0) > 0 or (score.change.high or 0) < 0
+    return signed(score.change.points, ".0f") + ("*" if clear else " ")
 
 
-def _details(one: Score) -> str:
+def _details(score: Score) -> str:
     """Each part is held together by no-break spaces, so that lines break between parts."""
-    parts = [f"{name} {_shown(v)}" for name, v in one.measurements.items() if v is not None]
+    parts = [f"{name} {_formatted(v)}" for name, v in score.measurements.items() if v is not None]
     parts += [
         f"{count} {outcome}"
-        for outcome, count in one.outcomes.items()
+        for outcome, count in score.outcomes.items()
         if count and outcome not in (Outcome.CORRECT, Outcome.WRONG)
     ]
     listed = ", ".join(one_line(part).replace(" ", "\xa0") for part in parts)
-    reason = one_line(one.reason or "", 400)
+    reason = one_line(score.reason or "", 400)
     return f"{listed} ({reason})" if listed and reason else listed or reason
 
 
-def _shown(value: float | str) -> str:
+def _formatted(value: float | str) -> str:
     return value if isinstance(value, str) else f"{value:g}"

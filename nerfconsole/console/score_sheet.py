@@ -41,7 +41,7 @@ def watched_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
 
 
 def probed_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
-    from nerfconsole.diagnose.stored_scores import stored_scores
+    from nerfconsole.diagnose.scores import stored_scores
 
     sheet: Sheet = {}
     for one in statuses:

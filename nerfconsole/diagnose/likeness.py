@@ -52,13 +52,15 @@ def _style(baseline: Asked, now: Asked) -> Likeness | None:
 
 def _timing(baseline: Asked, now: Asked) -> Likeness | None:
     return _least_alike(
-        baseline, now, lambda one: {name: math.log(v) for name, v in timings(one.reply).items()}
+        baseline,
+        now,
+        lambda sample: {name: math.log(v) for name, v in timings(sample.reply).items()},
     )
 
 
 def _fingerprint(baseline: Asked, now: Asked) -> Likeness | None:
     """The share of strings on which nothing differs."""
-    checks = [found for pair in _pairs(baseline, now) if (found := _matches(*pair))]
+    checks = [check for pair in _pairs(baseline, now) if (check := _matches(*pair))]
     if not checks:
         return None
     failed = dict.fromkeys(name for check in checks for name, same in check.items() if not same)

@@ -35,15 +35,15 @@ def family(sample: Sample, name: str) -> dict[str, float]:
 
 
 def timings(reply: Reply) -> dict[str, float]:
-    found = {"latency (ms)": reply.latency_ms, "first token (ms)": reply.first_token_ms}
+    measured = {"latency (ms)": reply.latency_ms, "first token (ms)": reply.first_token_ms}
     written = (reply.output_tokens or 0) - (reply.reasoning_tokens or 0)
     if reply.latency_ms and reply.first_token_ms and written > 1:
         streaming = reply.latency_ms - reply.first_token_ms
         # When thoughts are streamed, the first token is one of them, so they are timed too.
         tokens = (reply.output_tokens or 0) if reply.reasoning else written
         if streaming >= _LEAST_STREAM_MS:
-            found["tokens per second"] = 1000 * (tokens - 1) / streaming
-    return {name: value for name, value in found.items() if value and value > 0}
+            measured["tokens per second"] = 1000 * (tokens - 1) / streaming
+    return {name: value for name, value in measured.items() if value and value > 0}
 
 
 def brier(sample: Sample) -> float:
@@ -53,21 +53,21 @@ def brier(sample: Sample) -> float:
 
 
 def of_style(asked: Asked) -> Measurements:
-    styles = [found for _, sample in asked if (found := family(sample, "style"))]
-    shown = (
+    styles = [style for _, sample in asked if (style := family(sample, "style"))]
+    features = (
         ("length", "words", math.exp),
         ("sentence_length", "words a sentence", math.exp),
         ("vocabulary", "distinct words (%)", lambda value: 100 * math.exp(value)),
         ("markdown", "markdown per 100 words", math.expm1),
         ("hedging", "hedges per 100 words", math.expm1),
     )
-    return {label: _middle(undo(one[name]) for one in styles) for name, label, undo in shown}
+    return {label: _median(undo(style[name]) for style in styles) for name, label, undo in features}
 
 
 def of_timing(asked: Asked) -> Measurements:
     timed = [timings(sample.reply) for _, sample in asked]
     names = ("first token (ms)", "tokens per second", "latency (ms)")
-    return {name: _middle(one[name] for one in timed if name in one) for name in names}
+    return {name: _median(times[name] for times in timed if name in times) for name in names}
 
 
 def of_fingerprint(asked: Asked) -> Measurements:
@@ -101,14 +101,14 @@ def of_calibration(asked: Asked) -> Measurements:
 
 
 def of_routing(asked: Asked) -> Measurements:
-    found: Measurements = {}
+    measured: Measurements = {}
     for form, looks in enumerate(("easy", "hard"), 1):
         replies = [sample.reply for item, sample in asked if form_of(item) == form]
-        found[f"{looks} tokens"] = _middle(r.output_tokens for r in replies if r.output_tokens)
-        found[f"{looks} served as"] = _served(replies)
-    if found["easy served as"] == found["hard served as"]:
-        del found["easy served as"], found["hard served as"]
-    return found
+        measured[f"{looks} tokens"] = _median(r.output_tokens for r in replies if r.output_tokens)
+        measured[f"{looks} served as"] = _served(replies)
+    if measured["easy served as"] == measured["hard served as"]:
+        del measured["easy served as"], measured["hard served as"]
+    return measured
 
 
 def form_of(item: Item) -> int:
@@ -120,7 +120,7 @@ def _served(replies: list[Reply]) -> str | None:
     return " and ".join(sorted({r.served_model for r in replies if r.served_model})) or None
 
 
-def _middle(values: Iterable[float]) -> float | None:
+def _median(values: Iterable[float]) -> float | None:
     known = list(values)
     return round(median(known), 1) if known else None
 

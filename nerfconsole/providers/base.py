@@ -1,4 +1,4 @@
-"""What the runner needs from every provider."""
+"""What every provider takes, returns and raises."""
 
 from enum import Enum, auto
 from typing import Protocol
@@ -6,7 +6,29 @@ from typing import Protocol
 from msgspec import Struct
 
 from nerfconsole.errors import NerfError
-from nerfconsole.records import Item, Reply
+from nerfconsole.records import Item, Message, Reply, Tool
+
+TOP_LOGPROBS = 5  # the most that every vendor with logprobs allows
+
+
+class RequestSettings(Struct, frozen=True, kw_only=True):
+    """How to answer. What is None is not sent."""
+
+    system: str | None
+    temperature: float | None
+    effort: str | None
+    max_tokens: int | None
+    logprobs: bool
+    timeout: float  # seconds for the whole request
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """One turn of a conversation, whichever dialect carries it."""
+
+    messages: tuple[Message, ...]  # without the system prompt
+    tools: tuple[Tool, ...]
+    settings: RequestSettings
+    answer_key: Item  # read by simulated models alone
 
 
 class FaultKind(Enum):
@@ -26,6 +48,15 @@ class Fault(NerfError):  # noqa: N818
         self.retry_after = retry_after  # seconds that the server asked us to wait
 
 
+def fatal(cause: str, step: str) -> Fault:
+    return Fault(FaultKind.FATAL, f"{cause}\n{step}")
+
+
+def too_slow(seconds: float) -> Fault:
+    step = "If the model needs longer, raise its timeout in config.toml."
+    return Fault(FaultKind.PASSING, f"No complete reply came within {seconds:g} s.\n{step}")
+
+
 class NoListError(Fault):
     """The server answers, but does not list its models, or not for this key."""
 
@@ -42,7 +73,7 @@ class Provider(Protocol):
 
     async def setup(self) -> Setup: ...
 
-    async def ask(self, item: Item) -> Reply: ...
+    async def ask(self, request: Request) -> Reply: ...
 
     async def list_models(self) -> list[str]: ...
 

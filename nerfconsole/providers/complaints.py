@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from nerfconsole.providers.base import Fault, FaultKind
+from nerfconsole.providers.base import Fault, FaultKind, Request
 from nerfconsole.providers.keys import key_name, key_variable
 from nerfconsole.providers.presets import Kind, endpoint, preset_of
 from nerfconsole.providers.redaction import redact
 from nerfconsole.providers.waits import asked_wait
 from nerfconsole.providers.wire import Json, as_json, count, first, string, table, tables
-from nerfconsole.records import Item, Model
+from nerfconsole.records import Model
 from nerfconsole.text import one_line
 
 _LONGEST_READ = 20_000
@@ -67,12 +67,12 @@ def quoted(text: str) -> str:
     return one_line(redact(text[:_LONGEST_READ]), 240).rstrip(".")
 
 
-def explain(complaint: Complaint, model: Model, item: Item | None = None) -> Fault:
+def explain(complaint: Complaint, model: Model, request: Request | None = None) -> Fault:
     error = _error_of(complaint.body)
     said = _message_of(error)[:_LONGEST_READ]
     codes = _codes_of(error)
     status = complaint.status or _implied_status(error, codes)
-    kind, cause, step = _judge(status, f"{codes} {said}".lower(), error, model, item)
+    kind, cause, step = _classify(status, f"{codes} {said}".lower(), error, model, request)
     if kind is not FaultKind.FATAL and complaint.headers.get("x-should-retry") == "false":
         kind = FaultKind.ITEM
     stated = f"HTTP {status}" if complaint.status else ""
@@ -83,8 +83,8 @@ def explain(complaint: Complaint, model: Model, item: Item | None = None) -> Fau
     return Fault(kind, f"{message}\n{step}".strip(), wait)
 
 
-def _judge(
-    status: int, words: str, error: Json, model: Model, item: Item | None
+def _classify(
+    status: int, words: str, error: Json, model: Model, request: Request | None
 ) -> tuple[FaultKind, str, str]:
     """The kind of fault, its cause and the next step."""
     if status < 400 or status == 405:
@@ -100,9 +100,9 @@ def _judge(
         return FaultKind.FATAL, "did not accept the key", _key_step(model)
     if _UNKNOWN_MODEL.search(words):
         return _unknown_model(model)
-    if item and (item.tools or item.logprobs) and _EXTRAS.search(words):
+    if request and (request.tools or request.settings.logprobs) and _EXTRAS.search(words):
         return FaultKind.ITEM, "cannot serve this item's tools or logprobs", ""
-    if setting := _rejected_setting(words, model, item):
+    if setting := _rejected_setting(words, model, request):
         step = f"Change or remove {setting} in config.toml; that starts a new series."
         return FaultKind.FATAL, f"rejected the setting {setting}", step
     if status == 404:
@@ -144,13 +144,15 @@ def _is_quota(words: str, error: Json) -> bool:
     )
 
 
-def _rejected_setting(words: str, model: Model, item: Item | None) -> str | None:
+def _rejected_setting(words: str, model: Model, request: Request | None) -> str | None:
     """A setting that every item would be refused for."""
     if "context" in words:
         return None  # the length of this one prompt is part of the cause
+    cut_by_item = request is not None and request.settings.max_tokens != model.max_tokens
     for setting, mention in _SETTINGS.items():
-        own_cut = setting == "max_tokens" and item is not None and item.max_tokens is not None
-        if getattr(model, setting) is not None and not own_cut and mention.search(words):
+        if setting == "max_tokens" and cut_by_item:
+            continue
+        if getattr(model, setting) is not None and mention.search(words):
             return setting
     return None
 
@@ -187,7 +189,10 @@ def _message_of(error: Json) -> str:
 def _codes_of(error: Json) -> str:
     details = error.get("details")
     codes = [error.get(name) for name in ("type", "code", "status", "error_code", "param")]
-    codes += [table(details).get("error_code"), *(each.get("reason") for each in tables(details))]
+    codes += [
+        table(details).get("error_code"),
+        *(detail.get("reason") for detail in tables(details)),
+    ]
     return " ".join(code[:200] for code in codes[:20] if isinstance(code, str))
 
 
@@ -196,5 +201,5 @@ def _implied_status(error: Json, codes: str) -> int:
         return code
     if _QUOTA_CODES.search(codes):
         return 402
-    found = (status for words, status in _STATUSES.items() if re.search(words, codes.lower()))
-    return next(found, 500)
+    implied = (status for words, status in _STATUSES.items() if re.search(words, codes.lower()))
+    return next(implied, 500)

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from nerfconsole.errors import InputError, NerfError
-from nerfconsole.providers.base import Fault, FaultKind
+from nerfconsole.providers.base import fatal
 from nerfconsole.providers.presets import PRESETS, Kind, preset_of
-from nerfconsole.providers.redaction import redact as redact
 from nerfconsole.providers.redaction import remember
 from nerfconsole.records import Model
 
@@ -24,7 +23,7 @@ _VARIABLE = re.compile(r"[A-Z][A-Z0-9]{0,15}(_[A-Z0-9]{1,16}){1,7}")
 _ALSO_READ = {"GEMINI_API_KEY": "GOOGLE_API_KEY"}
 
 
-class Key(Struct, frozen=True):
+class KeyLocation(Struct, frozen=True):
     """Where a key was found. Its value stays out of here, and so out of every repr."""
 
     variable: str
@@ -44,7 +43,7 @@ def variable_named(name: str, watched: Callable[[], Mapping[str, Model]]) -> str
     elif name in map(key_variable, watched().values()) or _VARIABLE.fullmatch(name):
         return name
     else:  # the name is not quoted back, as it may be the key itself
-        keyed = ", ".join(each for each, preset in PRESETS.items() if preset.key_env)
+        keyed = ", ".join(provider for provider, preset in PRESETS.items() if preset.key_env)
         raise InputError(f"That is not a provider, a model or a variable.\nProviders: {keyed}.")
     if variable is None:
         own = "key_env" in preset_of(provider).settings
@@ -57,29 +56,22 @@ def needs_key(model: Model) -> bool:
     return bool(model.key_env) or preset_of(model.provider).kind is Kind.HOSTED
 
 
-def locate_key(model: Model) -> Key | None:
-    found = _look_up(model)
-    return found[0] if found else None
-
-
-def is_in_keyring(variable: str) -> bool:
-    return bool(_stored(variable))
+def locate_key(model: Model) -> KeyLocation | None:
+    return _look_up(model)[0]
 
 
 def required_key(model: Model) -> str | None:
     """The key to send, or None where the provider works without one."""
-    found = _look_up(model)
-    if found is None:
+    place, key = _look_up(model)
+    if place is None:
         if needs_key(model):
-            raise Fault(FaultKind.FATAL, _missing(model))
+            cause = f"{key_variable(model)} is not set, and no keyring gave one."
+            step = f"Set that variable, or run `nerfconsole key set {key_name(model)}`."
+            raise fatal(f"No key for {model.provider}: {cause}", step)
         return None
-    place, key = found
     if not _is_sendable(key):
-        raise Fault(
-            FaultKind.FATAL,
-            f"The key in {place.variable} holds a space or a character that no key has.\n"
-            "Copy it again, with nothing around it.",
-        )
+        cause = f"The key in {place.variable} holds a space or a character that no key has."
+        raise fatal(cause, "Copy it again, with nothing around it.")
     return key
 
 
@@ -97,7 +89,7 @@ def set_key(variable: str, key: str) -> None:
         raise InputError(f"That key {cause}. Copy it again, with nothing around it.")
     with _keyring_faults(f"Set the environment variable {variable} instead."):
         _keyring().set_password(_SERVICE, variable, key)
-    if _stored(variable) != key:  # the null backend accepts anything, and keeps nothing
+    if stored_key(variable) != key:  # the null backend accepts anything, and keeps nothing
         raise NerfError(
             f"The keyring did not keep the key.\nSet the environment variable {variable} instead."
         )
@@ -112,19 +104,19 @@ def remove_key(variable: str) -> bool:
     return stored
 
 
-def _look_up(model: Model) -> tuple[Key, str] | None:
+def _look_up(model: Model) -> tuple[KeyLocation | None, str]:
     variable = key_variable(model)
     if variable is None:
-        return None
+        return None, ""
     for name in (variable, _ALSO_READ.get(variable) if not model.key_env else None):
         if name and (key := _trimmed(os.environ.get(name, ""))):
-            return Key(name, "environment"), remember(key)
-    if stored := _stored(variable):
-        return Key(variable, "keyring"), remember(stored)
-    return None
+            return KeyLocation(name, "environment"), remember(key)
+    if stored := stored_key(variable):
+        return KeyLocation(variable, "keyring"), remember(stored)
+    return None, ""
 
 
-def _stored(variable: str) -> str | None:
+def stored_key(variable: str) -> str | None:
     try:
         return _keyring().get_password(_SERVICE, variable)
     except Exception:  # no keyring, or a locked one: the message for a missing key covers both
@@ -138,14 +130,6 @@ def _trimmed(key: str) -> str:
 
 def _is_sendable(key: str) -> bool:
     return 0 < len(key) <= _MAX_LENGTH and key.isascii() and key.isprintable() and " " not in key
-
-
-def _missing(model: Model) -> str:
-    variable = key_variable(model)
-    return (
-        f"No key for {model.provider}: {variable} is not set, and no keyring gave one.\n"
-        f"Set that variable, or run `nerfconsole key set {key_name(model)}`."
-    )
 
 
 def key_name(model: Model) -> str:

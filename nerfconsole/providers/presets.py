@@ -8,6 +8,7 @@ from ipaddress import ip_address
 from typing import Literal
 from urllib.parse import urlsplit
 
+import msgspec
 from msgspec import Struct
 
 from nerfconsole.errors import InputError
@@ -43,16 +44,14 @@ class Preset(Struct, frozen=True):
 
 
 def _cli(title: str, adapter: str, efforts: tuple[str, ...]) -> Preset:
-    return Preset(
-        title, adapter, kind=Kind.CLI, settings=_CLI_SETTINGS, efforts=efforts,
-        tools=False, logprobs=False,
-    )  # fmt: skip
+    preset = Preset(title, adapter, kind=Kind.CLI, settings=_CLI_SETTINGS, efforts=efforts)
+    return msgspec.structs.replace(preset, tools=False, logprobs=False)
 
 
 # fmt: off
 PRESETS = {
     "openai": Preset(
-        "OpenAI", "chat_vendors.OpenAI", "https://api.openai.com/v1", "OPENAI_API_KEY",
+        "OpenAI", "vendors.OpenAI", "https://api.openai.com/v1", "OPENAI_API_KEY",
         prices="openai"),
     "openai-responses": Preset(
         "OpenAI", "responses.Responses", "https://api.openai.com/v1", "OPENAI_API_KEY",
@@ -65,37 +64,37 @@ PRESETS = {
         "Gemini", "gemini.Gemini", "https://generativelanguage.googleapis.com/v1beta",
         "GEMINI_API_KEY", efforts=("adaptive", *_EFFORTS[:-1]), least_budget=1, prices="google"),
     "openrouter": Preset(
-        "OpenRouter", "openrouter.OpenRouter", "https://openrouter.ai/api/v1",
+        "OpenRouter", "vendors.OpenRouter", "https://openrouter.ai/api/v1",
         "OPENROUTER_API_KEY", settings=_SERVER_SETTINGS | {"host"}, prices="openrouter"),
-    "xai": Preset("xAI", "chat_vendors.XAI", "https://api.x.ai/v1", "XAI_API_KEY", prices="x-ai"),
+    "xai": Preset("xAI", "vendors.XAI", "https://api.x.ai/v1", "XAI_API_KEY", prices="x-ai"),
     "deepseek": Preset(
-        "DeepSeek", "chat_vendors.DeepSeek", "https://api.deepseek.com", "DEEPSEEK_API_KEY",
+        "DeepSeek", "vendors.DeepSeek", "https://api.deepseek.com", "DEEPSEEK_API_KEY",
         prices="deepseek"),
     "mistral": Preset(
-        "Mistral", "chat_vendors.Mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY",
+        "Mistral", "vendors.Mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY",
         logprobs=False, prices="mistral"),
     "groq": Preset(
-        "Groq", "chat_vendors.OpenAI", "https://api.groq.com/openai/v1", "GROQ_API_KEY",
+        "Groq", "vendors.OpenAI", "https://api.groq.com/openai/v1", "GROQ_API_KEY",
         logprobs=False, prices="groq"),
     "together": Preset(
-        "Together", "chat_vendors.Together", "https://api.together.ai/v1", "TOGETHER_API_KEY",
+        "Together", "vendors.Together", "https://api.together.ai/v1", "TOGETHER_API_KEY",
         prices="together"),
     "fireworks": Preset(
-        "Fireworks", "chat_vendors.Fireworks", "https://api.fireworks.ai/inference/v1",
+        "Fireworks", "vendors.Fireworks", "https://api.fireworks.ai/inference/v1",
         "FIREWORKS_API_KEY", prices="fireworks"),
     "azure": Preset(
-        "Azure OpenAI", "chat_vendors.OpenAI", None, "AZURE_OPENAI_API_KEY",
+        "Azure OpenAI", "vendors.OpenAI", None, "AZURE_OPENAI_API_KEY",
         url_form="https://RESOURCE.openai.azure.com/openai/v1", prices="azure"),
     "bedrock": Preset(
-        "Bedrock", "chat_vendors.OpenAI", None, "AWS_BEARER_TOKEN_BEDROCK",
+        "Bedrock", "vendors.OpenAI", None, "AWS_BEARER_TOKEN_BEDROCK",
         url_form="https://bedrock-mantle.REGION.api.aws/openai/v1", logprobs=False, prices="aws"),
     "openai-compatible": Preset(
         "The server", "chat.ChatCompletions", None, "OPENAI_COMPATIBLE_API_KEY", Kind.SERVER,
         url_form="http://127.0.0.1:8080/v1"),
     "ollama": Preset(
-        "Ollama", "local.Ollama", "http://localhost:11434/v1", None, Kind.SERVER),
+        "Ollama", "vendors.Ollama", "http://localhost:11434/v1", None, Kind.SERVER),
     "llamacpp": Preset(
-        "llama.cpp", "local.LlamaCpp", "http://localhost:9931/v1", "LLAMA_API_KEY", Kind.SERVER),
+        "llama.cpp", "vendors.LlamaCpp", "http://localhost:9931/v1", "LLAMA_API_KEY", Kind.SERVER),
     "vllm": Preset(
         "vLLM", "chat.ChatCompletions", "http://localhost:8000/v1", "VLLM_API_KEY", Kind.SERVER),
     "lmstudio": Preset(
@@ -130,13 +129,13 @@ def preset_of(provider: str) -> Preset:
 def check_model(model: Model) -> None:
     """Refuses a setting that the provider cannot take: dropping it would change the measurement."""
     preset = preset_of(model.provider)
-    for setting, given in _optional_settings(model).items():
-        if given and setting not in preset.settings:
+    given = msgspec.to_builtins(model)  # leaves out what is at its default
+    for setting in sorted((_SERVER_SETTINGS | _CLI_SETTINGS | {"host"}) - preset.settings):
+        if setting in given:
             raise InputError(f"{model.provider} cannot take the setting {setting}. Leave it out.")
     if preset.url_form and not model.base_url:
-        raise InputError(
-            f"{model.provider} needs an address. Give --base-url, such as {preset.url_form}."
-        )
+        step = f"Give --base-url, such as {preset.url_form}."
+        raise InputError(f"{model.provider} needs an address. {step}")
     if re.search("/(chat/completions|responses|messages)/*$", model.base_url or ""):
         raise InputError("The base URL names a route. End it at the version, such as /v1.")
     if not _is_model_id(model.model_id, preset):
@@ -153,17 +152,10 @@ def _is_model_id(model_id: str, preset: Preset) -> bool:
     return model_id.isprintable() and model_id == model_id.strip()
 
 
-def _optional_settings(model: Model) -> dict[str, bool]:
-    names = ("base_url", "key_env", "temperature", "max_tokens", "host", "pin")
-    return {name: getattr(model, name) is not None for name in names} | {
-        "hermetic": not model.hermetic
-    }
-
-
 def _check_effort(model: Model, preset: Preset) -> None:
     if not preset.efforts:
         raise InputError(f"{model.provider} cannot take the setting effort. Leave it out.")
-    budget = thinking_budget(model)
+    budget = thinking_budget(model.effort)
     if preset.least_budget is not None and budget is not None and budget >= preset.least_budget:
         if model.max_tokens is not None and budget >= model.max_tokens:
             raise InputError("The thinking budget leaves no room for a reply. Raise max_tokens.")
@@ -175,9 +167,9 @@ def _check_effort(model: Model, preset: Preset) -> None:
         )
 
 
-def thinking_budget(model: Model) -> int | None:
-    """The model's effort, when it is given as a number of tokens."""
-    return int(model.effort) if model.effort and re.fullmatch("[0-9]{1,7}", model.effort) else None
+def thinking_budget(effort: str | None) -> int | None:
+    """An effort that is given as a number of tokens."""
+    return int(effort) if effort and re.fullmatch("[0-9]{1,7}", effort) else None
 
 
 def reasons(model: Model) -> bool:

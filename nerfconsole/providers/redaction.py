@@ -29,11 +29,11 @@ class _Secret:
     def spans(self, text: str) -> Iterator[tuple[int, int]]:
         if len(self.key) < _SHORTEST_PART:
             whole = rf"(?<![^\W_]){re.escape(self.key)}(?![^\W_])"
-            yield from (found.span() for found in re.finditer(whole, text))
+            yield from (match.span() for match in re.finditer(whole, text))
             return
         yield from self._parts(text)
         if self.head in text or self.tail in text:
-            yield from (found.span() for found in self.ends.finditer(text))
+            yield from (match.span() for match in self.ends.finditer(text))
 
     def _parts(self, text: str) -> Iterator[tuple[int, int]]:
         key = self.key

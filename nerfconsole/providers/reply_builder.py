@@ -1,6 +1,7 @@
 """A reply while it is being read, and the one place where it is made safe to store."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,9 +23,8 @@ _MAX_LOGPROBS = 20
 
 
 def too_large() -> Fault:
-    return Fault(
-        FaultKind.ITEM, "The reply is over the size limit. Set max_tokens to keep replies shorter."
-    )
+    step = "Set max_tokens to keep replies shorter."
+    return Fault(FaultKind.ITEM, f"The reply is over the size limit. {step}")
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Call:
 
 
 @dataclass
-class Draft:
+class ReplyBuilder:
     """Its counts are read with `wire.count`. The fields typed `object` are as the server sent."""
 
     ending: Ending = Ending.ANSWER
@@ -67,10 +67,10 @@ class Draft:
             if not closed and self.ending is Ending.ANSWER:
                 self.ending = Ending.TRUNCATED
 
-    def reply(self, latency_ms: float, first_token_ms: float | None = None) -> Reply:
+    def build(self, latency_ms: float, first_token_ms: float | None = None) -> Reply:
         calls = self.calls.values()
         pieces = (self.text, self.reasoning, *([call.name, *call.arguments] for call in calls))
-        if sum(sum(map(len, each)) for each in pieces) > _MAX_CHARACTERS:
+        if sum(sum(map(len, entry)) for entry in pieces) > _MAX_CHARACTERS:
             raise too_large()
         cost = number(self.cost_usd)
         return Reply(
@@ -95,45 +95,39 @@ class Draft:
         )
 
     def _likeliest(self) -> dict[str, float]:
-        found: dict[str, float] = {}
+        logprobs: dict[str, float] = {}
         for token, logprob in self.logprobs[:_MAX_LOGPROBS]:
             if isinstance(token, str) and (value := number(logprob)) is not None:
-                found.setdefault(_safe(token[:_MAX_NAME]), value)
-        return found
+                logprobs.setdefault(_safe(token[:_MAX_NAME]), value)
+        return logprobs
 
     def _raw_json(self) -> str:
         fields = self.raw
         if "model" in fields:
             fields = fields | {"model": _without_folder(fields["model"])}
-        try:
+        with suppress(UnicodeEncodeError, RecursionError):
             text = msgspec.json.encode(fields).decode()
-        except (UnicodeEncodeError, RecursionError):
-            text = None
-        if text is not None and len(text) <= _MAX_RAW_FIELD and _safe(text) == text:
-            return text
-        return _carefully_encoded(fields)
-
-
-def _carefully_encoded(fields: Json) -> str:
-    """For the rare reply that is huge, deep, ill-formed or holds a key. Still valid JSON."""
-    kept, room = {}, _MAX_RAW
-    for name, value in fields.items():
-        text = as_json(value)
-        fits = 0 < len(text) <= min(room, _MAX_RAW_FIELD)
-        kept[_safe(name[:_MAX_NAME])] = _safe_value(value) if fits else "(too large to keep)"
-        room -= len(name) + (len(text) if fits else 0) + 25
-        if room <= 0:
-            break
-    return msgspec.json.encode(kept).decode()
+            if len(text) <= _MAX_RAW_FIELD and _safe(text) == text:
+                return text
+        # The rare reply that is huge, deep, ill-formed or holds a key.
+        kept, room = {}, _MAX_RAW
+        for name, value in fields.items():
+            text = as_json(value)
+            fits = 0 < len(text) <= min(room, _MAX_RAW_FIELD)
+            kept[_safe(name[:_MAX_NAME])] = _safe_value(value) if fits else "(too large to keep)"
+            room -= len(name) + (len(text) if fits else 0) + 25
+            if room <= 0:
+                break
+        return msgspec.json.encode(kept).decode()
 
 
 def _safe_value(value: Any, depth: int = 20) -> Any:
     if depth == 0:
         return "(too deep to keep)"
     if isinstance(value, dict):
-        return {_safe(name): _safe_value(each, depth - 1) for name, each in value.items()}
+        return {_safe(name): _safe_value(entry, depth - 1) for name, entry in value.items()}
     if isinstance(value, list):
-        return [_safe_value(each, depth - 1) for each in value]
+        return [_safe_value(entry, depth - 1) for entry in value]
     return _safe(value) if isinstance(value, str) else value
 
 

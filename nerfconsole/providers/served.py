@@ -33,7 +33,7 @@ def is_expected(requested: str, served: str | None, usual: str | None) -> bool:
 def is_listed(requested: str, listed: list[str]) -> bool:
     """Whether a provider's list has this id. Lists often give an alias by its snapshots alone."""
     wanted = _ALIAS.sub("", requested.removeprefix("models/"))
-    return any(wanted in (_ALIAS.sub("", each), _SNAPSHOT.sub("", each)) for each in listed)
+    return any(wanted in (_ALIAS.sub("", name), _SNAPSHOT.sub("", name)) for name in listed)
 
 
 def credit_models(model: Model, outputs: dict[str, int | None]) -> tuple[str | None, bool]:
@@ -60,10 +60,10 @@ def _is_or_dates(served: str, requested: str) -> bool:
     return _same_owner(served, requested) and _bare(requested) in (_bare(served), _family(served))
 
 
-def _same_owner(one: str, other: str) -> bool:
+def _same_owner(first: str, second: str) -> bool:
     """Either may leave out the owner in "owner/name"."""
-    owners = {each.lower().split("/")[-2] for each in (one, other) if "/" in each}
-    return len(owners) < 2 or one.lower().endswith(".gguf") or other.lower().endswith(".gguf")
+    owners = {name.lower().split("/")[-2] for name in (first, second) if "/" in name}
+    return len(owners) < 2 or first.lower().endswith(".gguf") or second.lower().endswith(".gguf")
 
 
 def _bare(model_id: str) -> str:

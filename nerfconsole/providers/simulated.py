@@ -9,7 +9,7 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nerfconsole.providers.base import Fault, FaultKind, Setup
+from nerfconsole.providers.base import Request, Setup, fatal
 from nerfconsole.records import Item, Model, Reply, ToolCall
 
 
@@ -45,33 +45,31 @@ class Simulator:
 
     async def setup(self) -> Setup:
         if self._behaviour not in _BEHAVIOURS:
-            raise Fault(
-                FaultKind.FATAL,
-                f"No simulated model is named '{self._behaviour}'."
-                f" Choose one of {', '.join(_BEHAVIOURS)}.",
-            )
+            step = f"Choose one of {', '.join(_BEHAVIOURS)}."
+            raise fatal(f"No simulated model is named '{self._behaviour}'.", step)
         return Setup()
 
-    async def ask(self, item: Item) -> Reply:
+    async def ask(self, request: Request) -> Reply:
+        item = request.answer_key
         if self._seed is None:
             await asyncio.sleep(_SECONDS_PER_REPLY)
         behaviour = _BEHAVIOURS[self._behaviour]
-        nature = random.Random(item.id)
-        luck = random.Random(self._seed and self._seed + item.id)
-        margin = 0.55 * (behaviour.skill - (item.level or 1)) + nature.gauss(0, 0.7)
-        right = luck.random() < 0.5 + math.tanh(margin / 2) / 2
-        length = behaviour.verbosity * math.exp(nature.gauss(6.3, 0.7) + luck.gauss(0, 0.3))
+        difficulty = random.Random(item.id)
+        draws = random.Random(self._seed and self._seed + item.id)
+        margin = 0.55 * (behaviour.skill - (item.level or 1)) + difficulty.gauss(0, 0.7)
+        right = draws.random() < 0.5 + math.tanh(margin / 2) / 2
+        length = behaviour.verbosity * math.exp(difficulty.gauss(6.3, 0.7) + draws.gauss(0, 0.3))
         tokens = min(round(length) + 1, item.max_tokens or 100_000)
-        first_token_ms = luck.lognormvariate(6.2, 0.2)
+        first_token_ms = draws.lognormvariate(6.2, 0.2)
         return replace(
-            _said(item, right, behaviour, luck),
+            _answer(item, right, behaviour, draws),
             stop_reason="stop",
             input_tokens=sum(len(message.content) for message in item.messages) // 4,
             output_tokens=tokens,
             first_token_ms=first_token_ms,
             latency_ms=first_token_ms + 15 * tokens,
             served_model=self._model.model_id,
-            request_id=f"simulated-{luck.getrandbits(40):010x}",
+            request_id=f"simulated-{draws.getrandbits(40):010x}",
         )
 
     async def list_models(self) -> list[str]:
@@ -81,36 +79,36 @@ class Simulator:
         return
 
 
-def _said(item: Item, right: bool, behaviour: _Behaviour, luck: random.Random) -> Reply:
+def _answer(item: Item, right: bool, behaviour: _Behaviour, draws: random.Random) -> Reply:
     if item.grader == "pick":
         taste = random.Random(behaviour.weights + item.id)
         odds = [taste.random() ** 3 for _ in item.choices]
-        return Reply(text=luck.choices(item.choices, odds)[0])
+        return Reply(text=draws.choices(item.choices, odds)[0])
     if item.grader == "style":
-        sentences = round(behaviour.verbosity * luck.uniform(5, 9)) + 1
-        return Reply(text=" ".join(luck.choices(_PROSE, k=sentences)))
+        sentences = round(behaviour.verbosity * draws.uniform(5, 9)) + 1
+        return Reply(text=" ".join(draws.choices(_PROSE, k=sentences)))
     if item.grader == "tool":
         call = json.loads(item.target)
         arguments = json.dumps(call["arguments"])
-        arguments = arguments if right else _slipped(arguments, luck)
+        arguments = arguments if right else _with_mistake(arguments, draws)
         return Reply(tool_calls=(ToolCall(call["name"], arguments),))
     answer = item.solution or item.target
     if not right and item.grader == "choice":
         letters = [chr(ord("A") + place) for place in range(len(item.choices) or 4)]
-        answer = luck.choice([letter for letter in letters if letter != item.target])
+        answer = draws.choice([letter for letter in letters if letter != item.target])
     elif not right and item.grader != "any":
-        answer = _slipped(answer, luck)
+        answer = _with_mistake(answer, draws)
     if item.solution or item.grader == "json":
         return Reply(text=answer)
     return Reply(text=f"This is a simulated reply, with its working left out.\n\nANSWER: {answer}")
 
 
-def _slipped(answer: str, luck: random.Random) -> str:
+def _with_mistake(answer: str, draws: random.Random) -> str:
     """The right answer with one believable mistake."""
     if answer.count("\n") > 1:
         return "\n".join(answer.splitlines()[:-1])
     if number := _NUMBER.search(answer):
-        off = int(number[0]) + luck.choice([1, 2, 10, 100])
+        off = int(number[0]) + draws.choice([1, 2, 10, 100])
         return f"{answer[: number.start()]}{off}{answer[number.end() :]}"
     joint = ", " if ", " in answer else " "
     first, *rest = answer.split(joint)

@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from nerfconsole.records import Tool
+
 Json = dict[str, Any]
 
 _MOST_TOKENS = 10**9
@@ -31,7 +33,7 @@ def last_object(printed: bytes) -> Json:
     """The JSON object that ends a program's output, whatever notices came before it."""
     if isinstance(whole := parse(printed), list):  # with `verbose` set, claude prints every message
         return table(whole[-1]) if whole else {}
-    starts = [found.end() - 1 for found in _OBJECT_START.finditer(printed)][-5:]
+    starts = [match.end() - 1 for match in _OBJECT_START.finditer(printed)][-5:]
     end = printed.rfind(b"}") + 1
     return table(whole) or next(filter(None, (table(parse(printed[at:end])) for at in starts)), {})
 
@@ -41,7 +43,7 @@ def table(value: object) -> Json:
 
 
 def tables(value: object) -> list[Json]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+    return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
 
 
 def first(value: object) -> Json:
@@ -69,7 +71,7 @@ def count(value: object) -> int | None:
 
 def total(*counts: int | None) -> int | None:
     """The sum of the known counts, or None when none is known."""
-    known = [each for each in counts if each is not None]
+    known = [entry for entry in counts if entry is not None]
     return sum(known) if known else None
 
 
@@ -87,3 +89,8 @@ def as_json(value: object) -> str:
         return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     except RecursionError:
         return ""
+
+
+def declared(tool: Tool, schema_field: str = "parameters") -> Json:
+    """A tool as every dialect declares it. They differ in what they call its schema."""
+    return {"name": tool.name, "description": tool.description, schema_field: tool.parameters}

@@ -10,13 +10,13 @@ from nerfconsole.config import checked_model
 from nerfconsole.errors import InputError
 from nerfconsole.panels.library import corrected_items
 from nerfconsole.providers.presets import check_model
-from nerfconsole.providers.reproduce import reproduce
 from nerfconsole.records import ALARMS, Item, Model, Outcome, Run, Sample, State, Verdict
 from nerfconsole.reports.disclosure import Shown
 from nerfconsole.reports.document import Block, Example, Line, Literal, Paragraph, Quote
 from nerfconsole.reports.evidence import Evidence
 from nerfconsole.reports.periods import ItemTally
 from nerfconsole.reports.wording import moment
+from nerfconsole.runner.reproduce import reproduce
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import item_samples
 from nerfconsole.text import counted, whole

@@ -24,12 +24,12 @@ _RECOUNT_SECONDS = 1.0  # other processes spend from the same monthly cap
 
 
 class CostEstimate(Struct, frozen=True, kw_only=True):
-    requests: int
-    input_tokens: int
-    output_tokens: int
-    cost_usd: float | None
-    free: bool  # costs neither money nor quota
-    measured: bool  # from this model's last run of this panel, not from an assumed reply length
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0
+    free: bool = True  # costs neither money nor quota
+    measured: bool = False  # from the last run of this panel, not from an assumed reply length
 
     def __str__(self) -> str:
         tokens = self.input_tokens + self.output_tokens
@@ -48,12 +48,14 @@ def estimate(store: Store, model: Model, panel: Panel, repeats: int = 1) -> Cost
         sum(_assumed_output(model, item) for item in panel.items) / len(panel.items),
     )
     requests = len(panel.items) * repeats
-    each = cost(model, Reply(input_tokens=round(input_tokens), output_tokens=round(output_tokens)))
+    per_request = cost(
+        model, Reply(input_tokens=round(input_tokens), output_tokens=round(output_tokens))
+    )
     return CostEstimate(
         requests=requests,
         input_tokens=round(input_tokens * requests),
         output_tokens=round(output_tokens * requests),
-        cost_usd=None if each is None else each * requests,
+        cost_usd=None if per_request is None else per_request * requests,
         free=is_free(model),
         measured=measured is not None,
     )
@@ -74,9 +76,8 @@ def _prompt_tokens(model: Model, item: Item) -> float:
 
 
 def _assumed_output(model: Model, item: Item) -> int:
-    return min(
-        item.max_tokens or model.max_tokens or _ASSUMED_OUTPUT_TOKENS, _ASSUMED_OUTPUT_TOKENS
-    )
+    cap = item.max_tokens or model.max_tokens or _ASSUMED_OUTPUT_TOKENS
+    return min(cap, _ASSUMED_OUTPUT_TOKENS)
 
 
 class Budget:

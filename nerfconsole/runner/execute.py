@@ -13,17 +13,8 @@ from nerfconsole.panels.library import corrected_items
 from nerfconsole.providers.base import Fault, Provider
 from nerfconsole.providers.presets import check_model
 from nerfconsole.providers.registry import open_provider
-from nerfconsole.records import (
-    Model,
-    Outcome,
-    Panel,
-    Progress,
-    Run,
-    RunKind,
-    RunStatus,
-    Series,
-    Summary,
-)
+from nerfconsole.records import Model, Outcome, Panel, Progress, Run, RunKind, RunStatus, Series
+from nerfconsole.runner.budget import Budget
 from nerfconsole.runner.lifecycle import INTERRUPTED, close_run, open_run
 from nerfconsole.runner.locks import model_lock
 from nerfconsole.runner.regrade import regrade_series
@@ -34,10 +25,6 @@ from nerfconsole.store.panels import save_panel
 from nerfconsole.store.runs import accepted_run, first_answered_run, get_run
 from nerfconsole.store.samples import commonest_error
 from nerfconsole.store.series import ensure_series, watched_series
-
-
-def _now() -> datetime:
-    return datetime.now(UTC)
 
 
 async def execute(
@@ -51,7 +38,7 @@ async def execute(
     progress: Progress | None = None,
     caps: Caps | None = None,
     provider: Provider | None = None,
-    clock: Callable[[], datetime] = _now,
+    clock: Callable[[], datetime] = lambda: datetime.now(UTC),
 ) -> Run:
     """Returns the ended run. Its `error` says why, if it stopped or nothing was answered."""
     check_model(model)
@@ -59,11 +46,11 @@ async def execute(
     async with AsyncExitStack() as stack:
         stack.enter_context(model_lock(store.home, model.name))
         series = _series(store, model, panel, clock())
-        usual = _first_summary(store, series)
+        usual = _first_run(store, series)
         setup, error = None, None
         try:
             if provider is None:
-                pinned = replace(model, host=model.host or (usual.host if usual else None))
+                pinned = replace(model, host=model.host or (usual.summary.host if usual else None))
                 provider = open_provider(pinned, store.home)
                 stack.push_async_callback(provider.aclose)
             setup = await provider.setup()
@@ -74,19 +61,10 @@ async def execute(
             store, series, kind=kind, label=label, planned=planned, setup=setup, now=clock()
         )
         if provider and setup:
-            accepted = accepted_run(store, series.id)
-            normal = accepted.summary if accepted else usual
-            usual_model = (normal.served_model or model.model_id) if normal else None
-            sampler = Sampler(
-                store,
-                model,
-                run,
-                provider,
-                usual_model=usual_model,
-                caps=caps,
-                clock=clock,
-                progress=progress,
-            )
+            normal = accepted_run(store, series.id) or usual
+            usual_model = (normal.summary.served_model or model.model_id) if normal else None
+            budget = Budget(store, model, run, caps, clock)
+            sampler = Sampler(store, model, run, provider, budget, usual_model, clock, progress)
             try:
                 error = await sampler.fill(list(corrected_items(store, panel).values()), repeats)
             except BaseException:
@@ -113,7 +91,7 @@ def _series(store: Store, model: Model, panel: Panel, now: datetime) -> Series:
     return series
 
 
-def _first_summary(store: Store, series: Series) -> Summary | None:
+def _first_run(store: Store, series: Series) -> Run | None:
     """Who served the series' first run. A probe, with no watch runs, borrows its model's."""
     relatives = [
         other
@@ -121,8 +99,7 @@ def _first_summary(store: Store, series: Series) -> Summary | None:
         if {**other.settings, "panel": series.panel} == series.settings
     ]
     own = [other for other in relatives if other.id == series.id]
-    first = next((first_answered_run(store, other.id) for other in own or relatives), None)
-    return first.summary if first else None
+    return next((first_answered_run(store, other.id) for other in own or relatives), None)
 
 
 def _end(store: Store, run: Run, error: str | None, now: datetime) -> Run:

@@ -2,6 +2,8 @@
 
 from datetime import datetime, timedelta
 
+from msgspec.structs import asdict
+
 from nerfconsole.providers.base import Setup
 from nerfconsole.providers.served import is_expected
 from nerfconsole.records import Grade, Outcome, Run, RunKind, RunStatus, Series
@@ -44,23 +46,11 @@ def open_run(
         elif run.status is RunStatus.RUNNING:
             close_run(store, run, RunStatus.STOPPED, now, INTERRUPTED)
     if resumed is None:
-        setup = setup or Setup()
-        run_id = begin_run(
-            store,
-            series,
-            started_at=now,
-            planned=planned,
-            kind=kind,
-            label=label,
-            cli_version=setup.cli_version,
-            digest=setup.digest,
-        )
-        return get_run(store, run_id)
+        run_id = begin_run(store, series, started_at=now, planned=planned, kind=kind, label=label)
+        resumed = get_run(store, run_id)
     setup = setup or Setup(resumed.cli_version, resumed.digest)
     started_at = resumed.started_at if resumed.summary.samples else now
-    reopen_run(
-        store, resumed.id, started_at=started_at, cli_version=setup.cli_version, digest=setup.digest
-    )
+    reopen_run(store, resumed.id, started_at=started_at, **asdict(setup))
     return get_run(store, resumed.id)
 
 
@@ -70,7 +60,7 @@ def close_run(store: Store, run: Run, status: RunStatus, now: datetime, error: s
     with store.transaction():
         end_run(store, run.id, status, now, error)
         if run.kind is RunKind.WATCH:
-            _settle_served_models(store, run)
+            _mark_other_models(store, run)
     if run.kind is RunKind.WATCH:
         judge_series(store, run.series)
     return get_run(store, run.id)
@@ -84,10 +74,10 @@ def _resumable(run: Run, now: datetime, setup: Setup | None = None) -> bool:
 
 
 def _why_partial(run: Run) -> str:
-    return run.error if run.error not in (None, INTERRUPTED) and run.error else "Interrupted."
+    return run.error if run.error and run.error != INTERRUPTED else "Interrupted."
 
 
-def _settle_served_models(store: Store, run: Run) -> None:
+def _mark_other_models(store: Store, run: Run) -> None:
     """Only when a series' first run ends is it known which model id is the usual one."""
     first = first_answered_run(store, run.series)
     if first is None or first.id != run.id:

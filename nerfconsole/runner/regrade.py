@@ -39,16 +39,12 @@ def regrade_item(store: Store, series_id: int, item: Item) -> int:
 
 
 def _regrade(store: Store, run: int, samples: Iterable[Sample], items: Mapping[str, Item]) -> int:
-    graded = (
-        (sample, grade(items[sample.item], sample.reply))
-        for sample in samples
-        if sample.item in items and _can_regrade(sample)
-    )
-    moved = [
-        (sample, new)
-        for sample, new in graded
-        if new != Grade(sample.outcome, sample.answer, sample.features)
-    ]
+    moved = []
+    for sample in samples:
+        if sample.item in items and _can_regrade(sample):
+            new = grade(items[sample.item], sample.reply)
+            if new != Grade(sample.outcome, sample.answer, sample.features):
+                moved.append((sample, new))
     if moved:
         with store.transaction():
             set_grades(store, run, moved)

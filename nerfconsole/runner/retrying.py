@@ -1,16 +1,19 @@
 """Gets one reply through a faulty path, and decides when a run should give up on the path."""
 
 import asyncio
+import logging
 import random
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 from msgspec import Struct
 
-from nerfconsole.providers.base import Fault, FaultKind, Provider
-from nerfconsole.records import Item, Reply
-from nerfconsole.runner.throttle import Throttle
+from nerfconsole.providers.base import Fault, FaultKind, Provider, Request
+from nerfconsole.records import Reply
+
+log = logging.getLogger(__name__)
 
 FIRST_WAIT = 0.25  # seconds; doubles with each fault of the same kind
 _LONGEST_BACKOFF = 30.0
@@ -46,14 +49,15 @@ class Asker:
         self.stop_reason = self.stop_reason or reason
         self._stopped.set()
 
-    async def ask(self, item: Item) -> Answered | None:
+    async def ask(self, request: Request) -> Answered | None:
         """None when the run stopped first: the item stays missing, and a resume asks it."""
         faults: Counter[FaultKind] = Counter()
         while True:
             try:
-                reply = await self._attempt(item)
+                reply = await self._attempt(request)
             except Fault as fault:
                 faults[fault.kind] += 1
+                log.debug("attempt %d failed: %s", faults.total(), fault)
                 if fault.kind is FaultKind.ITEM:
                     return Answered(None, faults.total(), str(fault))
                 if faults[fault.kind] >= self._attempts_for(fault.kind):
@@ -62,19 +66,20 @@ class Asker:
             else:
                 return Answered(reply, faults.total() + 1) if reply else None
 
-    async def _attempt(self, item: Item) -> Reply | None:
+    async def _attempt(self, request: Request) -> Reply | None:
         async with self._throttle.slot():
             while self._throttle.pause and not self.stop_reason:
                 await self._sleep(self._throttle.pause)
             if self.stop_reason:
                 return None
             try:
-                reply = await self._provider.ask(item)
+                reply = await self._provider.ask(request)
             except Fault as fault:
                 if fault.kind is FaultKind.RATE_LIMIT:
                     self._throttle.slow_down(fault.retry_after or 0)
                 raise
             self._throttle.speed_up()
+        log.debug("%s", reply)
         self._replied, self._last_reply, self._failed_in_a_row = True, time.monotonic(), 0
         return reply
 
@@ -108,5 +113,42 @@ class Asker:
         return Answered(None, attempts, str(fault))
 
     async def _sleep(self, seconds: float) -> None:
+        log.debug("waiting %.2f s before the next attempt", seconds)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stopped.wait(), seconds)
+
+
+class Throttle:
+    """Halves its limit on a rate limit, and wins one slot back for each round of replies."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._limit = float(most)
+        self._in_flight = 0
+        self._paused_until = 0.0
+        self._freed = asyncio.Event()
+
+    @property
+    def pause(self) -> float:
+        """Seconds until any request may be sent."""
+        return max(0.0, self._paused_until - time.monotonic())
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[None]:
+        while self._in_flight >= int(self._limit):
+            self._freed.clear()
+            await self._freed.wait()
+        self._in_flight += 1
+        try:
+            yield
+        finally:
+            self._in_flight -= 1
+            self._freed.set()
+
+    def slow_down(self, pause: float) -> None:
+        """A rate limit covers the whole key, so the wait that it names applies to every request."""
+        self._limit = max(1.0, self._limit / 2)
+        self._paused_until = max(self._paused_until, time.monotonic() + pause)
+
+    def speed_up(self) -> None:
+        self._limit = min(float(self._most), self._limit + 1 / self._limit)

@@ -7,7 +7,6 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from nerfconsole.config import Caps
 from nerfconsole.graders.grading import grade
 from nerfconsole.providers.base import Provider
 from nerfconsole.providers.presets import default_concurrency
@@ -16,6 +15,7 @@ from nerfconsole.providers.served import is_expected
 from nerfconsole.records import Ending, Grade, Item, Model, Outcome, Progress, Reply, Run, Sample
 from nerfconsole.runner.budget import Budget
 from nerfconsole.runner.locks import take_cancel
+from nerfconsole.runner.requests import RequestBuilder
 from nerfconsole.runner.retrying import Answered, Asker
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import add_samples, asked
@@ -32,9 +32,8 @@ class Sampler:
         model: Model,
         run: Run,
         provider: Provider,
-        *,
+        budget: Budget,
         usual_model: str | None,
-        caps: Caps,
         clock: Callable[[], datetime],
         progress: Progress | None,
     ) -> None:
@@ -42,7 +41,8 @@ class Sampler:
         self._usual_model, self._clock, self._progress = usual_model, clock, progress
         self._concurrency = model.concurrency or default_concurrency(model)
         self._asker = Asker(provider, self._concurrency)
-        self._budget = Budget(store, model, run, caps, clock)
+        self._requests = RequestBuilder(model)
+        self._budget = budget
         self._done = run.summary.samples
         self._missing: list[tuple[Item, int]] = []
 
@@ -75,7 +75,7 @@ class Sampler:
                 self._asker.stop(reached)
                 return
             item, repeat = self._missing.pop()
-            if answered := await self._asker.ask(item):
+            if answered := await self._asker.ask(self._requests.request(item)):
                 sample = self._sample(item, repeat, answered)
                 add_samples(self._store, self._run.id, [sample])
                 if answered.reply:
@@ -97,7 +97,7 @@ class Sampler:
             probe=item.probe,
             repeat=repeat,
             outcome=graded.outcome,
-            answer=graded.answer and storable(graded.answer),
+            answer=storable(graded.answer) if graded.answer else graded.answer,
             features=graded.features,
             time=self._clock(),
             attempts=answered.attempts,

@@ -22,7 +22,7 @@ class Scheduler(Protocol):
     def is_active(self, plan: Schedule) -> bool: ...
 
 
-def ask(*command: str, stdin: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
+def call(*command: str, stdin: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
     try:
         return subprocess.run(command, input=stdin, capture_output=True, timeout=_SECONDS)
     except FileNotFoundError:
@@ -33,13 +33,13 @@ def ask(*command: str, stdin: bytes = b"") -> "subprocess.CompletedProcess[bytes
         raise NerfError(f"{command[0]} did not answer in {_SECONDS} seconds. Try again.") from None
 
 
-def order(*command: str, stdin: bytes = b"") -> None:
-    """As `ask`, but it must succeed."""
-    if (result := ask(*command, stdin=stdin)).returncode:
-        raise refusal(result)
+def check_call(*command: str, stdin: bytes = b"") -> None:
+    """As `call`, but it must succeed."""
+    if (result := call(*command, stdin=stdin)).returncode:
+        raise call_error(result)
 
 
-def refusal(result: "subprocess.CompletedProcess[bytes]") -> NerfError:
+def call_error(result: "subprocess.CompletedProcess[bytes]") -> NerfError:
     said = one_line((result.stderr or result.stdout).decode(errors="replace"))
     return NerfError(
         f"{result.args[0]} failed: {said.rstrip('.') or f'exit status {result.returncode}'}.\n"

@@ -24,7 +24,7 @@ SCHEDULERS: dict[SchedulerName, Scheduler] = {
 DEFAULT_TIME = time(9)
 
 
-def draft(home: Home, at: time | None = None, scheduler: SchedulerName | None = None) -> Schedule:
+def propose(home: Home, at: time | None = None, scheduler: SchedulerName | None = None) -> Schedule:
     """What would be installed. Whatever is not given stays as it is installed now."""
     installed = read_plan(home)
     scheduler = scheduler or (installed.scheduler if installed else _usual_scheduler())
@@ -63,14 +63,14 @@ def remove(home: Home, scheduler: SchedulerName | None = None) -> bool:
     plan = read_plan(home)
     recorded = plan is not None and scheduler in (None, plan.scheduler)
     if scheduler and not recorded:
-        plan = draft(home, scheduler=scheduler)
+        plan = propose(home, scheduler=scheduler)
     if plan is None:
         return False
-    found = recorded or is_active(plan)
+    existed = recorded or is_active(plan)
     SCHEDULERS[plan.scheduler].remove(plan)
     if recorded:
         plan_file(home).unlink()
-    return found
+    return existed
 
 
 def is_active(plan: Schedule) -> bool:

@@ -4,7 +4,7 @@ import os
 import shlex
 
 from nerfconsole.errors import InputError
-from nerfconsole.schedule.base import ask, order, refusal, shell_line
+from nerfconsole.schedule.base import call, call_error, check_call, shell_line
 from nerfconsole.schedule.plan import Schedule
 
 _LONGEST_LINE = 990  # Vixie cron and its heirs cut or refuse a command of 1,000 bytes
@@ -47,13 +47,13 @@ def _is_ours(line: bytes, plan: Schedule) -> bool:
 
 
 def _crontab() -> list[bytes]:
-    result = ask("crontab", "-l")
+    result = call("crontab", "-l")
     said = result.stderr.lower()
     # After any other failure, saving would replace lines that we could not read.
     if result.returncode and b"no crontab" not in said and b"no such file" not in said:
-        raise refusal(result)
+        raise call_error(result)
     return result.stdout.removesuffix(b"\n").split(b"\n") if result.stdout else []
 
 
 def _save(lines: list[bytes]) -> None:
-    order("crontab", "-", stdin=b"".join(line + b"\n" for line in lines))
+    check_call("crontab", "-", stdin=b"".join(line + b"\n" for line in lines))

@@ -5,7 +5,7 @@ import plistlib
 import sys
 from pathlib import Path
 
-from nerfconsole.schedule.base import ask, listing, order, write_files
+from nerfconsole.schedule.base import call, check_call, listing, write_files
 from nerfconsole.schedule.plan import Schedule
 
 
@@ -16,17 +16,17 @@ def preview(plan: Schedule) -> str:
 def install(plan: Schedule) -> None:
     remove(plan)
     write_files({_path(plan): _agent(plan)})
-    order("launchctl", "bootstrap", _domain(), str(_path(plan)))
+    check_call("launchctl", "bootstrap", _domain(), str(_path(plan)))
 
 
 def remove(plan: Schedule) -> None:
     if is_active(plan):
-        order("launchctl", "bootout", f"{_domain()}/{plan.name}")
+        check_call("launchctl", "bootout", f"{_domain()}/{plan.name}")
     _path(plan).unlink(missing_ok=True)
 
 
 def is_active(plan: Schedule) -> bool:
-    return ask("launchctl", "print", f"{_domain()}/{plan.name}").returncode == 0
+    return call("launchctl", "print", f"{_domain()}/{plan.name}").returncode == 0
 
 
 def _domain() -> str:

@@ -13,10 +13,9 @@ from nerfconsole.schedule.plan import Schedule, SchedulerName
 
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 # These name files and folders, and hold no secret.
-_CARRIED = (
-    *("PYTHON_KEYRING_BACKEND", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
-    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"),
-)
+_SECURITY_SETTINGS = ("PYTHON_KEYRING_BACKEND", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_CLI_SETTINGS = ("NODE_EXTRA_CA_CERTS", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME")
+_CARRIED = _SECURITY_SETTINGS + _CLI_SETTINGS
 _CLI_LOGINS = {
     "claude-cli": "CLAUDE_CODE_OAUTH_TOKEN",
     "codex-cli": "CODEX_API_KEY",
@@ -40,19 +39,19 @@ def carried_variables(config: Config, scheduler: SchedulerName) -> dict[str, str
 
 def warnings(config: Config, plan: Schedule) -> list[str]:
     """Why scheduled runs may fail, each with its remedy."""
-    found = [line for model in config.models.values() for line in _about_model(model, plan)]
+    lines = [line for model in config.models.values() for line in _about_model(model, plan)]
     if not config.models:
-        found.append("No model is watched yet. Add one with `nerfconsole add`.")
+        lines.append("No model is watched yet. Add one with `nerfconsole add`.")
     if not Path(plan.command[0]).exists():
-        found.append(f"{plan.command[0]} is gone. Install the schedule again.")
+        lines.append(f"{plan.command[0]} is gone. Install the schedule again.")
     if config.alerts.webhook_env and not config.alerts.webhook:
         step = "Set `webhook` in config.toml instead."
-        found.append(f"{_unseen('the variable that webhook_env names', plan)} {step}")
+        lines.append(f"{_unseen('the variable that webhook_env names', plan)} {step}")
     if config.alerts.command and not _finds(plan, config.alerts.command[0]):
-        found.append("Scheduled runs will not find the alert command. Give its full path.")
+        lines.append("Scheduled runs will not find the alert command. Give its full path.")
     if proxy := next((name for name in _PROXIES if os.environ.get(name)), None):
-        found.append(f"{_unseen(proxy, plan)} If they need the proxy, set it in the scheduler.")
-    return list(dict.fromkeys(found))
+        lines.append(f"{_unseen(proxy, plan)} If they need the proxy, set it in the scheduler.")
+    return list(dict.fromkeys(lines))
 
 
 def _about_model(model: Model, plan: Schedule) -> Iterator[str]:
@@ -75,14 +74,14 @@ def _about_key(model: Model, plan: Schedule) -> Iterator[str]:
     if key is None or variable is None:
         if keys.needs_key(model):
             yield f"Scheduled runs will find no key: {variable} is not in the keyring. {step}"
-    elif key.source == "environment" and not keys.is_in_keyring(variable):
+    elif key.source == "environment" and not keys.stored_key(variable):
         yield f"{_unseen(key.variable, plan)} {step}"
     elif plan.scheduler == "cron":
         yield "The keyring may be locked under cron. Check the log after the first run."
 
 
 def _unseen(variable: str, plan: Schedule) -> str:
-    unless = ", unless it is set for your whole account" * (plan.scheduler == "schtasks")
+    unless = ", unless it is set for your whole account" if plan.scheduler == "schtasks" else ""
     return f"Scheduled runs will not see {variable}{unless}."
 
 

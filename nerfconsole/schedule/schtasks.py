@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nerfconsole.config import HOME_VARIABLE
 from nerfconsole.errors import InputError
-from nerfconsole.schedule.base import ask, listing, order, write_files
+from nerfconsole.schedule.base import call, check_call, listing, write_files
 from nerfconsole.schedule.plan import Schedule, next_run
 
 _LAUNCHER = """\
@@ -61,17 +61,17 @@ def install(plan: Schedule) -> None:
         task = Path(folder) / "task.xml"
         task.write_text(_task(plan), encoding="utf-16")
         write_files({_launcher_path(plan): _launcher(plan)})
-        order("schtasks", "/Create", "/F", "/TN", plan.name, "/XML", str(task))
+        check_call("schtasks", "/Create", "/F", "/TN", plan.name, "/XML", str(task))
 
 
 def remove(plan: Schedule) -> None:
     if is_active(plan):
-        order("schtasks", "/Delete", "/F", "/TN", plan.name)
+        check_call("schtasks", "/Delete", "/F", "/TN", plan.name)
     _launcher_path(plan).unlink(missing_ok=True)
 
 
 def is_active(plan: Schedule) -> bool:
-    return ask("schtasks", "/Query", "/TN", plan.name).returncode == 0
+    return call("schtasks", "/Query", "/TN", plan.name).returncode == 0
 
 
 def _launcher_path(plan: Schedule) -> Path:

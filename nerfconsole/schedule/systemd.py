@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from nerfconsole.schedule.base import ask, listing, order, shell_line, write_files
+from nerfconsole.schedule.base import call, check_call, listing, shell_line, write_files
 from nerfconsole.schedule.plan import Schedule
 
 _SYSTEMCTL = ("systemctl", "--user")
@@ -14,25 +14,25 @@ def preview(plan: Schedule) -> str:
 
 
 def install(plan: Schedule) -> None:
-    order(*_SYSTEMCTL, "daemon-reload")  # fails before anything is written, if it is going to
+    check_call(*_SYSTEMCTL, "daemon-reload")  # fails before anything is written, if it is going to
     write_files(_units(plan))
-    order(*_SYSTEMCTL, "daemon-reload")
+    check_call(*_SYSTEMCTL, "daemon-reload")
     # A persistent timer would count today's new time as missed, and spend money at once.
-    ask(*_SYSTEMCTL, "stop", _timer(plan))
-    ask(*_SYSTEMCTL, "clean", "--what=state", _timer(plan))
-    order(*_SYSTEMCTL, "enable", "--now", _timer(plan))
+    call(*_SYSTEMCTL, "stop", _timer(plan))
+    call(*_SYSTEMCTL, "clean", "--what=state", _timer(plan))
+    check_call(*_SYSTEMCTL, "enable", "--now", _timer(plan))
 
 
 def remove(plan: Schedule) -> None:
     if present := [path for path in _units(plan) if path.exists()]:
-        order(*_SYSTEMCTL, "disable", "--now", _timer(plan))
+        check_call(*_SYSTEMCTL, "disable", "--now", _timer(plan))
         for path in present:
             path.unlink()
-        order(*_SYSTEMCTL, "daemon-reload")
+        check_call(*_SYSTEMCTL, "daemon-reload")
 
 
 def is_active(plan: Schedule) -> bool:
-    return ask(*_SYSTEMCTL, "is-active", _timer(plan)).returncode == 0
+    return call(*_SYSTEMCTL, "is-active", _timer(plan)).returncode == 0
 
 
 def _timer(plan: Schedule) -> str:

@@ -47,7 +47,7 @@ class Diagnosis(Struct, frozen=True):
     model: str | None = None
 
 
-_Found = tuple[str, Health, str]
+_Result = tuple[str, Health, str]
 
 
 async def examine(home: Home, names: Sequence[str] = ()) -> list[Diagnosis]:
@@ -60,14 +60,14 @@ async def examine(home: Home, names: Sequence[str] = ()) -> list[Diagnosis]:
             return findings
         models = [config.model(name) for name in dict.fromkeys(names or config.models)]
         if store is not None:
-            findings += [Diagnosis(*found) for found in _check_watching(store, config)]
-        each = await asyncio.gather(*(_check_model(model, home, store) for model in models))
-    for model, founds in zip(models, each, strict=True):
-        findings += [Diagnosis(*found, model=model.name) for found in founds]
+            findings += [Diagnosis(*result) for result in _check_watching(store, config)]
+        per_model = await asyncio.gather(*(_check_model(model, home, store) for model in models))
+    for model, results in zip(models, per_model, strict=True):
+        findings += [Diagnosis(*result, model=model.name) for result in results]
     return findings
 
 
-def _check_config(home: Home) -> tuple[Config | None, _Found]:
+def _check_config(home: Home) -> tuple[Config | None, _Result]:
     try:
         config = home.config()
     except (NerfError, OSError) as error:
@@ -79,7 +79,7 @@ def _check_config(home: Home) -> tuple[Config | None, _Found]:
     return config, ("config", Health.OK, message)
 
 
-def _check_store(home: Home, stack: ExitStack) -> tuple[Store | None, _Found]:
+def _check_store(home: Home, stack: ExitStack) -> tuple[Store | None, _Result]:
     try:
         store = stack.enter_context(Store(home))
         flaw = damage(store)
@@ -93,10 +93,10 @@ def _check_store(home: Home, stack: ExitStack) -> tuple[Store | None, _Found]:
     return store, ("store", Health.OK, f"{size:,.1f} MB in {home.store_file}")
 
 
-def _check_watching(store: Store, config: Config) -> Iterator[_Found]:
+def _check_watching(store: Store, config: Config) -> Iterator[_Result]:
     now = datetime.now(UTC)
     if plan := read_plan(store.home):
-        yield from (("schedule", *found) for found in _check_plan(plan, store, config, now))
+        yield from (("schedule", *result) for result in _check_plan(plan, store, config, now))
     else:
         yield "schedule", Health.OK, "None. `nerfconsole schedule` sets up a daily run."
     for channel in channel_names(config.alerts):
@@ -125,24 +125,24 @@ def _check_plan(
     yield from ((Health.WARNING, warning) for warning in reach.warnings(config, plan))
 
 
-async def _check_model(model: Model, home: Home, store: Store | None) -> list[_Found]:
+async def _check_model(model: Model, home: Home, store: Store | None) -> list[_Result]:
     try:
         check_model(model)
     except NerfError as error:
         return [("settings", Health.FAILED, str(error))]
-    founds = [_check_panel(model, store)] if store else []
+    results = [_check_panel(model, store)] if store else []
     kind = preset_of(model.provider).kind
     if kind in (Kind.HOSTED, Kind.SERVER):
-        founds += [_check_price(model), _check_key(model)]
-        if founds[-1][1] is Health.FAILED:
-            return founds
+        results += [_check_price(model), _check_key(model)]
+        if results[-1][1] is Health.FAILED:
+            return results
     async with aclosing(open_provider(model, home)) as provider:
         if kind in (Kind.HOSTED, Kind.SERVER):
-            return founds + await _check_endpoint(model, provider, store)
-        return [*founds, await _check_program(model, provider)]
+            return results + await _check_endpoint(model, provider, store)
+        return [*results, await _check_program(model, provider)]
 
 
-def _check_panel(model: Model, store: Store) -> _Found:
+def _check_panel(model: Model, store: Store) -> _Result:
     try:
         items = load_panel(store, model.panel).items
     except NerfError as error:
@@ -153,7 +153,7 @@ def _check_panel(model: Model, store: Store) -> _Found:
     return "panel", Health.OK, f"{model.panel}, {counted(len(items), 'item')}"
 
 
-def _check_price(model: Model) -> _Found:
+def _check_price(model: Model) -> _Result:
     # Priced by the thousand, since some prices rise for very long prompts.
     inputs = cost(model, Reply(input_tokens=1000, output_tokens=0))
     outputs = cost(model, Reply(input_tokens=0, output_tokens=1000))
@@ -164,7 +164,7 @@ def _check_price(model: Model) -> _Found:
     return "price", Health.OK, prices if inputs or outputs else "Free"
 
 
-def _check_key(model: Model) -> _Found:
+def _check_key(model: Model) -> _Result:
     try:
         required_key(model)
     except Fault as fault:
@@ -173,7 +173,7 @@ def _check_key(model: Model) -> _Found:
     return "key", Health.OK, f"{key.variable}, from the {key.source}" if key else "None is sent"
 
 
-async def _check_program(model: Model, provider: Provider) -> _Found:
+async def _check_program(model: Model, provider: Provider) -> _Result:
     try:
         version = (await provider.setup()).cli_version
     except Fault as fault:
@@ -184,7 +184,7 @@ async def _check_program(model: Model, provider: Provider) -> _Found:
     return "program", Health.OK, f"{title} {version}. Only a run can test the login and the id."
 
 
-async def _check_endpoint(model: Model, provider: Provider, store: Store | None) -> list[_Found]:
+async def _check_endpoint(model: Model, provider: Provider, store: Store | None) -> list[_Result]:
     url = endpoint(model) or ""
     try:
         listed = await provider.list_models()

@@ -1,16 +1,31 @@
-"""Adds, edits and removes the models that are watched."""
+"""Adds, tries, edits and removes the models that are watched."""
 
+from contextlib import aclosing
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from nerfconsole.config import Config, checked_model, unknown_model
+from nerfconsole.config import Config, Home, checked_model, unknown_model
 from nerfconsole.errors import InputError
 from nerfconsole.panels.library import load_panel
 from nerfconsole.providers.presets import check_model
-from nerfconsole.records import Model
+from nerfconsole.providers.prices import cost
+from nerfconsole.providers.registry import open_provider
+from nerfconsole.records import Item, Message, Model, Reply
+from nerfconsole.runner.requests import RequestBuilder
 from nerfconsole.store.connection import Store
 from nerfconsole.store.series import model_names, set_listed
+
+_TEST_ITEM = Item(
+    id="test-call",
+    probe="test",
+    messages=(Message("user", "Reply with the one word: ready"),),
+    grader="contains",
+    target="ready",
+    max_tokens=16,
+)
+_TEST_SECONDS = 120.0
 
 
 def parse_model(spec: str, name: str | None = None, **settings: Any) -> Model:
@@ -62,3 +77,19 @@ def remove_model(store: Store, name: str) -> None:
     elif name not in (listed := model_names(store, listed_only=True)):
         raise unknown_model(name, sorted({*watched, *listed}))
     set_listed(store, name, False)
+
+
+async def list_models(model: Model, home: Home) -> list[str]:
+    """The ids that the model's provider offers; a CLI offers none. Spends nothing."""
+    unchosen = replace(model, model_id=model.model_id or "any")
+    async with aclosing(open_provider(unchosen, home)) as provider:
+        return await provider.list_models()
+
+
+async def try_model(model: Model, home: Home) -> Reply:
+    """One small request with the model's own settings. It is neither retried nor stored."""
+    hurried = replace(model, timeout=model.timeout or _TEST_SECONDS)
+    async with aclosing(open_provider(hurried, home)) as provider:
+        await provider.setup()
+        reply = await provider.ask(RequestBuilder(hurried).request(_TEST_ITEM))
+    return replace(reply, cost_usd=cost(model, reply))

@@ -28,7 +28,8 @@ class Skilled:
     async def setup(self):
         return Setup()
 
-    async def ask(self, item):
+    async def ask(self, request):
+        item = request.answer_key
         self.asked += 1
         right = self._luck.random() < self.chance(item)
         return Reply(text=(item.solution or f"ANSWER: {item.target}") if right else "ANSWER: -0.5")

@@ -17,10 +17,10 @@ def test_the_panel_is_in_doubt_and_as_sensitive_as_it_says(store):
 
 def test_a_stopped_calibration_resumes_and_pays_for_nothing_twice(store, ask):
     class Failing(Skilled):
-        async def ask(self, item):
+        async def ask(self, request):
             if self.asked == 60:
                 raise Fault(FaultKind.FATAL, "Out of credit.")
-            return await super().ask(item)
+            return await super().ask(request)
 
     with pytest.raises(NerfError, match="Out of credit"):
         calibrated(store, Failing(4), probes=["math"], size=10)

@@ -6,6 +6,7 @@ from nerfconsole.config import Home
 from nerfconsole.providers.presets import PRESETS, Kind
 from nerfconsole.providers.registry import open_provider
 from nerfconsole.records import Item, Message, Tool
+from nerfconsole.runner.requests import RequestBuilder
 
 KEY = "sk-test-Zq81mVx04LbN7TyR5cWd"
 HTTP = [name for name, preset in PRESETS.items() if preset.kind in (Kind.HOSTED, Kind.SERVER)]
@@ -20,7 +21,11 @@ def item(question="What is 6 times 7?", **fields):
     return Item(**{"id": "q", "probe": "math", "grader": "number", "target": "42"} | fields)
 
 
+def request(model, asked=None):
+    return RequestBuilder(model).request(asked or item())
+
+
 async def ask(model, asked=None):
     async with aclosing(open_provider(model, Home.find())) as provider:
         await provider.setup()
-        return await provider.ask(asked or item())
+        return await provider.ask(request(model, asked))

@@ -12,7 +12,7 @@ from nerfconsole.providers.registry import open_provider
 from nerfconsole.providers.served import is_expected
 from nerfconsole.providers.waits import asked_wait
 from nerfconsole.records import Model, Reply
-from tests.providers.asking import ask, item
+from tests.providers.asking import ask, request
 from tests.servers import Answer
 
 DATE = {"date": "Sat, 26 Dec 2026 10:00:00 GMT"}
@@ -46,7 +46,8 @@ def gemini_quota(quota):
     ],
 )
 def test_what_a_complaint_means(status, error, kind):
-    assert explain(Complaint({"error": error}, status), model(temperature=0), item()).kind is kind
+    cold = model(temperature=0)
+    assert explain(Complaint({"error": error}, status), cold, request(cold)).kind is kind
 
 
 @pytest.mark.parametrize(
@@ -88,8 +89,8 @@ async def test_openrouter_keeps_to_the_first_host(server, home):
     server.respond = lambda _: Answer(host="Fireworks")
     router = open_provider(server.model("openrouter", key_env="TEST_KEY"), home)
     async with aclosing(router):
-        await asyncio.gather(*(router.ask(item()) for _ in range(3)))
-    pinned = [request.body["provider"].get("only") for request in server.requests]
+        await asyncio.gather(*(router.ask(request(router.model)) for _ in range(3)))
+    pinned = [sent.body["provider"].get("only") for sent in server.requests]
     assert pinned == [None, ["Fireworks"], ["Fireworks"]]
 
 

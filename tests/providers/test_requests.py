@@ -10,8 +10,8 @@ import pytest
 
 from nerfconsole.errors import InputError
 from nerfconsole.providers.presets import PRESETS, check_model
-from nerfconsole.providers.reproduce import reproduce
 from nerfconsole.records import Message, Model
+from nerfconsole.runner.reproduce import reproduce
 from tests.providers.asking import DIALECTS, HTTP, KEY, WEATHER, ask, item
 
 GOLDEN = json.loads(Path(__file__).with_name("requests.json").read_text(encoding="utf-8"))

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nerfconsole.providers import reply_builder as draft
+from nerfconsole.providers import reply_builder
 from nerfconsole.providers.base import Fault, FaultKind
 from nerfconsole.providers.complaints import Complaint
 from nerfconsole.providers.dialects.anthropic import MessagesReader
@@ -47,7 +47,7 @@ def read(route, *chunks):
     reader = READERS[route]()
     for chunk in chunks:
         reader.feed(chunk)
-    return reader.finish().reply(0)
+    return reader.finish().build(0)
 
 
 @pytest.mark.parametrize("route", READERS)
@@ -113,7 +113,7 @@ async def test_thinking_in_the_text_is_set_aside(server, sent, text, ending):
 
 
 async def test_a_reply_past_the_size_limit_is_its_item_s_error(server):
-    server.respond = lambda _: Answer(body=b"data: " + b"x" * (draft.MAX_BODY_BYTES + 1))
+    server.respond = lambda _: Answer(body=b"data: " + b"x" * (reply_builder.MAX_BODY_BYTES + 1))
     with pytest.raises(Fault, match="size limit") as raised:
         await ask(server.model(key_env="TEST_KEY"))
     assert raised.value.kind is FaultKind.ITEM

@@ -69,7 +69,7 @@ def test_awkward_paths_reach_the_scheduled_process_intact(system, tmp_path, sche
     python.symlink_to(sys.executable)
     tell = "import os, sys, json; print(json.dumps([os.environ['NERFCONSOLE_HOME'], sys.argv[1]]))"
     plan = replace(
-        control.draft(home, scheduler=scheduler), command=(str(python), "-c", tell, "5%")
+        control.propose(home, scheduler=scheduler), command=(str(python), "-c", tell, "5%")
     )
     control.install(home, plan)
     start(system, plan)
@@ -137,7 +137,7 @@ def test_other_crontab_lines_are_kept_byte_for_byte(system, home, tmp_path):
     system.state("crontab").write_bytes(theirs)
     other = Home(tmp_path / "other")
     for folder, hour in ((home, 1), (other, 2), (home, 3)):
-        control.install(folder, control.draft(folder, time(hour), "cron"))
+        control.install(folder, control.propose(folder, time(hour), "cron"))
     added = system.state("crontab").read_bytes().removeprefix(theirs).splitlines()
     assert [line[:4] for line in added] == [b"0 2 ", b"0 3 "]
     assert control.remove(home) and control.remove(other)
@@ -159,8 +159,8 @@ def test_a_missing_scheduler_is_named(system, nerf):
 
 
 def test_changing_scheduler_leaves_one_job_at_the_same_time(system, home):
-    control.install(home, control.draft(home, time(0), "cron"))
-    control.install(home, control.draft(home, scheduler="systemd"))
+    control.install(home, control.propose(home, time(0), "cron"))
+    control.install(home, control.propose(home, scheduler="systemd"))
     assert system.state("crontab").read_bytes() == b""
     assert read_plan(home).at == time(0)
 
@@ -184,7 +184,7 @@ def test_a_job_whose_record_is_damaged_can_be_removed(system, home, nerf):
 def test_a_path_that_cannot_be_carried_is_refused(system, tmp_path, folder, scheduler):
     home = Home(tmp_path / folder)
     with pytest.raises(InputError):
-        control.install(home, control.draft(home, scheduler=scheduler))
+        control.install(home, control.propose(home, scheduler=scheduler))
     assert system.calls() == []
 
 
@@ -202,4 +202,4 @@ def test_the_usual_scheduler(system, home, monkeypatch, platform, has_user_manag
     if has_user_manager:
         (system.folder / "systemd").mkdir()
     monkeypatch.setattr(sys, "platform", platform)
-    assert control.draft(home).scheduler == expected
+    assert control.propose(home).scheduler == expected

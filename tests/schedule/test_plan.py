@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from nerfconsole.config import Home
-from nerfconsole.schedule.control import draft, install
+from nerfconsole.schedule.control import install, propose
 from nerfconsole.schedule.plan import missed_runs, next_run, read_plan
 from nerfconsole.store.alerts import add_failed_run
 from nerfconsole.store.runs import begin_run
@@ -24,7 +24,7 @@ def plan(home):
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(os.environ, "TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
         clock.tzset()
-        yield replace(draft(home, time(9), "cron"), installed_at=march(20, 12))
+        yield replace(propose(home, time(9), "cron"), installed_at=march(20, 12))
     clock.tzset()
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from nerfconsole.config import Alerts, Config
 from nerfconsole.records import Model
-from nerfconsole.schedule.control import draft
+from nerfconsole.schedule.control import propose
 from nerfconsole.schedule.reach import warnings
 
 
@@ -27,26 +27,26 @@ def test_keys(home, monkeypatch, in_shell, in_keyring, scheduler, expected):
         monkeypatch.setenv("OPENAI_API_KEY", "a-secret-value")
     if in_keyring:
         monkeypatch.setattr(keyring.get_keyring(), "get_password", lambda *_: "a-secret-value")
-    found = warnings(watching("openai"), draft(home, scheduler=scheduler))
+    found = warnings(watching("openai"), propose(home, scheduler=scheduler))
     assert [expected in warning for warning in found] == ([True] if expected else [])
 
 
 def test_a_keyless_server_needs_nothing(home):
-    assert warnings(watching("llamacpp"), draft(home, scheduler="cron")) == []
+    assert warnings(watching("llamacpp"), propose(home, scheduler="cron")) == []
 
 
 def test_a_cli_is_reached_only_if_it_was_on_path_at_install(system, home, monkeypatch):
     monkeypatch.setattr("nerfconsole.schedule.reach._SYSTEM_PATH", ())
-    config, before = watching("claude-cli"), draft(home, scheduler="cron")
+    config, before = watching("claude-cli"), propose(home, scheduler="cron")
     assert "Put it on PATH" in warnings(config, before)[0]
     system.add_program("claude")
     assert "`claude`. Install the schedule again" in warnings(config, before)[0]
-    assert warnings(config, draft(home, scheduler="cron")) == []
+    assert warnings(config, propose(home, scheduler="cron")) == []
 
 
 def test_alert_channels_and_proxies(home, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", "http://me:a-password@127.0.0.1:1")
-    plan = draft(home, scheduler="cron")
+    plan = propose(home, scheduler="cron")
     webhook, command, proxy = warnings(
         watching("llamacpp", webhook_env="HOOK", command=("./notify",)), plan
     )

@@ -12,6 +12,7 @@ from nerfconsole.records import Model, Outcome
 from nerfconsole.store.connection import Store
 from nerfconsole.watch.demo import prepare_demo
 from nerfconsole.watch.status import model_statuses
+from tests.providers.asking import request
 
 NOW = datetime(2026, 3, 9, 12, tzinfo=UTC)
 
@@ -46,7 +47,9 @@ async def test_the_simulator_answers_every_probe_in_a_form_that_is_graded(probe)
     panel = built_in_panel(probe) if probe == "standard" else probe_panel(probe)
     outcomes = set()
     for seed in "abcdef":
-        simulator = Simulator(Model(name="a", provider="simulated", model_id="small"), seed)
-        outcomes |= {grade(item, await simulator.ask(item)).outcome for item in panel.items}
+        model = Model(name="a", provider="simulated", model_id="small")
+        simulator = Simulator(model, seed)
+        for item in panel.items:
+            outcomes.add(grade(item, await simulator.ask(request(model, item))).outcome)
     has_answers = any(item.target for item in panel.items)
     assert outcomes == ({Outcome.CORRECT, Outcome.WRONG} if has_answers else {Outcome.CORRECT})

@@ -61,7 +61,7 @@ def panel_choices(store: Store) -> list[Choice]:
 
 
 def model_choices(model: Model, home: Home) -> list[Choice]:
-    from nerfconsole.watch.checkup import list_models
+    from nerfconsole.watch.models import list_models
 
     if ids := asyncio.run(list_models(model, home)):
         return [Choice(one) for one in sorted(set(ids))]
@@ -69,7 +69,7 @@ def model_choices(model: Model, home: Home) -> list[Choice]:
 
 
 def test_call(model: Model, home: Home) -> str:
-    from nerfconsole.watch.checkup import try_model
+    from nerfconsole.watch.models import try_model
 
     reply = asyncio.run(try_model(model, home))
     took = f" in {reply.latency_ms / 1000:.1f} s" if reply.latency_ms else ""

@@ -1,30 +1,23 @@
 """`claude -p`, for a Claude subscription."""
 
 import re
+import shlex
 import sys
 from pathlib import Path
 
-from nerfconsole.providers.asking import system_prompt
-from nerfconsole.providers.base import Fault, FaultKind
+from nerfconsole.providers.base import Fault, FaultKind, Request
+from nerfconsole.providers.cli_tools import program
 from nerfconsole.providers.cli_tools.process import Output
-from nerfconsole.providers.cli_tools.program import (
-    PLAIN_PROMPT,
-    CliProvider,
-    Invocation,
-    ProgramError,
-    transcript,
-)
+from nerfconsole.providers.cli_tools.program import CliProvider, Invocation, ProgramError
 from nerfconsole.providers.dialects.anthropic import ENDINGS, read_usage
-from nerfconsole.providers.reply_builder import Draft
+from nerfconsole.providers.reply_builder import ReplyBuilder
 from nerfconsole.providers.served import credit_models
 from nerfconsole.providers.wire import Json, as_json, count, last_object, string, table, without
-from nerfconsole.records import Ending, Item, Model
+from nerfconsole.records import Ending, Model
 
-_HERMETIC_ARGUMENTS = (
-    *("--tools", ""),
-    *("--strict-mcp-config", "--mcp-config", '{"mcpServers":{}}'),
-    "--disable-slash-commands",
-    *("--setting-sources", "project"),
+_HERMETIC_ARGUMENTS = shlex.split(
+    """--tools '' --strict-mcp-config --mcp-config '{"mcpServers":{}}'"""
+    " --disable-slash-commands --setting-sources project"
 )
 # The flags alone would still admit the user's own instructions, and a second model.
 _HERMETIC_SWITCHES = (
@@ -44,14 +37,14 @@ class ClaudeCli(CliProvider):
     kept = ("CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_GIT_BASH_PATH")
 
     @classmethod
-    def invocation(cls, model: Model, item: Item, folder: Path) -> Invocation:
-        call = Invocation(["-p", "--model", model.model_id], transcript(item))
-        if model.effort:
-            call.arguments += ["--effort", model.effort]
+    def invocation(cls, model: Model, request: Request, folder: Path) -> Invocation:
+        call = Invocation(["-p", "--model", model.model_id], program.transcript(request))
+        if request.settings.effort:
+            call.arguments += ["--effort", request.settings.effort]
         call.arguments += ["--output-format", "json", "--no-session-persistence"]
-        system, flag = system_prompt(model, item), "--append-system-prompt"
+        system, flag = request.settings.system, "--append-system-prompt"
         if model.hermetic:
-            system, flag = system or PLAIN_PROMPT, "--system-prompt"
+            system, flag = system or program.PLAIN_PROMPT, "--system-prompt"
             call.arguments += _HERMETIC_ARGUMENTS
             call.variables = dict.fromkeys(_HERMETIC_SWITCHES, "1")
         if system and _fits_an_argument(system):
@@ -64,33 +57,33 @@ class ClaudeCli(CliProvider):
         # With this set, it takes itself for a nested session and refuses to start.
         return without(super().environment(), "CLAUDECODE")
 
-    def read(self, output: Output, item: Item) -> Draft:
+    def read(self, output: Output, request: Request) -> ReplyBuilder:
         result = last_object(output.stdout)
-        draft = Draft(text=[string(result.get("result")) or ""], ending=_ending(result))
-        draft.stop_reason = result.get("stop_reason")
-        read_usage(draft, table(result.get("usage")))
-        draft.request_id = result.get("uuid") or result.get("session_id")
-        draft.raw = without(result, "result")
+        reply = ReplyBuilder(text=[string(result.get("result")) or ""], ending=_ending(result))
+        reply.stop_reason = result.get("stop_reason")
+        read_usage(reply, table(result.get("usage")))
+        reply.request_id = result.get("uuid") or result.get("session_id")
+        reply.raw = without(result, "result")
         if "ANTHROPIC_API_KEY" in self.environment():  # or else it is only a notional price
-            draft.cost_usd = result.get("total_cost_usd")
+            reply.cost_usd = result.get("total_cost_usd")
         used = table(result.get("modelUsage"))
         outputs = {name: count(table(used[name]).get("outputTokens")) for name in used}
-        draft.served_model, substituted = credit_models(self.model, outputs)
+        reply.served_model, substituted = credit_models(self.model, outputs)
         if substituted:
-            draft.ending = Ending.OTHER_MODEL
-        elif self.model.hermetic and draft.ending is Ending.ANSWER:
-            self._check_clean(draft, result, item)
-        return draft
+            reply.ending = Ending.OTHER_MODEL
+        elif self.model.hermetic and reply.ending is Ending.ANSWER:
+            self._check_clean(reply, result, request)
+        return reply
 
-    def _check_clean(self, draft: Draft, result: Json, item: Item) -> None:
+    def _check_clean(self, reply: ReplyBuilder, result: Json, request: Request) -> None:
         if result.get("num_turns", 1) != 1:
-            draft.ending, draft.stop_reason = Ending.FAILED, "claude took more than one turn"
+            reply.ending, reply.stop_reason = Ending.FAILED, "claude took more than one turn"
             return
-        prompt = transcript(item) + (system_prompt(self.model, item) or "")
-        if (draft.input_tokens or 0) > len(prompt.encode()) + _MOST_ADDED_TOKENS:
+        prompt = program.transcript(request) + (request.settings.system or "")
+        if (reply.input_tokens or 0) > len(prompt.encode()) + _MOST_ADDED_TOKENS:
             raise Fault(
                 FaultKind.ITEM,
-                f"claude sent {draft.input_tokens:,} input tokens, far more than the question: "
+                f"claude sent {reply.input_tokens:,} input tokens, far more than the question: "
                 "some configuration got in.\nUpdate claude, or add the model with --as-configured.",
             )
 
@@ -110,5 +103,5 @@ def _ending(result: Json) -> Ending:
 
 def _fits_an_argument(text: str) -> bool:
     if sys.platform == "win32":  # npm installs a batch file there, and cmd.exe reads its arguments
-        return text == PLAIN_PROMPT
+        return text == program.PLAIN_PROMPT
     return len(text) <= _LONGEST_ARGUMENT and "\0" not in text

@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from nerfconsole.providers.asking import too_slow
+from nerfconsole.providers.base import too_slow
 from nerfconsole.providers.reply_builder import MAX_BODY_BYTES, too_large
 
 _LINGER_SECONDS = 1  # for the pipes to drain after the program has exited

@@ -1,6 +1,7 @@
 """What the vendors' CLIs share: a fixed place to run, a recorded version, and plain faults."""
 
 import hashlib
+import logging
 import os
 import re
 import shutil
@@ -11,14 +12,15 @@ from time import perf_counter
 from typing import ClassVar
 
 from nerfconsole.config import Home
-from nerfconsole.providers.asking import deadline, turns
-from nerfconsole.providers.base import Fault, FaultKind, Setup
+from nerfconsole.providers.base import Fault, FaultKind, Request, Setup, fatal
 from nerfconsole.providers.cli_tools.process import Output, run_program
 from nerfconsole.providers.complaints import Complaint, explain, quoted
 from nerfconsole.providers.presets import preset_of
 from nerfconsole.providers.redaction import remember
-from nerfconsole.providers.reply_builder import Draft
-from nerfconsole.records import Item, Model, Reply
+from nerfconsole.providers.reply_builder import ReplyBuilder
+from nerfconsole.records import Model, Reply
+
+log = logging.getLogger(__name__)
 
 # Takes the place of a coding agent's own prompt, which would have the model reach for tools.
 PLAIN_PROMPT = "You are a helpful assistant."
@@ -82,11 +84,11 @@ class CliProvider(ABC):
 
     @classmethod
     @abstractmethod
-    def invocation(cls, model: Model, item: Item, folder: Path) -> Invocation:
+    def invocation(cls, model: Model, request: Request, folder: Path) -> Invocation:
         """`folder` is where to attach files."""
 
     @abstractmethod
-    def read(self, output: Output, item: Item) -> Draft:
+    def read(self, output: Output, request: Request) -> ReplyBuilder:
         """Raises ProgramError when there is no reply."""
 
     async def setup(self) -> Setup:
@@ -99,18 +101,20 @@ class CliProvider(ABC):
                     leftover.unlink(missing_ok=True)
         return Setup(cli_version=self._version)
 
-    async def ask(self, item: Item) -> Reply:
-        if item.tools:
+    async def ask(self, request: Request) -> Reply:
+        if request.tools:
             raise Fault(FaultKind.ITEM, f"{self.model.provider} cannot be given an item's tools.")
         await self._check_version()
-        invocation = self.invocation(self.model, item, self._home.folder("cli"))
+        invocation = self.invocation(self.model, request, self._home.folder("cli"))
+        log.debug("%s: %s %s", self.model.name, self.program, invocation)
         started = perf_counter()
-        output = await self._run(invocation, deadline(self.model))
+        output = await self._run(invocation, request.settings.timeout)
         latency = (perf_counter() - started) * 1000
+        log.debug("%s: %s", self.model.name, output)
         try:
-            reply = self.read(output, item).reply(latency)
+            reply = self.read(output, request).build(latency)
         except ProgramError as error:
-            raise self._explain(error, output, item) from None
+            raise self._explain(error, output, request) from None
         self._has_answered = True
         return reply
 
@@ -135,29 +139,20 @@ class CliProvider(ABC):
             return
         version, pin = await self._ask_version(), self.model.pin
         if pin and pin.strip().removeprefix("v") != version:
-            raise Fault(
-                FaultKind.FATAL,
-                f"{self.program} is at version {version}, but {self.model.name} is pinned to {pin}."
-                "\nInstall that version, or change pin in config.toml.",
-            )
+            cause = f"{self.program} is at version {version}, but {self.model.name} is pinned"
+            raise fatal(f"{cause} to {pin}.", "Install that version, or change pin in config.toml.")
         if self._version not in (None, version):
-            raise Fault(
-                FaultKind.FATAL,
-                f"{self.program} went from version {self._version} to {version} during the run.\n"
-                "Run again to start afresh under the new one.",
-            )
+            cause = f"{self.program} went from version {self._version} to {version} during the run."
+            raise fatal(cause, "Run again to start afresh under the new one.")
         self._version, self._installed = version, installed
 
     async def _ask_version(self) -> str:
         output = await self._run(Invocation(["--version"], ""), _VERSION_SECONDS)
-        found = _VERSION.search(output.stdout[:2000].decode(errors="replace"))
-        if output.status or not found:
-            raise Fault(
-                FaultKind.FATAL,
-                f"`{self.program} --version` gave no version ({quoted(last_words(output))}).\n"
-                "Reinstall it, and check that it runs in your shell.",
-            )
-        return found[0]
+        version = _VERSION.search(output.stdout[:2000].decode(errors="replace"))
+        if output.status or not version:
+            cause = f"`{self.program} --version` gave no version ({quoted(last_words(output))})."
+            raise fatal(cause, "Reinstall it, and check that it runs in your shell.")
+        return version[0]
 
     async def _run(self, invocation: Invocation, seconds: float) -> Output:
         try:
@@ -172,48 +167,37 @@ class CliProvider(ABC):
                 seconds=seconds,
             )
         except OSError as error:
-            raise Fault(
-                FaultKind.FATAL,
-                f"Cannot start {self.program}: {error.strerror}.\n"
-                "Check that it runs in your shell, and that the disk has room.",
-            ) from None
+            step = "Check that it runs in your shell, and that the disk has room."
+            raise fatal(f"Cannot start {self.program}: {error.strerror}.", step) from None
 
     def _path(self) -> Path:
-        if found := shutil.which(self.program):
-            return Path(found).absolute()
-        raise Fault(
-            FaultKind.FATAL,
-            f"There is no program named {self.program} on the PATH.\nInstall it and sign in.",
-        )
+        if path := shutil.which(self.program):
+            return Path(path).absolute()
+        cause = f"There is no program named {self.program} on the PATH."
+        raise fatal(cause, "Install it and sign in.")
 
     def _folder(self) -> Path:
         """Always the same one, since the model is told its path."""
         return self._home.folder("cli/empty" if self.model.hermetic else "cli/work")
 
-    def _explain(self, error: ProgramError, output: Output, item: Item) -> Fault:
+    def _explain(self, error: ProgramError, output: Output, request: Request) -> Fault:
         said = error.said or last_words(output)
         if _BAD_USAGE.search(said.lower()):
-            return Fault(
-                FaultKind.FATAL,
-                f"{self.program} {self._version} lacks an option that is needed ({quoted(said)})."
-                f"\nUpdate {self.program}.",
-            )
+            cause = f"{self.program} {self._version} lacks an option that is needed"
+            return fatal(f"{cause} ({quoted(said)}).", f"Update {self.program}.")
         if status := _status_of(said, error.status):
-            return explain(Complaint({"message": said, "code": status}), self.model, item)
+            return explain(Complaint({"message": said, "code": status}), self.model, request)
         return Fault(
             FaultKind.PASSING if self._has_answered else FaultKind.UNREACHABLE,
             f"{self.program} gave no reply ({quoted(said)}).\nCheck that it works in your shell.",
         )
 
 
-def transcript(item: Item) -> str:
+def transcript(request: Request) -> str:
     """A CLI takes one message, so earlier turns are quoted in it."""
-    *earlier, last = turns(item)
-    if not earlier:
-        return last.content
-    quotes = "\n".join(
-        f"<{turn.role}>\n{turn.content}\n</{turn.role}>" for turn in [*earlier, last]
-    )
+    if len(request.messages) == 1:
+        return request.messages[0].content
+    quotes = "\n".join(f"<{m.role}>\n{m.content}\n</{m.role}>" for m in request.messages)
     return f"{quotes}\n\nWrite the assistant's next message in this conversation, and nothing else."
 
 
@@ -236,6 +220,6 @@ def _status_of(said: str, given: int | None) -> int | None:
 
 def _write_once(path: Path, text: str) -> None:
     if not path.exists():  # written aside first: another run may be about to read it
-        draft = path.with_suffix(f".{os.getpid()}")
-        draft.write_bytes(text.encode())
-        draft.replace(path)
+        temporary = path.with_suffix(f".{os.getpid()}")
+        temporary.write_bytes(text.encode())
+        temporary.replace(path)

@@ -1,28 +1,13 @@
 """The Chat Completions dialect, as any compatible server speaks it."""
 
-from nerfconsole.providers.asking import (
-    TOP_LOGPROBS,
-    output_cap,
-    system_prompt,
-    turns,
-    wants_logprobs,
-)
+from nerfconsole.providers import wire
+from nerfconsole.providers.base import TOP_LOGPROBS, Request
 from nerfconsole.providers.complaints import Complaint
 from nerfconsole.providers.http.client import HttpProvider
 from nerfconsole.providers.http.reader import Reader, cut_short
 from nerfconsole.providers.reply_builder import Call
-from nerfconsole.providers.wire import (
-    Json,
-    as_json,
-    count,
-    first,
-    present,
-    string,
-    table,
-    tables,
-    without,
-)
-from nerfconsole.records import Ending, Item, Tool
+from nerfconsole.providers.wire import Json, count, first, string, table, tables, without
+from nerfconsole.records import Ending
 
 _ENDINGS = {
     **dict.fromkeys(("stop", "tool_calls", "function_call", "tool_use"), Ending.ANSWER),
@@ -53,12 +38,12 @@ class ChatReader(Reader):
             raise Complaint(choice)
         message = table(choice.pop("delta", None) or choice.get("message"))
         _keep(self._choice, choice)
-        if (logprobs := choice.get("logprobs")) and not self.draft.logprobs:
-            self.draft.logprobs = _first_token(table(logprobs))
+        if (logprobs := choice.get("logprobs")) and not self.reply.logprobs:
+            self.reply.logprobs = first_token(table(logprobs))
         content = message.get("content")
         if isinstance(content, str):
             if content:
-                self.draft.text.append(content)
+                self.reply.text.append(content)
             if len(message) == 1:  # nearly every event
                 return
         self._read_rest(message)
@@ -71,54 +56,54 @@ class ChatReader(Reader):
         self.ended = True
 
     def conclude(self) -> None:
-        draft, fields = self.draft, self.fields
+        reply, fields = self.reply, self.fields
         self.read_usage(table(fields.get("usage") or table(fields.get("x_groq")).get("usage")))
-        draft.stop_reason = self._choice.get("finish_reason")
-        draft.ending = self._ending(string(draft.stop_reason))
-        draft.set_thinking_aside()
-        draft.served_model = fields.get("model")
-        draft.fingerprint = fields.get("system_fingerprint")
-        draft.request_id = fields.get("id")
+        reply.stop_reason = self._choice.get("finish_reason")
+        reply.ending = self._ending(string(reply.stop_reason))
+        reply.set_thinking_aside()
+        reply.served_model = fields.get("model")
+        reply.fingerprint = fields.get("system_fingerprint")
+        reply.request_id = fields.get("id")
         choice = without(self._choice, "message", "logprobs", "text")
         if unfamiliar := without(self._message, *_TEXT_FIELDS, *_REASONING_FIELDS):
             choice["message"] = unfamiliar
-        draft.raw = without(fields, "obfuscation") | {"choices": [choice]}
+        reply.raw = without(fields, "obfuscation") | {"choices": [choice]}
 
     def read_usage(self, usage: Json) -> None:
-        draft = self.draft
-        draft.input_tokens = count(usage.get("prompt_tokens"))
+        reply = self.reply
+        reply.input_tokens = count(usage.get("prompt_tokens"))
         cached = table(usage.get("prompt_tokens_details")).get("cached_tokens")
-        draft.cached_tokens = count(usage.get("prompt_cache_hit_tokens", cached))
-        draft.output_tokens = count(usage.get("completion_tokens"))
+        reply.cached_tokens = count(usage.get("prompt_cache_hit_tokens", cached))
+        reply.output_tokens = count(usage.get("completion_tokens"))
         details = table(usage.get("completion_tokens_details"))
-        draft.reasoning_tokens = count(details.get("reasoning_tokens"))
-        if draft.reasoning_tokens and draft.output_tokens is not None:
-            together = draft.output_tokens + draft.reasoning_tokens
+        reply.reasoning_tokens = count(details.get("reasoning_tokens"))
+        if reply.reasoning_tokens and reply.output_tokens is not None:
+            together = reply.output_tokens + reply.reasoning_tokens
             if self.counts_reasoning_apart(count(usage.get("total_tokens")), together):
-                draft.output_tokens = together
+                reply.output_tokens = together
 
     def counts_reasoning_apart(self, total: int | None, together: int) -> bool:
-        return total == (self.draft.input_tokens or 0) + together
+        return total == (self.reply.input_tokens or 0) + together
 
     def _read_rest(self, message: Json) -> None:
-        draft = self.draft
+        reply = self.reply
         _keep(self._message, message)
         if thought := string(message.get("reasoning_content") or message.get("reasoning")):
-            draft.reasoning.append(thought)
+            reply.reasoning.append(thought)
         if refusal := string(message.get("refusal")):
-            draft.text.append(refusal)
+            reply.text.append(refusal)
             self._refused = True
         for part in tables(message.get("content")):  # Mistral's form
             if part.get("type") == "thinking":
-                thoughts = (string(each.get("text")) for each in tables(part.get("thinking")))
-                draft.reasoning.extend(filter(None, thoughts))
+                thoughts = (string(entry.get("text")) for entry in tables(part.get("thinking")))
+                reply.reasoning.extend(filter(None, thoughts))
             elif text := string(part.get("text")):
-                draft.text.append(text)
+                reply.text.append(text)
         for fragment in tables(message.get("tool_calls")):
             self._read_call(fragment)
 
     def _read_call(self, fragment: Json) -> None:
-        calls, function = self.draft.calls, table(fragment.get("function"))
+        calls, function = self.reply.calls, table(fragment.get("function"))
         name, index = string(function.get("name")), count(fragment.get("index"))
         identity = string(fragment.get("id"))
         # Some servers give no index, or the same one to every call: then the id tells them apart.
@@ -129,7 +114,9 @@ class ChatReader(Reader):
         call, arguments = calls[latest], function.get("arguments")
         call.name = call.name or name or ""
         if arguments is not None:
-            call.arguments.append(arguments if isinstance(arguments, str) else as_json(arguments))
+            call.arguments.append(
+                arguments if isinstance(arguments, str) else wire.as_json(arguments)
+            )
 
     def _ending(self, reason: str | None) -> Ending:
         if reason in _BREAKDOWNS:
@@ -140,7 +127,7 @@ class ChatReader(Reader):
             return _ENDINGS.get(reason.lower(), Ending.FAILED)
         if not self.has_output:
             raise cut_short()
-        reached_cap = self.cap is not None and (self.draft.output_tokens or 0) >= self.cap
+        reached_cap = self.cap is not None and (self.reply.output_tokens or 0) >= self.cap
         return Ending.TRUNCATED if reached_cap else Ending.ANSWER
 
 
@@ -154,10 +141,10 @@ def _keep(kept: Json, fields: Json) -> None:
             kept[name] = value
 
 
-def _first_token(logprobs: Json) -> list[tuple[object, object]]:
+def first_token(logprobs: Json) -> list[tuple[object, object]]:
     if token := first(logprobs.get("content")):
         likeliest = tables(token.get("top_logprobs")) or [token]
-        return [(each.get("token"), each.get("logprob")) for each in likeliest]
+        return [(entry.get("token"), entry.get("logprob")) for entry in likeliest]
     older = logprobs.get("top_logprobs")  # the Completions form, which Together keeps
     return list((table(older) or first(older)).items())
 
@@ -169,26 +156,22 @@ class ChatCompletions(HttpProvider):
     def route(self) -> str:
         return "/chat/completions"
 
-    def body(self, item: Item) -> Json:
-        model = self.model
-        messages = [{"role": turn.role, "content": turn.content} for turn in turns(item)]
-        if system := system_prompt(model, item):
+    def body(self, request: Request) -> Json:
+        settings = request.settings
+        messages = [{"role": turn.role, "content": turn.content} for turn in request.messages]
+        if system := settings.system:
             messages.insert(0, {"role": "system", "content": system})
-        body = present(
-            model=model.model_id,
+        tools = [{"type": "function", "function": wire.declared(tool)} for tool in request.tools]
+        body = wire.present(
+            model=self.model.model_id,
             messages=messages,
             stream=True,
             stream_options={"include_usage": True},
-            temperature=model.temperature,
-            reasoning_effort=model.effort,
-            tools=[_declared(tool) for tool in item.tools] or None,
-            **{self.cap_field: output_cap(model, item)},
+            temperature=settings.temperature,
+            reasoning_effort=settings.effort,
+            tools=tools or None,
+            **{self.cap_field: settings.max_tokens},
         )
-        if wants_logprobs(model, item):
+        if settings.logprobs:
             body |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
         return body
-
-
-def _declared(tool: Tool) -> Json:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-    return {"type": "function", "function": function}

@@ -2,30 +2,14 @@
 
 from urllib.parse import quote
 
-from nerfconsole.providers.asking import (
-    TOP_LOGPROBS,
-    output_cap,
-    system_prompt,
-    turns,
-    wants_logprobs,
-)
+from nerfconsole.providers import wire
+from nerfconsole.providers.base import TOP_LOGPROBS, Request
 from nerfconsole.providers.http.client import MAX_PAGES, HttpProvider, ids_in
 from nerfconsole.providers.http.reader import Reader
 from nerfconsole.providers.presets import thinking_budget
 from nerfconsole.providers.reply_builder import Call
-from nerfconsole.providers.wire import (
-    Json,
-    as_json,
-    count,
-    first,
-    present,
-    string,
-    table,
-    tables,
-    total,
-    without,
-)
-from nerfconsole.records import Ending, Item, Tool
+from nerfconsole.providers.wire import Json, count, first, string, table, tables, without
+from nerfconsole.records import Ending
 
 _REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "ESCALATION")
 _ENDINGS = {
@@ -50,10 +34,10 @@ class GeminiReader(Reader):
         self._fields.update(event)
         for part in tables(table(candidate.pop("content", None)).get("parts")):
             self._read_part(part)
-        if (result := table(candidate.pop("logprobsResult", None))) and not self.draft.logprobs:
+        if (result := table(candidate.pop("logprobsResult", None))) and not self.reply.logprobs:
             likeliest = tables(first(result.get("topCandidates")).get("candidates"))
             # A logprob of zero is left out, as is every default in Google's JSON.
-            self.draft.logprobs = [(c.get("token"), c.get("logProbability", 0)) for c in likeliest]
+            self.reply.logprobs = [(c.get("token"), c.get("logProbability", 0)) for c in likeliest]
         self._candidate.update(candidate)
 
     def read_whole(self, body: Json) -> None:
@@ -63,18 +47,18 @@ class GeminiReader(Reader):
         return bool(self._finish_reason() or self._block_reason())
 
     def conclude(self) -> None:
-        draft, fields = self.draft, self._fields
+        reply, fields = self.reply, self._fields
         reason = self._finish_reason()
-        draft.stop_reason = reason or self._block_reason()
-        draft.ending = _ENDINGS.get(reason, Ending.FAILED) if reason else Ending.REFUSED
+        reply.stop_reason = reason or self._block_reason()
+        reply.ending = _ENDINGS.get(reason, Ending.FAILED) if reason else Ending.REFUSED
         usage = table(fields.get("usageMetadata"))
-        draft.input_tokens = count(usage.get("promptTokenCount"))
-        draft.cached_tokens = count(usage.get("cachedContentTokenCount"))
-        draft.reasoning_tokens = count(usage.get("thoughtsTokenCount"))
+        reply.input_tokens = count(usage.get("promptTokenCount"))
+        reply.cached_tokens = count(usage.get("cachedContentTokenCount"))
+        reply.reasoning_tokens = count(usage.get("thoughtsTokenCount"))
         visible = count(usage.get("candidatesTokenCount"))
-        draft.output_tokens = total(visible, draft.reasoning_tokens)
-        draft.served_model, draft.request_id = fields.get("modelVersion"), fields.get("responseId")
-        draft.raw = fields | {"candidates": [without(self._candidate, "continuationToken")]}
+        reply.output_tokens = wire.total(visible, reply.reasoning_tokens)
+        reply.served_model, reply.request_id = fields.get("modelVersion"), fields.get("responseId")
+        reply.raw = fields | {"candidates": [without(self._candidate, "continuationToken")]}
 
     def _finish_reason(self) -> str | None:
         reason = string(self._candidate.get("finishReason"))
@@ -84,12 +68,12 @@ class GeminiReader(Reader):
         return string(table(self._fields.get("promptFeedback")).get("blockReason"))
 
     def _read_part(self, part: Json) -> None:
-        draft = self.draft
+        reply = self.reply
         if text := string(part.get("text")):
-            (draft.reasoning if part.get("thought") else draft.text).append(text)
+            (reply.reasoning if part.get("thought") else reply.text).append(text)
         elif call := table(part.get("functionCall")):
-            arguments = [as_json(call.get("args", {}))]
-            draft.calls[len(draft.calls)] = Call(string(call.get("name")) or "", arguments)
+            arguments = [wire.as_json(call.get("args", {}))]
+            reply.calls[len(reply.calls)] = Call(string(call.get("name")) or "", arguments)
 
 
 class Gemini(HttpProvider):
@@ -102,38 +86,31 @@ class Gemini(HttpProvider):
     def headers(self) -> dict[str, str]:
         return {"x-goog-api-key": self._key or ""}
 
-    def body(self, item: Item) -> Json:
-        model, system = self.model, system_prompt(self.model, item)
-        config = present(
-            maxOutputTokens=output_cap(model, item),
-            temperature=model.temperature,
-            thinkingConfig=self._thinking(),
+    def body(self, request: Request) -> Json:
+        settings, system = request.settings, request.settings.system
+        config = wire.present(
+            maxOutputTokens=settings.max_tokens,
+            temperature=settings.temperature,
+            thinkingConfig=_thinking(settings.effort),
         )
-        if wants_logprobs(model, item):
+        if settings.logprobs:
             config |= {"responseLogprobs": True, "logprobs": TOP_LOGPROBS}
-        declarations = [_declared(tool) for tool in item.tools]
-        return present(
+        declarations = [wire.declared(tool, "parametersJsonSchema") for tool in request.tools]
+        return wire.present(
             systemInstruction={"parts": [{"text": system}]} if system else None,
             contents=[
                 {"role": _ROLES[turn.role], "parts": [{"text": turn.content}]}
-                for turn in turns(item)
+                for turn in request.messages
             ],
             generationConfig=config or None,
             tools=[{"functionDeclarations": declarations}] if declarations else None,
         )
 
-    def _thinking(self) -> Json | None:
-        effort = self.model.effort
-        if effort is None:
-            return None
-        budget = _BUDGETS.get(effort, thinking_budget(self.model))
-        return {"thinkingLevel": effort.upper()} if budget is None else {"thinkingBudget": budget}
-
     async def list_models(self) -> list[str]:
         entries: list[Json] = []
         token = None
         for _ in range(MAX_PAGES):
-            query = present(pageSize=1000, pageToken=token)
+            query = wire.present(pageSize=1000, pageToken=token)
             page = table(await self.get(f"{self.base_url}/models", **query))
             entries += filter(_can_answer, tables(page.get("models")))
             if not (token := string(page.get("nextPageToken"))):
@@ -146,9 +123,8 @@ def _can_answer(entry: Json) -> bool:
     return isinstance(methods, list) and "generateContent" in methods
 
 
-def _declared(tool: Tool) -> Json:
-    return {
-        "name": tool.name,
-        "description": tool.description,
-        "parametersJsonSchema": tool.parameters,
-    }
+def _thinking(effort: str | None) -> Json | None:
+    if effort is None:
+        return None
+    budget = _BUDGETS.get(effort, thinking_budget(effort))
+    return {"thinkingLevel": effort.upper()} if budget is None else {"thinkingBudget": budget}

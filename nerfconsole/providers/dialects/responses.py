@@ -1,18 +1,14 @@
 """OpenAI's Responses dialect."""
 
-from nerfconsole.providers.asking import (
-    TOP_LOGPROBS,
-    output_cap,
-    system_prompt,
-    turns,
-    wants_logprobs,
-)
+from nerfconsole.providers import wire
+from nerfconsole.providers.base import TOP_LOGPROBS, Request
 from nerfconsole.providers.complaints import Complaint
+from nerfconsole.providers.dialects.chat import first_token
 from nerfconsole.providers.http.client import HttpProvider
 from nerfconsole.providers.http.reader import Reader
 from nerfconsole.providers.reply_builder import Call
-from nerfconsole.providers.wire import Json, count, first, present, string, table, tables, without
-from nerfconsole.records import Ending, Item, Tool
+from nerfconsole.providers.wire import Json, count, string, table, tables, without
+from nerfconsole.records import Ending
 
 _TERMINAL = ("response.completed", "response.incomplete", "response.failed")
 _INCOMPLETE = {"max_output_tokens": Ending.TRUNCATED, "content_filter": Ending.REFUSED}
@@ -52,57 +48,55 @@ class ResponsesReader(Reader):
         self.ended = isinstance(body.get("output"), list)
 
     def conclude(self) -> None:
-        draft, response = self.draft, self._response
+        reply, response = self.reply, self._response
         if response.get("status") in ("failed", "cancelled", "in_progress", "queued"):
             raise Complaint(response.get("error") or {"message": "the response did not complete"})
         usage = table(response.get("usage"))
-        draft.input_tokens = count(usage.get("input_tokens"))
-        draft.cached_tokens = count(table(usage.get("input_tokens_details")).get("cached_tokens"))
-        draft.output_tokens = count(usage.get("output_tokens"))
+        reply.input_tokens = count(usage.get("input_tokens"))
+        reply.cached_tokens = count(table(usage.get("input_tokens_details")).get("cached_tokens"))
+        reply.output_tokens = count(usage.get("output_tokens"))
         details = table(usage.get("output_tokens_details"))
-        draft.reasoning_tokens = count(details.get("reasoning_tokens"))
+        reply.reasoning_tokens = count(details.get("reasoning_tokens"))
         self._read_ending(response)
         outputs = tables(response.get("output")) or self._finished_items
         for output in outputs:
             self._read_output(output)
-        draft.set_thinking_aside()
-        draft.served_model, draft.request_id = response.get("model"), response.get("id")
-        draft.raw = without(response, *_ECHOED) | {
+        reply.set_thinking_aside()
+        reply.served_model, reply.request_id = response.get("model"), response.get("id")
+        reply.raw = without(response, *_ECHOED) | {
             "output": [without(output, *_OUTPUT_FIELDS) for output in outputs]
         }
 
     def _read_ending(self, response: Json) -> None:
-        draft = self.draft
+        reply = self.reply
         reason = string(table(response.get("incomplete_details")).get("reason"))
         status = response.get("status", "completed")
-        draft.stop_reason = reason or status
+        reply.stop_reason = reason or status
         if status != "completed":
-            draft.ending = _INCOMPLETE.get(reason or "", Ending.FAILED)
-        elif self.cap is not None and (draft.output_tokens or 0) >= self.cap:
-            draft.ending = Ending.TRUNCATED  # llama.cpp says "completed" even then
+            reply.ending = _INCOMPLETE.get(reason or "", Ending.FAILED)
+        elif self.cap is not None and (reply.output_tokens or 0) >= self.cap:
+            reply.ending = Ending.TRUNCATED  # llama.cpp says "completed" even then
 
     def _read_output(self, output: Json) -> None:
-        draft, kind = self.draft, output.get("type")
+        reply, kind = self.reply, output.get("type")
         if kind == "function_call":
             arguments = [string(output.get("arguments")) or ""]
-            draft.calls[len(draft.calls)] = Call(string(output.get("name")) or "", arguments)
+            reply.calls[len(reply.calls)] = Call(string(output.get("name")) or "", arguments)
         elif kind == "reasoning":
             parts = tables(output.get("content")) or tables(output.get("summary"))
-            draft.reasoning.extend(string(part.get("text")) or "" for part in parts)
+            reply.reasoning.extend(string(part.get("text")) or "" for part in parts)
         elif kind == "message" and output.get("phase") != "commentary":
             for part in tables(output.get("content")):
                 self._read_part(part)
 
     def _read_part(self, part: Json) -> None:
-        draft = self.draft
+        reply = self.reply
         if part.get("type") == "refusal":
-            draft.ending = Ending.REFUSED
-            draft.text.append(string(part.get("refusal")) or "")
+            reply.ending = Ending.REFUSED
+            reply.text.append(string(part.get("refusal")) or "")
         elif part.get("type") == "output_text":
-            draft.text.append(string(part.get("text")) or "")
-            if not draft.logprobs and (token := first(part.get("logprobs"))):
-                likeliest = tables(token.get("top_logprobs")) or [token]
-                draft.logprobs = [(each.get("token"), each.get("logprob")) for each in likeliest]
+            reply.text.append(string(part.get("text")) or "")
+            reply.logprobs = reply.logprobs or first_token({"content": part.get("logprobs")})
 
 
 class Responses(HttpProvider):
@@ -111,30 +105,21 @@ class Responses(HttpProvider):
     def route(self) -> str:
         return "/responses"
 
-    def body(self, item: Item) -> Json:
-        model = self.model
-        body = present(
-            model=model.model_id,
-            instructions=system_prompt(model, item),
-            input=[{"role": turn.role, "content": turn.content} for turn in turns(item)],
+    def body(self, request: Request) -> Json:
+        settings = request.settings
+        # Strict mode is the default here, and would have the server write valid arguments for it.
+        function = {"type": "function", "strict": False}
+        body = wire.present(
+            model=self.model.model_id,
+            instructions=settings.system,
+            input=[{"role": turn.role, "content": turn.content} for turn in request.messages],
             stream=True,
             store=False,
-            temperature=model.temperature,
-            max_output_tokens=output_cap(model, item),
-            reasoning={"effort": model.effort} if model.effort else None,
-            tools=[_declared(tool) for tool in item.tools] or None,
+            temperature=settings.temperature,
+            max_output_tokens=settings.max_tokens,
+            reasoning={"effort": settings.effort} if settings.effort else None,
+            tools=[function | wire.declared(tool) for tool in request.tools] or None,
         )
-        if wants_logprobs(model, item):
+        if settings.logprobs:
             body |= {"include": ["message.output_text.logprobs"], "top_logprobs": TOP_LOGPROBS}
         return body
-
-
-def _declared(tool: Tool) -> Json:
-    # Strict mode is the default here, and would have the server write valid arguments for it.
-    return {
-        "type": "function",
-        "name": tool.name,
-        "description": tool.description,
-        "parameters": tool.parameters,
-        "strict": False,
-    }

@@ -1,6 +1,7 @@
 """What the HTTP dialects share: one connection pool, a deadline, and faults in plain words."""
 
 import asyncio
+import logging
 import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -8,20 +9,28 @@ from contextlib import contextmanager
 from functools import cached_property
 from time import perf_counter
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx
 import msgspec
 
 from nerfconsole import __version__
-from nerfconsole.providers.asking import deadline, output_cap, too_slow
-from nerfconsole.providers.base import Fault, FaultKind, NoListError, Setup
+from nerfconsole.providers.base import (
+    Fault,
+    FaultKind,
+    NoListError,
+    Request,
+    Setup,
+    fatal,
+    too_slow,
+)
 from nerfconsole.providers.complaints import Complaint, explain, quoted
 from nerfconsole.providers.http.reader import NotAReplyError, Reader
 from nerfconsole.providers.presets import endpoint, is_local, preset_of
 from nerfconsole.providers.reply_builder import MAX_BODY_BYTES, too_large
 from nerfconsole.providers.wire import Json, parse, string, table, tables
-from nerfconsole.records import Item, Model, Reply
+from nerfconsole.records import Model, Reply
+
+log = logging.getLogger(__name__)
 
 MAX_PAGES = 20  # of a list of models
 
@@ -48,7 +57,7 @@ class HttpProvider(ABC):
         """The path after the base URL."""
 
     @abstractmethod
-    def body(self, item: Item) -> Json: ...
+    def body(self, request: Request) -> Json: ...
 
     def headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self._key}"} if self._key else {}
@@ -56,13 +65,9 @@ class HttpProvider(ABC):
     async def setup(self) -> Setup:
         return Setup()
 
-    async def ask(self, item: Item) -> Reply:
-        content = msgspec.json.encode(self.body(item))
-        request = httpx.Request(
-            "POST", self._url, headers=self._headers, content=content, extensions=_TIMEOUTS
-        )
-        with self._explained(deadline(self.model), item):
-            reply = await self._exchange(request, self.reader(output_cap(self.model, item)))
+    async def ask(self, request: Request) -> Reply:
+        with self._explained(request.settings.timeout, request):
+            reply = await self._exchange(request)
         self._has_answered = True
         return reply
 
@@ -73,11 +78,8 @@ class HttpProvider(ABC):
     async def get(self, url: str, **query: str | int) -> Any:
         """A small JSON resource that costs nothing."""
         with self._explained(_LOOKUP_SECONDS):
-            request = httpx.Request(
-                "GET", url, params=query, headers=self._headers, extensions=_TIMEOUTS
-            )
             async with asyncio.timeout(_LOOKUP_SECONDS):
-                response = await self._send(request)
+                response = await self._send(self._build("GET", url, params=query))
                 body = await _read(response, MAX_BODY_BYTES)
             if len(body) > MAX_BODY_BYTES:
                 raise too_large()
@@ -91,12 +93,14 @@ class HttpProvider(ABC):
         if "_client" in vars(self):
             await self._client.aclose()
 
-    async def _exchange(self, request: httpx.Request, reader: Reader) -> Reply:
-        client = self._client  # made before the clock starts
+    async def _exchange(self, request: Request) -> Reply:
+        reader = self.reader(request.settings.max_tokens)
+        post = self._build("POST", self._url, content=msgspec.json.encode(self.body(request)))
+        self._client  # noqa: B018 (made before the clock starts)
         started, first_token, ended = perf_counter(), None, None
         try:
-            async with asyncio.timeout(deadline(self.model)) as limit:
-                response = await self._send(request, client)
+            async with asyncio.timeout(request.settings.timeout) as limit:
+                response = await self._send(post)
                 try:
                     async for chunk in response.aiter_bytes():
                         reader.feed(chunk)
@@ -111,16 +115,19 @@ class HttpProvider(ABC):
             if ended is None:  # after the terminal marker, nothing is lost
                 raise
         latency = ((ended or perf_counter()) - started) * 1000
-        draft, headers = reader.finish(), response.headers
-        draft.request_id = (
-            headers.get("x-request-id") or headers.get("request-id") or draft.request_id
-        )
-        return draft.reply(latency, first_token)
+        reply, headers = reader.finish(), response.headers
+        header_id = headers.get("x-request-id") or headers.get("request-id")
+        reply.request_id = header_id or reply.request_id
+        return reply.build(latency, first_token)
 
-    async def _send(
-        self, request: httpx.Request, client: httpx.AsyncClient | None = None
-    ) -> httpx.Response:
-        response = await (client or self._client).send(request, stream=True)
+    def _build(self, method: str, url: str | httpx.URL, **parts: Any) -> httpx.Request:
+        return httpx.Request(method, url, headers=self._headers, extensions=_TIMEOUTS, **parts)
+
+    async def _send(self, request: httpx.Request) -> httpx.Response:
+        name = self.model.name
+        log.debug("%s: %s %s %s", name, request.method, request.url, request.content)
+        response = await self._client.send(request, stream=True)
+        log.debug("%s: HTTP %s", name, response.status_code)
         if response.is_success:
             return response
         try:
@@ -128,12 +135,12 @@ class HttpProvider(ABC):
         except httpx.RequestError:
             body = b""  # the status says enough
         said = parse(body) or body.decode(errors="replace")
+        log.debug("%s: %s", name, said)
         raise Complaint(said, response.status_code, dict(response.headers))
 
     @cached_property
     def _url(self) -> httpx.URL:
-        with self._explained(0):
-            return httpx.URL(self.base_url + self.route())
+        return httpx.URL(self.base_url + self.route())
 
     @cached_property
     def _headers(self) -> httpx.Headers:
@@ -156,22 +163,20 @@ class HttpProvider(ABC):
             return httpx.AsyncClient(transport=transport)
         except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
             # Not quoted: a proxy's address may hold its password.
-            raise Fault(
-                FaultKind.FATAL,
-                f"The proxy or certificate settings cannot be used ({type(error).__name__}).\n"
-                "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE. SOCKS needs the socksio package.",
-            ) from None
+            cause = f"The proxy or certificate settings cannot be used ({type(error).__name__})."
+            step = "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
+            raise fatal(cause, f"{step} SOCKS needs the socksio package.") from None
 
     @contextmanager
-    def _explained(self, seconds: float, item: Item | None = None) -> Iterator[None]:
+    def _explained(self, seconds: float, request: Request | None = None) -> Iterator[None]:
         try:
             yield
         except Complaint as complaint:
-            if item is None and complaint.status in (403, 404, 405, 501):
+            if request is None and complaint.status in (403, 404, 405, 501):
                 cause = f"{self.base_url} lists no models (HTTP {complaint.status})."
                 step = "Check that the base URL ends with the version, as in /v1."
                 raise NoListError(FaultKind.FATAL, f"{cause}\n{step}") from None
-            raise explain(complaint, self.model, item) from None
+            raise explain(complaint, self.model, request) from None
         except TimeoutError:
             raise too_slow(seconds) from None
         except NotAReplyError:
@@ -195,24 +200,19 @@ class HttpProvider(ABC):
 
     def _unreachable(self, error: httpx.RequestError) -> Fault:
         if "SSL" in str(error) and "EOF" not in str(error):
-            return Fault(
-                FaultKind.FATAL,
-                f"No secure connection to {self.base_url} ({quoted(str(error))}).\n"
-                "Check that it speaks https. For a private authority, set SSL_CERT_FILE.",
-            )
+            step = "Check that it speaks https. For a private authority, set SSL_CERT_FILE."
+            return fatal(f"No secure connection to {self.base_url} ({quoted(str(error))}).", step)
         step = "Check the network, any proxy and the base URL."
         if is_local(self.model):
             step = "Start the server, or correct the base URL."
-        if preset_of(self.model.provider).base_url == self.base_url and (
-            urlsplit(self.base_url).port
-        ):
+        if is_local(self.model) and self.base_url == preset_of(self.model.provider).base_url:
             step = "Start the server, or give its address with --base-url."
         return Fault(FaultKind.UNREACHABLE, f"Cannot connect to {self.base_url}.\n{step}")
 
 
 def ids_in(entries: object, name: str = "id") -> list[str]:
     ids = (string(entry.get(name)) for entry in tables(entries))
-    return sorted({quoted(each) for each in ids if each})
+    return sorted({quoted(entry) for entry in ids if entry})
 
 
 async def _read(response: httpx.Response, most: int) -> bytes:

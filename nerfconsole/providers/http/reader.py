@@ -1,12 +1,19 @@
-"""Reads one response body into a draft, whether it comes as a stream or as one JSON value."""
+"""Reads one response body, whether it comes as server-sent events or as one JSON value."""
 
 from abc import ABC, abstractmethod
 
 from nerfconsole.providers.base import Fault, FaultKind
 from nerfconsole.providers.complaints import Complaint
-from nerfconsole.providers.http.sse import EventSplitter
-from nerfconsole.providers.reply_builder import MAX_BODY_BYTES, MAX_STREAM_BYTES, Draft, too_large
+from nerfconsole.providers.reply_builder import (
+    MAX_BODY_BYTES,
+    MAX_STREAM_BYTES,
+    ReplyBuilder,
+    too_large,
+)
 from nerfconsole.providers.wire import Json, parse, tables
+
+_BOM = b"\xef\xbb\xbf"
+_OTHER_FIELDS = (b":", b"event:", b"id:", b"retry:")
 
 
 class NotAReplyError(Exception):
@@ -22,7 +29,7 @@ class Reader(ABC):
 
     def __init__(self, cap: int | None = None) -> None:
         self.cap = cap  # the output cap that was sent
-        self.draft = Draft()
+        self.reply = ReplyBuilder()
         self.ended = False  # the terminal marker has arrived
         self._splitter = EventSplitter()
         self._size = 0
@@ -44,7 +51,7 @@ class Reader(ABC):
 
     @property
     def has_output(self) -> bool:
-        return bool(self.draft.text or self.draft.reasoning or self.draft.calls)
+        return bool(self.reply.text or self.reply.reasoning or self.reply.calls)
 
     def feed(self, chunk: bytes) -> None:
         self._size += len(chunk)
@@ -52,14 +59,14 @@ class Reader(ABC):
         if self._size > MAX_STREAM_BYTES or self._splitter.held > MAX_BODY_BYTES:
             raise too_large()
 
-    def finish(self) -> Draft:
+    def finish(self) -> ReplyBuilder:
         self._take(self._splitter.close())
         if not self.ended:
             self._read_loose(bytes(self._splitter.loose).strip())
         if not self.is_complete():
             raise cut_short()
         self.conclude()
-        return self.draft
+        return self.reply
 
     def is_complete(self) -> bool:
         return self.ended
@@ -92,3 +99,58 @@ class Reader(ABC):
             self.read_whole(part)
         if not self.is_complete():
             raise NotAReplyError
+
+
+class EventSplitter:
+    """Splits a stream into events. Works on bytes: as text, U+2028 would end a line.
+
+    Lines that belong to no event are kept as `loose`. They are the whole body when a server does
+    not stream, and Gemini's error when it fails midway.
+    """
+
+    def __init__(self) -> None:
+        self.loose = bytearray()
+        self._line = bytearray()
+        self._data: list[bytes] = []
+        self._data_size = 0
+        self._after_cr = False
+
+    @property
+    def held(self) -> int:
+        """The bytes that wait for the end of their event or body."""
+        return len(self._line) + self._data_size + len(self.loose)
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        """The data of each event that this chunk completes."""
+        if not chunk:
+            return []
+        if self._after_cr and chunk.startswith(b"\n"):
+            chunk = chunk[1:]
+        self._after_cr = chunk.endswith(b"\r")
+        lines = chunk.splitlines()
+        unfinished = b"" if not lines or chunk.endswith((b"\n", b"\r")) else lines.pop()
+        if lines and self._line:
+            lines[0] = bytes(self._line) + lines[0]
+            self._line.clear()
+        self._line += unfinished
+        return self._events(lines)
+
+    def close(self) -> list[bytes]:
+        """The last event, when no blank line followed it."""
+        line, self._line = bytes(self._line), bytearray()
+        return self._events([line, b""])
+
+    def _events(self, lines: list[bytes]) -> list[bytes]:
+        events, data = [], self._data
+        for line in lines:
+            if not line:
+                if data:
+                    events.append(b"\n".join(data))
+                    data.clear()
+                    self._data_size = 0
+            elif (line := line.removeprefix(_BOM)).startswith(b"data:"):
+                data.append(line[5:].removeprefix(b" "))
+                self._data_size += len(line) + 40  # a list of empty lines takes memory too
+            elif not line.startswith(_OTHER_FIELDS):
+                self.loose += line + b"\n"
+        return events

@@ -1,0 +1,148 @@
+"""Where vendors and local servers depart from plain Chat Completions."""
+
+import asyncio
+from contextlib import suppress
+
+from nerfconsole.providers.base import Fault, NoListError, Request, Setup
+from nerfconsole.providers.complaints import quoted
+from nerfconsole.providers.dialects.chat import ChatCompletions, ChatReader
+from nerfconsole.providers.wire import Json, number, present, string, table, tables, without
+from nerfconsole.records import Model, Reply
+
+
+class OpenAI(ChatCompletions):
+    """Also Azure, Bedrock and Groq."""
+
+    cap_field = "max_completion_tokens"
+
+
+class _XAIReader(ChatReader):
+    def counts_reasoning_apart(self, total: int | None, together: int) -> bool:
+        return total is None or super().counts_reasoning_apart(total, together)
+
+
+class XAI(OpenAI):
+    reader = _XAIReader
+
+
+class DeepSeek(ChatCompletions):
+    def body(self, request: Request) -> Json:
+        body = super().body(request)
+        if request.settings.effort == "none":
+            return without(body, "reasoning_effort") | {"thinking": {"type": "disabled"}}
+        return body | {"thinking": {"type": "enabled"}} if request.settings.effort else body
+
+
+class Mistral(ChatCompletions):
+    def body(self, request: Request) -> Json:
+        # It rejects fields outside its schema, and sends usage unasked.
+        return without(super().body(request), "stream_options")
+
+
+class Together(ChatCompletions):
+    def body(self, request: Request) -> Json:
+        body = super().body(request)
+        if "top_logprobs" in body:
+            body["logprobs"] = body.pop("top_logprobs")
+        return body
+
+
+class Fireworks(ChatCompletions):
+    def body(self, request: Request) -> Json:
+        body = super().body(request)
+        if self.cap_field in body:  # or it would lower the cap without a word
+            body["context_length_exceeded_behavior"] = "error"
+        return body
+
+
+class _LocalServer(ChatCompletions):
+    async def entries(self, url: str, field: str) -> list[Json]:
+        try:
+            return tables(table(await self.get(url)).get(field))
+        except Fault:
+            return []  # the first question meets the same fault, where it is retried and explained
+
+
+class Ollama(_LocalServer):
+    async def setup(self) -> Setup:
+        names = (self.model.model_id.lower(), f"{self.model.model_id.lower()}:latest")
+        for entry in await self.entries(f"{self.base_url.removesuffix('/v1')}/api/tags", "models"):
+            digest = string(entry.get("digest"))
+            if digest and (string(entry.get("name")) or "").lower() in names:
+                return Setup(digest=quoted(digest))
+        return Setup()
+
+
+class LlamaCpp(_LocalServer):
+    def body(self, request: Request) -> Json:
+        # With the prompt cache, a reply depends a little on which item was asked before it.
+        body = super().body(request) | {"cache_prompt": False}
+        if effort := request.settings.effort:  # builds before August 2026 read it only from here
+            thinking = {"enable_thinking": False} if effort == "none" else None
+            body["chat_template_kwargs"] = thinking or {"reasoning_effort": effort}
+        return body
+
+    async def setup(self) -> Setup:
+        """It gives no hash, but the size of the weights tells one quantisation from another."""
+        entries = await self.entries(f"{self.base_url}/models", "data")
+        if len(entries) > 1:  # router mode
+            entries = [entry for entry in entries if entry.get("id") == self.model.model_id]
+        size = number(table(entries[0].get("meta")).get("size")) if entries else None
+        return Setup(digest=f"{size:.0f} bytes" if size else None)
+
+
+class _OpenRouterReader(ChatReader):
+    def conclude(self) -> None:
+        super().conclude()
+        endpoints = table(table(self.fields.get("openrouter_metadata")).get("endpoints"))
+        serving = (entry for entry in tables(endpoints.get("available")) if entry.get("selected"))
+        self.reply.host = next(serving, self.fields).get("provider")
+
+    def read_usage(self, usage: Json) -> None:
+        super().read_usage(usage)
+        cost = number(usage.get("cost"))
+        if cost is not None and usage.get("is_byok"):  # the host bills the user's own key too
+            cost += number(table(usage.get("cost_details")).get("upstream_inference_cost")) or 0
+        self.reply.cost_usd = cost
+
+
+class OpenRouter(OpenAI):
+    """Held to one host: its routing alone would look like a change in the model."""
+
+    reader = _OpenRouterReader
+
+    def __init__(self, model: Model, key: str | None) -> None:
+        super().__init__(model, key)
+        self._host = model.host
+        self._host_chosen = model.host is not None
+        self._choosing = asyncio.Lock()
+
+    def headers(self) -> dict[str, str]:
+        return super().headers() | {"X-OpenRouter-Metadata": "enabled"}
+
+    def body(self, request: Request) -> Json:
+        body = super().body(request)
+        if effort := body.pop("reasoning_effort", None):
+            body["reasoning"] = {"effort": effort}
+        body["provider"] = present(
+            only=[self._host] if self._host else None,
+            allow_fallbacks=False if self._host else None,
+            # Logprobs are welcome where the host has them, but are no reason to be turned away.
+            require_parameters="logprobs" not in body,
+        )
+        return body
+
+    async def list_models(self) -> list[str]:
+        with suppress(NoListError):  # the list is public, and so proves nothing about the key
+            await self.get(f"{self.base_url}/key")
+        return await super().list_models()
+
+    async def ask(self, request: Request) -> Reply:
+        """With no host given, the first request goes alone, and its host serves the rest."""
+        if not self._host_chosen:
+            async with self._choosing:
+                if not self._host_chosen:
+                    reply = await super().ask(request)
+                    self._host, self._host_chosen = reply.host, True
+                    return reply
+        return await super().ask(request)
