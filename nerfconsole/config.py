@@ -46,6 +46,7 @@ class Config(Struct, frozen=True):
     models: dict[str, Model] = {}
     caps: Caps = Caps()
     alerts: Alerts = Alerts()
+    keys: dict[str, str] = {}  # the console's keys, by the id of their binding
 
     def model(self, name: str) -> Model:
         if name not in self.models:
@@ -187,7 +188,10 @@ def _parse(document: dict[str, Any]) -> Config:
         caps = _convert(document.get("caps", {}), Caps)
     with _inside("alerts"):
         alerts = _convert(document.get("alerts", {}), Alerts)
-    return Config(models, caps, alerts)
+    keys = document.get("keys", {})
+    if not isinstance(keys, dict) or not all(isinstance(key, str) for key in keys.values()):
+        raise InputError('in [keys], each key is written in quotes, such as run = "ctrl+r"')
+    return Config(models, caps, alerts, keys)
 
 
 @contextmanager

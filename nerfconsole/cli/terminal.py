@@ -1,5 +1,6 @@
 """Hands the terminal to the console."""
 
+import gc
 import sys
 
 from nerfconsole.config import Home
@@ -13,6 +14,7 @@ def require_terminal() -> None:
 
 def open_console(home: Home, *, demo: bool = False) -> None:
     require_terminal()
+    gc.disable()  # start-up makes little garbage; the console turns this on once it has painted
     from nerfconsole.console.app import run_console
 
     run_console(home, demo=demo)

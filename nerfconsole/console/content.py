@@ -1,9 +1,11 @@
 """Every string reaches the screen through `plain`, so none is ever read as markup or escapes."""
 
+import re
 from datetime import datetime, timedelta
 
 from textual.content import Content
 
+from nerfconsole.console.keys import key_for
 from nerfconsole.records import BASELINE_RUNS, GLYPHS, Outcome, State, Verdict
 from nerfconsole.text import printable
 
@@ -51,8 +53,8 @@ def joined(*parts: Content | None, by: str = " · ") -> Content:
 
 
 def keyed(text: str, style: str = "") -> Content:
-    """Our own words, with each key between backticks picked out."""
-    parts = text.split("`")
+    """Our own words, with each key between backticks picked out. `{run}` is that binding's key."""
+    parts = [re.sub(r"^{(\w+)}$", lambda id: key_for(id[1]), part) for part in text.split("`")]
     return Content("").join(plain(part, KEY if n % 2 else style) for n, part in enumerate(parts))
 
 
@@ -63,7 +65,7 @@ def state_label(state: State, suffix: str = "") -> Content:
 def verdict_label(verdict: Verdict) -> Content:
     if verdict.state is State.BASELINE:
         return state_label(verdict.state, f" {verdict.baseline_runs}/{BASELINE_RUNS}")
-    return state_label(verdict.state, "?" * verdict.provisional)
+    return state_label(verdict.state, "?" if verdict.provisional else "")
 
 
 def bar(fraction: float, width: int, style: str = LIVE) -> Content:

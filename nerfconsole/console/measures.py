@@ -1,13 +1,15 @@
-"""The two figures that sparklines and charts follow, and the scale on which each is noisy."""
+"""Accuracy and tokens, scaled to the baseline so that noise looks flat and a change does not."""
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from statistics import median
 
 from msgspec import Struct
+from textual.content import Content
 
-from nerfconsole.console.content import tokens
-from nerfconsole.records import Band, Effect, Run, Verdict
+from nerfconsole.console.content import LIVE, MUTED, STATE_STYLES, plain, tokens
+from nerfconsole.records import Band, Effect, Run, RunStatus, Verdict
 from nerfconsole.text import percent, signed
 
 
@@ -70,3 +72,40 @@ def spell_change(change: float, unit: str) -> str:
     if unit == "points":
         return signed(change * 100)
     return signed(change, ".0%") if unit == "ratio" else signed(change, ".2f")
+
+
+_BLOCKS = "▁▂▃▄▅▆▇█"
+_CENTRE = 4
+_GAP = "·"
+
+
+def block(value: float, scale: Scale) -> str:
+    """One step for each half-width of the band: most unchanged runs get the middle block."""
+    level = _CENTRE + round((value - scale.centre) / scale.noise)
+    return _BLOCKS[min(max(level, 0), len(_BLOCKS) - 1)]
+
+
+def sparkline(measure: Measure, runs: Sequence[Run], verdict: Verdict, width: int) -> Content:
+    runs = runs[-width:]
+    ended = [run for run in runs if run.ended_at]
+    scale = measure.scale(verdict, [measure.value(run) for run in ended or runs])
+    alarmed = (effect := measure.effect(verdict)) is not None and effect.alarmed
+
+    def glyph(run: Run) -> str:
+        value = measure.value(run)
+        return _GAP if value is None else block(measure.axis(value), scale)
+
+    def style(run: Run) -> str:
+        if run.status is RunStatus.RUNNING:
+            return LIVE
+        if alarmed and in_incident(run, verdict):
+            return STATE_STYLES[verdict.state]
+        return MUTED
+
+    stretches = groupby(runs, style)
+    return Content("").join(plain("".join(map(glyph, part)), kind) for kind, part in stretches)
+
+
+def in_incident(run: Run, verdict: Verdict) -> bool:
+    incident = verdict.open_incident
+    return incident is not None and run.started_at >= incident.started_at

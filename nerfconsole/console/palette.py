@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import cast
 
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
+from textual.screen import Screen
 
+from nerfconsole.console.base import BaseConsole
 from nerfconsole.console.content import KEY, line, plain
 from nerfconsole.console.keys import explained_keys
-from nerfconsole.console.screens.page import Page
 
 
 class Commands(Provider):
@@ -30,15 +32,13 @@ class Commands(Provider):
                 yield Hit(score, _entry(title, keys), command, text=title.plain)
 
     def _list(self) -> Iterator[tuple[Content, str, Callable[[], object]]]:
-        page = self.screen
-        if not isinstance(page, Page):
-            return
+        page, app = cast(Screen[None], self.screen), cast(BaseConsole, self.app)
         for keys, binding in explained_keys(page):
             if page.active_bindings[binding.key].node is page and binding.action != "palette":
                 yield line(binding.tooltip), keys, partial(page.run_action, binding.action)
-        for status in page.board.statuses:
-            yield line(f"Open {status.name}"), "", partial(page.app.open_model, status.name)
-        yield plain("Choose another theme"), "", page.app.search_themes
+        for status in app.board.statuses:
+            yield line(f"Open {status.name}"), "", partial(app.open_model, status.name)
+        yield plain("Choose another theme"), "", app.search_themes
 
 
 def _entry(title: Content, keys: str) -> Content:

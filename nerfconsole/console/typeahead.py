@@ -4,10 +4,8 @@ from textual import events
 from textual.app import App
 from textual.timer import Timer
 
-_OPENS_A_FIELD = {
-    *("filter", "palette", "add", "correct", "choose"),
-    *(f"model('{flow}')" for flow in ("note", "export", "edit", "probe")),
-}
+from nerfconsole.console.keys import OPENS_FIELD
+
 _LONGEST_HOLD = 1.0  # seconds, for when no field opens after all
 
 
@@ -21,12 +19,7 @@ class TypeAheadApp(App[None]):
                 self._held.append(event)
                 return
             bound = self.screen.active_bindings.get(event.key)
-            if (
-                bound
-                and bound.node is self.screen
-                and not self.screen.is_modal
-                and bound.binding.action in _OPENS_A_FIELD
-            ):
+            if bound and bound.binding.group == OPENS_FIELD:
                 self._held = []
                 self._hold_timer = self.set_timer(_LONGEST_HOLD, self._release)
         await super().on_event(event)

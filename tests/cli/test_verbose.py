@@ -1,6 +1,6 @@
 import pytest
-
 from nerfconsole.console.launch import launch
+
 from tests.providers.asking import KEY
 from tests.runner.running import HOSTILE, wait_for, watch
 from tests.servers import Answer

@@ -2,10 +2,12 @@
 
 import threading
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from textual.events import Key
 
+from nerfconsole.console import keys
 from nerfconsole.console.screens.models import ModelsScreen
 from nerfconsole.records import Model
 from nerfconsole.store.connection import Store
@@ -260,3 +262,36 @@ async def test_a_burst_of_typing_waits_for_its_field(opener, shown, store, serve
         await ui.sees(shown)
         assert ui.app.focused.value == "router"
     assert server.count == 0
+
+
+async def test_a_remapped_key_works_and_every_hint_names_it(store, server):
+    watch(store, server, 4)
+    with store.home.config_file.open("a") as config:
+        config.write('\n[keys]\nrun = "ctrl+r"\nnote = "r"\n')
+    async with console(store.home) as ui:
+        assert "ctrl+r run " in ui.words and "or ctrl+r for a single run" in ui.words
+        await ui.press("question_mark", until="ctrl+r Run this model now")
+        await ui.press("escape", "r", until="Note on m")
+        await ui.press("escape", "ctrl+r", until="baseline 1/3")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('exprot = "X"', "'exprot' is not the id of a binding; write 'export'"),
+        ('run = "control-r"', "'control-r' is not a key"),
+        ('run = ""', "'' is not a key"),
+        ('run = "?"', "? would mean both run and help"),
+        ('run = "j"', "j would mean both run and down"),
+        ("run = 1", "each key is written in quotes"),
+    ],
+)
+async def test_a_mistake_under_keys_is_named(line, cause, store):
+    store.home.config_file.write_text(f"[keys]\n{line}\n")
+    async with console(store.home) as ui:
+        assert cause in ui.words
+
+
+def test_the_manual_lists_every_binding():
+    manual = (Path(__file__).parents[2] / "docs" / "console.md").read_text("utf-8")
+    assert [id for id in keys.DEFAULTS if f"`{id}`" not in manual] == []

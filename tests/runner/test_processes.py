@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from nerfconsole.console.launch import launch
+from nerfconsole.console.jobs import launch
 from nerfconsole.store.runs import model_runs
 from nerfconsole.watch.status import model_status
 from tests.runner.running import counts, right, start, wait_for, watch

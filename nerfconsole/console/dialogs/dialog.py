@@ -1,7 +1,7 @@
-"""The frame that every dialog shares."""
+"""The frame that every dialog shares, and the two simplest: yes or no, and a line of text."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
@@ -10,11 +10,9 @@ from textual.content import Content
 from textual.screen import ModalScreen
 
 from nerfconsole.console.content import BAD, LIVE, MUTED, explained, keyed, line, plain
-from nerfconsole.console.widgets.label import Label
+from nerfconsole.console.widgets.bars import Label
+from nerfconsole.console.widgets.field import Field
 from nerfconsole.errors import NerfError
-
-if TYPE_CHECKING:
-    from nerfconsole.console.app import ConsoleApp
 
 Answer = TypeVar("Answer")
 
@@ -22,28 +20,7 @@ Answer = TypeVar("Answer")
 class Dialog(ModalScreen[Answer | None]):
     """Escape answers None. Subclasses give the `body`."""
 
-    app: "ConsoleApp"
     BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss")]
-    DEFAULT_CSS = """
-    Dialog {
-        align: center middle;
-        background: $background 70%;
-        &:ansi { background: transparent; }
-        #frame {
-            width: 74;
-            max-width: 100%;
-            height: auto;
-            max-height: 100%;
-            padding: 1 2 0 2;
-            border: round $primary;
-            border-title-style: bold;
-            border-title-color: $text-primary;
-            background: $background;
-        }
-        #body { height: auto; max-height: 100%; }
-        #foot { dock: bottom; height: auto; padding-top: 1; }
-    }
-    """
 
     def __init__(self, title: str, hints: str) -> None:
         super().__init__()
@@ -91,3 +68,63 @@ class Dialog(ModalScreen[Answer | None]):
         """From slow work, which may end after the user has pressed Escape."""
         if self.is_current:
             self.dismiss(answer)
+
+
+class Confirm(Dialog[bool]):
+    """The text may have to be worked out. Enter does nothing until it is on the screen."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("enter", "confirm"),
+        ("q", "dismiss"),
+        ("up", "scroll(-1)"),
+        ("down", "scroll(1)"),
+    ]
+
+    def __init__(
+        self, title: str, text: Content | Callable[[], Awaitable[Content]], verb: str
+    ) -> None:
+        super().__init__(title, "`esc` cancel")
+        self._text, self._verb = text, verb
+        self._label = Label()
+
+    def body(self) -> ComposeResult:
+        yield self._label
+
+    def on_mount(self) -> None:
+        text = self._text
+        if isinstance(text, Content):
+            self._show(text)
+            return
+
+        async def work_out() -> None:
+            self._show(await text())
+
+        self.attempt(work_out, "Estimating…")
+
+    def _show(self, text: Content) -> None:
+        self._label.show(text)
+        self.tell(None)
+        self.hint(f"`enter` {self._verb}  `esc` cancel")
+
+    def action_confirm(self) -> None:
+        if self._label.content:
+            self.dismiss(True)
+
+    def action_scroll(self, lines: int) -> None:
+        self.query_one("#body").scroll_relative(y=lines, animate=False)
+
+
+class Prompt(Dialog[str]):
+    AUTO_FOCUS = "Field"
+
+    def __init__(self, title: str, text: Content, verb: str, value: str = "") -> None:
+        super().__init__(title, f"`enter` {verb}  `esc` cancel")
+        self._text = text
+        self._field = Field(value)
+
+    def body(self) -> ComposeResult:
+        yield Label(self._text)
+        yield self._field
+
+    def on_input_submitted(self) -> None:
+        self.dismiss(self._field.text)

@@ -8,12 +8,13 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
+from nerfconsole.config import Home
 from nerfconsole.console.content import LIVE, MUTED, WARN, bar, keyed, line, plain
 from nerfconsole.console.dialogs.dialog import Dialog
 from nerfconsole.console.dialogs.pick import Choice, Choices
-from nerfconsole.console.threads import with_store
+from nerfconsole.console.widgets.bars import Label
 from nerfconsole.console.widgets.field import Field
-from nerfconsole.console.widgets.label import Label
+from nerfconsole.console.workers import with_store
 from nerfconsole.errors import InputError
 from nerfconsole.store.connection import Store
 
@@ -44,11 +45,10 @@ class ExportDialog(Dialog[Path]):
         ("down", "format(1)"),
         ("ctrl+t", "toggle_text"),
     ]
-    DEFAULT_CSS = "ExportDialog Choices { margin: 1 0; }"
 
-    def __init__(self, model: str, date: str) -> None:
+    def __init__(self, home: Home, model: str, date: str) -> None:
         super().__init__(f"Export {model}", _HINTS)
-        self._model, self._date = model, date
+        self._home, self._model, self._date = home, model, date
         self._suggested = free_name(model, date, _FORMATS[0].value)
         self._field = Field(self._suggested)
         self._formats = Choices()
@@ -117,12 +117,12 @@ class ExportDialog(Dialog[Path]):
 
         def advance(done: int, total: int | None, _label: str) -> None:
             if not self.is_attached:
-                raise InputError("The export was cancelled.")  # which removes its draft
+                raise InputError("The export was cancelled.")  # which removes the half-written file
             self._progress = done, total
 
         ticker = self.set_interval(0.25, self._show_progress)
         try:
-            await with_store(self.app.home, write, must_finish=True)
+            await with_store(self._home, write)
         finally:
             ticker.stop()
         self.answer(path)

@@ -3,15 +3,13 @@
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 
 from nerfconsole.console.content import KEY, MUTED, joined, keyed, plain, state_label
 from nerfconsole.console.dialogs.dialog import Dialog
-from nerfconsole.console.keys import explained_keys
-from nerfconsole.console.screens.page import Page
-from nerfconsole.console.widgets.label import Label
+from nerfconsole.console.widgets.bars import Label
 from nerfconsole.records import State
 
 _MEANINGS = {
@@ -29,21 +27,12 @@ _PROVISIONAL = "A verdict with ? is provisional: runs on another day must bear i
 class Help(Dialog[None]):
     AUTO_FOCUS = "#body"
     BINDINGS: ClassVar[list[BindingType]] = [("question_mark,q,enter", "dismiss")]
-    DEFAULT_CSS = """
-    Help {
-        #frame { width: 80; padding: 0 1; }
-        #foot { padding: 0; }
-        Horizontal { height: auto; margin-bottom: 1; }
-        Horizontal Label { width: 1fr; }
-    }
-    """
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, about: str, keys: list[tuple[str, Binding]]) -> None:
         super().__init__("Help", "`↑` `↓` scroll  `esc` close")
-        self._about = page.HELP or ""
+        self._about = about
         self._keys = [
-            plain(f"{keys:>8} ", KEY) + plain(binding.tooltip)
-            for keys, binding in explained_keys(page)
+            plain(f"{names:>8} ", KEY) + plain(binding.tooltip) for names, binding in keys
         ]
 
     def body(self) -> ComposeResult:

@@ -8,15 +8,15 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.timer import Timer
 
+from nerfconsole.config import Home
 from nerfconsole.console.content import GOOD, MUTED, line, plain
-from nerfconsole.console.dialogs import model_calls
-from nerfconsole.console.dialogs.confirm import Confirm
-from nerfconsole.console.dialogs.dialog import Dialog
+from nerfconsole.console.dialogs import model_fields
+from nerfconsole.console.dialogs.dialog import Confirm, Dialog
 from nerfconsole.console.dialogs.model_fields import LABELS, as_text, described_model, hints
 from nerfconsole.console.dialogs.pick import Choice, Pick
-from nerfconsole.console.threads import in_thread, with_store
+from nerfconsole.console.widgets.bars import Label
 from nerfconsole.console.widgets.field import Field
-from nerfconsole.console.widgets.label import Label
+from nerfconsole.console.workers import in_thread, with_store
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.providers.presets import Kind, preset_of
 from nerfconsole.records import BASELINE_RUNS, Model
@@ -42,19 +42,10 @@ class ModelForm(Dialog[Model]):
         ("ctrl+t", "test"),
         ("ctrl+s", "save"),
     ]
-    DEFAULT_CSS = """
-    ModelForm {
-        #frame { width: 78; }
-        Horizontal { height: 1; }
-        Horizontal > Label { width: 15; color: $muted; }
-        Horizontal:focus-within > Label { color: $text-primary; text-style: bold; }
-        #cost { margin-top: 1; }
-    }
-    """
 
-    def __init__(self, provider: str, before: Model | None = None) -> None:
+    def __init__(self, home: Home, provider: str, before: Model | None = None) -> None:
         super().__init__(f"Edit {before.name}" if before else f"Add a model: {provider}", "")
-        self._provider, self._before = provider, before
+        self._home, self._provider, self._before = home, provider, before
         self._preset = preset_of(provider)
         self._fields = {
             name: Field(as_text(before, name), hint, id=name, secret=name == "key")
@@ -95,7 +86,7 @@ class ModelForm(Dialog[Model]):
 
     @property
     def _focused_name(self) -> str:
-        return (self.focused and self.focused.id) or ""
+        return (self.focused.id or "") if self.focused else ""
 
     def _model(self, **instead: str) -> Model:
         typed = {name: field.text for name, field in self._fields.items() if name != "key"}
@@ -113,10 +104,10 @@ class ModelForm(Dialog[Model]):
         if key := self._fields.get("key"):
             variable = self._fields["key_env"].text or None
             keyed = Model(name="", provider=self._provider, model_id="", key_env=variable)
-            key.suggest(await in_thread(lambda: model_calls.key_hint(keyed)))
+            key.suggest(await in_thread(lambda: model_fields.key_hint(keyed)))
         try:
             model = self._model()
-            cost = await with_store(self.app.home, lambda store: model_calls.cost(store, model))
+            cost = await with_store(self._home, lambda store: model_fields.cost(store, model))
         except NerfError:
             cost = ""  # the form is half filled in; saving it says what is wrong
         self._cost.show(line(cost, MUTED))
@@ -128,12 +119,12 @@ class ModelForm(Dialog[Model]):
         if field is None or not field.text:
             return model
         try:
-            variable, warning = await in_thread(lambda: model_calls.store_key(model, field.text))
+            variable, warning = await in_thread(lambda: model_fields.store_key(model, field.text))
         finally:
             field.fill("")
             self._look_again()
         if warning:
-            self.app.notify(warning, severity="warning", timeout=15)
+            self.notify(warning, severity="warning", timeout=15)
         if variable:
             self._fields["key_env"].fill(variable)
         return replace(model, key_env=variable or model.key_env)
@@ -156,21 +147,21 @@ class ModelForm(Dialog[Model]):
         if name == "effort":
             return [Choice(effort) for effort in self._preset.efforts]
         if name == "panel":
-            return await with_store(self.app.home, model_calls.panel_choices)
+            return await with_store(self._home, model_fields.panel_choices)
         model = await self._with_key(model_id=self._fields[name].text or "any")
-        return await in_thread(lambda: model_calls.model_choices(model, self.app.home))
+        return await in_thread(lambda: model_fields.model_choices(model, self._home))
 
     def action_test(self) -> None:
         async def test() -> None:
             model = await self._with_key()
-            said = await in_thread(lambda: model_calls.test_call(model, self.app.home))
+            said = await in_thread(lambda: model_fields.test_call(model, self._home))
             self.tell(line(f"✓ {said}", GOOD))
 
         self.attempt(test, "Sending one short request…")
 
     def action_save(self) -> None:
         async def save() -> None:
-            home = self.app.home
+            home = self._home
             if not self._before and (name := self._model().name) in home.config().models:
                 self._fields["name"].focus()
                 raise InputError(f"A model named '{name}' is already watched. Give another name.")
@@ -180,7 +171,7 @@ class ModelForm(Dialog[Model]):
                 warning = Confirm("Start a new series?", plain(_NEW_SERIES), "start a new series")
                 if not await self.app.push_screen_wait(warning):
                     return
-            await with_store(home, lambda store: edit_model(store, model), must_finish=True)
+            await with_store(home, lambda store: edit_model(store, model))
             self.answer(model)
 
         self.attempt(save, "Saving…")

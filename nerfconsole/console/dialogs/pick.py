@@ -10,8 +10,8 @@ from textual.content import Content
 
 from nerfconsole.console.content import MUTED, line
 from nerfconsole.console.dialogs.dialog import Dialog
+from nerfconsole.console.widgets.bars import Label
 from nerfconsole.console.widgets.field import Field
-from nerfconsole.console.widgets.label import Label
 from nerfconsole.console.widgets.table import Column, Table
 
 _FEW = 6  # choices that need no filter
@@ -26,7 +26,6 @@ class Choice(Struct, frozen=True):
 
 class Choices(Table[Choice], can_focus=False):
     HEADER_LINES = 0
-    DEFAULT_CSS = "Choices { height: auto; }"
 
     def key(self, row: Choice) -> str:
         return row.value
@@ -52,7 +51,6 @@ class Pick(Dialog[str]):
         ("pageup", "move(-8)"),
         ("pagedown", "move(8)"),
     ]
-    DEFAULT_CSS = "Pick #body > Label, Pick Field { margin-bottom: 1; }"
 
     def __init__(self, title: str, choices: Sequence[Choice], text: Content | None = None) -> None:
         super().__init__(title, "`↑` `↓` move  `enter` choose  `esc` cancel")
@@ -77,8 +75,10 @@ class Pick(Dialog[str]):
     def on_input_changed(self, event: Field.Changed) -> None:
         wanted = event.value.casefold()
         # A name that starts with what was typed comes before one that only holds it.
-        found = [c for c in self._choices if wanted in f"{c.title or c.value} {c.note}".casefold()]
-        self._table.show(sorted(found, key=lambda c: not c.value.casefold().startswith(wanted)))
+        matching = [
+            c for c in self._choices if wanted in f"{c.title or c.value} {c.note}".casefold()
+        ]
+        self._table.show(sorted(matching, key=lambda c: not c.value.casefold().startswith(wanted)))
         self._table.action_move(-len(self._choices))
 
     def action_move(self, step: int) -> None:

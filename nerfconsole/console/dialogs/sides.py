@@ -7,8 +7,8 @@ from textual.binding import Binding, BindingType
 
 from nerfconsole.console.content import MUTED, plain
 from nerfconsole.console.dialogs.dialog import Dialog
+from nerfconsole.console.widgets.bars import Label
 from nerfconsole.console.widgets.field import Field
-from nerfconsole.console.widgets.label import Label
 
 _FORMS = (
     "Each side is a model's name, NAME@FROM..TO (dates in UTC; leave either out), or the path of a"
@@ -19,7 +19,6 @@ _FORMS = (
 class SidesDialog(Dialog[tuple[str, str]]):
     AUTO_FOCUS = "Field"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("up,down", "app.focus_next", priority=True)]
-    DEFAULT_CSS = "SidesDialog Field { margin-bottom: 1; }"
 
     def __init__(self, a: str, b: str) -> None:
         super().__init__("Compare", "`enter` compare  `↑` `↓` move  `esc` cancel")

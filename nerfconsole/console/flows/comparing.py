@@ -1,20 +1,19 @@
 """Offers the comparisons that make sense for a model."""
 
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
+from nerfconsole.console.base import BaseConsole
 from nerfconsole.console.content import MUTED, keyed
 from nerfconsole.console.dialogs.pick import Choice, Pick
 from nerfconsole.console.dialogs.sides import SidesDialog
 from nerfconsole.console.flows.watching import add
-from nerfconsole.console.screens.compare import CompareScreen
-from nerfconsole.records import ALARMS, Run
+from nerfconsole.console.workers import with_store
+from nerfconsole.records import Run
+from nerfconsole.store.connection import Store
+from nerfconsole.store.runs import series_runs
 from nerfconsole.text import counted
 from nerfconsole.verdicts.periods import split_runs
 from nerfconsole.watch.status import ModelStatus
-
-if TYPE_CHECKING:
-    from nerfconsole.console.app import ConsoleApp
 
 _NO_BASELINE = (
     "With no baseline, compare two routes to the same model: another provider, host or dated"
@@ -22,8 +21,9 @@ _NO_BASELINE = (
 )
 
 
-async def compare(app: "ConsoleApp", status: ModelStatus) -> None:
-    offers = _periods(status) + _models(status, app.board.statuses)
+async def choose_sides(app: BaseConsole, status: ModelStatus) -> tuple[str, str] | None:
+    offers = await with_store(app.home, lambda store: _periods(store, status))
+    offers += _models(status, app.board.statuses)
     choices = [Choice(str(n), note, title) for n, (title, note, _) in enumerate(offers)]
     if len(offers) < 2:
         choices.append(Choice("add", "the same model, reached another way", "Add a route…"))
@@ -32,27 +32,27 @@ async def compare(app: "ConsoleApp", status: ModelStatus) -> None:
     chosen = await app.push_screen_wait(Pick(f"Compare {status.name} with", choices, advice))
     if chosen == "add":
         await add(app)
-    elif chosen == "type":
-        if sides := await app.push_screen_wait(SidesDialog(status.name, "")):
-            app.push_screen(CompareScreen(*sides))
-    elif chosen:
-        app.push_screen(CompareScreen(*offers[int(chosen)][2]))
+        return None
+    if chosen == "type":
+        return await app.push_screen_wait(SidesDialog(status.name, ""))
+    return offers[int(chosen)][2] if chosen else None
 
 
 _Offer = tuple[str, str, tuple[str, str]]  # its title, its note, and sides A and B
 
 
-def _periods(status: ModelStatus) -> list[_Offer]:
-    baseline, recent = split_runs(status.runs, status.verdict)
+def _periods(store: Store, status: ModelStatus) -> list[_Offer]:
+    runs = series_runs(store, status.series.id) if status.series else []
+    baseline, recent = split_runs(runs, status.verdict)
     if not recent:
         return []
     name, start, since = status.name, recent[0].started_at, status.verdict.since
-    if incident := status.verdict.state in ALARMS and status.verdict.incident:
+    if incident := status.verdict.open_incident:
         start = incident.started_at
     cut = baseline[-1].started_at if baseline else None
-    earlier = f"{name}@{_first(since, status.runs) if since else ''}..{_last(start, cut)}"
+    earlier = f"{name}@{_first(since, runs) if since else ''}..{_last(start, cut)}"
     note = "before and since the change" if incident else "earlier runs, and the last few"
-    return [("Its own baseline", note, (earlier, f"{name}@{_first(start, status.runs)}.."))]
+    return [("Its own baseline", note, (earlier, f"{name}@{_first(start, runs)}.."))]
 
 
 def _models(status: ModelStatus, others: list[ModelStatus]) -> list[_Offer]:
@@ -74,8 +74,8 @@ def _models(status: ModelStatus, others: list[ModelStatus]) -> list[_Offer]:
 
 def _present(status: ModelStatus) -> str:
     """The model as it behaves now: runs from before its incident would water that down."""
-    incident = status.verdict.incident
-    if incident is None or status.verdict.state not in ALARMS:
+    incident = status.verdict.open_incident
+    if incident is None:
         return status.name
     return f"{status.name}@{_first(incident.started_at, status.runs)}.."
 

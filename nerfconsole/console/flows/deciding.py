@@ -1,28 +1,25 @@
-"""The user's decisions, which are all that the console itself writes to the store."""
+"""The user's decisions, which are all that the console writes to the store, and exports."""
 
-from typing import TYPE_CHECKING
-
+from nerfconsole.console.base import BaseConsole
 from nerfconsole.console.content import MUTED, ago, joined, line, plain
-from nerfconsole.console.dialogs.confirm import Confirm
-from nerfconsole.console.dialogs.prompt import Prompt
-from nerfconsole.console.threads import with_store
+from nerfconsole.console.dialogs.dialog import Confirm, Prompt
+from nerfconsole.console.dialogs.export import ExportDialog
+from nerfconsole.console.keys import key_for
+from nerfconsole.console.workers import with_store
 from nerfconsole.errors import InputError
-from nerfconsole.records import ALARMS, Series
+from nerfconsole.records import Series
 from nerfconsole.store.alerts import mark_seen
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import add_note
 from nerfconsole.text import storable
 from nerfconsole.watch.status import ModelStatus
 
-if TYPE_CHECKING:
-    from nerfconsole.console.app import ConsoleApp
 
-
-async def accept(app: "ConsoleApp", status: ModelStatus) -> None:
+async def accept(app: BaseConsole, status: ModelStatus) -> None:
     series, latest = status.series, status.latest
     if series is None or latest is None:
-        raise InputError(f"{status.name} has no runs to accept. Press r to run it.")
-    ends = "The incident ends and stays in the history. " * (status.verdict.state in ALARMS)
+        raise InputError(f"{status.name} has no runs to accept. Press {key_for('run')} to run it.")
+    ends = "The incident ends and stays in the history. " if status.verdict.open_incident else ""
     text = plain(
         f"{ends}From now on, runs are compared with how the model behaves at present, and no"
         " longer with how it began. This cannot be undone, so export any report first."
@@ -38,26 +35,24 @@ async def accept(app: "ConsoleApp", status: ModelStatus) -> None:
         done = judge.acceptance(status.name, judge.accept(store, series.id, app.clock()))
         return done, raise_alerts(store, config, latest)
 
-    done, warnings = await with_store(app.home, decide, must_finish=True)
+    done, warnings = await with_store(app.home, decide)
     await app.reread()
     app.notify(done)
     for warning in warnings:
         app.complain(warning)
 
 
-async def note(app: "ConsoleApp", status: ModelStatus) -> None:
+async def note(app: BaseConsole, status: ModelStatus) -> None:
     about = plain("Say what happened today. It is marked on the charts and in reports.")
     if text := await app.push_screen_wait(Prompt(f"Note on {status.name}", about, "save")):
         await with_store(
-            app.home,
-            lambda store: add_note(store, status.name, app.clock(), storable(text)),
-            must_finish=True,
+            app.home, lambda store: add_note(store, status.name, app.clock(), storable(text))
         )
         await app.reread()
         app.notify(f"Noted on {status.name}.")
 
 
-async def read_alerts(app: "ConsoleApp") -> None:
+async def read_alerts(app: BaseConsole) -> None:
     alerts, now = app.board.alerts, app.board.now
     if not alerts:
         app.notify("There are no new alerts.")
@@ -72,11 +67,11 @@ async def read_alerts(app: "ConsoleApp") -> None:
         for alert in reversed(alerts)
     )
     if await app.push_screen_wait(Confirm("Alerts", joined(*entries, by="\n\n"), "mark as read")):
-        await with_store(app.home, lambda store: mark_seen(store, alerts), must_finish=True)
+        await with_store(app.home, lambda store: mark_seen(store, alerts))
         await app.reread()
 
 
-async def toggle_flag(app: "ConsoleApp", series: Series, item: str, *, flagged: bool) -> None:
+async def toggle_flag(app: BaseConsole, series: Series, item: str, *, flagged: bool) -> None:
     reason = None
     if not flagged:
         about = plain(
@@ -95,11 +90,11 @@ async def toggle_flag(app: "ConsoleApp", series: Series, item: str, *, flagged: 
         else:
             flag_item(store, series, item, reason)
 
-    await with_store(app.home, decide, must_finish=True)
+    await with_store(app.home, decide)
     await app.reread()
 
 
-async def correct_key(app: "ConsoleApp", series: Series, item: str, target: str) -> None:
+async def correct_key(app: BaseConsole, series: Series, item: str, target: str) -> None:
     about = plain("Give the right answer. Every stored reply to this item is graded again.")
     typed = await app.push_screen_wait(Prompt(f"Correct the key of {item}", about, "save", target))
     if typed is None or typed == target:
@@ -110,6 +105,16 @@ async def correct_key(app: "ConsoleApp", series: Series, item: str, target: str)
 
         return audit.correct_key(store, series, item, typed).changed
 
-    changed = await with_store(app.home, decide, must_finish=True)
+    changed = await with_store(app.home, decide)
     await app.reread()
     app.notify(f"The key is corrected. Outcomes that changed: {changed:,}.")
+
+
+async def export(app: BaseConsole, status: ModelStatus) -> None:
+    if status.latest is None:
+        raise InputError(
+            f"{status.name} has no finished run to export. Press {key_for('run')} to run it."
+        )
+    dialog = ExportDialog(app.home, status.name, f"{app.clock():%Y-%m-%d}")
+    if path := await app.push_screen_wait(dialog):
+        app.notify(str(path), title="Exported", timeout=10)

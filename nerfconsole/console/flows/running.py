@@ -1,25 +1,26 @@
 """Starts and cancels work that sends requests. The work itself is a detached command."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
 
 from textual.content import Content
 
+from nerfconsole.console.base import BaseConsole
 from nerfconsole.console.content import MUTED, joined, keyed, line, plain
-from nerfconsole.console.dialogs.confirm import Confirm
+from nerfconsole.console.dialogs.dialog import Confirm
 from nerfconsole.console.dialogs.pick import Choice, Pick
 from nerfconsole.console.jobs import last_end
-from nerfconsole.console.screens.page import Page
+from nerfconsole.console.keys import key_for
+from nerfconsole.console.workers import in_thread, with_store
 from nerfconsole.errors import InputError
+from nerfconsole.panels.freeze import freeze
 from nerfconsole.panels.library import load_panel
 from nerfconsole.providers.presets import is_free
 from nerfconsole.records import BASELINE_RUNS, Model, RunStatus, State
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, dollars
 from nerfconsole.watch.status import ModelStatus
-
-if TYPE_CHECKING:
-    from nerfconsole.console.app import ConsoleApp
 
 _CALIBRATE_FIRST = (
     "Questions that a model always gets right, or always wrong, show nothing. Calibration finds"
@@ -28,7 +29,7 @@ _CALIBRATE_FIRST = (
 )
 
 
-def watched(app: "ConsoleApp", status: ModelStatus) -> Model:
+def watched(app: BaseConsole, status: ModelStatus) -> Model:
     """The model as config.toml has it now."""
     models = app.home.config().models
     if status.name not in models:
@@ -36,28 +37,32 @@ def watched(app: "ConsoleApp", status: ModelStatus) -> Model:
     return models[status.name]
 
 
-def idle(app: "ConsoleApp", status: ModelStatus) -> Model:
+def idle(app: BaseConsole, status: ModelStatus) -> Model:
     if app.jobs.is_busy(app.board.find(status.name) or status):
-        raise InputError(f"{status.name} is already running. Wait for it, or press x to cancel.")
+        raise InputError(
+            f"{status.name} is already running. Wait, or press {key_for('cancel')} to cancel it."
+        )
     return watched(app, status)
 
 
-async def run(app: "ConsoleApp", status: ModelStatus) -> None:
+async def run(app: BaseConsole, status: ModelStatus) -> None:
     await _run(app, [status], f"Run {status.name}")
 
 
-async def run_all(app: "ConsoleApp") -> None:
+async def run_all(app: BaseConsole) -> None:
     app.home.config()
-    ready = [one for one in app.board.statuses if one.model and not app.jobs.is_busy(one)]
+    ready = [
+        status for status in app.board.statuses if status.model and not app.jobs.is_busy(status)
+    ]
     if not ready:
         raise InputError("No model is left to run: each is running already, or was imported.")
     await _run(app, ready, f"Run {counted(len(ready), 'model')}")
 
 
-async def build_baseline(app: "ConsoleApp", status: ModelStatus) -> None:
+async def build_baseline(app: BaseConsole, status: ModelStatus) -> None:
     model, verdict = idle(app, status), status.verdict
     if verdict.state is not State.BASELINE and verdict.runs >= BASELINE_RUNS:
-        raise InputError(f"{model.name} has its baseline. Press r to run it again.")
+        raise InputError(f"{model.name} has its baseline. Press {key_for('run')} to run it again.")
     times = BASELINE_RUNS - verdict.baseline_runs
     calibration = app.board.calibrations.get(model.name)
     if not verdict.runs and not (calibration and calibration.result):
@@ -74,7 +79,7 @@ async def build_baseline(app: "ConsoleApp", status: ModelStatus) -> None:
     await _run(app, [status], f"Baseline for {model.name}: {counted(times, 'run')}", times)
 
 
-async def calibrate(app: "ConsoleApp", status: ModelStatus) -> None:
+async def calibrate(app: BaseConsole, status: ModelStatus) -> None:
     model = idle(app, status)
 
     def plan(store: Store) -> Content:
@@ -84,25 +89,27 @@ async def calibrate(app: "ConsoleApp", status: ModelStatus) -> None:
             *(line(s, limit=600) for s in plan_calibration(store, model).sentences), by="\n\n"
         )
 
-    confirmed = await app.push_screen_wait(Confirm(f"Calibrate {model.name}", plan, "calibrate"))
+    confirmed = await app.push_screen_wait(
+        Confirm(f"Calibrate {model.name}", partial(with_store, app.home, plan), "calibrate")
+    )
     if confirmed and await follow(app, [status], ["calibrate", f"--model={model.name}"]):
         app.notify(f"{model.name} is calibrated.")
 
 
-async def cancel(app: "ConsoleApp", status: ModelStatus) -> None:
+async def cancel(app: BaseConsole, status: ModelStatus) -> None:
     if not app.jobs.is_busy(status):
         raise InputError(f"{status.name} is not running.")
     app.jobs.cancel(status.name)
     app.notify(f"Stopping {status.name}. Its samples so far are kept.")
 
 
-async def _run(
-    app: "ConsoleApp", chosen: Sequence[ModelStatus], title: str, times: int = 1
-) -> None:
+async def _run(app: BaseConsole, chosen: Sequence[ModelStatus], title: str, times: int = 1) -> None:
     models = [idle(app, status) for status in chosen]
-    first = any(_first_paid_run(model, one) for model, one in zip(models, chosen, strict=True))
+    first = any(map(_first_paid_run, models, chosen))
     ask = first or (times > 1 and not all(map(is_free, models)))
-    if ask and not await app.push_screen_wait(Confirm(title, _costs(models, times), "run")):
+    if ask and not await app.push_screen_wait(
+        Confirm(title, partial(with_store, app.home, partial(_costs, models, times)), "run")
+    ):
         return
     await follow(app, chosen, ["run", f"--times={times}", *(f"--model={m.name}" for m in models)])
 
@@ -114,27 +121,25 @@ def _first_paid_run(model: Model, status: ModelStatus) -> bool:
     return not is_free(model) and not (own and done)
 
 
-def _costs(models: Sequence[Model], times: int) -> Callable[[Store], Content]:
-    def work_out(store: Store) -> Content:
-        from nerfconsole.runner.budget import estimate
+def _costs(models: Sequence[Model], times: int, store: Store) -> Content:
+    from nerfconsole.runner.budget import estimate
 
-        found = [estimate(store, model, load_panel(store, model.panel), times) for model in models]
-        lines = [
-            line(m.name, "bold") + plain(f": {e}.") for m, e in zip(models, found, strict=True)
-        ]
-        known = sum(one.cost_usd or 0 for one in found)
-        unknown = sum(one.cost_usd is None and not one.free for one in found)
-        total = f"In all: {counted(sum(one.requests for one in found), 'request')}"
-        total += f", about {dollars(known)}" if known else ""
-        total += f", with {counted(unknown, 'price')} unknown." if unknown else "."
-        return joined(
-            plain(total, "bold") if len(models) > 1 else None,
-            joined(*lines, by="\n"),
-            caps_notice(store),
-            by="\n\n",
-        )
-
-    return work_out
+    costs = [estimate(store, model, load_panel(store, model.panel), times) for model in models]
+    lines = [
+        line(model.name, "bold") + plain(f": {cost}.")
+        for model, cost in zip(models, costs, strict=True)
+    ]
+    known = sum(cost.cost_usd or 0 for cost in costs)
+    unknown = sum(cost.cost_usd is None and not cost.free for cost in costs)
+    total = f"In all: {counted(sum(cost.requests for cost in costs), 'request')}"
+    total += f", about {dollars(known)}" if known else ""
+    total += f", with {counted(unknown, 'price')} unknown." if unknown else "."
+    return joined(
+        plain(total, "bold") if len(models) > 1 else None,
+        joined(*lines, by="\n"),
+        caps_notice(store),
+        by="\n\n",
+    )
 
 
 def caps_notice(store: Store) -> Content:
@@ -146,7 +151,7 @@ def caps_notice(store: Store) -> Content:
     )
 
 
-async def follow(app: "ConsoleApp", chosen: Sequence[ModelStatus], args: Sequence[str]) -> bool:
+async def follow(app: BaseConsole, chosen: Sequence[ModelStatus], args: Sequence[str]) -> bool:
     """Launches a command, waits for it, and says why if it failed. Returns whether it worked."""
     jobs = app.jobs
     launched = jobs.start(chosen, args)
@@ -155,17 +160,48 @@ async def follow(app: "ConsoleApp", chosen: Sequence[ModelStatus], args: Sequenc
     await app.reread()
     if failure and jobs is app.jobs:
         # A run stores its own error. A process that never got that far has only its message.
-        failed = [one.name for one in chosen if _stored_an_error(app, one)]
+        failed = [status.name for status in chosen if _stored_an_error(app, status)]
         if not failed:
-            failed = [one.name for one in chosen]
+            failed = [status.name for status in chosen]
             jobs.failures.update(dict.fromkeys(failed, failure))
-        page = app.screen
-        if not (isinstance(page, Page) and all(map(page.shows_problem_of, failed))):
+        if not all(map(app.shows_problem_of, failed)):
             app.complain(failure)
     app.show_board()
     return failure is None
 
 
-def _stored_an_error(app: "ConsoleApp", before: ModelStatus) -> bool:
+def _stored_an_error(app: BaseConsole, before: ModelStatus) -> bool:
     now = app.board.find(before.name)
     return bool(now and now.latest and now.latest.error and last_end(now) != last_end(before))
+
+
+async def probe(app: BaseConsole, status: ModelStatus) -> str | None:
+    """Scores one probe or all, outside the watched series, and returns which."""
+    model = idle(app, status)
+    scoring = await in_thread(lambda: import_module("nerfconsole.diagnose.probing"))
+    served = {
+        name: probe
+        for name, probe in scoring.PROBES.items()
+        if not scoring.cannot_serve(model, name)
+    }
+    choices = [Choice(name, probe.asks) for name, probe in served.items()]
+    every = Choice("all", f"each of these {len(served)} once, as a score card")
+    chosen = await app.push_screen_wait(Pick(f"Probe {model.name}", [*choices, every]))
+    if chosen is None:
+        return None
+
+    def cost(store: Store) -> Content:
+        from nerfconsole.runner.budget import estimate
+
+        names = served if chosen == "all" else [chosen]
+        items = [item for name in names for item in scoring.probe_panel(name).items]
+        expected = estimate(store, model, freeze("probes", items))
+        return joined(line(f"{expected}."), caps_notice(store), by="\n\n")
+
+    title = f"Probe {model.name}: {chosen}"
+    if not is_free(model) and not await app.push_screen_wait(
+        Confirm(title, partial(with_store, app.home, cost), "run")
+    ):
+        return None
+    command = ["diagnose"] if chosen == "all" else ["probe", chosen]
+    return chosen if await follow(app, [status], [*command, f"--model={model.name}"]) else None

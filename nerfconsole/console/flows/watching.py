@@ -1,24 +1,21 @@
 """Which models are watched: adding, editing and removing them, and the demo's own."""
 
-from typing import TYPE_CHECKING
-
 from nerfconsole.config import Home
+from nerfconsole.console.base import BaseConsole
 from nerfconsole.console.content import plain
-from nerfconsole.console.dialogs.confirm import Confirm
+from nerfconsole.console.dialogs.dialog import Confirm
 from nerfconsole.console.dialogs.model_fields import provider_choices
 from nerfconsole.console.dialogs.model_form import ModelForm
 from nerfconsole.console.dialogs.pick import Pick
 from nerfconsole.console.flows.running import watched
-from nerfconsole.console.threads import in_thread, with_store
+from nerfconsole.console.keys import key_for
+from nerfconsole.console.workers import in_thread, with_store
 from nerfconsole.errors import InputError
 from nerfconsole.watch.models import remove_model
 from nerfconsole.watch.status import ModelStatus
 
-if TYPE_CHECKING:
-    from nerfconsole.console.app import ConsoleApp
 
-
-async def add(app: "ConsoleApp") -> None:
+async def add(app: BaseConsole) -> None:
     if app.demo:
         text = plain(
             "The demo has a store of its own, made afresh each day. Your models go in yours."
@@ -28,29 +25,29 @@ async def add(app: "ConsoleApp") -> None:
         app.switch_home(app.own_home, demo=False)
     app.home.config()
     provider = await app.push_screen_wait(Pick("Add a model: its provider", provider_choices()))
-    if provider and (model := await app.push_screen_wait(ModelForm(provider))):
+    if provider and (model := await app.push_screen_wait(ModelForm(app.home, provider))):
         await app.reread()
-        app.models.select(model.name)
+        app.select_model(model.name)
 
 
-async def edit(app: "ConsoleApp", status: ModelStatus) -> None:
+async def edit(app: BaseConsole, status: ModelStatus) -> None:
     model = watched(app, status)
-    if await app.push_screen_wait(ModelForm(model.provider, model)):
+    if await app.push_screen_wait(ModelForm(app.home, model.provider, model)):
         app.jobs.failures.pop(model.name, None)
         await app.reread()
 
 
-async def remove(app: "ConsoleApp", status: ModelStatus) -> None:
+async def remove(app: BaseConsole, status: ModelStatus) -> None:
     name = status.name
     if app.jobs.is_busy(status):
-        raise InputError(f"{name} is running. Press x to cancel that first.")
+        raise InputError(f"{name} is running. Press {key_for('cancel')} to cancel that first.")
     text = plain("Its history stays in the store, and returns if you add it again as it was.")
     if await app.push_screen_wait(Confirm(f"Stop watching {name}", text, "stop watching")):
-        await with_store(app.home, lambda store: remove_model(store, name), must_finish=True)
+        await with_store(app.home, lambda store: remove_model(store, name))
         await app.reread()
 
 
-async def toggle_demo(app: "ConsoleApp") -> None:
+async def toggle_demo(app: BaseConsole) -> None:
     if app.demo:
         app.switch_home(app.own_home, demo=False)
         return
@@ -66,5 +63,5 @@ async def toggle_demo(app: "ConsoleApp") -> None:
     finally:
         app.clear_notifications()
     # Another screen would go on showing, and a form would save to, the wrong store.
-    if app.screen is app.models:
+    if len(app.screen_stack) == 1:
         app.switch_home(demo, demo=True)

@@ -1,18 +1,15 @@
 """A paired comparison of two models, periods or files."""
 
-from typing import ClassVar
-
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import VerticalScroll
 from textual.content import Content
 
+from nerfconsole.console import keys
 from nerfconsole.console.content import BAD, LIVE, explained, joined, keyed, line, plain
 from nerfconsole.console.dialogs.sides import SidesDialog
-from nerfconsole.console.keys import key
-from nerfconsole.console.screens.page import INNER_KEYS, Page
-from nerfconsole.console.threads import with_store
-from nerfconsole.console.widgets.label import Label
+from nerfconsole.console.screens.page import Page
+from nerfconsole.console.widgets.bars import Label
+from nerfconsole.console.workers import with_store
 from nerfconsole.errors import NerfError
 from nerfconsole.store.connection import Store
 
@@ -24,12 +21,7 @@ class CompareScreen(Page):
         " if the two were alike."
     )
     AUTO_FOCUS = "VerticalScroll"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("c", "choose", "Change the sides or dates", "change sides"),
-        key("s", "swap", "Swap A and B", "swap"),
-        *INNER_KEYS,
-    ]
-    DEFAULT_CSS = "CompareScreen > VerticalScroll { padding: 0 1; }"
+    BINDINGS = keys.COMPARISON
 
     def __init__(self, a: str, b: str) -> None:
         super().__init__()
@@ -67,7 +59,7 @@ class CompareScreen(Page):
         except (NerfError, OSError) as error:
             named = (line(f"{letter} {side}") for letter, side in zip("AB", sides, strict=True))
             failure = plain(f"✕ {explained(error)}", BAD)
-            step = keyed("`c` changes the sides.")
+            step = keyed("`{compare}` changes the sides.")
             self._result.show(joined(joined(*named, by="\n"), failure, step, by="\n\n"))
 
     def action_swap(self) -> None:

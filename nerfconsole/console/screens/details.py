@@ -1,27 +1,23 @@
 """One model's history, in tabs."""
 
 from collections.abc import Callable
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 
+from nerfconsole.console import keys
 from nerfconsole.console.content import MUTED, keyed, plain, verdict_label
-from nerfconsole.console.history import History, read_history
-from nerfconsole.console.keys import key
-from nerfconsole.console.loader import Loader
-from nerfconsole.console.screens import model_page
+from nerfconsole.console.model_row import model_row
 from nerfconsole.console.screens.item import ItemScreen
-from nerfconsole.console.screens.page import INNER_KEYS
-from nerfconsole.console.status import status_of
+from nerfconsole.console.screens.model_page import ModelPage
 from nerfconsole.console.tabs.charts import ChartsTab
 from nerfconsole.console.tabs.evidence import EvidenceTab
 from nerfconsole.console.tabs.items import ItemsTab
 from nerfconsole.console.tabs.probes import ProbesTab
 from nerfconsole.console.tabs.runs import RunsTab
-from nerfconsole.console.widgets.bars import Bar, tab_titles
-from nerfconsole.console.widgets.label import Label
+from nerfconsole.console.tabs.tab import SeriesView, read_history
+from nerfconsole.console.widgets.bars import Bar, Label, tab_titles
 from nerfconsole.console.widgets.verdict import doing
+from nerfconsole.console.workers import Loader
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted
 from nerfconsole.watch.status import ModelStatus
@@ -29,26 +25,14 @@ from nerfconsole.watch.status import ModelStatus
 _RANGES = (None, 90, 30, 7)  # days
 
 
-class DetailsScreen(model_page.ModelPage):
+class DetailsScreen(ModelPage):
     HELP = (
         "Recent runs are those of the open incident or, with none, the last seven (at most half)."
         " On the charts, letters mark notes (N), accepted baselines (A), and changes of served"
         " model (M), host (H), fingerprint (F), CLI version (C) and weights (W)."
     )
     AUTO_FOCUS = ""
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("tab", "turn(1)", "Next tab; 1 to 5 jump to one", "next"),
-        key("shift+tab", "turn(-1)", "Previous tab"),
-        *(Binding(str(n + 1), f"show_tab({n})", show=False) for n in range(5)),
-        key("enter", "open", "Open the run or item", "open"),
-        key("w", "range", "Change the time range", "range"),
-        model_page.RUN_KEY,
-        model_page.COMPARE_KEY,
-        model_page.EXPORT_KEY,
-        *model_page.RARER_KEYS,
-        *INNER_KEYS,
-    ]
-    DEFAULT_CSS = "DetailsScreen #doing { padding: 0 1; }"
+    BINDINGS = keys.DETAILS
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -58,8 +42,8 @@ class DetailsScreen(model_page.ModelPage):
         self._tab = self._tabs[0]
         self._days: int | None = None
         self._bar, self._doing = Bar(id="tabs"), Label(id="doing")
-        self._history: History | None = None
-        self._loader: Loader[tuple[History, Callable[[], None]]] = Loader(self, self._loaded)
+        self._history: SeriesView | None = None
+        self._loader: Loader[tuple[SeriesView, Callable[[], None]]] = Loader(self, self._loaded)
 
     @property
     def current(self) -> ModelStatus | None:
@@ -72,7 +56,7 @@ class DetailsScreen(model_page.ModelPage):
 
     def show_board(self, *, hurry: bool = False) -> None:
         status = self.current
-        series = status and status.series
+        series = status.series if status else None
         for tab in self._tabs:
             tab.display = tab is self._tab and series is not None
         span = f"last {self._days} days" if self._days else "all runs"
@@ -84,18 +68,18 @@ class DetailsScreen(model_page.ModelPage):
             return
         runs = plain(counted(status.ended_runs, "run"), MUTED)
         self.head([self._model], verdict_label(status.verdict), runs)
-        empty = None if series else keyed("No runs yet. `r` runs it now.", MUTED)
-        self._doing.show(doing(status_of(status, self.board, self.app.jobs)) or empty)
+        empty = None if series else keyed("No runs yet. `{run}` runs it now.", MUTED)
+        self._doing.show(doing(model_row(status, self.board, self.app.jobs)) or empty)
         if series:
             tab, days = self._tab, self._days
 
-            def read(store: Store) -> tuple[History, Callable[[], None]]:
+            def read(store: Store) -> tuple[SeriesView, Callable[[], None]]:
                 history = read_history(store, series, status.verdict, days)
                 return history, tab.read(store, history)
 
-            self._loader.load(read, hurry=hurry or status.live is None)
+            self._loader.load(self.app.home, read, hurry=hurry or status.live is None)
 
-    def _loaded(self, loaded: tuple[History, Callable[[], None]]) -> None:
+    def _loaded(self, loaded: tuple[SeriesView, Callable[[], None]]) -> None:
         self._history, show = loaded
         show()
         self._focus_tab()

@@ -1,21 +1,19 @@
 """One item, with a baseline reply beside a current one."""
 
-from typing import ClassVar
-
 from msgspec import Struct
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 
+from nerfconsole.console import keys
 from nerfconsole.console.content import MUTED, WARN, joined, line, plain
 from nerfconsole.console.flows import deciding
-from nerfconsole.console.history import History
-from nerfconsole.console.keys import key
-from nerfconsole.console.loader import Loader
-from nerfconsole.console.screens.page import INNER_KEYS, Page
-from nerfconsole.console.widgets.label import Label
+from nerfconsole.console.keys import key_for
+from nerfconsole.console.screens.page import Page
+from nerfconsole.console.tabs.tab import SeriesView
+from nerfconsole.console.widgets.bars import Label
 from nerfconsole.console.widgets.reply import TextPane, long_text
+from nerfconsole.console.workers import Loader
 from nerfconsole.errors import InputError
 from nerfconsole.panels.library import corrected_items
 from nerfconsole.records import Item, Run, Sample
@@ -25,7 +23,7 @@ from nerfconsole.store.panels import stored_panel
 from nerfconsole.store.samples import item_samples
 
 
-class _View(Struct, frozen=True):
+class _ItemView(Struct, frozen=True):
     place: int
     item: Item | None
     flag: str | None
@@ -38,42 +36,18 @@ class ItemScreen(Page):
         " on both sides. If the answer key is at fault, flag the item or correct the key."
     )
     AUTO_FOCUS = "#current"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left", "step(-1)", tooltip="Earlier run on this side", show=False, priority=True),
-        Binding(
-            "right",
-            "step(1)",
-            "run",
-            key_display="←→",
-            tooltip="Later run on this side",
-            priority=True,
-        ),
-        key("tab", "app.focus_next", "Next pane, to scroll or step", "pane"),
-        key("n", "turn(1)", "Next item", "next item"),
-        key("N", "turn(-1)", "Previous item"),
-        key("f", "flag", "Flag or unflag the item", "flag"),
-        key("K", "correct", "Correct the answer key", "fix key"),
-        *INNER_KEYS,
-    ]
-    DEFAULT_CSS = """
-    ItemScreen {
-        #question { height: auto; max-height: 36%; }
-        #key { padding: 0 2; max-height: 3; }
-        Horizontal { height: 1fr; }
-        Horizontal TextPane { width: 1fr; }
-    }
-    """
+    BINDINGS = keys.ITEM
 
-    def __init__(self, history: History, items: list[str], place: int, run: Run) -> None:
+    def __init__(self, history: SeriesView, items: list[str], place: int, run: Run) -> None:
         super().__init__()
         self._history, self._items, self._place = history, items, place
-        self._question, self._key = TextPane(id="question"), Label(id="key")
+        self._question, self._key = TextPane(id="question"), Label(id="answer-key")
         self._panes = [TextPane(id="baseline"), TextPane(id="current")]
-        self._runs = [[one for one in history.baseline if one.id != run.id], history.runs]
-        current = next(n for n, one in enumerate(history.runs) if one.id == run.id)
+        self._runs = [[other for other in history.baseline if other.id != run.id], history.runs]
+        current = next(n for n, other in enumerate(history.runs) if other.id == run.id)
         self._steps = [len(self._runs[0]) - 1, current]
-        self._view: _View | None = None
-        self._loader: Loader[_View] = Loader(self, self._show)
+        self._view: _ItemView | None = None
+        self._loader: Loader[_ItemView] = Loader(self, self._show)
 
     def body(self) -> ComposeResult:
         yield self._question
@@ -84,9 +58,9 @@ class ItemScreen(Page):
         series, place, item = self._history.series, self._place, self._items[self._place]
         runs = [side[n] if side else None for side, n in zip(self._runs, self._steps, strict=True)]
 
-        def read(store: Store) -> _View:
+        def read(store: Store) -> _ItemView:
             panel = stored_panel(store, series.panel) if series.panel else None
-            return _View(
+            return _ItemView(
                 place,
                 corrected_items(store, panel).get(item) if panel else None,
                 flags(store, series.id).get(item),
@@ -96,9 +70,9 @@ class ItemScreen(Page):
                 ],
             )
 
-        self._loader.load(read, hurry=hurry)
+        self._loader.load(self.app.home, read, hurry=hurry)
 
-    def _show(self, view: _View) -> None:
+    def _show(self, view: _ItemView) -> None:
         if view == self._view:
             return
         self._view, item = view, view.item
@@ -133,7 +107,9 @@ class ItemScreen(Page):
 
     async def _correct(self) -> None:
         if self._view is None or (item := self._view.item) is None:
-            raise InputError("This item was imported without its key. Press f to flag it instead.")
+            raise InputError(
+                f"This item was imported without its key. Press {key_for('flag')} to flag it."
+            )
         await deciding.correct_key(self.app, self._history.series, item.id, item.target)
         self.show_board(hurry=True)
 

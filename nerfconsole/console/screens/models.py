@@ -2,27 +2,22 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
-from textual import events
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 
+from nerfconsole.console import keys
 from nerfconsole.console.content import FAINT, MUTED, STATE_STYLES, line, plain, span
-from nerfconsole.console.keys import key
 from nerfconsole.console.measures import ACCURACY, TOKENS
-from nerfconsole.console.screens import model_page
-from nerfconsole.console.screens.page import COMMON_KEYS
-from nerfconsole.console.status import Status, status_of
-from nerfconsole.console.widgets.bars import Bar
+from nerfconsole.console.model_row import ModelRow, model_row
+from nerfconsole.console.screens.model_page import ModelPage
+from nerfconsole.console.widgets.bars import Bar, Label
 from nerfconsole.console.widgets.chart import Chart
-from nerfconsole.console.widgets.label import Label
 from nerfconsole.console.widgets.model_table import ModelTable
-from nerfconsole.console.widgets.notices import notices
+from nerfconsole.console.widgets.notices import Welcome, notices
 from nerfconsole.console.widgets.verdict import VerdictPane
-from nerfconsole.console.widgets.welcome import Welcome
 from nerfconsole.records import State
 from nerfconsole.text import counted, dollars
 from nerfconsole.watch.status import ModelStatus
@@ -30,63 +25,33 @@ from nerfconsole.watch.status import ModelStatus
 if TYPE_CHECKING:
     from textual.widgets import Input
 
-_WORST_FIRST = (
-    *(State.DEGRADED, State.CHANGED, State.IMPROVED, State.UNRELIABLE),
-    *(State.WATCH, State.BASELINE, State.STABLE),
-)
+_NOTABLE = (State.DEGRADED, State.CHANGED, State.IMPROVED, State.UNRELIABLE, State.WATCH)
+_WORST_FIRST = (*_NOTABLE, State.BASELINE, State.STABLE)
 _ORDERS: dict[str, Callable[[ModelStatus], Any]] = {
     "": lambda _: 0,
-    "verdict": lambda one: _WORST_FIRST.index(one.verdict.state),
-    "name": lambda one: one.name.casefold(),
-    "accuracy": lambda one: -((one.latest and one.latest.summary.accuracy) or 0),
-    "last run": lambda one: -one.latest.started_at.timestamp() if one.latest else 0,
+    "verdict": lambda status: _WORST_FIRST.index(status.verdict.state),
+    "name": lambda status: status.name.casefold(),
+    "accuracy": lambda status: -(status.latest.summary.accuracy or 0) if status.latest else 0,
+    "last run": lambda status: -status.latest.started_at.timestamp() if status.latest else 0,
 }
 _WITHOUT_MODELS = {"add", "demo", "alerts", "help", "palette"}
 
 
-class ModelsScreen(model_page.ModelPage):
+class ModelsScreen(ModelPage):
     HELP = (
         "A sparkline has one block for each run, scaled to the baseline's noise: flat means"
         " unchanged. Beside it are the latest run's figure, and the change from the baseline"
         " (in points, for accuracy)."
     )
     AUTO_FOCUS = "ModelTable"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        model_page.RUN_KEY,
-        key("R", "run_all", "Run all models now", "run all"),
-        key("enter", "details", "Charts, runs and replies", "details"),
-        model_page.COMPARE_KEY,
-        model_page.EXPORT_KEY,
-        key("a", "add", "Add a model", "add"),
-        *model_page.RARER_KEYS,
-        key("D", "model('remove')", "Stop watching this model"),
-        key("S", "scores", "Scores by probe, all models", "scores"),
-        key("slash", "filter", "Filter the models", "filter"),
-        key("s", "sort", "Sort the models", "sort"),
-        key("exclamation_mark", "alerts", "Read new alerts"),
-        key("d", "demo", "Open or leave the demo"),
-        key("escape", "clear_filter", ""),
-        *COMMON_KEYS,
-        key("q", "app.quit", "Quit; runs carry on", "quit", last=True),
-    ]
-    DEFAULT_CSS = """
-    ModelsScreen {
-        #notices { padding: 0 1; }
-        ModelTable { height: auto; max-height: 42%; }
-        &.-usual ModelTable, &.-tall ModelTable { margin-bottom: 1; }
-        &.-tall ModelTable { margin-top: 1; }
-        #selected { height: 1fr; }
-        #charts { height: 1fr; max-height: 30; }
-        &.-tall #charts { margin-top: 1; }
-    }
-    """
+    BINDINGS = keys.MODELS
 
     def __init__(self) -> None:
         super().__init__()
         self._notices = Label(id="notices")
         self._table = ModelTable()
         self._rule = Bar("─")
-        self._pane = VerdictPane(advise=True)
+        self._pane = VerdictPane()
         self._charts = [Chart(ACCURACY), Chart(TOKENS)]
         self._selected = Vertical(
             self._rule, self._pane, Horizontal(*self._charts, id="charts"), id="selected"
@@ -96,7 +61,7 @@ class ModelsScreen(model_page.ModelPage):
 
     @property
     def current(self) -> ModelStatus | None:
-        return self._table.selected.status if self._table.selected else None
+        return self._table.selected
 
     def body(self) -> ComposeResult:
         yield self._notices
@@ -110,13 +75,13 @@ class ModelsScreen(model_page.ModelPage):
         board = self.board
         self.head([], *self._facts())
         self._notices.show(notices(board, self.app.size.width - 2))
-        shown = sorted(filter(self._matches, board.statuses), key=_ORDERS[self._order])
+        listed = sorted(filter(self._matches, board.statuses), key=_ORDERS[self._order])
         had_rows = bool(self._table.rows)
         self._table.empty = "No model matches. Escape clears the filter."
-        self._table.show([status_of(one, board, self.app.jobs) for one in shown])
+        self._table.show([model_row(status, board, self.app.jobs) for status in listed])
         self._table.display = bool(board.statuses)
         self._greet(board.loaded and not board.statuses and not board.problem)
-        if had_rows != bool(shown):
+        if had_rows != bool(listed):
             self.refresh_bindings()
         if self.focused is None and board.statuses:
             self._table.focus()
@@ -129,21 +94,21 @@ class ModelsScreen(model_page.ModelPage):
         if self._welcome:
             self._welcome.display = wanted
 
-    def _matches(self, one: ModelStatus) -> bool:
-        route = f"{one.model.provider}/{one.model.model_id}" if one.model else "imported"
-        words = f"{one.name} {route} {one.verdict.state}".casefold()
+    def _matches(self, status: ModelStatus) -> bool:
+        route = f"{status.model.provider}/{status.model.model_id}" if status.model else "imported"
+        words = f"{status.name} {route} {status.verdict.state}".casefold()
         return all(word in words for word in self._filter.casefold().split())
 
     def _facts(self) -> list[Content | None]:
         board = self.board
         if not board.statuses:
             return []
-        states = Counter(one.verdict.state for one in board.statuses)
+        states = Counter(status.verdict.state for status in board.statuses)
         total = counted(len(board.statuses), "model")
         return [
             line(f"/{self._filter}", "bold", 20) if self._filter else None,
             plain(f"{total} by {self._order}" if self._order else total, MUTED),
-            *(plain(f"{states[s]} {s}", STATE_STYLES[s]) for s in _WORST_FIRST[:5] if states[s]),
+            *(plain(f"{states[s]} {s}", STATE_STYLES[s]) for s in _NOTABLE if states[s]),
             plain(f"next run in {span(board.next_run - board.now)}", MUTED)
             if board.next_run
             else None,
@@ -158,9 +123,7 @@ class ModelsScreen(model_page.ModelPage):
         self._rule.show(plain("─ ", FAINT) + line(status.name, "bold", 40), *_about(status))
         self._pane.show(status)
         for chart in self._charts:
-            chart.show(
-                [run for run in status.status.runs if run.summary.samples], status.status.verdict
-            )
+            chart.show([run for run in status.runs if run.summary.samples], status.verdict)
 
     def on_table_moved(self) -> None:
         self._show_selected()
@@ -168,7 +131,7 @@ class ModelsScreen(model_page.ModelPage):
     def on_table_chosen(self) -> None:
         self.action_details()
 
-    def on_resize(self, _: events.Resize) -> None:
+    def on_resize(self) -> None:
         self._notices.show(notices(self.board, self.app.size.width - 2))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -234,13 +197,13 @@ class ModelsScreen(model_page.ModelPage):
         self._table.action_move(0)
 
 
-def _about(status: Status) -> list[Content | None]:
-    model = status.status.model
+def _about(status: ModelRow) -> list[Content | None]:
+    model = status.model
     if model is None:
         return [plain("imported", MUTED)]
     return [
         line(f"{model.provider}/{model.model_id}", MUTED, 50),
         plain("control", MUTED) if model.control else None,
         line(f"{model.panel} panel", MUTED),
-        plain(counted(status.status.ended_runs, "run"), MUTED),
+        plain(counted(status.ended_runs, "run"), MUTED),
     ]

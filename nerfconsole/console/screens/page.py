@@ -1,42 +1,20 @@
 """The frame of every full screen: a heading, a body, and the keys that work."""
 
-from typing import TYPE_CHECKING
-
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.content import Content
 from textual.screen import Screen
 
+from nerfconsole.console.base import BaseConsole
 from nerfconsole.console.board import Board
 from nerfconsole.console.content import KEY, WARN, joined, line, plain
-from nerfconsole.console.keys import key
+from nerfconsole.console.keys import explained_keys
 from nerfconsole.console.widgets.bars import Bar, KeyBar
-
-if TYPE_CHECKING:
-    from nerfconsole.console.app import ConsoleApp
-
-COMMON_KEYS: list[BindingType] = [
-    key("colon,ctrl+p", "palette", "Search all commands"),
-    key("t", "app.toggle_theme", "Light or dark theme"),
-    key("question_mark", "help", "Help", "help", last=True),
-]
-INNER_KEYS: list[BindingType] = [
-    *COMMON_KEYS,
-    key("escape", "back", "Go back", "back", last=True),
-    key("q", "app.quit", "Quit; runs carry on"),
-]
 
 
 class Page(Screen[None]):
     """Subclasses give the `body`, and `show_board` whenever the store has changed."""
 
-    app: "ConsoleApp"
-    DEFAULT_CSS = """
-    Page {
-        #heading { background: $surface; }
-        &.-usual #tabs, &.-tall #tabs { margin-bottom: 1; }
-    }
-    """
+    app: BaseConsole
     VERTICAL_BREAKPOINTS = [  # noqa: RUF012 (Textual declares it for the instance)
         (0, "-short"),
         (20, "-usual"),
@@ -56,9 +34,6 @@ class Page(Screen[None]):
 
     def show_board(self) -> None:
         raise NotImplementedError
-
-    def shows_problem_of(self, name: str) -> bool:
-        return False
 
     def compose(self) -> ComposeResult:
         yield self._heading
@@ -85,7 +60,7 @@ class Page(Screen[None]):
     def action_help(self) -> None:
         from nerfconsole.console.dialogs.help import Help
 
-        self.app.push_screen(Help(self))
+        self.app.push_screen(Help(self.HELP or "", explained_keys(self)))
 
     def action_palette(self) -> None:
         from textual.command import CommandPalette

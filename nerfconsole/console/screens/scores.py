@@ -1,35 +1,95 @@
 """Scores by probe, with a column for each model."""
 
 from functools import partial
-from typing import ClassVar
+from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.content import Content
 
-from nerfconsole.console.content import FAINT, KEY, MUTED, bar, joined, keyed, line, plain
-from nerfconsole.console.keys import key
-from nerfconsole.console.loader import Loader
-from nerfconsole.console.score_sheet import Cell, Sheet, probed_sheet, watched_sheet
-from nerfconsole.console.screens.page import INNER_KEYS, Page
-from nerfconsole.console.widgets.bars import Bar, tab_titles
-from nerfconsole.console.widgets.label import Label
+from nerfconsole.console import keys
+from nerfconsole.console.content import FAINT, KEY, MUTED, bar, day, joined, keyed, line, plain
+from nerfconsole.console.screens.page import Page
+from nerfconsole.console.tabs.tab import ids
+from nerfconsole.console.widgets.bars import Bar, Label, tab_titles
 from nerfconsole.console.widgets.table import Column, Table
+from nerfconsole.console.workers import Loader
+from nerfconsole.store.connection import Store
+from nerfconsole.store.runs import series_runs
+from nerfconsole.store.tallies import Tally, probe_tallies
+from nerfconsole.text import counted, signed
+from nerfconsole.verdicts.periods import split_runs
+from nerfconsole.watch.status import ModelStatus
 
-_Row = tuple[str, dict[str, Cell]]  # a probe, and its cells by model
+if TYPE_CHECKING:
+    from nerfconsole.diagnose.scores import Score
+
+
+class ProbeScore(Struct, frozen=True):
+    score: float | None  # out of 100
+    facts: list[str]
+    details: str
+
+
+Sheet = dict[str, dict[str, ProbeScore]]  # by probe, then by model
+
+
+def watched_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
+    sheet: Sheet = {}
+    for status in statuses:
+        baseline, recent = split_runs(
+            series_runs(store, status.series.id) if status.series else [], status.verdict
+        )
+        runs = recent or baseline
+        panel = f"the {status.model.panel} panel" if status.model else "imported items"
+        for probe, by_run in probe_tallies(store, ids(runs)).items():
+            tally = sum(by_run.values(), Tally())
+            right = f"{tally.correct:,} of {counted(tally.graded, 'graded sample')} correct"
+            details = f"{right}, over the last {counted(len(runs), 'run')} of {panel}."
+            score = None if tally.accuracy is None else 100 * tally.accuracy
+            sheet.setdefault(probe, {})[status.name] = ProbeScore(score, [], details)
+    return dict(sorted(sheet.items()))
+
+
+def probed_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
+    from nerfconsole.diagnose.scores import stored_scores
+
+    sheet: Sheet = {}
+    for status in statuses:
+        for probe, result in stored_scores(store, status.name).items():
+            sheet.setdefault(probe, {})[status.name] = _probed(result)
+    return sheet
+
+
+def _probed(result: "Score") -> ProbeScore:
+    facts = [] if result.score is None else [f"95%: {result.low:.0f} to {result.high:.0f}"]
+    facts.append(counted(result.samples, "sample"))
+    if result.time:
+        facts.append(day(result.time))
+    parts = [result.reason] if result.reason else []
+    if change := result.change:
+        clear = (change.low or 0) > 0 or (change.high or 0) < 0
+        noise = ", beyond noise" if clear else "" if change.low is None else ", within noise"
+        parts.append(f"{signed(change.points, '.0f')} since the last call{noise}")
+    parts += [
+        f"{name} {value if isinstance(value, str) else format(value, 'g')}"
+        for name, value in result.measurements.items()
+        if value is not None
+    ]
+    return ProbeScore(result.score, facts, " · ".join(parts))
+
+
+_Row = tuple[str, dict[str, ProbeScore]]  # a probe, and its scores by model
 
 _NARROWEST, _WIDEST = 12, 28  # a model's column
 _VIEWS = (
     ("Recent runs", watched_sheet, "No model has run yet."),
-    ("Probe calls", probed_sheet, "No probe has been scored yet. Press p on a model."),
+    ("Probe calls", probed_sheet, "No probe has been scored yet. Press {} on a model."),
 )
 
 
 class ScoreTable(Table[_Row]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("left,h", "step(-1)", "Previous model"),
-        key("right,l", "step(1)", "Next model"),
-    ]
+    BINDINGS = keys.COLUMNS
 
     def __init__(self, model: str) -> None:
         super().__init__()
@@ -50,12 +110,12 @@ class ScoreTable(Table[_Row]):
         name = min(max((line(probe).cell_length for probe, _ in self.rows), default=0), 24)
         room = width - max(name, 5) - 2
         fit = max(min(room // (_NARROWEST + 2), len(self.models)), 1)
-        each = min(room // fit - 2, _WIDEST)
+        column_width = min(room // fit - 2, _WIDEST)
         first = self.models.index(self.model) // fit * fit if self.model in self.models else 0
         return [
             Column("PROBE", max(name, 5), lambda row: line(row[0] or "–", "bold")),
             *(
-                Column(self._title(model), each, partial(self._cell, model, each))
+                Column(self._title(model), column_width, partial(self._cell, model, column_width))
                 for model in self.models[first : first + fit]
             ),
         ]
@@ -66,32 +126,21 @@ class ScoreTable(Table[_Row]):
     def _cell(self, model: str, width: int, row: _Row) -> Content:
         cell = row[1].get(model)
         if cell is None or cell.score is None:
-            shown = plain("  –", MUTED)
+            text = plain("  –", MUTED)
         else:
-            shown = plain(f"{cell.score:3.0f} ") + bar(cell.score / 100, width - 4)
+            text = plain(f"{cell.score:3.0f} ") + bar(cell.score / 100, width - 4)
         chosen = model == self.model and row[0] == self.rows[self.cursor][0]
-        return shown.stylize("reverse", 0, 3) if chosen else shown
+        return text.stylize("reverse", 0, 3) if chosen else text
 
 
 class ScoresScreen(Page):
     HELP = (
         "Recent runs are scored on each model's own panel, so two models compare fairly only if"
-        " their panels match. Probe calls ask every model the same items: press `p` on a model to"
-        " make one. A probe has few items, so mind the interval."
+        " their panels match. Probe calls ask every model the same items: press `{probe}` on a"
+        " model to make one. A probe has few items, so mind the interval."
     )
     AUTO_FOCUS = "ScoreTable"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("tab,shift+tab", "turn", "Recent runs, or probe calls", "other view"),
-        key("1", "show_tab(0)", ""),
-        key("2", "show_tab(1)", ""),
-        *INNER_KEYS,
-    ]
-    DEFAULT_CSS = """
-    ScoresScreen {
-        #about { height: 3; padding: 0 1; }
-        &.-short #about { height: 1; }
-    }
-    """
+    BINDINGS = keys.SCORES
 
     def __init__(self, model: str, probe: str | None = None) -> None:
         super().__init__()
@@ -105,13 +154,15 @@ class ScoresScreen(Page):
 
     def show_board(self, *, hurry: bool = False) -> None:
         self.head(["scores"], plain("out of 100", MUTED))
-        self._loader.load(partial(_VIEWS[self._view][1], self.board.statuses), hurry=hurry)
+        self._loader.load(
+            self.app.home, partial(_VIEWS[self._view][1], self.board.statuses), hurry=hurry
+        )
 
     def _show(self, sheet: Sheet) -> None:
         table = self._table
-        scored = {model for cells in sheet.values() for model in cells}
-        table.models = [one.name for one in self.board.statuses if one.name in scored]
-        table.empty = _VIEWS[self._view][2]
+        scored = {model for by_model in sheet.values() for model in by_model}
+        table.models = [status.name for status in self.board.statuses if status.name in scored]
+        table.empty = _VIEWS[self._view][2].format(keys.key_for("probe"))
         table.show(list(sheet.items()))
         table.select(self._wanted)
         self._wanted = None
@@ -119,15 +170,17 @@ class ScoresScreen(Page):
 
     def on_table_moved(self) -> None:
         table = self._table
-        place = table.model in table.models and table.models.index(table.model) + 1
+        place = table.models.index(table.model) + 1 if table.model in table.models else 0
         count = keyed(f"`←` `→` model {place} of {len(table.models)}", MUTED) if place else None
         self._tabs.show(tab_titles([title for title, _, _ in _VIEWS], self._view), count)
         self._rule.display = table.selected is not None
         if table.selected is None:
             self._about.show(None)
             return
-        probe, cells = table.selected
-        cell = cells.get(table.model, Cell(None, [], "This model was not asked this probe."))
+        probe, by_model = table.selected
+        cell = by_model.get(
+            table.model, ProbeScore(None, [], "This model was not asked this probe.")
+        )
         title = joined(line(table.model, "bold", 30), line(probe, "bold", 30))
         self._rule.show(plain("─ ", FAINT) + title, *(line(fact, MUTED) for fact in cell.facts))
         self._about.show(line(cell.details))

@@ -8,12 +8,10 @@ from textual.containers import Container, VerticalScroll
 from textual.content import Content
 
 from nerfconsole.console.content import MUTED, STATE_STYLES, WARN, day, joined, line, plain
-from nerfconsole.console.history import History
 from nerfconsole.console.measures import ACCURACY, TOKENS
-from nerfconsole.console.tabs.tab import Tab
+from nerfconsole.console.tabs.tab import SeriesView, Tab
+from nerfconsole.console.widgets.bars import Label
 from nerfconsole.console.widgets.chart import Chart
-from nerfconsole.console.widgets.label import Label
-from nerfconsole.records import ALARMS
 from nerfconsole.store.connection import Store
 
 _LETTERS = {
@@ -29,16 +27,6 @@ _LETTERS = {
 
 class ChartsTab(Tab):
     TITLE = "Charts"
-    DEFAULT_CSS = """
-    ChartsTab {
-        #sentence { height: auto; max-height: 40%; padding: 0 1; margin-bottom: 1; }
-        #plots { layout: horizontal; height: 1fr; }
-        VerticalScroll { height: auto; max-height: 25%; padding: 0 1; }
-    }
-    .-tall ChartsTab #plots { layout: vertical; }
-    .-tall ChartsTab Chart { margin-bottom: 1; }
-    .-short ChartsTab #sentence { display: none; }
-    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -50,10 +38,10 @@ class ChartsTab(Tab):
         yield Container(*self._charts, id="plots")
         yield VerticalScroll(self._legend)
 
-    def read(self, store: Store, history: History) -> Callable[[], None]:
+    def read(self, store: Store, history: SeriesView) -> Callable[[], None]:
         return partial(self._show, history)
 
-    def _show(self, history: History) -> None:
+    def _show(self, history: SeriesView) -> None:
         self._sentence.show(line(history.verdict.sentence, limit=2000))
         letters = {mark.run: _LETTERS[mark.kind] for mark in history.marks}
         for chart in self._charts:
@@ -64,13 +52,13 @@ class ChartsTab(Tab):
             + line(mark.text)
             for mark in reversed(history.marks)
         )
-        self._legend.show(joined(_key(history), *marks, by="\n"))
+        self._legend.show(joined(_legend(history), *marks, by="\n"))
 
 
-def _key(history: History) -> Content:
-    verdict, incident = history.verdict, history.verdict.incident
+def _legend(history: SeriesView) -> Content:
+    verdict, incident = history.verdict, history.verdict.open_incident
     band = plain("┄ where an unchanged run usually falls", MUTED) if verdict.accuracy_band else None
-    if incident is None or verdict.state not in ALARMS:
+    if incident is None:
         return joined(band)
     start = f" change began about {day(incident.started_at)}"
     return joined(band, plain("┊", STATE_STYLES[verdict.state]) + plain(start, MUTED), by="   ")

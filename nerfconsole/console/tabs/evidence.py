@@ -8,9 +8,8 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 
 from nerfconsole.console.content import MUTED, STATE_STYLES, joined, line, plain
-from nerfconsole.console.history import History
-from nerfconsole.console.tabs.tab import Tab
-from nerfconsole.console.widgets.label import Label
+from nerfconsole.console.tabs.tab import SeriesView, Tab
+from nerfconsole.console.widgets.bars import Label
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import flags
 from nerfconsole.verdicts.phrases import clause, date
@@ -18,7 +17,6 @@ from nerfconsole.verdicts.phrases import clause, date
 
 class EvidenceTab(Tab):
     TITLE = "Evidence"
-    DEFAULT_CSS = "EvidenceTab > VerticalScroll { padding: 0 1; }"
 
     def __init__(self) -> None:
         super().__init__()
@@ -27,13 +25,13 @@ class EvidenceTab(Tab):
     def compose(self) -> ComposeResult:
         yield VerticalScroll(self._text)
 
-    def read(self, store: Store, history: History) -> Callable[[], None]:
+    def read(self, store: Store, history: SeriesView) -> Callable[[], None]:
         sections = _sections(history, flags(store, history.series.id))
         text = (joined(plain(title, "bold"), *lines, by="\n") for title, lines in sections if lines)
         return partial(self._text.show, joined(*text, by="\n\n"))
 
 
-def _sections(history: History, flagged: dict[str, str]) -> Iterator[tuple[str, list[Content]]]:
+def _sections(history: SeriesView, flagged: dict[str, str]) -> Iterator[tuple[str, list[Content]]]:
     verdict, series = history.verdict, history.series
     alarm = STATE_STYLES[verdict.state]
     yield "Verdict", [line(verdict.sentence, limit=2000)]

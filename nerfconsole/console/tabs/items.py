@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import groupby
-from typing import ClassVar
 
 from msgspec import Struct
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.content import Content
 
+from nerfconsole.console import keys
 from nerfconsole.console.content import (
     KEY,
     MUTED,
@@ -20,10 +19,8 @@ from nerfconsole.console.content import (
     moment,
     plain,
 )
-from nerfconsole.console.history import History, ids
-from nerfconsole.console.keys import key
-from nerfconsole.console.tabs.tab import Tab
-from nerfconsole.console.widgets.label import Label
+from nerfconsole.console.tabs.tab import SeriesView, Tab, ids
+from nerfconsole.console.widgets.bars import Label
 from nerfconsole.console.widgets.table import Column, Table
 from nerfconsole.records import Outcome, Run
 from nerfconsole.store.connection import Store
@@ -47,10 +44,7 @@ class ItemRow(Struct, frozen=True):
 
 
 class Grid(Table[ItemRow]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("left,h", "step(-1)", "Earlier run"),
-        key("right,l", "step(1)", "Later run"),
-    ]
+    BINDINGS = keys.COLUMNS
 
     def __init__(self) -> None:
         super().__init__()
@@ -66,7 +60,7 @@ class Grid(Table[ItemRow]):
         return row.item
 
     def show_runs(self, runs: list[Run], wanted: int | None) -> None:
-        held = wanted or (self.run and self.run.id)
+        held = wanted or (self.run.id if self.run else None)
         self.runs = runs
         self._place = next((n for n, run in enumerate(runs) if run.id == held), len(runs) - 1)
         self.redraw()
@@ -83,33 +77,33 @@ class Grid(Table[ItemRow]):
         fit = room // pitch
         # Pages count back from the newest run, so the grid holds still until the cursor leaves it.
         end = len(self.runs) - (len(self.runs) - 1 - self._place) // fit * fit
-        shown = self.runs[max(end - fit, 0) : end]
+        visible = self.runs[max(end - fit, 0) : end]
         return [
             Column("ITEM", name, _name),
             Column("BASELINE", 8, lambda row: plain(percent(row.baseline), MUTED), True, gap=1),
             Column("RECENT", 6, lambda row: plain(percent(row.recent)), right=True),
-            Column(self._heading(shown, pitch), room, partial(self._marks, shown, pitch)),
+            Column(self._heading(visible, pitch), room, partial(self._marks, visible, pitch)),
         ]
 
-    def _heading(self, shown: list[Run], pitch: int) -> Content:
+    def _heading(self, visible: list[Run], pitch: int) -> Content:
         def mark(run: Run) -> Content:
             if run is self.run:
                 return plain("▼", KEY)
             return plain("┊" if run.id == self.first_recent else " ", MUTED)
 
-        return Content("").join(mark(run).pad_right(pitch - 1) for run in shown)
+        return Content("").join(mark(run).pad_right(pitch - 1) for run in visible)
 
-    def _marks(self, shown: list[Run], pitch: int, row: ItemRow) -> Content:
+    def _marks(self, visible: list[Run], pitch: int, row: ItemRow) -> Content:
         marks = (
             OUTCOME_MARKS[row.outcomes[run.id]] if run.id in row.outcomes else (" ", "")
-            for run in shown
+            for run in visible
         )
         cell = Content("").join(
             plain(mark.ljust(pitch) * len(list(same)), style)
             for (mark, style), same in groupby(marks)
         )
-        if row is self.selected and self.run in shown:
-            place = shown.index(self.run) * pitch
+        if row is self.selected and self.run in visible:
+            place = visible.index(self.run) * pitch
             return cell.stylize("reverse", place, place + 1)
         return cell
 
@@ -120,7 +114,7 @@ def _name(row: ItemRow) -> Content:
 
 class ItemsTab(Tab):
     TITLE = "Items"
-    BINDINGS: ClassVar[list[BindingType]] = [key("s", "sort", "Sort by drop, or by id", "sort")]
+    BINDINGS = keys.ITEMS_TAB
 
     def __init__(self) -> None:
         super().__init__()
@@ -133,7 +127,7 @@ class ItemsTab(Tab):
         yield self.grid
         yield self._about
 
-    def read(self, store: Store, history: History) -> Callable[[], None]:
+    def read(self, store: Store, history: SeriesView) -> Callable[[], None]:
         runs = history.runs[-_MOST_RUNS:]
         baseline = item_tallies(store, ids(history.baseline))
         recent = item_tallies(store, ids(history.recent))
@@ -150,7 +144,7 @@ class ItemsTab(Tab):
         ]
         return partial(self._show, rows, runs, history)
 
-    def _show(self, rows: list[ItemRow], runs: list[Run], history: History) -> None:
+    def _show(self, rows: list[ItemRow], runs: list[Run], history: SeriesView) -> None:
         self.grid.first_recent = history.recent[0].id if history.recent else None
         self.grid.show_runs(runs, self.wanted_run)
         self.wanted_run = None
@@ -158,7 +152,7 @@ class ItemsTab(Tab):
 
     def _arrange(self, rows: list[ItemRow]) -> None:
         """Items keep their places while a live run changes their figures."""
-        for row in sorted(rows, key=lambda row: (row.change * self._by_drop, row.item)):
+        for row in sorted(rows, key=lambda row: (row.change if self._by_drop else 0, row.item)):
             self._order.setdefault(row.item, len(self._order))
         self.grid.show(sorted(rows, key=lambda row: self._order[row.item]))
         self.on_table_moved()
@@ -172,7 +166,7 @@ class ItemsTab(Tab):
         row, run = self.grid.selected, self.grid.run
         if row is None or run is None:
             return
-        seen = {outcome for one in self.grid.rows for outcome in one.outcomes.values()}
+        seen = {outcome for other in self.grid.rows for outcome in other.outcomes.values()}
         legend = (
             plain(mark, style) + plain(f" {outcome}", MUTED)
             for outcome, (mark, style) in OUTCOME_MARKS.items()
@@ -182,7 +176,7 @@ class ItemsTab(Tab):
         self._about.show(
             joined(
                 plain(where + row.outcomes.get(run.id, "not asked"))
-                + plain(" · largest drop first" * self._by_drop, MUTED),
+                + plain(" · largest drop first" if self._by_drop else "", MUTED),
                 joined(*legend, plain("┊ recent runs begin", MUTED), by="  "),
                 by="\n",
             )

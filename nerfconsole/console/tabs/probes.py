@@ -8,11 +8,9 @@ from textual.app import ComposeResult
 from textual.content import Content
 
 from nerfconsole.console.content import MUTED, STATE_STYLES, bar, joined, line, plain, score
-from nerfconsole.console.history import History, ids
-from nerfconsole.console.measures import Scale
-from nerfconsole.console.tabs.tab import Tab
-from nerfconsole.console.widgets.label import Label
-from nerfconsole.console.widgets.sparkline import block
+from nerfconsole.console.measures import Scale, block
+from nerfconsole.console.tabs.tab import SeriesView, Tab, ids
+from nerfconsole.console.widgets.bars import Label
 from nerfconsole.console.widgets.table import Column, Table
 from nerfconsole.store.connection import Store
 from nerfconsole.store.tallies import Tally, probe_tallies
@@ -21,7 +19,7 @@ from nerfconsole.text import counted, signed
 _LONGEST_TREND = 120
 
 
-class ProbeRow(Struct, frozen=True):
+class ProbeTrend(Struct, frozen=True):
     probe: str
     baseline: Tally
     recent: Tally
@@ -29,11 +27,11 @@ class ProbeRow(Struct, frozen=True):
     alarm: str  # its style, when the verdict names this probe
 
 
-class ProbeTable(Table[ProbeRow]):
-    def key(self, row: ProbeRow) -> str:
+class ProbeTable(Table[ProbeTrend]):
+    def key(self, row: ProbeTrend) -> str:
         return row.probe
 
-    def columns(self, width: int) -> list[Column[ProbeRow]]:
+    def columns(self, width: int) -> list[Column[ProbeTrend]]:
         name = min(max((line(row.probe).cell_length for row in self.rows), default=0), 24)
         name, gauge = max(name, 5), width // 7
         trend = max(width - name - gauge - 36, 1)
@@ -47,14 +45,15 @@ class ProbeTable(Table[ProbeRow]):
         ]
 
 
-def _change(row: ProbeRow) -> Content:
+def _change(row: ProbeTrend) -> Content:
     before, after = row.baseline.accuracy, row.recent.accuracy
     if before is None or after is None:
         return plain("–", MUTED)
-    return plain("⚑ " * bool(row.alarm) + signed(100 * (after - before), ".0f"), row.alarm or MUTED)
+    change = signed(100 * (after - before), ".0f")
+    return plain(f"⚑ {change}", row.alarm) if row.alarm else plain(change, MUTED)
 
 
-def _trend(width: int, row: ProbeRow) -> Content:
+def _trend(width: int, row: ProbeTrend) -> Content:
     # One run holds only a few of a probe's items, so its noise is that of as many coin flips.
     items = max((tally.graded for tally in row.by_run), default=0) or 1
     scale = Scale(row.baseline.accuracy or 0, items**-0.5)
@@ -73,23 +72,23 @@ class ProbesTab(Tab):
         yield self._table
         yield self._about
 
-    def read(self, store: Store, history: History) -> Callable[[], None]:
+    def read(self, store: Store, history: SeriesView) -> Callable[[], None]:
         baseline, recent = ids(history.baseline), ids(history.recent)
-        shown = ids(history.runs[-_LONGEST_TREND:])
+        trend = ids(history.runs[-_LONGEST_TREND:])
         alarmed = {effect.probe for effect in history.verdict.effects if effect.alarmed}
         rows = [
-            ProbeRow(
+            ProbeTrend(
                 probe,
                 sum((by_run.get(run, Tally()) for run in baseline), Tally()),
                 sum((by_run.get(run, Tally()) for run in recent), Tally()),
-                [by_run.get(run, Tally()) for run in shown],
+                [by_run.get(run, Tally()) for run in trend],
                 STATE_STYLES[history.verdict.state] if probe in alarmed else "",
             )
-            for probe, by_run in sorted(probe_tallies(store, [*baseline, *recent, *shown]).items())
+            for probe, by_run in sorted(probe_tallies(store, [*baseline, *recent, *trend]).items())
         ]
         return partial(self._show, rows, history)
 
-    def _show(self, rows: list[ProbeRow], history: History) -> None:
+    def _show(self, rows: list[ProbeTrend], history: SeriesView) -> None:
         self._table.show(rows)
         runs = f"{counted(len(history.baseline), 'baseline run')} and {len(history.recent)} recent"
         self._about.show(

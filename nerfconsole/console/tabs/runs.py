@@ -19,10 +19,8 @@ from nerfconsole.console.content import (
     tokens,
     verdict_label,
 )
-from nerfconsole.console.history import History
-from nerfconsole.console.tabs.tab import Tab
-from nerfconsole.console.widgets.bars import Bar
-from nerfconsole.console.widgets.label import Label
+from nerfconsole.console.tabs.tab import SeriesView, Tab
+from nerfconsole.console.widgets.bars import Bar, Label
 from nerfconsole.console.widgets.table import Column, Table
 from nerfconsole.records import Outcome, Run, RunStatus
 from nerfconsole.store.connection import Store
@@ -74,7 +72,6 @@ def _cost(run: Run) -> Content:
 
 class RunsTab(Tab):
     TITLE = "Runs"
-    DEFAULT_CSS = "RunsTab > Label { height: 6; } .-short RunsTab > Label { height: 2; }"
 
     def __init__(self) -> None:
         super().__init__()
@@ -86,7 +83,7 @@ class RunsTab(Tab):
         yield self._rule
         yield self._about
 
-    def read(self, store: Store, history: History) -> Callable[[], None]:
+    def read(self, store: Store, history: SeriesView) -> Callable[[], None]:
         return partial(self._show, history.runs[::-1])
 
     def _show(self, runs: list[Run]) -> None:

@@ -1,18 +1,56 @@
 """One view of a model's history."""
 
 from collections.abc import Callable
+from datetime import timedelta
 from typing import ClassVar
 
+from msgspec import Struct
 from textual.widget import Widget
 
-from nerfconsole.console.history import History
+from nerfconsole.records import Mark, Run, Series, Verdict
 from nerfconsole.store.connection import Store
+from nerfconsole.store.runs import series_runs
+from nerfconsole.verdicts.marks import series_marks
+from nerfconsole.verdicts.periods import split_runs
+
+
+class SeriesView(Struct, frozen=True, kw_only=True):
+    """A stretch of one series, with its baseline and its recent runs."""
+
+    series: Series
+    verdict: Verdict
+    runs: list[Run]  # those in the chosen time range, oldest first
+    marks: list[Mark]
+    baseline: list[Run]  # these two take no notice of the range
+    recent: list[Run]
+
+
+def read_history(store: Store, series: Series, verdict: Verdict, days: int | None) -> SeriesView:
+    """The range counts back from the last run, so that an old series is never empty."""
+    every = series_runs(store, series.id)
+    runs = [
+        run
+        for run in every
+        if days is None or every[-1].started_at - run.started_at < timedelta(days=days)
+    ]
+    baseline, recent = split_runs(every, verdict)
+    return SeriesView(
+        series=series,
+        verdict=verdict,
+        runs=runs,
+        marks=series_marks(store, series, runs),
+        baseline=baseline,
+        recent=recent,
+    )
+
+
+def ids(runs: list[Run]) -> list[int]:
+    return [run.id for run in runs]
 
 
 class Tab(Widget):
     TITLE: ClassVar[str]
-    DEFAULT_CSS = "Tab { height: 1fr; } Tab > Label { padding: 0 1; }"
 
-    def read(self, store: Store, history: History) -> Callable[[], None]:
+    def read(self, store: Store, history: SeriesView) -> Callable[[], None]:
         """Runs in a thread, and touches no widget. What it returns then shows the result."""
         raise NotImplementedError

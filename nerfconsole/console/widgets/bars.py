@@ -1,4 +1,4 @@
-"""One-line bars: a heading with its two ends, and the keys that work now."""
+"""Labels and one-line bars: a heading with its two ends, and the keys that work now."""
 
 from textual.binding import Binding
 from textual.content import Content
@@ -6,15 +6,13 @@ from textual.style import Style
 from textual.widget import Widget
 
 from nerfconsole.console.content import FAINT, KEY, MUTED, joined, plain
-from nerfconsole.console.keys import key_name
+from nerfconsole.console.keys import PINNED, key_name, live_bindings
 
 _ALWAYS_SHOWN = 2  # the last keys of a screen: help, and the way out
 
 
 class Bar(Widget):
     """Text at the left, and at the right as many facts as fit, the first ones first."""
-
-    DEFAULT_CSS = "Bar { height: 1; padding: 0 1; text-wrap: nowrap; }"
 
     def __init__(self, fill: str = " ", *, id: str | None = None) -> None:
         super().__init__(id=id)
@@ -38,11 +36,11 @@ class Bar(Widget):
         return (left + middle + right).truncate(self.size.width, ellipsis=room < -1)
 
 
-def tab_titles(titles: list[str], shown: int) -> Content:
+def tab_titles(titles: list[str], current: int) -> Content:
     """For a bar on a screen that has a `show_tab` action."""
 
     def spell(place: int, title: str) -> Content:
-        if place == shown:
+        if place == current:
             return plain(f" {place + 1} {title} ", f"{KEY} reverse")
         text = plain(f" {place + 1}", KEY) + plain(f" {title} ", MUTED)
         return text.stylize(Style.from_meta({"@click": f"screen.show_tab({place})"}))
@@ -53,7 +51,6 @@ def tab_titles(titles: list[str], shown: int) -> Content:
 class KeyBar(Widget):
     """Textual's Footer mounts a widget for each key, and cuts off the last keys when narrow."""
 
-    DEFAULT_CSS = "KeyBar { height: 1; padding: 0 1; dock: bottom; background: $surface; }"
     ALLOW_SELECT = False
 
     def on_mount(self) -> None:
@@ -61,15 +58,14 @@ class KeyBar(Widget):
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
     def render(self) -> Content:
-        active = [found.binding for found in self.screen.active_bindings.values()]
-        shown: dict[str, Binding] = {}
-        for binding in active:
-            if binding.show:
-                shown.setdefault(binding.action, binding)
-        ordered = sorted(shown.values(), key=lambda binding: binding.id == "last")
+        by_action: dict[str, Binding] = {}
+        for active in live_bindings(self.screen):
+            if active.binding.show:
+                by_action.setdefault(active.binding.action, active.binding)
+        ordered = sorted(by_action.values(), key=lambda binding: binding.group == PINNED)
         hints = [
             (
-                plain(binding.key_display or key_name(binding), KEY)
+                plain(binding.key_display or key_name(binding.key), KEY)
                 + plain(f" {binding.description}", MUTED)
             ).stylize(Style.from_meta({"@click": f"app.simulate_key({binding.key!r})"}))
             for binding in ordered
@@ -77,3 +73,25 @@ class KeyBar(Widget):
         while len(hints) > _ALWAYS_SHOWN and joined(*hints, by="  ").cell_length > self.size.width:
             del hints[-_ALWAYS_SHOWN - 1]
         return joined(*hints, by="  ")
+
+
+class Label(Widget):
+    """Takes only `Content`, and redraws only when that differs."""
+
+    def __init__(self, content: Content | None = None, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.content = content or Content("")
+        self.display = bool(content)
+
+    def show(self, content: Content | None) -> None:
+        """With nothing to show, the label gives up its room."""
+        before, self.content = self.content, content or Content("")
+        self.display = bool(content)
+        if not self.content.is_same(before):
+            self.refresh(layout=self._lines(before) != self._lines(self.content))
+
+    def render(self) -> Content:
+        return self.content
+
+    def _lines(self, content: Content) -> int:
+        return content.get_height(self.styles.get_rules(), self.size.width or self.app.size.width)

@@ -9,7 +9,7 @@ from textual.widget import Widget
 
 from nerfconsole.console.content import MUTED, joined, plain
 from nerfconsole.console.measures import Measure
-from nerfconsole.console.threads import in_thread
+from nerfconsole.console.workers import in_thread
 from nerfconsole.records import Run, Verdict
 
 _SMALLEST = (24, 6)  # columns and lines in which a chart still says something
@@ -23,7 +23,6 @@ class Drawing(Struct, frozen=True):
 
 
 class Chart(Widget):
-    DEFAULT_CSS = "Chart { width: 1fr; height: 1fr; padding: 0 1; text-wrap: nowrap; }"
     ALLOW_SELECT = False
 
     def __init__(self, measure: Measure) -> None:

@@ -67,24 +67,29 @@ def _table(result: Comparison) -> Content:
     probes = result.probes[:_MOST_PROBES] if len(result.probes) > 1 else ()
     width = min(max((line(row.probe).cell_length for row in probes), default=0), 24)
 
-    def row(name: str, cells: Sequence[str], style: str = "") -> Content:
-        figures = "".join(f" {cell:>{n - 1}}" for cell, n in zip(cells, _WIDTHS, strict=True))
+    def row(name: str, figures: Sequence[str], style: str = "") -> Content:
+        text = "".join(f" {figure:>{n - 1}}" for figure, n in zip(figures, _WIDTHS, strict=True))
         return line(name, style).truncate(max(width, 7), ellipsis=True, pad=True) + plain(
-            figures, style
+            text, style
         )
 
     return joined(
         row("PROBE", _HEADER, f"bold {MUTED}"),
-        *(row(probe.probe, _cells(probe)) for probe in probes),
-        row("overall", _cells(result), "bold"),
+        *(row(probe.probe, _figures(probe)) for probe in probes),
+        row("overall", _figures(result), "bold"),
         by="\n",
     )
 
 
-def _cells(row: ProbeRow | Comparison) -> list[str]:
+def _figures(row: ProbeRow | Comparison) -> list[str]:
     return [
-        *(whole(row.n), percent(row.accuracy_a, 1), percent(row.accuracy_b, 1)),
-        *(signed(100 * row.delta), whole(row.worse), whole(row.better), p_value(row.p)),
+        whole(row.n),
+        percent(row.accuracy_a, 1),
+        percent(row.accuracy_b, 1),
+        signed(100 * row.delta),
+        whole(row.worse),
+        whole(row.better),
+        p_value(row.p),
     ]
 
 

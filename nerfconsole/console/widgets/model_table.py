@@ -16,9 +16,8 @@ from nerfconsole.console.content import (
     plain,
     verdict_label,
 )
-from nerfconsole.console.measures import ACCURACY, TOKENS, Measure, spell_change
-from nerfconsole.console.status import Status
-from nerfconsole.console.widgets.sparkline import sparkline
+from nerfconsole.console.measures import ACCURACY, TOKENS, Measure, sparkline, spell_change
+from nerfconsole.console.model_row import ModelRow
 from nerfconsole.console.widgets.table import Column, Table
 from nerfconsole.text import dollars
 
@@ -27,16 +26,16 @@ _ROOMY = 120  # columns from which the model's id and cost are shown too
 _NARROW = 70  # and below which the changes are left out
 
 
-class ModelTable(Table[Status]):
-    def key(self, row: Status) -> str:
+class ModelTable(Table[ModelRow]):
+    def key(self, row: ModelRow) -> str:
         return row.name
 
-    def columns(self, width: int) -> list[Column[Status]]:
+    def columns(self, width: int) -> list[Column[ModelRow]]:
         gap = 2 if width > 90 else 1
         longest = max((line(row.name).cell_length for row in self.rows), default=0)
         verdicts = max((_verdict(row).cell_length for row in self.rows), default=0)
         last_width = 16 if width >= _ROOMY else 9
-        before: list[Column[Status]] = [
+        before: list[Column[ModelRow]] = [
             Column("MODEL", min(max(longest, 5), width // 5), _name, gap=gap),
             Column("VERDICT", max(verdicts, _VERDICT), _verdict, gap=gap),
         ]
@@ -47,7 +46,7 @@ class ModelTable(Table[Status]):
             after.insert(0, Column("COST", 7, _cost, right=True))
         room = (width - sum(column.width + column.gap for column in (*before, *after))) // 2 - gap
         figures = 1 + _VALUE + (1 + _CHANGE if width >= _NARROW else 0)
-        most_runs = max((len(row.status.runs) for row in self.rows), default=0)
+        most_runs = max((len(row.runs) for row in self.rows), default=0)
         spark = max(min(room - figures, RUNS_SHOWN, max(most_runs + 4, 12)), 3)
         middle = [
             Column(
@@ -61,40 +60,40 @@ class ModelTable(Table[Status]):
         return [*before, *middle, *after]
 
 
-def _name(row: Status) -> Content:
+def _name(row: ModelRow) -> Content:
     return line(row.name, "bold")
 
 
-def _verdict(row: Status) -> Content:
-    return verdict_label(row.status.verdict)
+def _verdict(row: ModelRow) -> Content:
+    return verdict_label(row.verdict)
 
 
-def _route(row: Status) -> Content:
-    model = row.status.model
+def _route(row: ModelRow) -> Content:
+    model = row.model
     return line(f"{model.provider}/{model.model_id}" if model else "imported", MUTED)
 
 
-def _cost(row: Status) -> Content:
-    cost = row.status.runs[-1].summary.cost_usd if row.status.runs else None
+def _cost(row: ModelRow) -> Content:
+    cost = row.runs[-1].summary.cost_usd if row.runs else None
     return plain(dollars(cost) if cost else "–", MUTED)
 
 
-def _measure(measure: Measure, spark_width: int, width: int, row: Status) -> Content:
-    runs, verdict = row.status.runs, row.status.verdict
+def _measure(measure: Measure, spark_width: int, width: int, row: ModelRow) -> Content:
+    runs, verdict = row.runs, row.verdict
     runs = [run for run in runs if run.summary.samples]
     if not runs:
         return plain("")
     spark = sparkline(measure, runs, verdict, spark_width).truncate(spark_width, pad=True)
-    shown = runs[-1]
-    value = measure.spell(measure.value(shown)).rjust(_VALUE + 1)
-    cell = spark + plain(value, "" if shown.ended_at else LIVE)
+    latest = runs[-1]
+    value = measure.spell(measure.value(latest)).rjust(_VALUE + 1)
+    cell = spark + plain(value, "" if latest.ended_at else LIVE)
     if effect := measure.effect(verdict):
         change = spell_change(effect.change, effect.unit).rjust(_CHANGE + 1)
         cell += plain(change, STATE_STYLES[verdict.state] if effect.alarmed else MUTED)
     return cell.truncate(width)
 
 
-def _last_run(width: int, row: Status) -> Content:
+def _last_run(width: int, row: ModelRow) -> Content:
     if progress := row.progress:
         fraction = progress.done / max(progress.planned, 1)
         count = f"{progress.done}/{progress.planned}" if progress.planned < 100 else ""
@@ -104,6 +103,6 @@ def _last_run(width: int, row: Status) -> Content:
         return plain("starting…", LIVE)
     if row.problem:
         return plain("✕ stopped", BAD)
-    if row.status.stale:
+    if row.stale:
         return plain(row.age.replace(" ago", " stale") if width > 9 else "stale", WARN)
     return plain(row.age.replace(" min ago", " m ago") if width <= 9 else row.age, MUTED)

@@ -9,8 +9,8 @@ from rich.text import Text
 from textual.content import Content
 
 from nerfconsole.console.content import FAINT, LIVE, MUTED, STATE_STYLES, WARN, day, plain
+from nerfconsole.console.measures import in_incident
 from nerfconsole.console.widgets.chart import Drawing
-from nerfconsole.console.widgets.sparkline import in_incident
 from nerfconsole.records import Run, RunStatus
 
 # plotext is given these as colour numbers, and each is mapped back to a style of the theme.

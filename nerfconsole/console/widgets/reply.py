@@ -5,7 +5,7 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 
 from nerfconsole.console.content import BAD, MUTED, OUTCOME_MARKS, joined, line, moment, plain
-from nerfconsole.console.widgets.label import Label
+from nerfconsole.console.widgets.bars import Label
 from nerfconsole.records import Run, Sample
 from nerfconsole.text import whole
 
@@ -14,17 +14,6 @@ _MOST_LINES = 600
 
 
 class TextPane(VerticalScroll):
-    DEFAULT_CSS = """
-    TextPane {
-        border: round $faint;
-        border-title-color: $muted;
-        border-subtitle-color: $muted;
-        padding: 0 1;
-        &:focus { border: round $primary; border-title-color: $text-primary; }
-        &:ansi:focus { border: double $primary; }
-    }
-    """
-
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
         self._label = Label()

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from textual import events
-from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.geometry import Size
 from textual.message import Message
@@ -13,6 +12,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.visual import Visual
 
+from nerfconsole.console import keys
 from nerfconsole.console.content import KEY, MUTED, plain
 
 Row = TypeVar("Row")
@@ -32,23 +32,8 @@ class Column(Generic[Row]):
 class Table(ScrollView, Generic[Row], can_focus=True):
     """Subclasses say what `columns` fit a width, and what `key` names a row."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k", "move(-1)", tooltip="Previous row", show=False),
-        Binding("down,j", "move(1)", tooltip="Next row", show=False),
-        Binding("pageup", "page(-1)", show=False),
-        Binding("pagedown", "page(1)", show=False),
-        Binding("home,g", "move(-1000000)", tooltip="First row", show=False),
-        Binding("end,G", "move(1000000)", tooltip="Last row", show=False),
-    ]
+    BINDINGS = keys.ROWS
     COMPONENT_CLASSES: ClassVar[set[str]] = {"table--cursor"}
-    DEFAULT_CSS = """
-    Table {
-        height: 1fr;
-        overflow: hidden auto;
-        & > .table--cursor { background: $panel; }
-        &:ansi > .table--cursor { text-style: bold; }
-    }
-    """
     HEADER_LINES = 1
 
     class Moved(Message):
@@ -57,8 +42,8 @@ class Table(ScrollView, Generic[Row], can_focus=True):
     class Chosen(Message):
         """A row was double-clicked."""
 
-    def __init__(self, *, id: str | None = None) -> None:
-        super().__init__(id=id)
+    def __init__(self) -> None:
+        super().__init__()
         self.rows: Sequence[Row] = ()
         self.cursor = 0
         self.empty = "Nothing to show."
@@ -78,25 +63,25 @@ class Table(ScrollView, Generic[Row], can_focus=True):
     def show(self, rows: Sequence[Row]) -> None:
         """Replace the rows. The cursor stays on its row, and nothing scrolls."""
         before, self.rows = self.rows, rows
-        keys = [self.key(row) for row in rows]
-        if keys == [self.key(row) for row in before] and rows:
+        row_keys = [self.key(row) for row in rows]
+        if row_keys == [self.key(row) for row in before] and rows:
             if self._columns and _widths(self._columns) != _widths(self._fitted_columns()):
                 self.redraw()
             for index in list(self._strips):
                 if index >= 0 and rows[index] != before[index]:
                     self._redraw_row(index)
             return
-        if before and (held := self.key(before[self.cursor])) in keys:
-            self.cursor = keys.index(held)
+        if before and (held := self.key(before[self.cursor])) in row_keys:
+            self.cursor = row_keys.index(held)
         self.cursor = max(min(self.cursor, len(rows) - 1), 0)
         self.virtual_size = Size(0, max(len(rows), 1) + self.HEADER_LINES)
         self.redraw()
         self.post_message(self.Moved())
 
     def select(self, key: Hashable) -> None:
-        keys = [self.key(row) for row in self.rows]
-        if key in keys:
-            self.action_move(keys.index(key) - self.cursor)
+        row_keys = [self.key(row) for row in self.rows]
+        if key in row_keys:
+            self.action_move(row_keys.index(key) - self.cursor)
 
     def redraw(self) -> None:
         self._columns = None

@@ -5,34 +5,31 @@ from textual.content import Content
 from textual.widget import Widget
 
 from nerfconsole.console.content import BAD, LIVE, MUTED, WARN, bar, joined, keyed, line, plain
-from nerfconsole.console.status import Progress, Status
-from nerfconsole.console.widgets.label import Label
-from nerfconsole.records import ALARMS, BASELINE_RUNS, State
+from nerfconsole.console.model_row import ModelRow, Progress
+from nerfconsole.console.widgets.bars import Label
+from nerfconsole.records import BASELINE_RUNS, State
 from nerfconsole.text import dollars
 
 _FIRST_STEPS = """\
 Changes from before the first run cannot be seen. From here:
-  `C`  calibrate first: find the questions most sensitive for this model
-  `b`  build the baseline now ({runs} runs), or `r` for a single run
-  `c`  suspect a drop today? Compare it with another route, host or dated
-     snapshot of the same model; `a` adds that one"""
+  `{calibrate}`  calibrate first: find the questions most sensitive for this model
+  `{baseline}`  build the baseline now (%d runs), or `{run}` for a single run
+  `{compare}`  suspect a drop today? Compare it with another route, host or dated
+     snapshot of the same model; `{add}` adds that one"""
 
 
 class VerdictPane(Widget):
-    DEFAULT_CSS = "VerdictPane { height: auto; padding: 0 1; }"
-
-    def __init__(self, *, advise: bool) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._advise = advise
         self._doing, self._said = Label(), Label()
 
     def compose(self) -> ComposeResult:
         yield self._doing
         yield self._said
 
-    def show(self, status: Status) -> None:
+    def show(self, status: ModelRow) -> None:
         self._doing.show(doing(status))
-        verdict = status.status.verdict
+        verdict = status.verdict
         unflagged = verdict.unflagged
         self._said.show(
             joined(
@@ -41,13 +38,13 @@ class VerdictPane(Widget):
                 if unflagged
                 else None,
                 _calibration(status),
-                _advice(status) if self._advise else None,
+                _advice(status),
                 by="\n",
             )
         )
 
 
-def doing(status: Status) -> Content | None:
+def doing(status: ModelRow) -> Content | None:
     if status.progress:
         return _progress(status.progress)
     if status.waiting:
@@ -61,13 +58,13 @@ def _progress(progress: Progress) -> Content:
         + bar(progress.done / max(progress.planned, 1), 16)
         + plain(f" {progress.done:,} of {progress.planned:,}"),
         plain(f"{dollars(progress.cost_usd)} so far") if progress.cost_usd else None,
-        keyed("`x` cancels", MUTED),
+        keyed("`{cancel}` cancels", MUTED),
     )
 
 
-def _calibration(status: Status) -> Content | None:
+def _calibration(status: ModelRow) -> Content | None:
     """How a calibration ended, until the model's next run."""
-    calibration, latest = status.calibration, status.status.latest
+    calibration, latest = status.calibration, status.latest
     if calibration is None or status.progress or status.waiting:
         return None
     if latest and latest.started_at > calibration.started_at:
@@ -76,22 +73,32 @@ def _calibration(status: Status) -> Content | None:
         return None  # it found too few items, which the error above says
     if calibration.result is None:
         stopped = f"Calibration stopped at {calibration.done:,} of {calibration.planned:,}."
-        return plain(stopped, WARN) + keyed(" `C` resumes it.", WARN)
+        return plain(stopped, WARN) + keyed(" `{calibrate}` resumes it.", WARN)
     return line(" ".join(calibration.result.sentences), limit=1000)
 
 
-def _advice(status: Status) -> Content | None:
-    verdict = status.status.verdict
-    if status.progress or status.waiting or status.status.model is None:
+def _advice(status: ModelRow) -> Content | None:
+    verdict = status.verdict
+    if status.progress or status.waiting or status.model is None:
         return None
     if status.problem:
-        return keyed("`r` runs again · `E` edits the model and its key", MUTED)
+        return keyed("`{run}` runs again · `{edit}` edits the model and its key", MUTED)
     if verdict.state is State.BASELINE:
         if verdict.runs:
-            return keyed("`b` finishes the baseline now · `c` compares with another route", MUTED)
+            return keyed(
+                "`{baseline}` finishes the baseline now · `{compare}` compares with another route",
+                MUTED,
+            )
         if status.calibration and status.calibration.result:
-            return keyed("`b` builds the baseline now", MUTED)
-        return keyed("\n" + _FIRST_STEPS.format(runs=BASELINE_RUNS))
-    if verdict.state in ALARMS:
-        return keyed("`enter` shows the evidence · `e` writes a report · `A` accepts it", MUTED)
-    return keyed("`C` calibrates a more sensitive panel", MUTED) if verdict.saturated else None
+            return keyed("`{baseline}` builds the baseline now", MUTED)
+        return keyed("\n" + _FIRST_STEPS % BASELINE_RUNS)
+    if verdict.open_incident:
+        return keyed(
+            "`{open}` shows the evidence · `{export}` writes a report · `{accept}` accepts it",
+            MUTED,
+        )
+    return (
+        keyed("`{calibrate}` calibrates a more sensitive panel", MUTED)
+        if verdict.saturated
+        else None
+    )

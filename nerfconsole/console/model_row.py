@@ -1,8 +1,7 @@
 """What a model is doing now, or what went wrong when it last tried."""
 
-from datetime import datetime
-
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from nerfconsole.console.board import Board
 from nerfconsole.console.content import ago
@@ -19,33 +18,26 @@ class Progress(Struct, frozen=True):
     cost_usd: float | None
 
 
-class Status(Struct, frozen=True, kw_only=True):
-    status: ModelStatus
+class ModelRow(ModelStatus, frozen=True, kw_only=True):
+    """A model's stored status, with what only this console knows."""
+
     age: str  # of the last run
     waiting: bool
     progress: Progress | None
     calibration: Calibration | None
     problem: str | None
 
-    @property
-    def name(self) -> str:
-        return self.status.name
 
-
-def status_of(status: ModelStatus, board: Board, jobs: Jobs) -> Status:
+def model_row(status: ModelStatus, board: Board, jobs: Jobs) -> ModelRow:
     calibration = board.calibrations.get(status.name)
-    return Status(
-        status=status,
-        age=_age(status, board.now),
+    return ModelRow(
+        **asdict(status),
+        age=ago(status.latest.started_at, board.now) if status.latest else "never",
         waiting=jobs.is_waiting(status.name),
         progress=_progress(status, calibration),
         calibration=calibration,
         problem=None if jobs.is_busy(status) else _problem(status, jobs),
     )
-
-
-def _age(status: ModelStatus, now: datetime) -> str:
-    return ago(status.latest.started_at, now) if status.latest else "never"
 
 
 def _progress(status: ModelStatus, calibration: Calibration | None) -> Progress | None:
