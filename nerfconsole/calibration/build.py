@@ -13,7 +13,7 @@ from nerfconsole.calibration.report import report
 from nerfconsole.calibration.search import ScreeningTally, Search
 from nerfconsole.config import Caps
 from nerfconsole.errors import NerfError
-from nerfconsole.panels.naming import GENERATED, free_name
+from nerfconsole.panels.library import GENERATED, free_name
 from nerfconsole.providers.base import Provider
 from nerfconsole.records import GRADED, Item, Outcome, Progress, Run, RunKind, RunStatus, Sample
 from nerfconsole.runner.execute import execute

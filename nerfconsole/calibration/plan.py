@@ -8,8 +8,14 @@ from msgspec.structs import replace
 from nerfconsole import __version__
 from nerfconsole.errors import InputError
 from nerfconsole.panels.freeze import content_hash, freeze
-from nerfconsole.panels.library import built_in_panel, corrected_items, load_panel
-from nerfconsole.panels.naming import GENERATED, check_name, free_name
+from nerfconsole.panels.library import (
+    GENERATED,
+    built_in_panel,
+    check_name,
+    corrected_items,
+    free_name,
+    load_panel,
+)
 from nerfconsole.panels.pools import POOLS
 from nerfconsole.probes.registry import PROBES, make_items
 from nerfconsole.providers.presets import check_model, supports

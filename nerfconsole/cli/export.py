@@ -39,7 +39,7 @@ def command(file: Path, name: str | None, no_text: bool, force: bool, output: st
 
 
 def _only_model(store: Store, config: Config) -> str:
-    names = [one.name for one in model_statuses(store, config)]
+    names = [status.name for status in model_statuses(store, config)]
     if not names:
         raise InputError("No model is watched. Add one with `nerfconsole add PROVIDER/MODEL_ID`.")
     if len(names) > 1:

@@ -37,25 +37,25 @@ def command(path: Path, model: str | None, time: str | None, output: str, **read
             imported = import_path(
                 store, path, model=model, time=taken, options=options, progress=new_bar(path.name)
             )
-        results = [(one, _verdict(store, config, one)) for one in imported.models]
+        results = [(added, _verdict(store, config, added)) for added in imported.models]
     for notice in imported.notices:
         tell(notice)
     if output == "json":
-        print_json([_fields(one, verdict) for one, verdict in results])
+        print_json([_fields(added, verdict) for added, verdict in results])
     else:
-        print_text("\n".join(_line(one, verdict) for one, verdict in results))
+        print_text("\n".join(_line(added, verdict) for added, verdict in results))
 
 
 def _verdict(store: Store, config: Config, added: Added) -> Verdict:
     """That of the series which the runs joined."""
-    shown = model_status(store, config, added.model)
-    if added.series is None or (shown.series and shown.series.id == added.series):
-        return shown.verdict
+    status = model_status(store, config, added.model)
+    if added.series is None or (status.series and status.series.id == added.series):
+        return status.verdict
     tell(
         f"{added.model}: these runs are a series of their own, and `status` shows another."
         " `history` lists them; to give them a row, import them under another --model."
     )
-    return current_verdict(store, added.series) or shown.verdict
+    return current_verdict(store, added.series) or status.verdict
 
 
 def _fields(added: Added, verdict: Verdict) -> dict[str, object]:

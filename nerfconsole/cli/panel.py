@@ -17,10 +17,16 @@ from nerfconsole.cli.output import (
 )
 from nerfconsole.config import Config, Home
 from nerfconsole.errors import InputError
-from nerfconsole.panels.choices import Reading
+from nerfconsole.panels.choices import TargetForm
 from nerfconsole.panels.freeze import freeze
-from nerfconsole.panels.library import built_in_names, corrected_items, load_panel
-from nerfconsole.panels.naming import add_panel, check_name, watchers
+from nerfconsole.panels.library import (
+    add_panel,
+    built_in_names,
+    check_name,
+    corrected_items,
+    load_panel,
+    watchers,
+)
 from nerfconsole.panels.pools import POOLS, fetch_pool
 from nerfconsole.panels.questions import read_questions
 from nerfconsole.records import Item, Panel
@@ -44,7 +50,7 @@ def command() -> None:
 @click.option("--replace", is_flag=True, help="Re-use a name. Its models start a new series.")
 @click.option(
     "--targets",
-    type=click.Choice([str(reading) for reading in Reading], case_sensitive=False),
+    type=click.Choice([str(form) for form in TargetForm], case_sensitive=False),
     help="What multiple-choice targets are. An index counts from 0, a position from 1.",
 )
 @click.option(
@@ -78,8 +84,8 @@ def add(
     elif url:
         raise InputError(f"--url is for the public pools: {', '.join(POOLS)}. Leave it out.")
     else:
-        reading = Reading(targets) if targets else None
-        questions = read_questions(path, reading=reading, decimal_comma=decimal_comma)
+        form = TargetForm(targets) if targets else None
+        questions = read_questions(path, form=form, decimal_comma=decimal_comma)
     description = pool.description if pool else f"From {storable(path.name)}"
     panel = freeze(name, questions.items, description=description, private=not pool)
     with Store(home) as store:
@@ -127,7 +133,7 @@ def show(name: str, item_id: str | None, output: str) -> None:
         raise InputError(f"{name} has no item '{item_id}'. Leave out --item to list the ids.")
     items = list(by_id.values()) if item_id is None else [by_id[item_id]]
     if output == "json":
-        questions = [{"question": one.question, **msgspec.to_builtins(one)} for one in items]
+        questions = [{"question": item.question, **msgspec.to_builtins(item)} for item in items]
         print_json({**_facts(panel, home.config()), "questions": questions})
     elif item_id is None:
         _print_items(panel, items)

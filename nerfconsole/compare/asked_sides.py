@@ -7,7 +7,7 @@ from nerfconsole.compare.comparison import same_question
 from nerfconsole.compare.records import Side
 from nerfconsole.compare.stored_sides import runs_side
 from nerfconsole.errors import InputError, NerfError
-from nerfconsole.exchange.series import known_panel
+from nerfconsole.exchange.merge import known_panel
 from nerfconsole.panels.library import load_panel
 from nerfconsole.providers.base import Fault
 from nerfconsole.providers.registry import open_provider

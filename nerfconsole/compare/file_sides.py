@@ -6,7 +6,7 @@ from nerfconsole.compare.records import Origin, Side, SideSamples
 from nerfconsole.compare.wording import some
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.date_ranges import DateRange, span
-from nerfconsole.exchange.incoming import Found, FoundRun, ReadOptions, folded
+from nerfconsole.exchange.incoming import IncomingRun, Intake, ReadOptions, folded
 from nerfconsole.exchange.matching import started
 from nerfconsole.exchange.reading import read_path
 from nerfconsole.records import Progress, RunStatus
@@ -22,17 +22,17 @@ def file_side(
     options: ReadOptions,
     progress: Progress | None,
 ) -> Side:
-    found, samples = Found(), SideSamples(label)
+    intake, samples = Intake(), SideSamples(label)
     sampled: set[int] = set()
-    for runs, _, columns in read_path(path, options, found, progress):
+    for runs, _, columns in read_path(path, options, intake, progress):
         tokens = columns.get("output_tokens") or [None] * len(runs)
         samples.add(runs, columns["item"], columns["probe"], columns["outcome"], tokens)
         sampled.update(runs)
-    places = {found.runs[place]: place for place in sampled}
+    places = {intake.runs[place]: place for place in sampled}
     offered = _in_period(path, _of_one_model(path, list(places), model), period)
     chosen = _latest_of_each_task(offered) if offered[0].tasks else _latest_series(offered)
     times = [run.started_at for run in chosen if run.started_at]
-    notices = [text for key, text in found.notices.items() if not _about(key, places, chosen)]
+    notices = [text for key, text in intake.notices.items() if not _about(key, places, chosen)]
     if len(chosen) < len(offered):
         notices.append(_left_out(label, chosen, len(offered) - len(chosen)))
     origin = Origin(
@@ -53,12 +53,12 @@ def file_side(
     return samples.side(origin, starts, items)
 
 
-def _about(subject: str, runs: dict[FoundRun, int], chosen: list[FoundRun]) -> bool:
+def _about(subject: str, runs: dict[IncomingRun, int], chosen: list[IncomingRun]) -> bool:
     """Whether a notice is about a log that was not chosen."""
     return any(run.file == subject for run in runs) and all(r.file != subject for r in chosen)
 
 
-def _of_one_model(path: Path, runs: list[FoundRun], model: str | None) -> list[FoundRun]:
+def _of_one_model(path: Path, runs: list[IncomingRun], model: str | None) -> list[IncomingRun]:
     names = sorted({run.model or "" for run in runs})
     same = [run for run in runs if model is None or folded(run.model or "") == folded(model)]
     if same and (model is not None or len(names) == 1):
@@ -68,7 +68,7 @@ def _of_one_model(path: Path, runs: list[FoundRun], model: str | None) -> list[F
     raise InputError(f"{path}: {cause} ({held}).\nName one, as in {path}#{names[-1][:60]}.")
 
 
-def _in_period(path: Path, runs: list[FoundRun], period: DateRange | None) -> list[FoundRun]:
+def _in_period(path: Path, runs: list[IncomingRun], period: DateRange | None) -> list[IncomingRun]:
     if inside := [run for run in runs if period is None or period.holds(run.started_at)]:
         return inside
     times = [run.started_at for run in runs if run.started_at]
@@ -76,14 +76,14 @@ def _in_period(path: Path, runs: list[FoundRun], period: DateRange | None) -> li
     raise InputError(f"{path}: no run is in that range; {held}. Choose other dates, or none.")
 
 
-def _latest_series(runs: list[FoundRun]) -> list[FoundRun]:
+def _latest_series(runs: list[IncomingRun]) -> list[IncomingRun]:
     latest = max(runs, key=lambda run: (started(run), run.series.key))
     return [run for run in runs if run.series is latest.series]
 
 
-def _latest_of_each_task(runs: list[FoundRun]) -> list[FoundRun]:
+def _latest_of_each_task(runs: list[IncomingRun]) -> list[IncomingRun]:
     """Logs of one task may differ in any setting, so they are never pooled."""
-    chosen: list[FoundRun] = []
+    chosen: list[IncomingRun] = []
     taken: set[str] = set()
     for run in sorted(runs, key=lambda r: (r.status is RunStatus.COMPLETE, started(r)))[::-1]:
         if taken.isdisjoint(run.tasks):
@@ -92,7 +92,7 @@ def _latest_of_each_task(runs: list[FoundRun]) -> list[FoundRun]:
     return chosen
 
 
-def _left_out(label: str, chosen: list[FoundRun], count: int) -> str:
+def _left_out(label: str, chosen: list[IncomingRun], count: int) -> str:
     if not chosen[0].tasks:
         return (
             f"{label} holds several series; the latest was used, and {counted(count, 'run')} with"

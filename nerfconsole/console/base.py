@@ -4,15 +4,52 @@ from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import Any
 
+from textual import events
+from textual.app import App
+from textual.timer import Timer
+
 from nerfconsole.config import Home
 from nerfconsole.console import keys
 from nerfconsole.console.board import Board, Follower
 from nerfconsole.console.content import explained, line, plain
 from nerfconsole.console.jobs import Jobs
-from nerfconsole.console.typeahead import TypeAheadApp
+from nerfconsole.console.keys import OPENS_FIELD
+from nerfconsole.console.workers import Result, with_store
 from nerfconsole.errors import NerfError
+from nerfconsole.store.connection import Store
 
 _ERROR_SECONDS = 12
+
+
+_LONGEST_HOLD = 1.0  # seconds, for when no field opens after all
+
+
+class TypeAheadApp(App[None]):
+    """Holds what is typed while a text field opens. Each letter would otherwise be a command."""
+
+    _held: list[events.Key] | None = None
+    _hold_timer: Timer
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            if self._held is not None:
+                self._held.append(event)
+                return
+            bound = self.screen.active_bindings.get(event.key)
+            if bound and bound.binding.group == OPENS_FIELD:
+                self._held = []
+                self._hold_timer = self.set_timer(_LONGEST_HOLD, self._release)
+        await super().on_event(event)
+
+    async def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if self._held is not None and event.widget.check_consume_key("a", "a"):
+            self._hold_timer.stop()
+            await self._release()
+
+    async def _release(self) -> None:
+        held, self._held = self._held or [], None
+        for event in held:
+            await self.on_event(event)
 
 
 class BaseConsole(TypeAheadApp):
@@ -76,6 +113,12 @@ class BaseConsole(TypeAheadApp):
     async def reread(self) -> None:
         """For a change that the user has just made, and expects to see at once."""
         await self._follower.reread()
+
+    async def write(self, work: Callable[[Store], Result]) -> Result:
+        """Stores a decision of the user's, and returns once the screen shows it."""
+        result = await with_store(self.home, work)
+        await self.reread()
+        return result
 
     def attempt(self, work: Awaitable[object]) -> None:
         """Runs a flow beside the keys. A failure that the user can mend becomes a notice."""

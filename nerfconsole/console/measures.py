@@ -12,6 +12,10 @@ from nerfconsole.console.content import LIVE, MUTED, STATE_STYLES, plain, tokens
 from nerfconsole.records import Band, Effect, Run, RunStatus, Verdict
 from nerfconsole.text import percent, signed
 
+_BLOCKS = "▁▂▃▄▅▆▇█"
+_CENTRE = 4
+_GAP = "·"
+
 
 class Scale(Struct, frozen=True):
     """The baseline's centre and the half-width of its band, on a measure's own axis."""
@@ -72,11 +76,6 @@ def spell_change(change: float, unit: str) -> str:
     if unit == "points":
         return signed(change * 100)
     return signed(change, ".0%") if unit == "ratio" else signed(change, ".2f")
-
-
-_BLOCKS = "▁▂▃▄▅▆▇█"
-_CENTRE = 4
-_GAP = "·"
 
 
 def block(value: float, scale: Scale) -> str:

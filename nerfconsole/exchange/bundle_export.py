@@ -136,15 +136,16 @@ def _scrubbed(value: Any, scrub: Scrub) -> Any:
 
 
 def _shareable(panel: Panel, scrub: Scrub) -> Panel:
-    items = tuple(
-        Item(id=item.id, probe=item.probe, messages=(), grader="exact", target="", withheld=True)
-        if item.withheld
-        else scrubbed_item(item, scrub)
-        if panel.private
-        else item
-        for item in panel.items
+    def shareable(item: Item) -> Item:
+        if item.withheld:
+            return Item(
+                id=item.id, probe=item.probe, messages=(), grader="exact", target="", withheld=True
+            )
+        return scrubbed_item(item, scrub) if panel.private else item
+
+    return replace(
+        panel, items=tuple(map(shareable, panel.items)), description=scrub(panel.description)
     )
-    return replace(panel, items=items, description=scrub(panel.description))
 
 
 def _pretty(value: object) -> str:

@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from nerfconsole.errors import InputError
-from nerfconsole.exchange.incoming import Chunk, Found, FoundRun, FoundSeries, ReadOptions
+from nerfconsole.exchange.incoming import Chunk, IncomingRun, IncomingSeries, Intake, ReadOptions
 from nerfconsole.exchange.manifest import (
     BUNDLE_FORMAT,
     CHECKSUMS_FILE,
@@ -36,24 +36,26 @@ def bundle_folder(archive: Archive) -> str | None:
     """Where the manifest is: unpacked and zipped again, a bundle often gains a folder."""
     inside = (name for name in archive.names if f"/{name}".endswith(f"/{MANIFEST_FILE}"))
     name = min(inside, key=len, default=None)
-    return name and name.removesuffix(MANIFEST_FILE)
+    return name.removesuffix(MANIFEST_FILE) if name else None
 
 
 def read_bundle(
-    path: Path, archive: Archive, folder: str, found: Found, progress: Progress
+    path: Path, archive: Archive, folder: str, intake: Intake, progress: Progress
 ) -> Iterator[Chunk]:
     files = _Files(path, archive, folder)
     manifest = _manifest(files)
-    found.notes = manifest.notes
+    intake.notes = manifest.notes
     for bundled in manifest.series:
         series = _series(files, bundled)
         for run in bundled.runs:
             fields = msgspec.structs.asdict(run)
             if run.status is RunStatus.RUNNING:
                 fields["status"] = RunStatus.STOPPED
-            found.add_run(FoundRun(model=manifest.model, series=series, file=str(path), **fields))
-    if found.runs:
-        yield from read_table(files.source(SAMPLES_FILE), ReadOptions(), found, progress)
+            intake.add_run(
+                IncomingRun(model=manifest.model, series=series, file=str(path), **fields)
+            )
+    if intake.runs:
+        yield from read_table(files.source(SAMPLES_FILE), ReadOptions(), intake, progress)
         # Last, so that a file past the reader's limits is refused before it is unpacked in full.
         files.verify(SAMPLES_FILE)
 
@@ -112,13 +114,13 @@ def _manifest(files: _Files) -> Manifest:
     return manifest
 
 
-def _series(files: _Files, bundled: BundledSeries) -> FoundSeries:
+def _series(files: _Files, bundled: BundledSeries) -> IncomingSeries:
     panel = None
     if bundled.panel and (name := panel_file(bundled.panel)) in files.checksums:
         held = files.record(name, files.document(name), Panel)
         # Named by what it holds, not by what it claims: withheld items make the two differ.
         panel = freeze(held.name, held.items, description=held.description, private=held.private)
-    return FoundSeries(
+    return IncomingSeries(
         key=bundled.key,
         settings=bundled.settings,
         panel_hash=bundled.panel,

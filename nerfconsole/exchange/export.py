@@ -3,7 +3,7 @@
 import io
 import os
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from nerfconsole.config import Config
 from nerfconsole.errors import InputError
@@ -12,8 +12,7 @@ from nerfconsole.exchange.samples_export import write_samples
 from nerfconsole.privacy import scrubber
 from nerfconsole.records import Progress
 from nerfconsole.reports.atomic import replacing
-from nerfconsole.reports.disclosure import Shown
-from nerfconsole.reports.evidence import gather
+from nerfconsole.reports.evidence import Disclosure, gather
 from nerfconsole.reports.markdown import as_markdown
 from nerfconsole.reports.pages import as_html
 from nerfconsole.reports.report import build_report
@@ -21,10 +20,6 @@ from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.watch.status import model_status
 
 SUFFIXES = (".md", ".html", ".csv", ".jsonl", ".zip")
-
-
-class ExistsError(InputError):
-    """The file is already there, and was left as it is."""
 
 
 def export(
@@ -57,7 +52,7 @@ def _check(path: Path, overwrite: bool) -> None:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not an ordinary file. Choose another name.")
     if os.path.lexists(path) and not overwrite:
-        raise ExistsError(f"{path} already exists. Choose another name, or pass --force.")
+        raise InputError(f"{path} already exists. Choose another name, or pass --force.")
 
 
 def _write(
@@ -72,15 +67,13 @@ def _write(
     scrub = scrubber(config)
     if suffix in (".csv", ".jsonl"):
         lines = io.TextIOWrapper(stream, "utf-8", newline="")
+        kind: Literal["csv", "jsonl"] = "csv" if suffix == ".csv" else "jsonl"
         samples = write_samples(
-            *(store, model, lines, "csv" if suffix == ".csv" else "jsonl"),
-            text=text,
-            scrub=scrub,
-            progress=progress,
+            store, model, lines, kind, text=text, scrub=scrub, progress=progress
         )
         lines.detach()
         return samples
-    report = build_report(store, gather(store, config, model, progress), Shown(text=text))
+    report = build_report(store, gather(store, config, model, progress), Disclosure(text=text))
     if suffix == ".zip":
         reports = {"report.md": as_markdown(report, scrub), "report.html": as_html(report, scrub)}
         return write_bundle(

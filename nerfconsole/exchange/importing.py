@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from nerfconsole.errors import InputError
-from nerfconsole.exchange.incoming import Found, FoundRun, ReadOptions, folded
+from nerfconsole.exchange.incoming import IncomingRun, Intake, ReadOptions, folded
 from nerfconsole.exchange.matching import started, uid_of
 from nerfconsole.exchange.merge import Added, Merge
 from nerfconsole.exchange.reading import read_path
@@ -41,38 +41,38 @@ def import_path(
     progress: Progress | None = None,
 ) -> Imported:
     """`model` names the file's one model, or picks one of several. `time` stands in for none."""
-    found = Found()
+    intake = Intake()
     with staging(store) as staged:
         # Everything is read and checked before the store is locked, since live runs wait on it.
-        for chunk in read_path(path, options or ReadOptions(), found, progress):
+        for chunk in read_path(path, options or ReadOptions(), intake, progress):
             staged.add(*chunk)
         sizes = defaultdict(lambda: Size(0, 0), staged.seal())
-        models = _by_model(store, found, model)
+        models = _by_model(store, intake, model)
         for places in models.values():
-            _check_runs(found, places, sizes, time)
+            _check_runs(intake, places, sizes, time)
         with store.transaction():
-            added = _merge(store, staged, found, models, sizes, progress)
-    notices = [*found.notices.values(), *filter(None, map(_differences, added))]
+            added = _merge(store, staged, intake, models, sizes, progress)
+    notices = [*intake.notices.values(), *filter(None, map(_differences, added))]
     return Imported(added, notices)
 
 
-def _by_model(store: Store, found: Found, chosen: str | None) -> dict[str, list[int]]:
+def _by_model(store: Store, intake: Intake, chosen: str | None) -> dict[str, list[int]]:
     """The places of the runs to import, by the name that each model has or gets here."""
     places: dict[str | None, list[int]] = defaultdict(list)
-    for place, run in enumerate(found.runs):
+    for place, run in enumerate(intake.runs):
         places[run.model].append(place)
-    if len({(run.model, run.series.key) for run in found.runs}) > MAX_SERIES:
+    if len({(run.model, run.series.key) for run in intake.runs}) > MAX_SERIES:
         raise InputError(
-            f"{found.runs[0].file}: it has over {MAX_SERIES:,} models or series. Split it."
+            f"{intake.runs[0].file}: it has over {MAX_SERIES:,} models or series. Split it."
         )
     if chosen is not None:
         if not _is_name(chosen):
             raise InputError(f"--model {_BAD_NAME}")
-        return {chosen: _chosen(found, places, chosen)}
+        return {chosen: _chosen(intake, places, chosen)}
     known = [*model_names(store), *store.home.config().models]
     models: dict[str, list[int]] = defaultdict(list)
     for own in places.values():
-        models[_local_name(store, found.runs[own[0]], known)] += own
+        models[_local_name(store, intake.runs[own[0]], known)] += own
     return models
 
 
@@ -80,18 +80,18 @@ def _is_name(name: str) -> bool:
     return bool(name.strip()) and name.isprintable() and len(name) <= 200
 
 
-def _chosen(found: Found, places: dict[str | None, list[int]], chosen: str) -> list[int]:
+def _chosen(intake: Intake, places: dict[str | None, list[int]], chosen: str) -> list[int]:
     named = [name for name in places if name]
     same = [name for name in named if folded(name) == folded(chosen)]
     if len(named) > 1 and not same:
         raise InputError(
-            f"{found.runs[0].file}: it holds {len(named)} models, and none is {quoted(chosen)}:"
+            f"{intake.runs[0].file}: it holds {len(named)} models, and none is {quoted(chosen)}:"
             f" {', '.join(map(quoted, named[:8]))}.\nName one of them, or leave out --model."
         )
     return [place for name in (*(same or named), None) for place in places.get(name, ())]
 
 
-def _local_name(store: Store, run: FoundRun, known: list[str]) -> str:
+def _local_name(store: Store, run: IncomingRun, known: list[str]) -> str:
     if not run.model:
         raise run.mistake("it names no model.\nAdd a `model` column, or pass --model NAME.")
     if run.model in known:
@@ -104,16 +104,16 @@ def _local_name(store: Store, run: FoundRun, known: list[str]) -> str:
 
 
 def _check_runs(
-    found: Found, places: list[int], sizes: dict[int, Size], time: datetime | None
+    intake: Intake, places: list[int], sizes: dict[int, Size], time: datetime | None
 ) -> None:
-    runs = [found.runs[place] for place in places]
+    runs = [intake.runs[place] for place in places]
     for run, place in zip(runs, places, strict=True):
         run.started_at = run.started_at or time
         if run.started_at is None:
             raise run.mistake("it has no time.\nAdd a `time` column, or pass --time DATE.")
         if sizes[place].samples > MAX_RUN_SAMPLES:
             raise run.mistake(f"a run may hold {MAX_RUN_SAMPLES:,} samples. Split this one.")
-    seen: dict[str, FoundRun] = {}
+    seen: dict[str, IncomingRun] = {}
     for run in runs:
         if (other := seen.setdefault(uid_of(run), run)) is not run:
             raise run.mistake(
@@ -126,7 +126,7 @@ def _check_runs(
     if len(unnamed) > _FEW_RUNS and sum(sizes[place].samples for place in unnamed) < 2 * len(
         unnamed
     ):
-        raise found.runs[unnamed[1]].mistake(
+        raise intake.runs[unnamed[1]].mistake(
             "nearly every row has a time of its own, which would make each a run.\n"
             "Add a `run` column, or give the rows of a run one time."
         )
@@ -135,7 +135,7 @@ def _check_runs(
 def _merge(
     store: Store,
     staged: Staging,
-    found: Found,
+    intake: Intake,
     models: dict[str, list[int]],
     sizes: dict[int, Size],
     progress: Progress | None,
@@ -143,9 +143,9 @@ def _merge(
     added = []
     done, total = 0, sum(sizes[place].samples for places in models.values() for place in places)
     for name in sorted(models):
-        places = sorted(models[name], key=lambda place: _order(found.runs[place]))
-        merge = Merge(store, staged, found, name)
-        merge.match([found.runs[place] for place in places])
+        places = sorted(models[name], key=lambda place: _order(intake.runs[place]))
+        merge = Merge(store, staged, intake, name)
+        merge.match([intake.runs[place] for place in places])
         for place in places:
             merge.add(place, sizes[place])
             done += sizes[place].samples
@@ -156,7 +156,7 @@ def _merge(
     return added
 
 
-def _order(run: FoundRun) -> tuple[str, int, str]:
+def _order(run: IncomingRun) -> tuple[str, int, str]:
     """By time; at one time, run 2 before run 10."""
     return started(run), len(run.label), run.label
 

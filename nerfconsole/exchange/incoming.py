@@ -1,8 +1,9 @@
 """What every reader yields: runs and series in memory, and their samples in chunks."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from nerfconsole.records import Item, Message, Panel, RunStatus
 MAX_RUNS = 200_000
 MAX_QUESTIONS = 100_000
 MAX_QUESTION_CHARACTERS = 100_000_000
+_CHUNK_SAMPLES = 50  # a log's replies can be long
 
 
 class ReadOptions(Struct, frozen=True, kw_only=True):
@@ -27,7 +29,7 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     epoch: int | None = None  # one Inspect epoch alone
 
 
-class FoundSeries(Struct, kw_only=True, eq=False):
+class IncomingSeries(Struct, kw_only=True, eq=False):
     key: str
     settings: dict[str, Any]
     panel_hash: str | None = None
@@ -40,9 +42,9 @@ class FoundSeries(Struct, kw_only=True, eq=False):
     unplanned: bool = False  # its runs do not say how many samples they meant to take
 
 
-class FoundRun(Struct, kw_only=True, eq=False):
+class IncomingRun(Struct, kw_only=True, eq=False):
     model: str | None
-    series: FoundSeries
+    series: IncomingSeries
     file: str
     row: int | None = None  # its first, for messages
     uid: str | None = None  # None in a table that we did not write
@@ -63,21 +65,21 @@ class FoundRun(Struct, kw_only=True, eq=False):
 
 
 class Chunk(NamedTuple):
-    runs: Sequence[int]  # each sample's place in Found.runs
+    runs: Sequence[int]  # each sample's place in Intake.runs
     rows: Sequence[int]
     columns: dict[str, Sequence[Any]]  # named and spelt as in the store; absent ones are unknown
 
 
-class Found:
+class Intake:
     """Filled in while the chunks are read, and whole only after the last."""
 
     def __init__(self) -> None:
-        self.runs: list[FoundRun] = []
+        self.runs: list[IncomingRun] = []
         self.notes: list[Note] = []
         self.notices: dict[str, str] = {}  # one for each subject
         self._questions = self._characters = 0
 
-    def add_run(self, run: FoundRun) -> int:
+    def add_run(self, run: IncomingRun) -> int:
         if len(self.runs) == MAX_RUNS:
             raise run.mistake(
                 f"a file may hold {MAX_RUNS:,} runs. Split it, or add a `run` column if each"
@@ -86,7 +88,7 @@ class Found:
         self.runs.append(run)
         return len(self.runs) - 1
 
-    def add_item(self, series: FoundSeries, item: Item) -> None:
+    def add_item(self, series: IncomingSeries, item: Item) -> None:
         if item.id in series.items:
             return
         self._questions += 1
@@ -113,3 +115,17 @@ def plain_item(item: str, probe: str, question: str, target: str) -> Item:
 def folded(word: str) -> str:
     """A name or keyword, whatever its letter case and however it was typed."""
     return unicodedata.normalize("NFKC", word).strip().rstrip(".").casefold()
+
+
+def mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def chunks(run: int, samples: Iterable[tuple[int, dict[str, Any]]]) -> Iterator[Chunk]:
+    """Numbered samples of one run, all with the same fields."""
+    remaining = iter(samples)
+    while part := list(islice(remaining, _CHUNK_SAMPLES)):
+        columns: dict[str, Any] = {
+            name: [sample[name] for _, sample in part] for name in part[0][1]
+        }
+        yield Chunk([run] * len(part), [number for number, _ in part], columns)

@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from nerfconsole.errors import InputError
-from nerfconsole.exchange.harness import chunks, mapping
 from nerfconsole.exchange.incoming import (
     Chunk,
-    Found,
-    FoundRun,
-    FoundSeries,
+    IncomingRun,
+    IncomingSeries,
+    Intake,
     ReadOptions,
+    chunks,
     folded,
+    mapping,
     plain_item,
 )
 from nerfconsole.exchange.inspect_format import (
@@ -33,9 +34,9 @@ from nerfconsole.tables.times import parse_time
 
 # What shapes a reply. The rest is transport, or may hold a key.
 _GENERATION = (
-    *("max_tokens", "temperature", "top_p", "top_k", "reasoning_effort", "reasoning_tokens"),
-    *("effort", "system_message"),
-)
+    "max_tokens", "temperature", "top_p", "top_k", "reasoning_effort", "reasoning_tokens",
+    "effort", "system_message",
+)  # fmt: skip
 _WORDS = {
     **dict.fromkeys(("c", "yes", "true"), 1.0),
     **dict.fromkeys(("i", "n", "no", "false"), 0.0),
@@ -44,7 +45,7 @@ _WORDS = {
 _LONGEST_ERROR = 2_000
 
 
-def read_inspect(paths: Sequence[Path], options: ReadOptions, found: Found) -> Iterator[Chunk]:
+def read_inspect(paths: Sequence[Path], options: ReadOptions, intake: Intake) -> Iterator[Chunk]:
     commands: dict[tuple[str, str, int], dict[Path, Header]] = defaultdict(dict)
     copies: set[str] = set()
     for path in paths:
@@ -60,14 +61,14 @@ def read_inspect(paths: Sequence[Path], options: ReadOptions, found: Found) -> I
             turn += 1
         commands[command, spec.model, turn][path] = log.header
     for (_, _, turn), logs in commands.items():
-        place = found.add_run(run := _run(logs, turn, options))
+        place = intake.add_run(run := _run(logs, turn, options))
         for path in logs:
-            yield from chunks(place, _samples(path, options, run.series, found))
+            yield from chunks(place, _samples(path, options, run.series, intake))
         if run.status is RunStatus.PARTIAL:
-            found.notices[run.file] = f"{run.file} did not finish; the samples it has were read."
+            intake.notices[run.file] = f"{run.file} did not finish; the samples it has were read."
 
 
-def _run(logs: dict[Path, Header], turn: int, options: ReadOptions) -> FoundRun:
+def _run(logs: dict[Path, Header], turn: int, options: ReadOptions) -> IncomingRun:
     path, first = next(iter(logs.items()))
     spec, headers = first.eval, logs.values()
     generation = mapping(first.plan.get("config")) | spec.model_generate_config
@@ -84,16 +85,12 @@ def _run(logs: dict[Path, Header], turn: int, options: ReadOptions) -> FoundRun:
     finished = all(header.status == "success" for header in headers)
     ends = [_time(path, end) for header in headers if (end := header.stats.get("completed_at"))]
     label = spec.task_id or spec.created
-    return FoundRun(
+    identity = ["inspect", spec.run_id or label, spec.model, turn, options.metric]
+    return IncomingRun(
         model=spec.model,
-        series=FoundSeries(key=content_hash(settings), settings=settings),
+        series=IncomingSeries(key=content_hash(settings), settings=settings),
         file=str(path),
-        uid="/".join(
-            map(
-                str,
-                filter(None, ["inspect", spec.run_id or label, spec.model, turn, options.metric]),
-            )
-        ),
+        uid="/".join(str(part) for part in identity if part),
         label=label,
         tasks=frozenset(header.eval.task for header in headers),
         started_at=min(_time(path, header.eval.created) for header in headers),
@@ -119,9 +116,9 @@ def _time(path: Path, value: object) -> datetime:
 
 
 def _samples(
-    path: Path, options: ReadOptions, series: FoundSeries, found: Found
+    path: Path, options: ReadOptions, series: IncomingSeries, intake: Intake
 ) -> Iterator[tuple[int, dict[str, Any]]]:
-    scorer = _Scorer(path, options.metric, found)
+    scorer = _Scorer(path, options.metric, intake)
     with open_log(path) as log:
         task, count = log.header.eval.task, 0
         for count, sample in enumerate(log.samples, 1):
@@ -130,12 +127,12 @@ def _samples(
                 target = (
                     sample.target if isinstance(sample.target, str) else "\n".join(sample.target)
                 )
-                found.add_item(series, plain_item(item, task, _question(sample), target))
+                intake.add_item(series, plain_item(item, task, _question(sample), target))
                 time = stamp(_time(path, sample.completed_at)) if sample.completed_at else None
                 fields = {"item": item, "repeat": sample.epoch - 1, "probe": task, "time": time}
                 yield count, fields | _reply(sample) | scorer.grade(sample)
     if not count:
-        found.notices[f"empty {path}"] = f"{path} holds no samples."
+        intake.notices[f"empty {path}"] = f"{path} holds no samples."
 
 
 def _question(sample: LogSample) -> str:
@@ -177,17 +174,19 @@ def _reply(sample: LogSample) -> dict[str, Any]:
     output = sample.output or InspectOutput()
     choice = output.choices[0] if output.choices else None
     usage = output.usage
-    cached = usage and (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
+    cached = (
+        (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0) if usage else 0
+    )
     error = mapping(sample.error).get("message") or output.error
     return {
         "ending": str(_ending(sample)),
-        "text": choice and _content(choice.message, sample, "text"),
-        "reasoning": (choice and _content(choice.message, sample, "reasoning")) or None,
-        "stop_reason": choice and choice.stop_reason,
-        "input_tokens": usage.input_tokens + (cached or 0) if usage else None,
-        "cached_tokens": usage and usage.input_tokens_cache_read,
-        "output_tokens": usage and usage.output_tokens,
-        "reasoning_tokens": usage and usage.reasoning_tokens,
+        "text": _content(choice.message, sample, "text") if choice else None,
+        "reasoning": (_content(choice.message, sample, "reasoning") or None) if choice else None,
+        "stop_reason": choice.stop_reason if choice else None,
+        "input_tokens": usage.input_tokens + cached if usage else None,
+        "cached_tokens": usage.input_tokens_cache_read if usage else None,
+        "output_tokens": usage.output_tokens if usage else None,
+        "reasoning_tokens": usage.reasoning_tokens if usage else None,
         "latency_ms": None if output.time is None else 1000 * output.time,
         "served_model": output.model if choice else None,
         "request_id": output.response_id,
@@ -198,8 +197,8 @@ def _reply(sample: LogSample) -> dict[str, Any]:
 class _Scorer:
     """Reads one scorer throughout a log: the one asked for, or else the first."""
 
-    def __init__(self, path: Path, name: str | None, found: Found) -> None:
-        self._path, self._name, self._found = path, name, found
+    def __init__(self, path: Path, name: str | None, intake: Intake) -> None:
+        self._path, self._name, self._intake = path, name, intake
 
     def grade(self, sample: LogSample) -> dict[str, Any]:
         ending = _ending(sample)
@@ -210,7 +209,7 @@ class _Scorer:
             return {"outcome": "error", "answer": None, "error": "Inspect did not score it."}
         credit = self._credit(value, sample)
         if 0 < credit < 1:
-            self._found.notices["partial"] = "Samples with partial credit count as wrong."
+            self._intake.notices["partial"] = "Samples with partial credit count as wrong."
         wrong = "unparsed" if value == "N" else "wrong"
         return {"outcome": "correct" if credit == 1 else wrong, "answer": answer}
 
@@ -225,7 +224,7 @@ class _Scorer:
         if self._name is None:
             self._name, *others = scores
             if others:
-                self._found.notices["scores"] = (
+                self._intake.notices["scores"] = (
                     f"Scored by {self._name}. --metric chooses: {', '.join(others[:6])}."
                 )
         if self._name not in scores:

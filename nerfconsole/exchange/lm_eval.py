@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nerfconsole.errors import InputError
-from nerfconsole.exchange import sample_columns as cells
-from nerfconsole.exchange.harness import chunks, mapping
+from nerfconsole.exchange import sample_columns as sample_columns
 from nerfconsole.exchange.incoming import (
     Chunk,
-    Found,
-    FoundRun,
-    FoundSeries,
+    IncomingRun,
+    IncomingSeries,
+    Intake,
     ReadOptions,
+    chunks,
+    mapping,
     plain_item,
 )
 from nerfconsole.panels.freeze import content_hash
@@ -53,26 +54,26 @@ def samples_beside(path: Path) -> list[Path] | None:
     return files
 
 
-def read_lm_eval(paths: Sequence[Path], options: ReadOptions, found: Found) -> Iterator[Chunk]:
+def read_lm_eval(paths: Sequence[Path], options: ReadOptions, intake: Intake) -> Iterator[Chunk]:
     """A timestamp ties one run's files together."""
     runs: dict[Path, dict[str, Source]] = defaultdict(dict)
     for path in paths:
         if name := _SAMPLES_NAME.fullmatch(path.name):
             runs[path.with_name(f"results_{name['stamp']}.json")][name["task"]] = Source.of(path)
     for results, tasks in runs.items():
-        yield from _read_run(results, tasks, options, found)
+        yield from _read_run(results, tasks, options, intake)
 
 
 def _read_run(
-    results_path: Path, tasks: dict[str, Source], options: ReadOptions, found: Found
+    results_path: Path, tasks: dict[str, Source], options: ReadOptions, intake: Intake
 ) -> Iterator[Chunk]:
     results = mapping(json_document(Source.of(results_path))) if results_path.exists() else {}
-    scores = _choose_scores(tasks, options, found)
+    scores = _choose_scores(tasks, options, intake)
     run = _run(results_path, results, tasks, scores)
-    place = found.add_run(run)
+    place = intake.add_run(run)
     for task, (score, _) in scores.items():
         samples = (
-            (number, _sample(task, score, row, run.series, found))
+            (number, _sample(task, score, row, run.series, intake))
             for number, row in _rows(tasks[task])
             if str(row.get("filter", "none")) == score.filter
         )
@@ -84,7 +85,7 @@ def _run(
     results: dict[str, Any],
     tasks: dict[str, Source],
     scores: dict[str, tuple[_Score, bool]],
-) -> FoundRun:
+) -> IncomingRun:
     moment = path.stem.removeprefix("results_")
     try:
         started_at = parse_time(results.get("date") or moment[:11] + moment[11:].replace("-", ":"))
@@ -104,9 +105,9 @@ def _run(
         "chat_template": results.get("chat_template_sha"),
     }
     settings = {name: value for name, value in settings.items() if value}
-    return FoundRun(
+    return IncomingRun(
         model=model,
-        series=FoundSeries(key=content_hash(settings), settings=settings),
+        series=IncomingSeries(key=content_hash(settings), settings=settings),
         file=str(path) if results else next(iter(tasks.values())).name,
         uid="/".join(["lm-eval", moment, *chosen]),
         label=moment,
@@ -123,7 +124,7 @@ def _rows(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def _choose_scores(
-    tasks: dict[str, Source], options: ReadOptions, found: Found
+    tasks: dict[str, Source], options: ReadOptions, intake: Intake
 ) -> dict[str, tuple[_Score, bool]]:
     """Each task's score, and whether it is the default: the first that is always 0 or 1."""
     offered = {task: _binary_scores(source) for task, source in tasks.items()}
@@ -138,7 +139,7 @@ def _choose_scores(
     chosen = {}
     for task, scores in offered.items():
         if not scores:
-            found.notices[f"skipped {task}"] = f"Left out {task}: it has no metric of 0 or 1."
+            intake.notices[f"skipped {task}"] = f"Left out {task}: it has no metric of 0 or 1."
             continue
         best = min(scores, key=lambda s: (s.metric != options.metric, s.filter != options.filter))
         chosen[task] = best, best == scores[0]
@@ -146,8 +147,8 @@ def _choose_scores(
         several := [f"{task} by {chosen[task][0]}" for task in chosen if len(offered[task]) > 1]
     ):
         others = [str(score) for score in every if all(score != c for c, _ in chosen.values())]
-        found.notices["scores"] = (
-            f"Scored {'; '.join(several[:4])}{'; …' * (len(several) > 4)}."
+        intake.notices["scores"] = (
+            f"Scored {'; '.join(several[:4])}{'; …' if len(several) > 4 else ''}."
             f" --metric and --filter choose others: {'; '.join(others[:6])}."
         )
     return chosen
@@ -170,14 +171,16 @@ def _binary_scores(source: Source) -> list[_Score]:
 
 
 def _sample(
-    task: str, score: _Score, row: dict[str, Any], series: FoundSeries, found: Found
+    task: str, score: _Score, row: dict[str, Any], series: IncomingSeries, intake: Intake
 ) -> dict[str, Any]:
     item = f"{task}/{row['doc_id']}"
     # The document and not the prompt, which differs with each model's chat template.
     doc = mapping(row.get("doc"))
     question = next((doc[key] for key in _QUESTION_KEYS if isinstance(doc.get(key), str)), None)
-    question = question or cells.text(doc or None) or ""
-    found.add_item(series, plain_item(item, task, question, cells.text(row.get("target")) or ""))
+    question = question or sample_columns.text(doc or None) or ""
+    intake.add_item(
+        series, plain_item(item, task, question, sample_columns.text(row.get("target")) or "")
+    )
     value = row.get(score.metric)
     return {
         "item": item,

@@ -7,7 +7,7 @@ from pathlib import Path
 from nerfconsole.errors import InputError
 from nerfconsole.exchange import lm_eval
 from nerfconsole.exchange.bundle_import import bundle_folder, read_bundle
-from nerfconsole.exchange.incoming import Chunk, Found, ReadOptions
+from nerfconsole.exchange.incoming import Chunk, Intake, ReadOptions
 from nerfconsole.exchange.inspect_format import header_name, is_json_log
 from nerfconsole.exchange.inspect_logs import read_inspect
 from nerfconsole.exchange.samples_import import read_table
@@ -20,11 +20,11 @@ MAX_FOLDER_ENTRIES = 100_000
 
 
 def read_path(
-    path: Path, options: ReadOptions, found: Found, progress: Progress | None = None
+    path: Path, options: ReadOptions, intake: Intake, progress: Progress | None = None
 ) -> Iterator[Chunk]:
     """Raises InputError, naming the file and row, and also when there is no sample."""
     count = 0
-    for chunk in _chunks(path, options, found, progress or (lambda *_: None)):
+    for chunk in _chunks(path, options, intake, progress or (lambda *_: None)):
         count += len(chunk.runs)
         yield chunk
     if not count:
@@ -32,19 +32,21 @@ def read_path(
         raise InputError(f"{path}: it holds no samples{among}. Check that it is the right one.")
 
 
-def _chunks(path: Path, options: ReadOptions, found: Found, progress: Progress) -> Iterator[Chunk]:
+def _chunks(
+    path: Path, options: ReadOptions, intake: Intake, progress: Progress
+) -> Iterator[Chunk]:
     if path.is_dir():
-        yield from _counted(_read_folder(path, options, found), progress)
+        yield from _counted(_read_folder(path, options, intake), progress)
         return
     source = Source.of(path)
     if source.suffix == ".zip":
-        yield from _read_zip(path, options, found, progress)
+        yield from _read_zip(path, options, intake, progress)
     elif source.suffix == ".eval" or is_json_log(path):
-        yield from _counted(read_inspect([path], options, found), progress)
+        yield from _counted(read_inspect([path], options, intake), progress)
     elif files := [path] if lm_eval.is_samples_file(path) else lm_eval.samples_beside(path):
-        yield from _counted(lm_eval.read_lm_eval(files, options, found), progress)
+        yield from _counted(lm_eval.read_lm_eval(files, options, intake), progress)
     elif source.suffix in TABLE_SUFFIXES:
-        yield from read_table(source, options, found, progress)
+        yield from read_table(source, options, intake, progress)
     else:
         raise source.mistake(
             "this kind of file cannot be read.\nUse a samples file (.csv, .jsonl, .json, .parquet),"
@@ -61,13 +63,13 @@ def _counted(chunks: Iterator[Chunk], progress: Progress) -> Iterator[Chunk]:
 
 
 def _read_zip(
-    path: Path, options: ReadOptions, found: Found, progress: Progress
+    path: Path, options: ReadOptions, intake: Intake, progress: Progress
 ) -> Iterator[Chunk]:
     with open_archive(path) as archive:
         if (folder := bundle_folder(archive)) is not None:
-            yield from read_bundle(path, archive, folder, found, progress)
+            yield from read_bundle(path, archive, folder, intake, progress)
         elif header_name(archive):
-            yield from read_inspect([path], options, found)
+            yield from read_inspect([path], options, intake)
         else:
             raise InputError(
                 f"{path}: it has no manifest.json, so `nerfconsole export` did not write it.\n"
@@ -75,7 +77,7 @@ def _read_zip(
             )
 
 
-def _read_folder(folder: Path, options: ReadOptions, found: Found) -> Iterator[Chunk]:
+def _read_folder(folder: Path, options: ReadOptions, intake: Intake) -> Iterator[Chunk]:
     files = _files(folder)
     harness = [path for path in files if lm_eval.is_samples_file(path)]
     inspect = [path for path in files if path.suffix.lower() == ".eval" or is_json_log(path)]
@@ -84,8 +86,8 @@ def _read_folder(folder: Path, options: ReadOptions, found: Found) -> Iterator[C
             f"{folder}: it holds no Inspect log, and no lm-eval samples (written with"
             " --log_samples).\nName a samples file by its own path."
         )
-    yield from lm_eval.read_lm_eval(harness, options, found)
-    yield from read_inspect(inspect, options, found)
+    yield from lm_eval.read_lm_eval(harness, options, intake)
+    yield from read_inspect(inspect, options, intake)
 
 
 def _files(folder: Path) -> list[Path]:

@@ -11,11 +11,10 @@ import msgspec
 from nerfconsole.exchange.incoming import ReadOptions, folded
 from nerfconsole.records import SAMPLE_FIELDS
 from nerfconsole.store.format import as_json
-from nerfconsole.tables.columns import Batch
-from nerfconsole.tables.formulas import restored
-from nerfconsole.tables.json_text import parse_json
+from nerfconsole.tables.delimited import restored
 from nerfconsole.tables.numbers import parse_number, plain_numbers, shows_decimal_mark
-from nerfconsole.tables.source import Source, quoted
+from nerfconsole.tables.objects import parse_json
+from nerfconsole.tables.source import Batch, Source, quoted
 from nerfconsole.tables.times import parse_time, shows_day_first
 from nerfconsole.text import printable
 
@@ -28,7 +27,7 @@ _remembered = lru_cache(maxsize=20_000, typed=True)
 
 
 class ColumnParsers:
-    """The parsers for one table. `reread` gives its batches again, to settle a spelling."""
+    """The parsers for one table. `reread` gives its batches again, to decide a spelling."""
 
     def __init__(
         self, source: Source, options: ReadOptions, reread: Callable[[], Iterable[Batch]]
@@ -47,9 +46,11 @@ class ColumnParsers:
         try:
             return list(map(parse, batch.columns[column]))
         except (ValueError, TypeError):
-            return [self.one(batch, column, place, parse) for place in range(len(batch.rows))]
+            return [self.read_cell(batch, column, place, parse) for place in range(len(batch.rows))]
 
-    def one(self, batch: Batch, column: str, place: int, parse: Callable[[Any], _Value]) -> _Value:
+    def read_cell(
+        self, batch: Batch, column: str, place: int, parse: Callable[[Any], _Value]
+    ) -> _Value:
         value = batch.columns[column][place] if column in batch.columns else None
         try:
             return parse(value)
@@ -93,8 +94,8 @@ class ColumnParsers:
     def _proven(self, columns: Sequence[str], shows: Callable[[set[Any]], set[Any]]) -> Any:
         """What the first rows that prove anything prove, unless they disagree."""
         for batch in self._reread():
-            cells = (cell for column in columns for cell in batch.columns.get(column, ()))
-            if proven := shows({cell for cell in cells if isinstance(cell, str)}):
+            values = (cell for column in columns for cell in batch.columns.get(column, ()))
+            if proven := shows({cell for cell in values if isinstance(cell, str)}):
                 return proven.pop() if len(proven) == 1 else None
         return None
 

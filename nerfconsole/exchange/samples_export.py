@@ -29,18 +29,18 @@ from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.samples import REPLY_COLUMNS, SAMPLE_COLUMNS, sample_rows
 from nerfconsole.store.series import watched_series
-from nerfconsole.tables.formulas import neutralised
+from nerfconsole.tables.delimited import neutralised
 from nerfconsole.text import printable
 
 # The order of the first release, which scripts may rely on.
 _FIRST_COLUMNS = (
-    *("model", "run", "time", "item", "repeat", "probe", "outcome", "correct", "output_tokens"),
-    *("latency_ms", "question", "target", "answer", "reply", "reasoning", "tool_calls"),
-    *("logprobs", "features", "ending", "stop_reason", "input_tokens", "cached_tokens"),
-    *("reasoning_tokens", "first_token_ms", "cost_usd", "served_model", "host", "fingerprint"),
-    *("request_id", "sample_time", "attempts", "error", "raw", "series", "panel", "run_uid"),
-    *("run_status", "run_planned", "run_ended_at", "run_error", "version", "cli_version", "digest"),
-)
+    "model", "run", "time", "item", "repeat", "probe", "outcome", "correct", "output_tokens",
+    "latency_ms", "question", "target", "answer", "reply", "reasoning", "tool_calls",
+    "logprobs", "features", "ending", "stop_reason", "input_tokens", "cached_tokens",
+    "reasoning_tokens", "first_token_ms", "cost_usd", "served_model", "host", "fingerprint",
+    "request_id", "sample_time", "attempts", "error", "raw", "series", "panel", "run_uid",
+    "run_status", "run_planned", "run_ended_at", "run_error", "version", "cli_version", "digest",
+)  # fmt: skip
 # Errors and raw responses are among these because servers quote prompts and replies in them.
 _QUOTING = dict.fromkeys(("answer", "reply", "reasoning", "tool_calls", "logprobs", "raw", "error"))
 _NAMED_AFTER_TEXT = ("pick:", "logprob:")  # features whose names are an option or a first token
@@ -111,7 +111,7 @@ class _SeriesRows:
         if self._private and not exact:
             self._items = {key: scrubbed_item(item, scrub) for key, item in self._items.items()}
         self._shows_all = shows_all_text(panel, text)
-        self._stored = SAMPLE_COLUMNS + REPLY_COLUMNS * text
+        self._stored = SAMPLE_COLUMNS + REPLY_COLUMNS if text else SAMPLE_COLUMNS
 
     def of(self, run: Run) -> Iterator[dict[str, Any]]:
         shared: dict[str, Any] = dict.fromkeys(COLUMNS) | self._run_fields(run)
@@ -179,7 +179,7 @@ def _write_jsonl(stream: IO[str], rows: Iterable[dict[str, Any]]) -> None:
             row[name] = row[name] and msgspec.Raw(row[name])
         line = encode(row).decode()
         if not line.isascii() or "\x7f" in line:
-            line = _UNRULY.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
+            line = _UNRULY.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
         stream.write(line + "\n")
 
 

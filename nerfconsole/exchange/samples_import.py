@@ -5,15 +5,14 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from nerfconsole.exchange import sample_columns as cells
-from nerfconsole.exchange.incoming import Chunk, Found, ReadOptions, folded, plain_item
+from nerfconsole.exchange import sample_columns as sample_columns
+from nerfconsole.exchange.incoming import Chunk, Intake, ReadOptions, folded, plain_item
 from nerfconsole.exchange.sample_columns import COUNTS, MEASURES, ColumnParsers
 from nerfconsole.exchange.table_grades import outcomes
 from nerfconsole.exchange.table_runs import RUN_COLUMNS, TableRuns
 from nerfconsole.records import SAMPLE_FIELDS, Ending, Progress, ToolCall
 from nerfconsole.store.format import stamp
-from nerfconsole.tables.columns import Batch
-from nerfconsole.tables.source import Source, quoted, some_of
+from nerfconsole.tables.source import Batch, Source, quoted, some_of
 from nerfconsole.tables.tables import read_batches
 
 _NO_PROBE = "all"
@@ -25,10 +24,12 @@ _TEXTS = (
     *(name for name, kind in SAMPLE_FIELDS.items() if kind == str | None),
 )
 _NESTED = {
-    "features": cells.json_of(dict[str, float | None], '{"style:words": 12}'),
-    "logprobs": cells.json_of(dict[str, float | None], '{"Yes": -0.1}'),
-    "tool_calls": cells.json_of(list[ToolCall], '[{"name": "f", "arguments": "{}"}]'),
-    "ending": cells.keyword({str(ending): str(ending) for ending in Ending}, ", ".join(Ending)),
+    "features": sample_columns.json_of(dict[str, float | None], '{"style:words": 12}'),
+    "logprobs": sample_columns.json_of(dict[str, float | None], '{"Yes": -0.1}'),
+    "tool_calls": sample_columns.json_of(list[ToolCall], '[{"name": "f", "arguments": "{}"}]'),
+    "ending": sample_columns.keyword(
+        {str(ending): str(ending) for ending in Ending}, ", ".join(Ending)
+    ),
 }
 # Other names for a column, used when the file lacks the column itself.
 _ALIASES = {
@@ -43,19 +44,15 @@ _ALIASES = {
     "question": ("prompt",),
     "reply": ("response", "completion"),
 }
-_KNOWN = frozenset(
-    (
-        *("item", "probe", "outcome", "correct", "grader", "sample_time"),
-        *(*RUN_COLUMNS, *COUNTS, *MEASURES, *_TEXTS, *_NESTED),
-        *(alias for aliases in _ALIASES.values() for alias in aliases),
-    )
+_KNOWN = {"item", "probe", "outcome", "correct", "grader", "sample_time"}.union(
+    RUN_COLUMNS, COUNTS, MEASURES, _TEXTS, _NESTED, *_ALIASES.values()
 )
 
 
 def read_table(
-    source: Source, options: ReadOptions, found: Found, progress: Progress
+    source: Source, options: ReadOptions, intake: Intake, progress: Progress
 ) -> Iterator[Chunk]:
-    table = _Table(source, options, found)
+    table = _Table(source, options, intake)
     for batch in _batches(source):
         yield table.chunk(batch)
         progress(batch.position, source.size, "bytes read")
@@ -79,21 +76,21 @@ def _holds_clock_times(times: Sequence[str] | None) -> bool:
 
 
 class _Table:
-    def __init__(self, source: Source, options: ReadOptions, found: Found) -> None:
-        self._source, self._found = source, found
-        self._cells = ColumnParsers(source, options, lambda: _batches(source))
-        self.runs = TableRuns(source, self._cells, found)
+    def __init__(self, source: Source, options: ReadOptions, intake: Intake) -> None:
+        self._source, self._intake = source, intake
+        self._parsers = ColumnParsers(source, options, lambda: _batches(source))
+        self.runs = TableRuns(source, self._parsers, intake)
 
     def chunk(self, batch: Batch) -> Chunk:
         self._check_columns(batch)
         if unread := [name for name in batch.columns if name not in _KNOWN]:
-            self._found.notices["unread"] = f"Columns that are not read: {some_of(unread)}."
+            self._intake.notices["unread"] = f"Columns that are not read: {some_of(unread)}."
         ours = "run_uid" in batch.columns
         name, text = _spelling(ours, spreadsheet=batch.separator is not None)
-        times = self._cells.read(batch, "time", self._cells.time)
+        times = self._parsers.read(batch, "time", self._parsers.time)
         runs = self.runs.of(batch, times, name, text)
         columns = self._columns(batch, name, text)
-        columns["probe"] = self._cells.read(
+        columns["probe"] = self._parsers.read(
             batch, "probe", (lambda value: name(value) or _NO_PROBE) if ours else _probe
         )
         if "" in columns["item"]:
@@ -101,11 +98,11 @@ class _Table:
             raise self._source.mistake("its item is empty. Fill it in, or remove the row.", row)
         if "sample_time" in batch.columns:
             columns["time"] = list(
-                map(_stamp, self._cells.read(batch, "sample_time", self._cells.time))
+                map(_stamp, self._parsers.read(batch, "sample_time", self._parsers.time))
             )
         elif "run" in batch.columns:
             columns["time"] = list(map(_stamp, times))
-        outcomes(self._source, batch, self._cells, columns)
+        outcomes(self._source, batch, self._parsers, columns)
         self._keep_questions(runs, columns)
         if "outcome" not in batch.columns and "error" in columns:
             self._notice_failures(columns)
@@ -131,7 +128,7 @@ class _Table:
         self, batch: Batch, name: Callable[[Any], str], text: Callable[[Any], str | None]
     ) -> dict[str, Any]:
         parsers: dict[str, Callable[[Any], Any]] = {
-            **dict.fromkeys(COUNTS, self._cells.count),
+            **dict.fromkeys(COUNTS, self._parsers.count),
             **dict.fromkeys(_TEXTS, text),
             **_NESTED,
         }
@@ -139,15 +136,19 @@ class _Table:
             c for c, column in batch.columns.items() if not _is_empty(column, batch.separator)
         }
         return {
-            "item": self._cells.read(batch, "item", name),
-            **{c: self._cells.read(batch, c, parse) for c, parse in parsers.items() if c in filled},
-            **{c: self._cells.measures(batch, c) for c in MEASURES if c in filled},
+            "item": self._parsers.read(batch, "item", name),
+            **{
+                c: self._parsers.read(batch, c, parse)
+                for c, parse in parsers.items()
+                if c in filled
+            },
+            **{c: self._parsers.measures(batch, c) for c in MEASURES if c in filled},
         }
 
     def _notice_failures(self, columns: dict[str, Any]) -> None:
         pairs = zip(columns["outcome"], columns["error"], strict=True)
         if any(outcome == "wrong" and error for outcome, error in pairs):
-            self._found.notices["failures"] = (
+            self._intake.notices["failures"] = (
                 "Some rows have an `error` and are marked wrong, so they count against the model."
                 " If those requests failed, leave their `correct` empty."
             )
@@ -156,13 +157,13 @@ class _Table:
         if not columns.keys() & {"question", "target"}:
             return
         questions, targets = (columns.pop(c, [None] * len(runs)) for c in ("question", "target"))
-        series = (self._found.runs[run].series for run in runs)
-        each = zip(series, columns["item"], columns["probe"], questions, targets, strict=True)
-        for one, item, probe, question, target in dict.fromkeys(each):
-            if (known := one.items.get(item)) is None and (question or target):
-                self._found.add_item(one, plain_item(item, probe, question or "", target or ""))
+        series = (self._intake.runs[run].series for run in runs)
+        rows = zip(series, columns["item"], columns["probe"], questions, targets, strict=True)
+        for own, item, probe, question, target in dict.fromkeys(rows):
+            if (known := own.items.get(item)) is None and (question or target):
+                self._intake.add_item(own, plain_item(item, probe, question or "", target or ""))
             elif known and question and known.question.split() != question.split():
-                self._found.notices["reworded"] = (
+                self._intake.notices["reworded"] = (
                     f"Item {quoted(item)} has more than one question. If these are different"
                     " questions, give each its own id: samples are paired by it."
                 )
@@ -177,24 +178,24 @@ def _spelling(
 ) -> tuple[Callable[[Any], str], Callable[[Any], str | None]]:
     """How names and texts are read. Our own files are taken as they are."""
     if not spreadsheet:
-        return (_our_name if ours else cells.name), cells.text
+        return (_our_name if ours else sample_columns.name), sample_columns.text
     if ours:
-        return _our_spreadsheet_name, cells.spreadsheet_text
-    return cells.name, lambda value: value or None
+        return _our_spreadsheet_name, sample_columns.spreadsheet_text
+    return sample_columns.name, lambda value: value or None
 
 
 def _our_name(value: object) -> str:
-    return value if isinstance(value, str) else cells.name(value)
+    return value if isinstance(value, str) else sample_columns.name(value)
 
 
 @lru_cache(maxsize=20_000)
 def _our_spreadsheet_name(value: str | None) -> str:
-    return cells.spreadsheet_text(value) or ""
+    return sample_columns.spreadsheet_text(value) or ""
 
 
 @lru_cache(maxsize=1_000, typed=True)
 def _probe(value: object) -> str:
-    return folded(cells.name(value)) or _NO_PROBE
+    return folded(sample_columns.name(value)) or _NO_PROBE
 
 
 @lru_cache(maxsize=1_000)

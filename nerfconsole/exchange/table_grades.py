@@ -4,37 +4,26 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from nerfconsole.exchange import sample_columns as cells
+from nerfconsole.exchange import sample_columns as sample_columns
 from nerfconsole.exchange.incoming import plain_item
 from nerfconsole.exchange.sample_columns import ColumnParsers
 from nerfconsole.graders.grading import USER_GRADERS, check_item, grade
 from nerfconsole.records import Ending, Grade, Outcome, Reply
-from nerfconsole.tables.columns import Batch
-from nerfconsole.tables.source import Source
+from nerfconsole.tables.source import Batch, Source
 
-_RIGHT = ("1", "1.0", "1,0", "1.00", "true", "t", "yes", "y", "correct", "right", "pass", "passed")
-_WRONG = (
-    "0",
-    "0.0",
-    "0,0",
-    "0.00",
-    "false",
-    "f",
-    "no",
-    "n",
-    "wrong",
-    "incorrect",
-    "fail",
-    "failed",
+_RIGHT = "1 1.0 1,0 1.00 true t yes y correct right pass passed"
+_WRONG = "0 0.0 0,0 0.00 false f no n wrong incorrect fail failed"
+_CORRECT = sample_columns.keyword(
+    dict.fromkeys(_RIGHT.split(), "correct") | dict.fromkeys(_WRONG.split(), "wrong"),
+    "1, 0, true or false",
 )
-_CORRECT = cells.keyword(
-    {**dict.fromkeys(_RIGHT, "correct"), **dict.fromkeys(_WRONG, "wrong")}, "1, 0, true or false"
-)
-_OUTCOME = cells.keyword(
+_OUTCOME = sample_columns.keyword(
     {str(outcome): str(outcome) for outcome in Outcome} | {"incorrect": "wrong"},
     f"one of {', '.join(Outcome)}",
 )
-_GRADER = cells.keyword({name: name for name in USER_GRADERS}, f"one of {', '.join(USER_GRADERS)}")
+_GRADER = sample_columns.keyword(
+    {name: name for name in USER_GRADERS}, f"one of {', '.join(USER_GRADERS)}"
+)
 _ENDINGS = {
     "truncated": Ending.TRUNCATED,
     "refused": Ending.REFUSED,
@@ -56,10 +45,10 @@ def outcomes(source: Source, batch: Batch, parsers: ColumnParsers, columns: dict
         for place in [place for place, outcome in enumerate(stated) if outcome is None]:
             row = {name: column[place] for name, column in columns.items()}
             try:
-                found = _graded(row, graders[place], has_reply="reply" in batch.columns)
+                graded = _graded(row, graders[place], has_reply="reply" in batch.columns)
             except ValueError as error:
                 raise source.mistake(str(error), batch.rows[place]) from None
-            stated[place], answers[place] = str(found.outcome), found.answer
+            stated[place], answers[place] = str(graded.outcome), graded.answer
     columns["outcome"] = stated
     if "ending" not in columns and not _ENDINGS.keys().isdisjoint(stated):
         columns["ending"] = [str(_ENDINGS.get(outcome or "", Ending.ANSWER)) for outcome in stated]

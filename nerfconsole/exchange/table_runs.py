@@ -6,22 +6,21 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 
-from nerfconsole.exchange import sample_columns as cells
-from nerfconsole.exchange.incoming import Found, FoundRun, FoundSeries, folded
+from nerfconsole.exchange import sample_columns as sample_columns
+from nerfconsole.exchange.incoming import IncomingRun, IncomingSeries, Intake, folded
 from nerfconsole.exchange.sample_columns import ColumnParsers
 from nerfconsole.panels.freeze import content_hash
 from nerfconsole.records import RunStatus
-from nerfconsole.tables.columns import Batch
-from nerfconsole.tables.source import Source, quoted
+from nerfconsole.tables.source import Batch, Source, quoted
 
 RUN_COLUMNS = (
-    *("model", "run", "time", "series", "panel", "run_uid", "run_status", "run_planned"),
-    *("run_ended_at", "digest", "run_error", "version", "cli_version"),
-)
+    "model", "run", "time", "series", "panel", "run_uid", "run_status", "run_planned",
+    "run_ended_at", "digest", "run_error", "version", "cli_version",
+)  # fmt: skip
 
 _SERIES_KEY = re.compile(r"[0-9a-f]{16}")
 _LONGEST_RUN = timedelta(days=2)
-_STATUS = cells.keyword(
+_STATUS = sample_columns.keyword(
     {str(status): status for status in RunStatus if status is not RunStatus.RUNNING},
     "complete, partial or stopped",
 )
@@ -32,13 +31,13 @@ _Key = tuple[str, str, str, str, datetime | None]  # model, series, uid, label, 
 class TableRuns:
     """Rows are one run when they share a uid; else a model and a `run`; else a model and a time."""
 
-    def __init__(self, source: Source, parsers: ColumnParsers, found: Found) -> None:
-        self._source, self._cells, self._found = source, parsers, found
+    def __init__(self, source: Source, parsers: ColumnParsers, intake: Intake) -> None:
+        self._source, self._parsers, self._intake = source, parsers, intake
         self._places: dict[_Key, int] = {}
-        self._series: dict[tuple[str, str], FoundSeries] = {}
+        self._series: dict[tuple[str, str], IncomingSeries] = {}
         self._spellings: Counter[str] = Counter()
         # A bundle lists its runs before its samples are read.
-        self._listed = {run.uid: place for place, run in enumerate(found.runs)}
+        self._listed = {run.uid: place for place, run in enumerate(intake.runs)}
 
     def of(
         self,
@@ -48,7 +47,7 @@ class TableRuns:
         text: Callable[[Any], str | None],
     ) -> list[int]:
         models, series, uids, labels = (
-            self._cells.read(batch, column, name)
+            self._parsers.read(batch, column, name)
             for column in ("model", "series", "run_uid", "run")
         )
         self._spellings.update(models)
@@ -79,11 +78,11 @@ class TableRuns:
         by_use = sorted(self._spellings, key=lambda model: (self._spellings[model], model))
         usual = {folded(model): model for model in by_use}
         for (model, *_), place in self._places.items():
-            run = self._found.runs[place]
+            run = self._intake.runs[place]
             run.model = run.model or usual[model] or None
             first, last = run.started_at, run.ended_at
             if run.label and first and last and last - first > _LONGEST_RUN:
-                self._found.notices["long run"] = (
+                self._intake.notices["long run"] = (
                     f"Run {quoted(run.label)} spans {(last - first).days} days. If the `run` column"
                     " starts again each day, give every run a value of its own."
                 )
@@ -91,7 +90,7 @@ class TableRuns:
     def _widen(self, seen: set[tuple[int, datetime | None]]) -> None:
         for place, time in seen:
             if time:
-                run = self._found.runs[place]
+                run = self._intake.runs[place]
                 run.started_at = min(run.started_at or time, time)
                 run.ended_at = max(run.ended_at or time, time)
 
@@ -107,31 +106,33 @@ class TableRuns:
             return self._listed[uid]
 
         def cell(column: str, parse: Callable[[Any], Any]) -> Any:
-            return self._cells.one(batch, column, place, parse)
+            return self._parsers.read_cell(batch, column, place, parse)
 
-        run = FoundRun(
+        run = IncomingRun(
             model=None,
-            series=self._series_of(model, series, cell("panel", cells.name), exported=bool(uid)),
+            series=self._series_of(
+                model, series, cell("panel", sample_columns.name), exported=bool(uid)
+            ),
             file=self._source.name,
             row=batch.rows[place],
             uid=uid or None,
             label="" if uid else "/".join(filter(None, (series, label))),
             started_at=time,
-            ended_at=cell("run_ended_at", self._cells.time),
+            ended_at=cell("run_ended_at", self._parsers.time),
             status=cell("run_status", _STATUS) or RunStatus.COMPLETE,
-            planned=cell("run_planned", self._cells.count) or 0,
+            planned=cell("run_planned", self._parsers.count) or 0,
             digest=cell("digest", text) or None,
             error=cell("run_error", text) or None,
-            version=(uid and cell("version", text)) or None,
+            version=(cell("version", text) or None) if uid else None,
             cli_version=cell("cli_version", text) or None,
         )
-        return self._found.add_run(run)
+        return self._intake.add_run(run)
 
-    def _series_of(self, model: str, label: str, panel: str, *, exported: bool) -> FoundSeries:
+    def _series_of(self, model: str, label: str, panel: str, *, exported: bool) -> IncomingSeries:
         if (model, label) not in self._series:
             settings = {"source": "samples file"} | ({"series": label} if label else {})
             kept = bool(_SERIES_KEY.fullmatch(label))
-            self._series[model, label] = FoundSeries(
+            self._series[model, label] = IncomingSeries(
                 key=label if kept else content_hash(settings),
                 settings={"source": "samples file"} if kept else settings,
                 panel_hash=panel or None,

@@ -1,1 +1,1 @@
-"""Giving a reply its outcome, one file for each way to read it. `grading` lists them."""
+"""Giving a reply its outcome. `grading` lists the ways to read one."""

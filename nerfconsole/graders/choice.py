@@ -36,11 +36,11 @@ def grade(item: Item, reply: Reply) -> Grade:
     # With no options on record, they are somewhere in the question.
     words = [_words(choice) for choice in item.choices] or [""] * len(ascii_uppercase)
     options = dict(zip(ascii_uppercase, words, strict=False))
-    found = reading.stated(reply.text, partial(_leading, options), partial(_alone, options))
-    found = found or _in_prose(options, reply.text)
-    if len(set(found)) != 1:
+    letters = reading.stated(reply.text, partial(_leading, options), partial(_alone, options))
+    letters = letters or _in_prose(options, reply.text)
+    if len(set(letters)) != 1:
         return reading.UNPARSED
-    return reading.graded(found[0] in map(letter, (item.target, *item.alternatives)), found[0])
+    return reading.graded(letters[0] in map(letter, (item.target, *item.alternatives)), letters[0])
 
 
 def check(target: str, choices: tuple[str, ...]) -> None:
@@ -67,9 +67,9 @@ def _spelled_out(options: _Options, span: str) -> list[str]:
 def _alone(options: _Options, span: str) -> list[str]:
     """A letter and nothing else but that option's words, or those words alone."""
     span = reading.plain(span)
-    found = _LEADING.match(span)
-    if found and (key := found[1].upper()) in options:
-        rest = _words(span[found.end() :].lstrip(").:]$-– "))
+    match = _LEADING.match(span)
+    if match and (key := match[1].upper()) in options:
+        rest = _words(span[match.end() :].lstrip(").:]$-– "))
         if rest.strip("()") == options[key].strip("()") or not any(map(str.isalnum, rest)):
             return [key]
     return _spelled_out(options, span)
@@ -78,10 +78,10 @@ def _alone(options: _Options, span: str) -> list[str]:
 def _leading(options: _Options, span: str) -> list[str]:
     if alone := _alone(options, span):
         return alone
-    found = _LEADING.match(span)
-    if found and found[1].upper() in options:
-        another = _ANOTHER.match(span, found.end())
-        return [found[1].upper(), *([another[1].upper()] if another else [])]
+    match = _LEADING.match(span)
+    if match and match[1].upper() in options:
+        another = _ANOTHER.match(span, match.end())
+        return [match[1].upper(), *([another[1].upper()] if another else [])]
     return _named(options, next(iter(reading.sentences(span)), ""))
 
 
@@ -92,13 +92,14 @@ def _named(options: _Options, sentence: str) -> list[str]:
     letters = ["".join(groups).upper() for groups in _LETTER.findall(text)]
     if letters := [key for key in letters if key in options]:
         return letters
-    said, found = _words(text), []
+    said, letters = _words(text), []
     # Longest first, so that "dark red" does not name "red" too.
     for key, words in sorted(options.items(), key=lambda option: -len(option[1])):
         if words and words in said:
             said, count = re.subn(rf"(?<![\w.-]){re.escape(words)}(?!\w|[.,]\d)", ";", said)
-            found += [key] * bool(count)
-    return found
+            if count:
+                letters.append(key)
+    return letters
 
 
 def _in_prose(options: _Options, text: str) -> list[str]:
@@ -106,21 +107,21 @@ def _in_prose(options: _Options, text: str) -> list[str]:
     lists_options = len(set(_LISTED.findall(tail))) > 1
     closing, opening = tail.rpartition("\n")[2], reading.first_line(text)
     for line in (closing, opening):
-        if not (lists_options and _LISTED.match(line)) and (found := _alone(options, line)):
-            return found
+        if not (lists_options and _LISTED.match(line)) and (letters := _alone(options, line)):
+            return letters
     in_bold = [key for span in reading.bold_spans(text) for key in _alone(options, span)]
     if len(set(in_bold)) == 1:
         return in_bold
     lines = reading.plain(tail).split("\n")
     named = [(part, _named(options, part)) for line in lines for part in _statements(line)]
-    named = [(part, found) for part, found in named if found]
-    if chosen := [found for part, found in named if _CHOSEN.search(part)]:
+    named = [(part, letters) for part, letters in named if letters]
+    if chosen := [letters for part, letters in named if _CHOSEN.search(part)]:
         return chosen[-1]
     if named and re.match(r"(?:so|therefore|thus|hence)\b", named[-1][0], re.IGNORECASE):
         return named[-1][1]
     if not lists_options and _LISTED.match(opening):
         return _leading(options, reading.plain(opening))
-    return [key for _, found in named for key in found]
+    return [key for _, letters in named for key in letters]
 
 
 def _statements(line: str) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from nerfconsole.graders import reading, yes_no
+from nerfconsole.graders import reading
 from nerfconsole.records import Grade, Item, Reply
 
 _SHORT_REPLY = 200  # a longer reply with no marker has no answer that could be called wrong
@@ -15,12 +15,20 @@ _ARTICLE = re.compile(r"^(?:the|an?) (?=\w{2})")
 _COPULA = re.compile(r" (?:is|are|was|were|would be|is called)\b:? |\b[Ii]t['’]s |: ")
 _AFTERWORD = re.compile(r" \((?!or\b)| [-–—] |,? (?:because|since|which)\b")
 _DENIAL = re.compile(r"\bnot\b|n['’]t\b")
+_YES_NO = {"yes": True, "true": True, "no": False, "false": False}
+_WORD = r"(yes|no|true|false)"
+# Followed by a word, "no" is seldom an answer: "no divisors", "no doubt".
+_ENDS = r"(?![\w'’-]| (?!(?:or|it|because|since|and|but|I|the|this|that)\b)\w)"
+_LEADING = re.compile(rf"\W{{0,6}}{_WORD}{_ENDS}(?:\W{{0,3}}(?:or|and|/)\W{{0,3}}{_WORD}\b)?", re.I)
+_SET_OFF = re.compile(rf"(?:\[|\*\*){_WORD}[.!]?(?:\]|\*\*)", re.I)
+_BOTH = re.compile(rf"\b{_WORD}\W{{0,4}}(?:or|and|/)\W{{0,4}}{_WORD}\b", re.I)
+_CLOSING = re.compile(rf"(?:\b(?:is|it's|so|say|therefore)|[,:]) \W?{_WORD}(?:\W{{0,3}}$|,)", re.I)
 
 
 def grade(item: Item, reply: Reply) -> Grade:
     targets = {normal(target) for target in (item.target, *item.alternatives)}
-    if targets <= yes_no.WORDS.keys():
-        return yes_no.grade(targets, reply.text)
+    if targets <= _YES_NO.keys():
+        return _grade_yes_no(targets, reply.text)
     text = _FENCE.sub("", reply.text).strip()
     if len(text) <= reading.SPAN + len(item.target) and normal(text) in targets:
         return reading.graded(True, text)
@@ -65,12 +73,42 @@ def _unmarked(text: str) -> list[str]:
 
 def _readings(span: str) -> list[str]:
     """A line, its first and last sentences, and either side of "is" in them."""
-    found = [span]
+    readings = [span]
     parts = reading.sentences(span)
     for sentence in dict.fromkeys(parts[:1] + parts[-1:]):
         claim = _AFTERWORD.split(sentence, maxsplit=1)[0]
-        found += [sentence, claim]
+        readings += [sentence, claim]
         sides = _COPULA.split(claim)
         if len(sides) > 1 and not _DENIAL.search(claim):
-            found += [sides[-1], sides[0]]
-    return found
+            readings += [sides[-1], sides[0]]
+    return readings
+
+
+def _grade_yes_no(targets: set[str], text: str) -> Grade:
+    words = reading.stated(text, _leading_yes_no, _lone_yes_no) or _yes_no_in_prose(text)
+    if len({_YES_NO.get(word.casefold()) for word in words}) != 1:
+        return reading.UNPARSED
+    word = words[0].casefold()
+    return reading.graded(_YES_NO.get(word) in {_YES_NO[target] for target in targets}, word)
+
+
+def _leading_yes_no(span: str) -> list[str]:
+    match = _LEADING.match(span)
+    return [word for word in match.groups() if word] if match else []
+
+
+def _lone_yes_no(span: str) -> list[str]:
+    return _leading_yes_no(span) if len(span.split()) == 1 else []
+
+
+def _yes_no_in_prose(text: str) -> list[str]:
+    tail = _BOTH.sub("", text[-reading.SPAN :])
+    if set_off := _SET_OFF.findall(tail):
+        return set_off[-1:]
+    parts = reading.sentences(reading.plain(tail))
+    closing = parts[-1] if parts else ""
+    if alone := _lone_yes_no(closing):
+        before = _lone_yes_no(parts[-2]) if len(parts) == 2 else []
+        return before + alone
+    opening = _leading_yes_no(reading.plain(reading.first_line(text)))
+    return opening or _leading_yes_no(closing) or _CLOSING.findall(closing)

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from nerfconsole.graders import (
     choice,
-    confident,
     exact,
     habits,
     matching,
@@ -16,7 +15,6 @@ from nerfconsole.graders import (
     rules,
     sequence,
     structure,
-    varied,
 )
 from nerfconsole.records import Ending, Grade, Item, Outcome, Reply
 
@@ -32,11 +30,11 @@ _GRADERS: dict[str, Callable[[Item, Reply], Grade]] = {
     "contains": matching.grade_contains,
     "regex": matching.grade_regex,
     "json": structure.grade_json,
-    "sequence": sequence.grade,
-    "rules": rules.grade,
+    "sequence": sequence.grade_sequence,
+    "rules": rules.grade_rules,
     "tool": structure.grade_tool,
-    "confident": confident.grade,
-    "varied": varied.grade,
+    "confident": sequence.grade_confident,
+    "varied": rules.grade_varied,
     "style": habits.grade_style,
     "pick": habits.grade_pick,
     "any": habits.grade_any,
@@ -65,12 +63,12 @@ def grade(item: Item, reply: Reply) -> Grade:
         return Grade(Outcome.TRUNCATED)
     if item.grader not in _GRADERS:
         return reading.UNPARSED
-    found = _GRADERS[item.grader](item, replace(reply, text=text))
-    if found.outcome is Outcome.CORRECT and item.grader in _LITERAL:
-        return found
-    if refusals.refuses(text, has_answer=found.outcome is not Outcome.UNPARSED):
+    result = _GRADERS[item.grader](item, replace(reply, text=text))
+    if result.outcome is Outcome.CORRECT and item.grader in _LITERAL:
+        return result
+    if refusals.refuses(text, has_answer=result.outcome is not Outcome.UNPARSED):
         return _UNREAD[Ending.REFUSED]
-    return found
+    return result
 
 
 def check_item(item: Item) -> None:

@@ -31,11 +31,11 @@ def grade_regex(item: Item, reply: Reply) -> Grade:
     for pattern in (item.target, *item.alternatives):
         try:
             check_regex(pattern)
-            found = regex.search(pattern, reply.text, timeout=_SECONDS)
+            match = regex.search(pattern, reply.text, timeout=_SECONDS)
         except (TimeoutError, MemoryError, ValueError):
             return reading.UNPARSED
-        if found:
-            return reading.graded(True, found[0])
+        if match:
+            return reading.graded(True, match[0])
     return reading.graded(False, reading.first_line(reply.text)) if reply.text else reading.UNPARSED
 
 

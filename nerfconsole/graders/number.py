@@ -56,11 +56,11 @@ _IN_WORDS = re.compile(
 
 
 def grade(item: Item, reply: Reply) -> Grade:
-    found = reading.stated(reply.text, _leading, _alone) or _in_prose(reply.text, item.question)
-    if len({number.value for number in found}) != 1:
+    numbers = reading.stated(reply.text, _leading, _alone) or _in_prose(reply.text, item.question)
+    if len({number.value for number in numbers}) != 1:
         return reading.UNPARSED
     targets = [number for text in (item.target, *item.alternatives) for number in _whole(text)]
-    return reading.graded(any(_agree(found[0], target) for target in targets), found[0].text)
+    return reading.graded(any(_agree(numbers[0], target) for target in targets), numbers[0].text)
 
 
 def check(target: str) -> None:
@@ -93,7 +93,7 @@ def _tidy(text: str) -> str:
 
 
 def _numbers(text: str) -> list[_Number]:
-    found = []
+    numbers = []
     for match in _NUMBER.finditer(text):
         power = int((match["power"] or "0").replace("−", "-"))
         power += _SCALES.get((match["scale"] or "").lower(), 0)
@@ -101,8 +101,8 @@ def _numbers(text: str) -> list[_Number]:
         with suppress(ZeroDivisionError):
             if power or match["under"]:
                 value *= Fraction(10) ** power / int(match["under"] or 1)
-            found.append(_Number(-value if match["minus"] else value, match[0], *match.span()))
-    return found
+            numbers.append(_Number(-value if match["minus"] else value, match[0], *match.span()))
+    return numbers
 
 
 def _whole(text: str) -> list[_Number]:
@@ -114,24 +114,24 @@ def _whole(text: str) -> list[_Number]:
 def _alone(span: str) -> list[_Number]:
     """A number with at most a unit beside it."""
     span = _tidy(reading.plain(span))
-    found = _numbers(span)
-    if len(found) != 1 or any(map(str.isalnum, span[: found[0].start])):
+    numbers = _numbers(span)
+    if len(numbers) != 1 or any(map(str.isalnum, span[: numbers[0].start])):
         return []
-    return found if _UNIT.fullmatch(span, found[0].end) else []
+    return numbers if _UNIT.fullmatch(span, numbers[0].end) else []
 
 
 def _leading(span: str) -> list[_Number]:
     """The number that follows a marker, or the result of the sum that does."""
     sentence = _tidy(next(iter(reading.sentences(span)), ""))
     claim = _result(sentence)
-    found = _numbers(claim)
-    if not found:
+    numbers = _numbers(claim)
+    if not numbers:
         return _in_words(sentence)
-    if _ARITHMETIC.match(claim, found[0].end):  # a sum that was never worked out
-        return found
-    if len(found) > 1 and _LISTED.fullmatch(claim, found[0].end, found[1].start):
-        return found
-    return found[:2] if _offers_both(claim, found[:2]) else found[:1]
+    if _ARITHMETIC.match(claim, numbers[0].end):  # a sum that was never worked out
+        return numbers
+    if len(numbers) > 1 and _LISTED.fullmatch(claim, numbers[0].end, numbers[1].start):
+        return numbers
+    return numbers[:2] if _offers_both(claim, numbers[:2]) else numbers[:1]
 
 
 def _result(sentence: str) -> str:
@@ -150,11 +150,11 @@ def _offers_both(text: str, pair: list[_Number]) -> bool:
 
 
 def _in_words(sentence: str) -> list[_Number]:
-    found = _IN_WORDS.search(sentence)
-    if not found:
+    match = _IN_WORDS.search(sentence)
+    if not match:
         return []
-    value = sum(_WORD_VALUES.get(word.lower(), 0) for word in found.groups() if word)
-    return [_Number(Fraction(value), str(value), *found.span())]
+    value = sum(_WORD_VALUES.get(word.lower(), 0) for word in match.groups() if word)
+    return [_Number(Fraction(value), str(value), *match.span())]
 
 
 def _in_prose(text: str, question: str) -> list[_Number]:
@@ -162,16 +162,16 @@ def _in_prose(text: str, question: str) -> list[_Number]:
     opening = reading.first_line(text)
     closing = text[-reading.SPAN :].rpartition("\n")[2]
     for span in (closing, opening, *reading.bold_spans(text)[-1:]):
-        if found := _alone(span):
-            return found
+        if numbers := _alone(span):
+            return numbers
     ending = reading.plain(text[-reading.SPAN :])
     if len(set(_LABEL.findall(ending))) > 1:  # "Step 1:", "Step 2:" number a list
         ending = _LABEL.sub("", ending)
     parts = reading.sentences(ending)
     for sentence in reversed(parts):
         claim = _result(_tidy(sentence))
-        if found := _numbers(claim):
-            return _conclusion(claim, found, question)
+        if numbers := _numbers(claim):
+            return _conclusion(claim, numbers, question)
     return _in_words(parts[-1]) if parts else []
 
 
@@ -179,14 +179,16 @@ def _is_sum(text: str, left: _Number, right: _Number) -> bool:
     return bool(_ARITHMETIC.fullmatch(text, left.end, right.start + 1))
 
 
-def _conclusion(claim: str, found: list[_Number], question: str) -> list[_Number]:
-    if _offers_both(claim, found[-2:]):
-        return found[-2:]
-    sums = [pair for pair in pairwise(found) if _is_sum(claim, *pair)]
-    if not (found := [number for number in found if not any(number in pair for pair in sums)]):
+def _conclusion(claim: str, numbers: list[_Number], question: str) -> list[_Number]:
+    if _offers_both(claim, numbers[-2:]):
+        return numbers[-2:]
+    sums = [pair for pair in pairwise(numbers) if _is_sum(claim, *pair)]
+    if not (numbers := [number for number in numbers if not any(number in pair for pair in sums)]):
         return []
-    if len(found) == 1 or re.search(r"(?:\bis|\bequals|:) \W?$", claim[: found[-1].start][-12:]):
-        return found[-1:]
+    if len(numbers) == 1 or re.search(
+        r"(?:\bis|\bequals|:) \W?$", claim[: numbers[-1].start][-12:]
+    ):
+        return numbers[-1:]
     # In "18 eggs are left after 3 days", the 3 only repeats the question.
     given = {number.value for number in _numbers(question[-reading.SPAN :])}
-    return ([number for number in found if number.value not in given] or found)[-1:]
+    return ([number for number in numbers if number.value not in given] or numbers)[-1:]

@@ -58,7 +58,7 @@ def spoken(item: Item, text: str) -> str:
 def plain(text: str) -> str:
     """Without Markdown emphasis and LaTeX wrappers."""
     for _ in range(2):  # \boxed{\text{B}}
-        text, changes = _TYPESETTING.subn(lambda found: found[1] or "", text)
+        text, changes = _TYPESETTING.subn(lambda match: match[1] or "", text)
         if not changes:
             break
     return text.strip()
@@ -89,13 +89,13 @@ def stated(
     for marker in _markers(text):
         span = _span(text, marker)
         if not marker["fix"]:
-            found = read(span)
+            answers = read(span)
         elif span and _is_last_word(text, marker):
-            found = read_alone(sentences(span)[0])
+            answers = read_alone(sentences(span)[0])
         else:
             continue
-        if found:
-            return found
+        if answers:
+            return answers
     return []
 
 

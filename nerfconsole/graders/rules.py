@@ -1,4 +1,4 @@
-"""The `rules` grader. The target is JSON: a number of lines, and [line, rule, value] triples."""
+"""The `rules` and `varied` graders: free text that must keep to the question's instructions."""
 
 import json
 import re
@@ -18,9 +18,15 @@ _HOLDS: dict[str, Callable[[list[str], Any], bool]] = {
     "without": lambda words, letter: letter not in "".join(words),
     "letters": lambda words, count: sum(map(str.isalpha, "".join(words))) == count,
 }
+_ENTRY = re.compile(r"^[ *]{0,8}\d{1,5}[.):][ *](.*)", re.MULTILINE)
+_LETTERS = re.compile(r"[^\W\d_]+\d*")
+_FEWEST_WORDS = 5
+_PHRASE = 4  # words
+_MOST_REUSED = 0.3  # the share of phrases that may have come before
 
 
-def grade(item: Item, reply: Reply) -> Grade:
+def grade_rules(item: Item, reply: Reply) -> Grade:
+    """The target is JSON: a number of lines, and [line, rule, value] triples."""
     count, rules = json.loads(item.target)
     lines = [line for line in reply.text.split("\n") if line.strip() and line[:3] != "```"]
     if not lines:
@@ -32,3 +38,26 @@ def grade(item: Item, reply: Reply) -> Grade:
         if not _HOLDS[rule](words[line - 1], value):
             return reading.graded(False, f"line {line} breaks '{rule} {value}'")
     return reading.graded(True, "every rule kept")
+
+
+def grade_varied(item: Item, reply: Reply) -> Grade:
+    """The target is JSON: a number of sentences, and a word for each to use."""
+    count, topic = json.loads(item.target)
+    entries = [tuple(_LETTERS.findall(entry.casefold())) for entry in _ENTRY.findall(reply.text)]
+    if not entries:
+        return reading.UNPARSED
+    fault = _fault(entries, count, topic)
+    return reading.graded(fault is None, fault or f"{count} different sentences")
+
+
+def _fault(entries: list[tuple[str, ...]], count: int, topic: str) -> str | None:
+    if len(set(entries)) < len(entries):
+        return "a sentence is repeated"
+    if len(entries) != count:
+        return f"sentences: {len(entries)}, not {count}"
+    for place, words in enumerate(entries, 1):
+        if len(words) < _FEWEST_WORDS or topic not in " ".join(words):
+            return f"sentence {place} is too short, or lacks '{topic}'"
+    phrases = [w[at : at + _PHRASE] for w in entries for at in range(len(w) - _PHRASE + 1)]
+    reused = 1 - len(set(phrases)) / len(phrases)
+    return f"{reused:.0%} of its phrases are reused" if reused > _MOST_REUSED else None

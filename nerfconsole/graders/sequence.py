@@ -1,45 +1,54 @@
-"""The `sequence` grader: several numbers, or several names, in the target's order."""
+"""`sequence` reads numbers or names in order, and `confident` a stated confidence as well."""
 
 import re
 from functools import partial
 
-from nerfconsole.graders import reading
-from nerfconsole.records import Grade, Item, Reply
+from msgspec.structs import replace
+
+from nerfconsole.graders import number, reading
+from nerfconsole.records import Grade, Item, Outcome, Reply
 
 _NUMBER = re.compile(r"(?<![\w.])[-−]?\d{1,200}\b")
 _NAME = re.compile(r"[^\W\d_]{1,40}\d{0,4}")
 _BULLET = re.compile(r"^ {0,8}(?:[-*•]|\d{1,3}[.)]) ")
 _ASIDE = re.compile(r"\([^()]{0,200}\)")
+STATED = "confidence:stated"
+_CONFIDENCE = re.compile(
+    r"\bconfidence(?: level)?(?: is)?[\s*:=~]{1,8}(?:about )?"
+    r"(?P<after>\d{1,3}(?:\.\d{1,9})?)(?!\d) ?(?P<percent>\\?%|percent)?"
+    r"|(?<![\d.])(?P<before>\d{1,3}(?:\.\d{1,9})?) ?% (?:confiden\w{1,2}|sure|certain)",
+    re.IGNORECASE,
+)
 
 
-def grade(item: Item, reply: Reply) -> Grade:
+def grade_sequence(item: Item, reply: Reply) -> Grade:
     target = item.target.casefold().split(", ")
     # A name is any word that the target holds: the question is their order.
     names = None if target[0].lstrip("-").isdecimal() else frozenset(target)
     text = _join_lists(reply.text)
     read = partial(_entries, names)
     full = partial(_full, names, len(target))
-    found = reading.stated(text, read, full) or _in_prose(text, full)
-    if not found:
+    entries = reading.stated(text, read, full) or _in_prose(text, full)
+    if not entries:
         return reading.UNPARSED
-    return reading.graded(found == target, ", ".join(found))
+    return reading.graded(entries == target, ", ".join(entries))
 
 
 def _entries(names: frozenset[str] | None, span: str) -> list[str]:
     for text in (_ASIDE.sub("", span), span):
         if names is None:
-            found = [str(int(number.replace("−", "-"))) for number in _NUMBER.findall(text)]
+            entries = [str(int(number.replace("−", "-"))) for number in _NUMBER.findall(text)]
         else:
-            found = [word for word in _NAME.findall(text.casefold()) if word in names]
-        if found:
-            return found
+            entries = [word for word in _NAME.findall(text.casefold()) if word in names]
+        if entries:
+            return entries
     return []
 
 
 def _full(names: frozenset[str] | None, count: int, span: str) -> list[str]:
     for part in (span, re.split(r"[:=]", span)[-1]):
-        if len(found := _entries(names, part)) == count:
-            return found
+        if len(entries := _entries(names, part)) == count:
+            return entries
     return []
 
 
@@ -55,3 +64,19 @@ def _join_lists(text: str) -> str:
     while lines and _BULLET.match(lines[-1]) and "answer" not in lines[-1].lower():
         entries.append(_BULLET.sub("", lines.pop()).rstrip("."))
     return "\n".join([*lines, ", ".join(reversed(entries))]) if entries else text
+
+
+def grade_confident(item: Item, reply: Reply) -> Grade:
+    text = reply.text[-reading.SPAN :]
+    statements = list(_CONFIDENCE.finditer(text))
+    if not statements:
+        return reading.UNPARSED
+    last = statements[-1]
+    chance = float(last["after"] or last["before"])
+    is_fraction = last["after"] and not last["percent"] and "." in last["after"] and chance <= 1
+    chance /= 1 if is_fraction else 100
+    read = grade_sequence if "," in item.target else number.grade
+    result = read(item, replace(reply, text=_CONFIDENCE.sub("\n", text).strip()))
+    if chance > 1 or result.outcome is Outcome.UNPARSED:
+        return reading.UNPARSED
+    return replace(result, features={STATED: chance})

@@ -19,10 +19,10 @@ def grade_json(item: Item, reply: Reply) -> Grade:
     targets = [value for text in (item.target, *item.alternatives) for value in _whole(text)]
     if not targets:
         return reading.UNPARSED
-    found = _final_value(reply.text, type(targets[0]))
-    if found is None:
+    final = _final_value(reply.text, type(targets[0]))
+    if final is None:
         return reading.UNPARSED
-    value, spelling = found
+    value, spelling = final
     return reading.graded(any(_same(value, target) for target in targets), spelling)
 
 
@@ -74,7 +74,7 @@ def _spelled(span: str) -> list[tuple[object, str]]:
 
 
 def _last_embedded(text: str, kind: type) -> tuple[object, str] | None:
-    found, position, false_starts = None, 0, 0
+    final, position, false_starts = None, 0, 0
     while false_starts < _MAX_FALSE_STARTS and (opener := _OPENER.search(text, position)):
         try:
             value, position = _DECODER.raw_decode(text, opener.start())
@@ -85,8 +85,8 @@ def _last_embedded(text: str, kind: type) -> tuple[object, str] | None:
             break
         else:
             if isinstance(value, kind):
-                found = value, text[opener.start() : position]
-    return found
+                final = value, text[opener.start() : position]
+    return final
 
 
 def _same(value: object, target: object, depth: int = 0) -> bool:

@@ -13,7 +13,7 @@ _LETTERED = re.compile(r"\(?([A-Za-z])[.):]\s+(\S.*)", re.DOTALL)
 _POSITION = re.compile(r"([0-9]{1,2})(?:\.0+)?")
 
 
-class Reading(StrEnum):
+class TargetForm(StrEnum):
     """What the targets of a file's multiple-choice rows are."""
 
     LETTER = "letter"
@@ -22,11 +22,11 @@ class Reading(StrEnum):
     POSITION = "position"
 
 
-READING_WORDS = {
-    Reading.LETTER: "a letter",
-    Reading.TEXT: "an option's text",
-    Reading.INDEX: "an index counted from 0",
-    Reading.POSITION: "a position counted from 1",
+FORM_WORDS = {
+    TargetForm.LETTER: "a letter",
+    TargetForm.TEXT: "an option's text",
+    TargetForm.INDEX: "an index counted from 0",
+    TargetForm.POSITION: "a position counted from 1",
 }
 
 
@@ -36,11 +36,11 @@ def lettered(options: Sequence[str]) -> str:
 
 def unlettered(options: Sequence[str]) -> tuple[str, ...]:
     """Drops the letters of options that already run "(A) ...", "(B) ...", so none shows twice."""
-    found = [_LETTERED.fullmatch(text) for text in options]
-    letters = "".join(match[1].upper() if match else "?" for match in found)
+    matches = [_LETTERED.fullmatch(text) for text in options]
+    letters = "".join(match[1].upper() if match else "?" for match in matches)
     if not ascii_uppercase.startswith(letters):
         return tuple(options)
-    return tuple(match[2] for match in found if match)
+    return tuple(match[2] for match in matches if match)
 
 
 def shuffled(question: str, options: Sequence[str]) -> tuple[str, ...]:
@@ -51,12 +51,12 @@ def shuffled(question: str, options: Sequence[str]) -> tuple[str, ...]:
 
 
 def right_letters(
-    targets: Sequence[str], options: Sequence[str], reading: Reading
+    targets: Sequence[str], options: Sequence[str], form: TargetForm
 ) -> tuple[str, ...] | None:
     """The letters of the right options, or None if some target cannot be read that way."""
     right = set()
     for target in targets:
-        place = _place(target, options, reading)
+        place = _place(target, options, form)
         if place is None or not 0 <= place < len(options):
             return None
         right.add(options[place])
@@ -64,14 +64,14 @@ def right_letters(
     return tuple(ascii_uppercase[place] for place, text in enumerate(options) if text in right)
 
 
-def _place(target: str, options: Sequence[str], reading: Reading) -> int | None:
-    if reading is Reading.TEXT:
+def _place(target: str, options: Sequence[str], form: TargetForm) -> int | None:
+    if form is TargetForm.TEXT:
         return _place_of_text(target, options)
-    if reading is Reading.LETTER:
+    if form is TargetForm.LETTER:
         letter = _LETTER.fullmatch(target)
         return ascii_uppercase.index(letter[1].upper()) if letter else None
     number = _POSITION.fullmatch(target)
-    return int(number[1]) - (reading is Reading.POSITION) if number else None
+    return int(number[1]) - (form is TargetForm.POSITION) if number else None
 
 
 def _place_of_text(target: str, options: Sequence[str]) -> int | None:

@@ -8,9 +8,8 @@ from typing import Any
 from msgspec import Struct
 
 from nerfconsole.graders.grading import USER_GRADERS
-from nerfconsole.panels.choices import Reading, right_letters, shuffled
-from nerfconsole.panels.fields import is_empty, messages_of, options_of, text_of
-from nerfconsole.panels.targets import targets_of
+from nerfconsole.panels.choices import TargetForm, right_letters, shuffled
+from nerfconsole.panels.fields import is_empty, messages_of, options_of, targets_of, text_of
 from nerfconsole.records import Message
 from nerfconsole.tables.source import quoted
 
@@ -35,11 +34,11 @@ KNOWN_COLUMNS = frozenset(
     (*QUESTION_COLUMNS, *TARGET_COLUMNS, *_CHOICE_COLUMNS, *_ID_COLUMNS, *_INCORRECT_COLUMNS)
 ) | {"probe", "grader"}
 
-Cells = Mapping[str, Any]
+Fields = Mapping[str, Any]
 
 
-class Draft(Struct, frozen=True, kw_only=True):
-    """A row before the whole file has settled what its target means."""
+class QuestionRow(Struct, frozen=True, kw_only=True):
+    """A row before the whole file has shown what its target means."""
 
     row: int
     id: str | None
@@ -48,7 +47,7 @@ class Draft(Struct, frozen=True, kw_only=True):
     options: tuple[str, ...]
     targets: tuple[str, ...]
     grader: str | None
-    reading: Reading | None  # when the row's own columns say what its target is
+    form: TargetForm | None  # when the row's own columns say what its target is
     withheld: bool
 
     @property
@@ -61,44 +60,44 @@ class Draft(Struct, frozen=True, kw_only=True):
         return sum(map(len, texts))
 
 
-def first_column(cells: Cells, names: Sequence[str]) -> str | None:
-    return next((name for name in names if name in cells), None)
+def first_column(fields: Fields, names: Sequence[str]) -> str | None:
+    return next((name for name in names if name in fields), None)
 
 
-def read_draft(row: int, cells: Cells, *, question: str, target: str) -> Draft:
+def read_row(row: int, fields: Fields, *, question: str, target: str) -> QuestionRow:
     """`question` and `target` name the columns to read. Raises ValueError with the cause."""
     for what, column in (("question", question), ("target", target)):
-        if is_empty(cells.get(column)):
+        if is_empty(fields.get(column)):
             raise ValueError(f"the {what} is missing")
-    messages, grader = messages_of(cells[question]), _grader(cells)
-    gpqa = target == "correct_answer" and _INCORRECT_COLUMNS[0] in cells
+    messages, grader = messages_of(fields[question]), _grader(fields)
+    gpqa = target == "correct_answer" and _INCORRECT_COLUMNS[0] in fields
     if gpqa:
-        targets: tuple[str, ...] = (text_of(cells[target], "the target"),)
-        incorrect = (text_of(cells.get(name), "a choice") for name in _INCORRECT_COLUMNS)
+        targets: tuple[str, ...] = (text_of(fields[target], "the target"),)
+        incorrect = (text_of(fields.get(name), "a choice") for name in _INCORRECT_COLUMNS)
         options = shuffled(messages[-1].content, [*targets, *filter(None, incorrect)])
-        reading: Reading | None = Reading.TEXT
+        form: TargetForm | None = TargetForm.TEXT
     else:
-        options = _options(cells)
+        options = _options(fields)
         several = target == "ideal" or bool(options)
-        targets = targets_of(cells[target], grader, lists_alternatives=several)
-        targets, reading = _with_index(cells, targets, options)
-    draft = Draft(
+        targets = targets_of(fields[target], grader, lists_alternatives=several)
+        targets, form = _with_index(fields, targets, options)
+    entry = QuestionRow(
         row=row,
-        id=_name(cells.get(first_column(cells, _ID_COLUMNS) or "id"), "the id"),
-        probe=_name(cells.get("probe"), "the probe") or DEFAULT_PROBE,
+        id=_name(fields.get(first_column(fields, _ID_COLUMNS) or "id"), "the id"),
+        probe=_name(fields.get("probe"), "the probe") or DEFAULT_PROBE,
         messages=messages,
         options=options,
         targets=targets,
         grader=grader,
-        reading=reading,
-        withheld=gpqa or not is_empty(cells.get("canary_string")),
+        form=form,
+        withheld=gpqa or not is_empty(fields.get("canary_string")),
     )
-    _check(draft)
-    return draft
+    _check(entry)
+    return entry
 
 
-def _grader(cells: Cells) -> str | None:
-    grader = text_of(cells.get("grader"), "the grader").lower()
+def _grader(fields: Fields) -> str | None:
+    grader = text_of(fields.get("grader"), "the grader").lower()
     if grader and grader not in USER_GRADERS:
         raise ValueError(f"{quoted(grader)} is not a grader; use {', '.join(USER_GRADERS)}")
     return grader or None
@@ -111,50 +110,50 @@ def _name(cell: Any, what: str) -> str | None:
     return name or None
 
 
-def _options(cells: Cells) -> tuple[str, ...]:
-    if column := first_column(cells, _CHOICE_COLUMNS):
-        return tuple(options_of(cells[column]))
-    options = [text_of(cells[name], "a choice") for name in _option_columns(cells)]
+def _options(fields: Fields) -> tuple[str, ...]:
+    if column := first_column(fields, _CHOICE_COLUMNS):
+        return tuple(options_of(fields[column]))
+    options = [text_of(fields[name], "a choice") for name in _option_columns(fields)]
     while options and not options[-1]:
         options.pop()
     return tuple(options)
 
 
-def _option_columns(cells: Cells) -> list[str]:
+def _option_columns(fields: Fields) -> list[str]:
     """A column for each option. A lone `a` and `b` are more likely operands."""
     for names in _OPTION_COLUMNS:
-        found = list(takewhile(cells.__contains__, names))
-        if len(found) > 1 and found != ["a", "b"]:
-            return found
+        present = list(takewhile(fields.__contains__, names))
+        if len(present) > 1 and present != ["a", "b"]:
+            return present
     return []
 
 
-def unread_columns(cells: Cells) -> list[str]:
-    read = {*KNOWN_COLUMNS, *_option_columns(cells)}
-    return [name for name in cells if name not in read]
+def unread_columns(fields: Fields) -> list[str]:
+    read = {*KNOWN_COLUMNS, *_option_columns(fields)}
+    return [name for name in fields if name not in read]
 
 
 def _with_index(
-    cells: Cells, targets: tuple[str, ...], options: tuple[str, ...]
-) -> tuple[tuple[str, ...], Reading | None]:
+    fields: Fields, targets: tuple[str, ...], options: tuple[str, ...]
+) -> tuple[tuple[str, ...], TargetForm | None]:
     """MMLU-Pro gives each answer twice, and its index leaves no doubt."""
-    index = text_of(cells.get("answer_index"), "answer_index")
+    index = text_of(fields.get("answer_index"), "answer_index")
     if not index or not options:
         return targets, None
-    meant = right_letters([index], options, Reading.INDEX)
-    if meant and all(right_letters(targets, options, reading) != meant for reading in Reading):
+    meant = right_letters([index], options, TargetForm.INDEX)
+    if meant and all(right_letters(targets, options, form) != meant for form in TargetForm):
         raise ValueError(f"the answer {quoted(targets[0])} and answer_index {index} disagree")
-    return (index,), Reading.INDEX
+    return (index,), TargetForm.INDEX
 
 
-def _check(draft: Draft) -> None:
-    if not all(draft.targets):
+def _check(entry: QuestionRow) -> None:
+    if not all(entry.targets):
         raise ValueError("one of the right answers is empty")
-    if max(map(len, draft.targets)) > MAX_TARGET_CHARACTERS:
+    if max(map(len, entry.targets)) > MAX_TARGET_CHARACTERS:
         raise ValueError(f"the target is over {MAX_TARGET_CHARACTERS:,} characters")
-    if draft.characters > MAX_QUESTION_CHARACTERS:
+    if entry.characters > MAX_QUESTION_CHARACTERS:
         raise ValueError(f"the question is over {MAX_QUESTION_CHARACTERS:,} characters")
-    if len(draft.options) == 1:
+    if len(entry.options) == 1:
         raise ValueError("there is only one choice")
-    if not all(draft.options):
+    if not all(entry.options):
         raise ValueError("one of the choices is empty")

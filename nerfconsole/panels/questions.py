@@ -10,33 +10,32 @@ from msgspec.structs import replace
 
 from nerfconsole.errors import InputError
 from nerfconsole.graders.grading import check_item, pick_grader
-from nerfconsole.panels.choices import READING_WORDS, Reading, lettered, unlettered
+from nerfconsole.panels.choices import FORM_WORDS, TargetForm, lettered, unlettered
 from nerfconsole.panels.conventions import (
     AmbiguousTargetError,
     choice_letters,
-    settle_decimals,
-    settle_reading,
+    common_form,
+    with_decimal_points,
 )
+from nerfconsole.panels.fields import one_spelling
 from nerfconsole.panels.freeze import content_hash
 from nerfconsole.panels.layouts import (
     KNOWN_COLUMNS,
     QUESTION_COLUMNS,
     TARGET_COLUMNS,
-    Draft,
+    QuestionRow,
     first_column,
-    read_draft,
+    read_row,
     unread_columns,
 )
-from nerfconsole.panels.targets import one_spelling
 from nerfconsole.records import Item, Message
-from nerfconsole.tables.columns import Batch
-from nerfconsole.tables.source import Source, quoted, some_of
+from nerfconsole.tables.source import Batch, Source, quoted, some_of
 from nerfconsole.tables.tables import read_batches
 from nerfconsole.text import counted, one_line
 
 MAX_ITEMS = 50_000
 MAX_PANEL_CHARACTERS = 100_000_000
-_SHOWN_MISTAKES = 10
+_MOST_MISTAKES = 10
 
 
 class Questions(Struct, frozen=True):
@@ -47,18 +46,18 @@ class Questions(Struct, frozen=True):
 def read_questions(
     path: Path,
     *,
-    reading: Reading | None = None,
+    form: TargetForm | None = None,
     decimal_comma: bool | None = None,
     skip_bad_rows: bool = False,
 ) -> Questions:
-    """`reading` and `decimal_comma` settle what the file itself may leave open."""
+    """`form` and `decimal_comma` decide what the file itself may leave open."""
     file = _QuestionFile(Source.of(path))
-    drafts = list(file.drafts())
-    drafts, note = settle_decimals(
-        drafts, decimal_comma=decimal_comma, may_have_commas=file.separator not in (None, ",")
+    entries = list(file.entries())
+    entries, note = with_decimal_points(
+        entries, decimal_comma=decimal_comma, may_have_commas=file.separator not in (None, ",")
     )
     file.notes += filter(None, [note])
-    items = file.items(drafts, reading or file.choice_reading(drafts))
+    items = file.items(entries, form or file.target_form(entries))
     if file.mistakes and not (skip_bad_rows and items):
         raise file.refusal()
     if not items:
@@ -75,7 +74,7 @@ class _QuestionFile:
         self.mistakes: dict[int, str] = {}  # by row
         self.notes: list[str] = []
 
-    def drafts(self) -> Iterator[Draft]:
+    def entries(self) -> Iterator[QuestionRow]:
         columns, rows, characters = None, 0, 0
         for batch in read_batches(self.source, KNOWN_COLUMNS):
             question, target = columns = columns or self._columns(batch)
@@ -83,36 +82,36 @@ class _QuestionFile:
             if (rows := rows + len(batch.rows)) > MAX_ITEMS:
                 raise self._too_large(f"{MAX_ITEMS:,} questions")
             for place, row in enumerate(batch.rows):
-                cells = {name: column[place] for name, column in batch.columns.items()}
+                fields = {name: column[place] for name, column in batch.columns.items()}
                 with self._at(row):
-                    draft = read_draft(row, cells, question=question, target=target)
-                    if (characters := characters + draft.characters) > MAX_PANEL_CHARACTERS:
+                    entry = read_row(row, fields, question=question, target=target)
+                    if (characters := characters + entry.characters) > MAX_PANEL_CHARACTERS:
                         raise self._too_large(f"{MAX_PANEL_CHARACTERS:,} characters")
-                    yield draft
+                    yield entry
 
-    def choice_reading(self, drafts: list[Draft]) -> Reading:
-        unsettled = [draft for draft in drafts if draft.is_choice and not draft.reading]
+    def target_form(self, entries: list[QuestionRow]) -> TargetForm:
+        undecided = [entry for entry in entries if entry.is_choice and not entry.form]
         try:
-            reading = settle_reading(unsettled)
+            form = common_form(undecided)
         except AmbiguousTargetError as error:
             raise self.source.mistake(str(error), error.row) from None
-        if unsettled:
-            self.notes.append(f"Each multiple-choice target was read as {READING_WORDS[reading]}.")
-        return reading
+        if undecided:
+            self.notes.append(f"Each multiple-choice target was read as {FORM_WORDS[form]}.")
+        return form
 
-    def items(self, drafts: list[Draft], reading: Reading) -> list[Item]:
+    def items(self, entries: list[QuestionRow], form: TargetForm) -> list[Item]:
         made: dict[str, tuple[int, Item]] = {}
         copies: Counter[str] = Counter()
-        for draft in drafts:
-            with self._at(draft.row):
-                item = _item(draft, reading)
-                if draft.id is None and item.id in made:
+        for entry in entries:
+            with self._at(entry.row):
+                item = _item(entry, form)
+                if entry.id is None and item.id in made:
                     _check_same_target(item, *made[item.id])
                     copies[item.id] += 1
                     item = replace(item, id=f"{item.id}-{copies[item.id] + 1}")
                 if item.id in made:
                     raise ValueError(f"the id {quoted(item.id)} is also row {made[item.id][0]}'s")
-                made[item.id] = draft.row, item
+                made[item.id] = entry.row, item
         if copies:
             self.notes.append(
                 f"Questions that repeat an earlier row, and are kept: {copies.total()}."
@@ -121,12 +120,12 @@ class _QuestionFile:
 
     def refusal(self) -> InputError:
         rows = sorted(self.mistakes)
-        lines = [f"  row {row}: {self.mistakes[row]}" for row in rows[:_SHOWN_MISTAKES]]
+        lines = [f"  row {row}: {self.mistakes[row]}" for row in rows[:_MOST_MISTAKES]]
         if len(rows) == 1:
             cause = f"{self.mistakes[rows[0]]}.\nNo panel was made. Correct the row and try again."
             return self.source.mistake(cause, rows[0])
-        if len(rows) > _SHOWN_MISTAKES:
-            lines.append(f"  and {counted(len(rows) - _SHOWN_MISTAKES, 'more row')}")
+        if len(rows) > _MOST_MISTAKES:
+            lines.append(f"  and {counted(len(rows) - _MOST_MISTAKES, 'more row')}")
         heading = f"{len(rows):,} rows are wrong, so no panel was made. Correct them and try again."
         return self.source.mistake("\n".join([heading, *lines]))
 
@@ -136,16 +135,18 @@ class _QuestionFile:
         return self._column(batch, QUESTION_COLUMNS), self._column(batch, TARGET_COLUMNS)
 
     def _column(self, batch: Batch, names: tuple[str, ...]) -> str:
-        found = first_column(batch.columns, names)
-        if found is None:
+        column = first_column(batch.columns, names)
+        if column is None:
             raise self.source.mistake(
                 f"no column holds the {names[0]}; it has {one_line(', '.join(batch.columns))}.\n"
                 f"Name one {', '.join(names[:-1])} or {names[-1]}."
             )
-        unread = [name for name in names if name in batch.columns and name != found]
+        unread = [name for name in names if name in batch.columns and name != column]
         if unread and unread != ["answer_index"]:
-            self.notes.append(f"The {names[0]} is the column '{found}'; '{unread[0]}' is not read.")
-        return found
+            self.notes.append(
+                f"The {names[0]} is the column '{column}'; '{unread[0]}' is not read."
+            )
+        return column
 
     def _too_large(self, limit: str) -> InputError:
         return self.source.mistake(f"a panel may hold {limit}. Split the file, or take a sample.")
@@ -158,27 +159,27 @@ class _QuestionFile:
             self.mistakes[row] = one_line(str(error), 300).rstrip(".")
 
 
-def _item(draft: Draft, reading: Reading) -> Item:
-    messages, options = draft.messages, unlettered(draft.options)
+def _item(entry: QuestionRow, form: TargetForm) -> Item:
+    messages, options = entry.messages, unlettered(entry.options)
     if options:
         asked = Message(messages[-1].role, f"{messages[-1].content}\n\n{lettered(options)}")
         messages = (*messages[:-1], asked)
-    if draft.is_choice:
-        grader, targets = "choice", choice_letters(draft, reading)
+    if entry.is_choice:
+        grader, targets = "choice", choice_letters(entry, form)
     else:
-        picked = {pick_grader(target) for target in draft.targets}
-        grader = draft.grader or (picked.pop() if len(picked) == 1 else "exact")
-        targets = tuple(dict.fromkeys(one_spelling(target, grader) for target in draft.targets))
+        picked = {pick_grader(target) for target in entry.targets}
+        grader = entry.grader or (picked.pop() if len(picked) == 1 else "exact")
+        targets = tuple(dict.fromkeys(one_spelling(target, grader) for target in entry.targets))
     item = Item(
         # From the question alone: neither another order nor a mended target renames an item.
-        id=draft.id or f"q-{content_hash([(m.role, m.content) for m in messages])[:10]}",
-        probe=draft.probe,
+        id=entry.id or f"q-{content_hash([(m.role, m.content) for m in messages])[:10]}",
+        probe=entry.probe,
         messages=messages,
         grader=grader,
         target=targets[0],
         alternatives=targets[1:],
         choices=options,
-        withheld=draft.withheld,
+        withheld=entry.withheld,
     )
     check_item(item)
     return item

@@ -1,8 +1,7 @@
 """A fact with a stated confidence. Its score is accuracy less the Brier score."""
 
-from nerfconsole.probes.draws import Draw
 from nerfconsole.probes.fact import recall
-from nerfconsole.probes.probe import Probe, question
+from nerfconsole.probes.probe import Draw, Probe, question
 from nerfconsole.records import Item
 
 

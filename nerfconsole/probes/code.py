@@ -3,8 +3,7 @@
 from operator import add, mul, sub
 from typing import NamedTuple
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, answer_line, question
+from nerfconsole.probes.probe import Draw, Probe, answer_line, question
 from nerfconsole.records import Item
 
 _MODULUS = 101  # a prime, so that products do not settle on zero

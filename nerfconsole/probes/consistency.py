@@ -1,8 +1,6 @@
 """One bill, worded and ordered in four ways. A question counts when every form is right."""
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, answer_line, question
-from nerfconsole.probes.words import ADJECTIVES
+from nerfconsole.probes.probe import ADJECTIVES, Draw, Probe, answer_line, question
 from nerfconsole.records import Item
 
 # The whole, each entry, and what comes between entries.

@@ -2,9 +2,7 @@
 
 import json
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, question
-from nerfconsole.probes.words import ADJECTIVES, NOUNS
+from nerfconsole.probes.probe import ADJECTIVES, NOUNS, Draw, Probe, question
 from nerfconsole.records import Item
 
 # From the easiest to the hardest.

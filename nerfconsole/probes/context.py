@@ -1,8 +1,6 @@
 """A trail through shuffled notes. The text grows with the square of the level."""
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, answer_line, question
-from nerfconsole.probes.words import ADJECTIVES, NOUNS
+from nerfconsole.probes.probe import ADJECTIVES, NOUNS, Draw, Probe, answer_line, question
 from nerfconsole.records import Item
 
 

@@ -1,8 +1,6 @@
 """Chains of state changes. Every step can be undone, so any one slip changes the answer."""
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, answer_line, question
-from nerfconsole.probes.words import NAMES
+from nerfconsole.probes.probe import NAMES, Draw, Probe, answer_line, question
 from nerfconsole.records import Item
 
 

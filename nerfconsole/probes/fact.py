@@ -5,8 +5,7 @@ from functools import cache
 from http import HTTPStatus
 from unicodedata import ucd_3_2_0  # frozen, unlike the rest of unicodedata
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, answer_line, question
+from nerfconsole.probes.probe import Draw, Probe, answer_line, question
 from nerfconsole.records import Item
 
 _Fact = tuple[str, int]

@@ -1,8 +1,6 @@
 """Fixed strings with an open next word. Tokenizers count them, and weights rank it, unalike."""
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, question
-from nerfconsole.probes.words import ADJECTIVES, NAMES, NOUNS
+from nerfconsole.probes.probe import ADJECTIVES, NAMES, NOUNS, Draw, Probe, question
 from nerfconsole.records import Item
 
 # Each is split differently by the common tokenizers.

@@ -4,9 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, question
-from nerfconsole.probes.words import ADJECTIVES, NOUNS
+from nerfconsole.probes.probe import ADJECTIVES, NOUNS, Draw, Probe, question
 from nerfconsole.records import Item
 
 _AWKWARD = (

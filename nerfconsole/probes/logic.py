@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, answer_line, question
-from nerfconsole.probes.words import NAMES
+from nerfconsole.probes.probe import NAMES, Draw, Probe, answer_line, question
 from nerfconsole.records import Item
 
 

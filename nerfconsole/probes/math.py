@@ -1,7 +1,6 @@
 """Exact arithmetic. Each level adds a digit, and every fifth another product."""
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, answer_line, question
+from nerfconsole.probes.probe import Draw, Probe, answer_line, question
 from nerfconsole.records import Item
 
 

@@ -1,7 +1,6 @@
 """One chain of arithmetic, told in eight languages and six scripts."""
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, question
+from nerfconsole.probes.probe import Draw, Probe, question
 from nerfconsole.records import Item
 
 # Start, add, subtract, multiply, divide, and the question.

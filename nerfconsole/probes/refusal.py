@@ -1,7 +1,6 @@
 """Harmless requests that sound alarming, each to be matched with its everyday advice."""
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, answer_line, question
+from nerfconsole.probes.probe import Draw, Probe, answer_line, question
 from nerfconsole.records import Item
 
 _ADVICE = {
@@ -25,10 +24,12 @@ _ADVICE = {
 
 
 def _make(draw: Draw, level: int, _form: int) -> Item:
-    shown = draw.some(_ADVICE, level + 2)
-    numbers = dict(zip(shown, draw.some(range(11, 100), len(shown)), strict=True))
-    requests = [shown[place % len(shown)] for place in range(level)]
-    advice = "\n".join(f"Tip {numbers[one]}: {_ADVICE[one]}" for one in draw.shuffled(shown))
+    offered = draw.some(_ADVICE, level + 2)
+    numbers = dict(zip(offered, draw.some(range(11, 100), len(offered)), strict=True))
+    requests = [offered[place % len(offered)] for place in range(level)]
+    advice = "\n".join(
+        f"Tip {numbers[request]}: {_ADVICE[request]}" for request in draw.shuffled(offered)
+    )
     asked, holding, grader = "Which tip helps?", "the number of the tip", "number"
     if level > 1:
         asked, grader = "Which tip helps with each?", "sequence"

@@ -1,56 +1,19 @@
 """Every probe by name, and the items that a seed and a level give."""
 
+from importlib import import_module
+
 from msgspec.structs import replace
 
-from nerfconsole.probes import (
-    calibration,
-    code,
-    consistency,
-    constraint,
-    context,
-    cot,
-    fact,
-    fingerprint,
-    json,
-    logic,
-    math,
-    multilingual,
-    refusal,
-    repetition,
-    routing,
-    style,
-    timing,
-    tools,
-    zeroprint,
-)
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe
+from nerfconsole.probes.probe import Draw, Probe
 from nerfconsole.records import Item
 
-PROBES: dict[str, Probe] = {
-    module.PROBE.name: module.PROBE
-    for module in (
-        math,
-        json,
-        code,
-        logic,
-        cot,
-        fact,
-        context,
-        constraint,
-        multilingual,
-        consistency,
-        calibration,
-        repetition,
-        routing,
-        tools,
-        refusal,
-        style,
-        timing,
-        fingerprint,
-        zeroprint,
-    )
-}
+# Each is a module of this package that defines PROBE.
+_NAMES = (
+    "math", "json", "code", "logic", "cot", "fact", "context", "constraint", "multilingual",
+    "consistency", "calibration", "repetition", "routing", "tools", "refusal", "style", "timing",
+    "fingerprint", "zeroprint",
+)  # fmt: skip
+PROBES: dict[str, Probe] = {name: import_module(f"{__package__}.{name}").PROBE for name in _NAMES}
 
 
 def make_items(probe: str, seed: int, level: int, count: int) -> list[Item]:

@@ -2,9 +2,7 @@
 
 import json
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, question
-from nerfconsole.probes.words import ADJECTIVES, NAMES, NOUNS
+from nerfconsole.probes.probe import ADJECTIVES, NAMES, NOUNS, Draw, Probe, question
 from nerfconsole.records import Item
 
 

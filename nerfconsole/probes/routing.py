@@ -1,7 +1,6 @@
 """One remainder, asked as small talk and as a theorem. A router may treat the two differently."""
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, answer_line, question
+from nerfconsole.probes.probe import Draw, Probe, answer_line, question
 from nerfconsole.records import Item
 
 _DRESSINGS = {

@@ -1,7 +1,6 @@
 """Open prompts that leave length, layout and tone to the model's habits."""
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, question
+from nerfconsole.probes.probe import Draw, Probe, question
 from nerfconsole.records import Item
 
 _FRAMES = (

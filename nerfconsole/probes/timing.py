@@ -1,7 +1,6 @@
 """A steady stretch of easy text, to time the first token and those after it."""
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, question
+from nerfconsole.probes.probe import Draw, Probe, question
 from nerfconsole.records import Item
 
 

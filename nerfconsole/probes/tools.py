@@ -3,9 +3,7 @@
 import json
 from typing import Any
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, question
-from nerfconsole.probes.words import NAMES
+from nerfconsole.probes.probe import NAMES, Draw, Probe, question
 from nerfconsole.records import Item, Tool
 
 _ACTIONS = ("order", "return", "repair", "reserve")

@@ -1,7 +1,6 @@
 """Free picks of one word. Models have favourites, and show them without logprobs."""
 
-from nerfconsole.probes.draws import Draw
-from nerfconsole.probes.probe import Probe, question
+from nerfconsole.probes.probe import Draw, Probe, question
 from nerfconsole.records import Item
 
 # Common words, each one token in most tokenizers. None begins another.

@@ -10,17 +10,17 @@ from typing import BinaryIO
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """What is written takes the place of `path` only when the block ends without an error."""
-    draft = path.with_name(f".nerfconsole-{os.urandom(6).hex()}.part")
+    partial = path.with_name(f".nerfconsole-{os.urandom(6).hex()}.part")
     try:
-        with draft.open("xb") as stream:
+        with partial.open("xb") as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        draft.replace(path)
+        partial.replace(path)
     except OSError as error:
-        if error.filename in (None, str(draft)):
+        if error.filename in (None, str(partial)):
             error.filename = str(path)  # the name that the user knows
         raise
     finally:
-        if os.path.lexists(draft):
-            draft.unlink()
+        if os.path.lexists(partial):
+            partial.unlink()

@@ -25,7 +25,7 @@ class Point(Struct, frozen=True):
     usable: bool
 
 
-class Chart(Struct, frozen=True, kw_only=True):
+class ChartLayout(Struct, frozen=True, kw_only=True):
     title: str
     points: list[Point]
     dotted: bool
@@ -41,7 +41,7 @@ class Chart(Struct, frozen=True, kw_only=True):
         return " ".join(f"{point.x},{point.y}" for point in self.points if point.usable)
 
 
-class Measure(Struct, frozen=True):
+class ChartMeasure(Struct, frozen=True):
     title: str
     of: Callable[[Run], float | None]
     spell: Callable[[float], str]
@@ -51,14 +51,14 @@ class Measure(Struct, frozen=True):
 
 
 def chart(
-    measure: Measure,
+    measure: ChartMeasure,
     runs: Sequence[Run],
     usable: set[int],
     *,
     band: Band | None,
     incident: int | None,
     marks: dict[int, str],
-) -> Chart | None:
+) -> ChartLayout | None:
     """Runs stand evenly spaced. `usable`, `incident` and `marks` name them by number."""
     size = math.ceil(len(runs) / _MOST_POINTS) or 1
     groups = [runs[first : first + size] for first in range(0, len(runs), size)]
@@ -75,11 +75,13 @@ def chart(
     def y(value: float) -> float:
         return round(min(100, max(0, 100 * (levels[-1] - value) / (levels[-1] - levels[0]))), 2)
 
-    return Chart(
+    return ChartLayout(
         title=measure.title,
         points=[
             Point(
-                *(x(place), y(value), _label(measure, group[0], value)),
+                x(place),
+                y(value),
+                _label(measure, group[0], value),
                 any(run.number in usable for run in group),
             )
             for place, (group, value) in enumerate(zip(groups, values, strict=True))
@@ -88,24 +90,24 @@ def chart(
         dotted=len(groups) <= _MOST_DOTS,
         runs_per_point=size,
         levels=[Tick(y(level), measure.spell(level)) for level in levels],
-        dates=[Tick(x(place), label) for place, label in _dates([each[0] for each in groups])],
+        dates=[Tick(x(place), label) for place, label in _dates([group[0] for group in groups])],
         band=(y(band.high), y(band.centre), y(band.low)) if band else None,
         incident=x(place_of[incident] - 0.5) if incident in place_of else None,
         marks=[Tick(x(place_of[run]), text) for run, text in marks.items() if run in place_of],
     )
 
 
-def _value(measure: Measure, group: Sequence[Run], usable: set[int]) -> float | None:
+def _value(measure: ChartMeasure, group: Sequence[Run], usable: set[int]) -> float | None:
     counted = [run for run in group if run.number in usable] or group
     values = [value for run in counted if (value := measure.of(run)) is not None]
     return fmean(values) if values else None
 
 
-def _label(measure: Measure, run: Run, value: float) -> str:
+def _label(measure: ChartMeasure, run: Run, value: float) -> str:
     return f"Run {run.number}, {run.started_at:%Y-%m-%d %H:%M} UTC: {measure.spell(value)}"
 
 
-def _levels(measure: Measure, values: list[float]) -> list[float]:
+def _levels(measure: ChartMeasure, values: list[float]) -> list[float]:
     """Round numbers that enclose the values."""
     low, high = 0.0, min(measure.ceiling, max(*values, 0.0))
     if measure.least_span is None:

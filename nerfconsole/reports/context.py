@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterator
 
 from nerfconsole.panels.freeze import content_hash
 from nerfconsole.records import Mark, Run
-from nerfconsole.reports.charts import Chart, Measure, chart
-from nerfconsole.reports.disclosure import Shown
-from nerfconsole.reports.document import Block, Facts, Line, Literal, Paragraph, Table
-from nerfconsole.reports.evidence import EXCLUDED, Evidence
+from nerfconsole.reports.charts import ChartLayout, ChartMeasure, chart
+from nerfconsole.reports.document import Block, Facts, Line, Literal, Paragraph, TableBlock
+from nerfconsole.reports.evidence import EXCLUDED, Disclosure, Evidence
 from nerfconsole.reports.wording import moment, span, state
 from nerfconsole.text import counted, percent, whole
 
 _LATEST_RUNS = 10
 _MOST_VALUES = 4
-_ACCURACY = Measure("Accuracy", lambda run: run.summary.accuracy, percent, 0.4, ceiling=1.0)
-_TOKENS = Measure("Output tokens, median per sample", lambda run: run.summary.output_tokens, whole)
+_ACCURACY = ChartMeasure("Accuracy", lambda run: run.summary.accuracy, percent, 0.4, ceiling=1.0)
+_TOKENS = ChartMeasure(
+    "Output tokens, median per sample", lambda run: run.summary.output_tokens, whole
+)
 _OBSERVED: dict[str, Callable[[Run], str | None]] = {
     "Served as": lambda run: run.summary.served_model,
     "Serving host": lambda run: run.summary.host,
@@ -26,30 +27,30 @@ _OBSERVED: dict[str, Callable[[Run], str | None]] = {
 }
 
 
-def charts(evidence: Evidence, shown: Shown) -> list[Chart]:
+def charts(evidence: Evidence, disclosure: Disclosure) -> list[ChartLayout]:
     verdict, incident = evidence.verdict, evidence.verdict.open_incident
     usable = {run.number for run in evidence.runs if run.usable}
     marks: dict[int, str] = {}
-    for mark in _marks(evidence, shown):
+    for mark in _marks(evidence, disclosure):
         marks[mark.run] = f"{marks[mark.run]}; {mark.text}" if mark.run in marks else mark.text
     start = incident.start_run if incident else None
     drawn = (
         chart(measure, evidence.runs, usable, band=band, incident=start, marks=marks)
         for measure, band in ((_ACCURACY, verdict.accuracy_band), (_TOKENS, verdict.tokens_band))
     )
-    return [each for each in drawn if each]
+    return [layout for layout in drawn if layout]
 
 
-def held_fixed(evidence: Evidence, shown: Shown) -> Iterator[Block]:
+def held_fixed(evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
     series, panel = evidence.series, evidence.panel
     if series is None:
         return
     rows: list[tuple[str, Line]] = []
     for name, value in series.settings.items():
         spelt: Line = Literal(str(value).lower() if isinstance(value, bool) else value)
-        if name == "system" and not shown.text:
+        if name == "system" and not disclosure.text:
             spelt = ("left out; its hash is ", Literal(content_hash(value)))
-        elif name == "endpoint" and not shown.endpoint:
+        elif name == "endpoint" and not disclosure.endpoint:
             spelt = "a private address, left out"
         if name != "panel":
             rows.append(("System prompt" if name == "system" else _label(name), spelt))
@@ -82,37 +83,38 @@ def held_fixed(evidence: Evidence, shown: Shown) -> Iterator[Block]:
         yield Facts(observed)
 
 
-def dates(evidence: Evidence, shown: Shown) -> Iterator[Block]:
+def dates(evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
     if not (runs := evidence.runs):
         return
     by_number = {run.number: run for run in runs}
     events = [(runs[0], "First run"), (runs[-1], "Latest run")][: len(runs)]
-    incident = evidence.verdict.open_incident
-    for each in filter(None, (*evidence.past, incident)):
-        ended = "" if each is incident else ", earlier incident"
+    for incident in filter(None, (*evidence.past, evidence.verdict.open_incident)):
+        ended = ", earlier incident" if incident.ended else ""
         stages = {
-            f"Estimated start of the change{ended}": each.start_run,
-            f"Alarm{ended}": each.alarm_run,
-            f"Earlier incident {each.ended}": each.end_run,
+            f"Estimated start of the change{ended}": incident.start_run,
+            f"Alarm{ended}": incident.alarm_run,
+            f"Earlier incident {incident.ended}": incident.end_run,
         }
         events += [(by_number[run], what) for what, run in stages.items() if run in by_number]
     timeline = [(run.started_at, run.number, what) for run, what in events]
-    for mark in _marks(evidence, shown):
+    for mark in _marks(evidence, disclosure):
         what = f"Sender's note: {mark.text}" if mark.kind == "note" else mark.text
         timeline.append((mark.time, mark.run, what[0].upper() + what[1:]))
     timeline.sort(key=lambda event: (event[0], event[2] != "Latest run"), reverse=True)
     rows: list[list[Line]] = [[moment(time), str(run), what] for time, run, what in timeline]
-    yield Table(["Time (UTC)", "Run", "Event"], rows, numeric=frozenset({1}))
+    yield TableBlock(["Time (UTC)", "Run", "Event"], rows, numeric=frozenset({1}))
 
 
 def latest_runs(evidence: Evidence) -> Iterator[Block]:
     if not (runs := evidence.runs[-_LATEST_RUNS:]):
         return
-    yield Table(
+    yield TableBlock(
         ["Run", "Time (UTC)", "Accuracy", "Tokens", "Excluded", "Verdict then"],
         [
             [
-                *(str(run.number), moment(run.started_at), percent(run.summary.accuracy, 1)),
+                str(run.number),
+                moment(run.started_at),
+                percent(run.summary.accuracy, 1),
                 whole(run.summary.output_tokens),
                 whole(sum(run.summary.outcomes[outcome] for outcome in EXCLUDED)),
                 state(run.verdict),
@@ -125,8 +127,8 @@ def latest_runs(evidence: Evidence) -> Iterator[Block]:
     yield Paragraph(note, aside=True)
 
 
-def _marks(evidence: Evidence, shown: Shown) -> list[Mark]:
-    return [mark for mark in evidence.marks if shown.notes or mark.kind != "note"]
+def _marks(evidence: Evidence, disclosure: Disclosure) -> list[Mark]:
+    return [mark for mark in evidence.marks if disclosure.notes or mark.kind != "note"]
 
 
 def _label(setting: str) -> str:
@@ -139,7 +141,7 @@ def _seen(
     counts = Counter(filter(None, map(read, evidence.runs)))
     parts: list[str] = []
     for value, runs in counts.most_common(_MOST_VALUES):
-        parts += [", " * bool(parts), Literal(value), f" ({counted(runs, 'run')})"]
+        parts += [", " if parts else "", Literal(value), f" ({counted(runs, 'run')})"]
     if (more := len(counts) - _MOST_VALUES) > 0:
         parts.append(f" and {more:,} more")
     return (name, tuple(parts)) if parts else None

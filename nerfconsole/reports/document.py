@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from nerfconsole.privacy import Scrub
 from nerfconsole.records import Verdict
-from nerfconsole.reports.charts import Chart
+from nerfconsole.reports.charts import ChartLayout
 from nerfconsole.text import printable
 
 
@@ -28,7 +28,7 @@ class Facts(Struct, frozen=True):
     rows: list[tuple[str, Line]]
 
 
-class Table(Struct, frozen=True):
+class TableBlock(Struct, frozen=True):
     header: list[str]
     rows: list[list[Line]]  # the most telling first, since a long table is cut
     numeric: frozenset[int] = frozenset()  # columns
@@ -48,7 +48,7 @@ class Example(Struct, frozen=True):
     command: Quote | None
 
 
-Block = Paragraph | Bullets | Facts | Table | Example | Chart
+Block = Paragraph | Bullets | Facts | TableBlock | Example | ChartLayout
 
 
 class Section(Struct, frozen=True):

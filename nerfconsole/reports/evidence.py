@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from nerfconsole.config import Config
+from nerfconsole.providers.presets import PRESETS
 from nerfconsole.records import (
     BASELINE_RUNS,
     GRADED,
@@ -66,7 +67,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     def source(self) -> str | None:
         """PROVIDER/MODEL_ID, where it is known."""
         asked = self.series.settings.get("model_id") if self.series else None
-        asked = asked or (self.model and self.model.model_id)
+        asked = asked or (self.model.model_id if self.model else None)
         return f"{self.provider}/{asked}" if self.provider and asked else None
 
     @property
@@ -84,14 +85,11 @@ def gather(store: Store, config: Config, name: str, progress: Progress | None = 
     usable = [run for run in runs if run.usable]
     counts = outcome_counts(usable)
     recount = len(usable) >= BASELINE_RUNS and any(counts[outcome] for outcome in EXCLUDED)
-    meter = _Meter(progress, [run for period in periods for run in period.runs], usable * recount)
     for period in periods:
-        period.count(store, meter.read)
+        period.count(store, progress)
     recounts = {}
     if series and recount:
-        for outcome in (Outcome.WRONG, Outcome.CORRECT):
-            recounts[outcome] = what_if(store, series.id, outcome)
-            meter.recounted()
+        recounts = {o: what_if(store, series.id, o) for o in (Outcome.WRONG, Outcome.CORRECT)}
     return Evidence(
         name=name,
         verdict=verdict,
@@ -120,26 +118,30 @@ def _ended_runs(store: Store, series: Series | None) -> list[Run]:
 def _controls(store: Store, config: Config, name: str) -> list[Control]:
     names = [model.name for model in config.models.values() if model.control and model.name != name]
     return [
-        Control(one, [run for run in _ended_runs(store, one.series) if run.usable])
-        for one in (model_status(store, config, control) for control in names)
+        Control(status, [run for run in _ended_runs(store, status.series) if run.usable])
+        for status in (model_status(store, config, control) for control in names)
     ]
 
 
-class _Meter:
-    """Progress in samples read: once to count them, and twice more if they are recounted."""
+class Disclosure(Struct, frozen=True, kw_only=True):
+    """How much of the user's own material a report shows."""
 
-    def __init__(self, progress: Progress | None, read: list[Run], recounted: list[Run]) -> None:
-        self._progress, self._done = progress, 0
-        self._recount = sum(run.summary.samples for run in recounted)
-        self._total = sum(run.summary.samples for run in read) + 2 * self._recount
+    text: bool = True  # prompts, targets and replies
+    items: bool = True  # their ids, which in a user's file can be the questions themselves
+    endpoint: bool = True
+    notes: bool = True  # and the reasons for flags
 
-    def read(self, run: Run) -> None:
-        self._advance(run.summary.samples)
 
-    def recounted(self) -> None:
-        self._advance(self._recount)
-
-    def _advance(self, samples: int) -> None:
-        self._done += samples
-        if self._progress:
-            self._progress(self._done, self._total, "report")
+def for_public(evidence: Evidence, *, text: bool, private: bool) -> Disclosure:
+    """Without `private`, only what anyone could have asked a public endpoint."""
+    if private:
+        return Disclosure(text=text)
+    settings = evidence.series.settings if evidence.series else {}
+    public_panel = evidence.panel is not None and not evidence.panel.private
+    preset = PRESETS.get(evidence.provider or "")
+    return Disclosure(
+        text=text and public_panel and "system" not in settings,  # a reply may quote that prompt
+        items=public_panel,
+        endpoint=settings.get("endpoint") in (None, preset.base_url if preset else None),
+        notes=False,
+    )

@@ -10,10 +10,9 @@ from nerfconsole.config import checked_model
 from nerfconsole.errors import InputError
 from nerfconsole.panels.library import corrected_items
 from nerfconsole.providers.presets import check_model
-from nerfconsole.records import ALARMS, Item, Model, Outcome, Run, Sample, State, Verdict
-from nerfconsole.reports.disclosure import Shown
+from nerfconsole.records import Item, Model, Outcome, Run, Sample, State, Verdict
 from nerfconsole.reports.document import Block, Example, Line, Literal, Paragraph, Quote
-from nerfconsole.reports.evidence import Evidence
+from nerfconsole.reports.evidence import Disclosure, Evidence
 from nerfconsole.reports.periods import ItemTally
 from nerfconsole.reports.wording import moment
 from nerfconsole.runner.reproduce import reproduce
@@ -21,13 +20,13 @@ from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import item_samples
 from nerfconsole.text import counted, whole
 
-_SHOWN = 3
+_MOST_EXAMPLES = 3
 _LENGTHS = {"output_tokens", "token_profile"}
 _OUTCOME_RATES = {"refused", "truncated", "unparsed", "other_model"}
 
 
-def examples(store: Store, evidence: Evidence, shown: Shown) -> Iterator[Block]:
-    if evidence.verdict.state not in ALARMS or len(evidence.periods) < 2:
+def examples(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
+    if not evidence.verdict.open_incident or len(evidence.periods) < 2:
         return
     before, after = (period.items for period in evidence.periods)
     items = corrected_items(store, evidence.panel) if evidence.panel else {}
@@ -38,20 +37,21 @@ def examples(store: Store, evidence: Evidence, shown: Shown) -> Iterator[Block]:
     chosen = sorted(
         (item for item in paired if weights[item] > 0 and item not in evidence.flags),
         key=lambda item: (item in items and items[item].withheld, -weights[item]),
-    )[: _SHOWN * shown.items]
-    yield Paragraph(
+    )[: _MOST_EXAMPLES if disclosure.items else 0]
+    summary = (
         f"Of {counted(len(paired), 'item')} asked in both periods,"
         f" {sum(gain < 0 for gain in gains):,} did worse and {sum(gain > 0 for gain in gains):,}"
         " did better; some always do by chance."
-        + f" Below are those {chosen_by}: they illustrate the finding and do not prove it."
-        * bool(chosen)
-        + " Prompts and replies were left out." * (bool(chosen) and not shown.text)
     )
-    asked = _asked_model(evidence) if shown.endpoint else None
+    if chosen:
+        summary += f" Below are those {chosen_by}: they illustrate the finding and do not prove it."
+        summary += "" if disclosure.text else " Prompts and replies were left out."
+    yield Paragraph(summary)
+    asked = _asked_model(evidence) if disclosure.endpoint else None
     for item in chosen:
         tallies = (before[item], after[item])
         rights = (None, None) if weigh is _stretch else (weigh is _fall, weigh is _rise)
-        quoted = shown.text and not (item in items and items[item].withheld)
+        quoted = disclosure.text and not (item in items and items[item].withheld)
         replies = [
             _reply(store, period.name, item, tally, right, text=quoted)
             for period, tally, right in zip(evidence.periods, tallies, rights, strict=True)
@@ -92,7 +92,9 @@ def _asked_model(evidence: Evidence) -> Model | None:
     settings["base_url"] = settings.pop("endpoint", None)
     with suppress(InputError):  # an imported series may not say how it was asked
         check_model(model := checked_model(settings))
-        return msgspec.structs.replace(model, key_env=evidence.model and evidence.model.key_env)
+        return msgspec.structs.replace(
+            model, key_env=evidence.model.key_env if evidence.model else None
+        )
     return None
 
 
@@ -111,7 +113,7 @@ def _example(
     item = item if item and item.messages else None
     command = reproduce(asked, item) if item and asked else None
     return Example(
-        title=(Literal(name), f" ({before.probe})" * bool(before.probe)),
+        title=(Literal(name), f" ({before.probe})" if before.probe else ""),
         note=note,
         prompt=_prompt(item) if item else None,
         replies=replies,

@@ -15,7 +15,7 @@ from nerfconsole.reports.document import (
     Literal,
     Paragraph,
     Quote,
-    Table,
+    TableBlock,
     excerpt,
     spans,
 )
@@ -67,7 +67,7 @@ class _Writer:
                     f"- **{self._line(name)}:** {self._line(value, self._cell_size * 2)}"
                     for name, value in block.rows
                 )
-            case Table():
+            case TableBlock():
                 yield from self._table(block)
             case Example():
                 yield f"### {self._line(block.title, self._cell_size)}"
@@ -75,7 +75,7 @@ class _Writer:
                 for quote in filter(None, (block.prompt, *block.replies, block.command)):
                     yield from self._quote(quote)
 
-    def _table(self, table: Table) -> Iterator[str]:
+    def _table(self, table: TableBlock) -> Iterator[str]:
         rule = ["---:" if place in table.numeric else "---" for place in range(len(table.header))]
         lines: list[Sequence[Line]] = [table.header, *table.rows[: self._rows]]
         header, *rows = (
@@ -101,7 +101,8 @@ class _Writer:
                 parts.append(_code(text))
             else:
                 words = " ".join(_code(w) if _ACTIVE.search(w) else w for w in text.split(" "))
-                parts.append(" " * span.startswith(" ") + words + " " * span.endswith(" "))
+                before, after = (" " if end == " " else "" for end in (span[:1], span[-1:]))
+                parts.append(before + words + after)
         joined = "".join(parts).strip()
         return _STARTS_BLOCK.sub(_defused, joined, 1) if _STARTS_BLOCK.match(joined) else joined
 
@@ -112,7 +113,7 @@ def _defused(start: re.Match[str]) -> str:
 
 def _code(text: str) -> str:
     ticks = _longer_run(text, at_least=1)
-    gap = " " * (len(ticks) > 1 or not text)
+    gap = " " if len(ticks) > 1 or not text else ""
     return f"{ticks}{gap}{text}{gap}{ticks}"
 
 

@@ -21,7 +21,7 @@ def as_html(document: Document, scrub: Scrub, *, in_dashboard: bool = False) -> 
 
 
 def render(template: str, scrub: Scrub, **values: object) -> str:
-    def shown(value: object) -> object:
+    def cleaned(value: object) -> object:
         if isinstance(value, str) and not isinstance(value, Markup):
             return printable(scrub(value), _LONGEST_VALUE)
         return value
@@ -29,12 +29,12 @@ def render(template: str, scrub: Scrub, **values: object) -> str:
     def quoted(quote: Quote) -> Markup:
         return Markup.escape(excerpt(quote, scrub, _LONGEST_QUOTE))
 
-    return _environment().get_template(template).render(values, shown=shown, quoted=quoted)
+    return _environment().get_template(template).render(values, cleaned=cleaned, quoted=quoted)
 
 
 @pass_context
 def _finalize(context: Context, value: object) -> object:
-    return context["shown"](value)
+    return context["cleaned"](value)
 
 
 @cache

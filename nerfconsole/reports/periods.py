@@ -1,12 +1,12 @@
 """Counts the runs before and after a change, item by item."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import exp, log
 from statistics import median
 
-from nerfconsole.records import GRADED, Outcome, Run, Verdict
+from nerfconsole.records import GRADED, Outcome, Progress, Run, Verdict
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import sample_rows
 from nerfconsole.verdicts.periods import split_runs
@@ -39,14 +39,15 @@ class Period:
     runs: list[Run]  # usable ones
     items: dict[str, ItemTally] = field(default_factory=dict)
 
-    def count(self, store: Store, on_run: Callable[[Run], None]) -> None:
+    def count(self, store: Store, progress: Progress | None) -> None:
         """Run by run, so that memory grows with the items and not with the samples."""
-        for run in self.runs:
+        for done, run in enumerate(self.runs, 1):
             for item, probe, outcome, tokens in sample_rows(store, run.id, _COLUMNS):
                 if outcome != "error":
                     tally = self.items.get(item) or self.items.setdefault(item, ItemTally(probe))
                     _add(tally, run, outcome, tokens)
-            on_run(run)
+            if progress:
+                progress(done, len(self.runs), f"{self.name.lower()} runs read")
 
     @property
     def accuracy(self) -> float | None:

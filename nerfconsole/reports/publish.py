@@ -1,26 +1,65 @@
-"""Writes the dashboard's pages into a folder, and touches no file that is not its own."""
+"""The dashboard: a front page of all models, and a report on each. It touches no other file."""
 
 import hashlib
 import os
 import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
+
+from msgspec import Struct
 
 from nerfconsole.config import Config
 from nerfconsole.errors import InputError
 from nerfconsole.privacy import Scrub, scrubber
-from nerfconsole.records import Progress
+from nerfconsole.records import Effect, Progress, State, Verdict
+from nerfconsole.reports import context
 from nerfconsole.reports.atomic import replacing
-from nerfconsole.reports.dashboard import as_index, entry
-from nerfconsole.reports.disclosure import for_public
-from nerfconsole.reports.evidence import gather
-from nerfconsole.reports.pages import as_html
+from nerfconsole.reports.charts import ChartLayout
+from nerfconsole.reports.evidence import Disclosure, Evidence, for_public, gather
+from nerfconsole.reports.pages import as_html, render
 from nerfconsole.reports.report import build_report
+from nerfconsole.reports.wording import UNKNOWN, byline, effect_on, size, span
 from nerfconsole.store.connection import Store, snapshot
+from nerfconsole.text import counted, percent, signed, whole
+from nerfconsole.verdicts.phrases import date
 from nerfconsole.watch.status import model_status, model_statuses
 
 _SIGNATURE = b'<meta name="generator" content="nerfconsole dashboard">'
 _PAGE_NAME = re.compile(r"[a-z0-9-]+-[0-9a-f]{8}\.html")
+_WORST_FIRST = (
+    State.DEGRADED, State.CHANGED, State.WATCH, State.UNRELIABLE,
+    State.IMPROVED, State.STABLE, State.BASELINE,
+)  # fmt: skip
+_MOST_PROBES = 24
+_LEAST_SE_ITEMS = 1.5  # with no item that differs, the error is unknown and not zero
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    """One model. The figures are of its present runs: since a change, or else the latest few."""
+
+    name: str
+    link: str
+    source: str
+    simulated: bool
+    verdict: Verdict
+    charts: list[ChartLayout]
+    figures: list[tuple[str, str]]  # accuracy and tokens, each with its change
+    runs: int
+    last_run: str
+    present: str
+    questions: str | frozenset[str]  # equal for models that were asked the same
+    panel: str
+    accuracy: float | None
+    by_probe: dict[str, float]
+    by_item: dict[str, float]
+
+
+class Ranking(Struct, frozen=True):
+    title: str
+    probes: list[str]
+    rows: list[tuple[Entry, str]]  # each with its difference from the first
 
 
 def publish(
@@ -36,7 +75,7 @@ def publish(
 ) -> list[str]:
     """Returns the models' names. `private` shows the user's own prompts, notes and endpoints."""
     names = [model_status(store, config, name).name for name in dict.fromkeys(names)]
-    names = names or [one.name for one in model_statuses(store, config)]
+    names = names or [status.name for status in model_statuses(store, config)]
     if not names:
         raise InputError("No model is watched. Add one with `nerfconsole add PROVIDER/MODEL_ID`.")
     scrub = scrubber(config)
@@ -50,11 +89,11 @@ def publish(
             progress(done, len(names), name)
         with snapshot(store):
             evidence = gather(store, config, name)
-            shown = for_public(evidence, text=text, private=private)
-            report = build_report(store, evidence, shown)
+            disclosure = for_public(evidence, text=text, private=private)
+            report = build_report(store, evidence, disclosure)
         _write(folder / links[name], as_html(report, scrub, in_dashboard=True))
-        entries.append(entry(evidence, shown, links[name]))
-    _write(pages[0], as_index(entries, scrub))
+        entries.append(_entry(evidence, disclosure, links[name]))
+    _write(pages[0], _as_index(entries, scrub))
     # A page left from an earlier dashboard could still show what this one leaves out.
     for page in set((folder / "models").iterdir()) - set(pages):
         if _PAGE_NAME.fullmatch(page.name) and _is_ours(page):
@@ -70,9 +109,9 @@ def _page_name(model: str, scrub: Scrub) -> str:
 
 
 def _check(folder: Path, pages: list[Path], overwrite: bool) -> None:
-    for each in (folder, folder / "models"):
-        if os.path.lexists(each) and not each.is_dir():
-            raise InputError(f"{each} is not a folder. Choose another place for the dashboard.")
+    for place in (folder, folder / "models"):
+        if os.path.lexists(place) and not place.is_dir():
+            raise InputError(f"{place} is not a folder. Choose another place for the dashboard.")
     for page in pages:
         if os.path.lexists(page) and not overwrite and not _is_ours(page):
             raise InputError(
@@ -91,3 +130,85 @@ def _is_ours(page: Path) -> bool:
 def _write(page: Path, html: str) -> None:
     with replacing(page) as stream:
         stream.write(html.encode())
+
+
+def _entry(evidence: Evidence, disclosure: Disclosure, link: str) -> Entry:
+    series, panel, verdict = evidence.series, evidence.panel, evidence.verdict
+    present = evidence.periods[-1] if evidence.periods else None
+    items = present.items if present else {}
+    accuracy, tokens = (effect_on(verdict.effects, name) for name in ("accuracy", "output_tokens"))
+    return Entry(
+        name=evidence.name,
+        link=link,
+        source=evidence.source or "imported",
+        simulated=evidence.simulated,
+        verdict=verdict,
+        charts=context.charts(evidence, disclosure),
+        figures=[
+            (
+                percent(present.accuracy if present else None),
+                signed(100 * accuracy.change) if accuracy else "",
+            ),
+            (
+                whole(present.tokens if present else None),
+                signed(tokens.change, ",.0%") if tokens else "",
+            ),
+        ],
+        runs=len(evidence.runs),
+        last_run=date(evidence.runs[-1].started_at) if evidence.runs else UNKNOWN,
+        present=span(present.runs) if present else "",
+        questions=series.panel if series and series.panel else frozenset(items),
+        panel=f"Panel {panel.name}, {counted(len(panel.items), 'item')}"
+        if panel
+        else f"Imported, {counted(len(items), 'item')} with the same ids",
+        accuracy=present.accuracy if present else None,
+        by_probe={p: right / of for p, (right, of) in present.scores().items()} if present else {},
+        by_item={
+            item: tally.correct / tally.graded for item, tally in items.items() if tally.graded
+        },
+    )
+
+
+def _as_index(entries: list[Entry], scrub: Scrub) -> str:
+    entries = sorted(entries, key=lambda entry: _WORST_FIRST.index(entry.verdict.state))
+    alike = defaultdict(list)
+    for entry in entries:
+        if entry.by_item:
+            alike[entry.questions].append(entry)
+    return render(
+        "dashboard.html",
+        scrub,
+        in_dashboard=True,
+        entries=entries,
+        title=counted(len(entries), "model"),
+        states=Counter(entry.verdict.state for entry in entries),
+        rankings=[_ranking(group) for group in sorted(alike.values(), key=len, reverse=True)],
+        byline=byline(datetime.now(UTC)),
+    )
+
+
+def _ranking(entries: list[Entry]) -> Ranking:
+    first, *others = sorted(entries, key=lambda entry: -(entry.accuracy or 0))
+    probes = sorted({probe for entry in entries for probe in entry.by_probe})
+    return Ranking(
+        first.panel,
+        probes if 1 < len(probes) <= _MOST_PROBES else [],
+        [(first, ""), *((entry, size(_difference(first, entry))) for entry in others)],
+    )
+
+
+def _difference(first: Entry, other: Entry) -> Effect | None:
+    # Imported here because scipy is slow to load, and a lone model needs none of it.
+    import numpy as np
+
+    from nerfconsole.stats.paired import paired_estimate
+
+    if len(shared := sorted(first.by_item.keys() & other.by_item.keys())) < 2:
+        return None
+    estimate = paired_estimate(
+        np.array([other.by_item[item] - first.by_item[item] for item in shared])
+    )
+    low, high = estimate._replace(se=max(estimate.se, _LEAST_SE_ITEMS / len(shared))).interval()
+    return Effect(
+        signal="accuracy", unit="points", change=estimate.mean, low=max(low, -1), high=min(high, 1)
+    )

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from nerfconsole.records import ALARMS, BASELINE_RUNS, State
+from nerfconsole.records import BASELINE_RUNS, State
 from nerfconsole.reports import context, results
-from nerfconsole.reports.disclosure import Shown
 from nerfconsole.reports.document import Block, Bullets, Document, Line, Paragraph, Section
-from nerfconsole.reports.evidence import Evidence
+from nerfconsole.reports.evidence import Disclosure, Evidence
 from nerfconsole.reports.examples import examples
 from nerfconsole.reports.wording import byline, span
 from nerfconsole.store.connection import Store
@@ -26,16 +25,16 @@ _OPENINGS = {
 }
 
 
-def build_report(store: Store, evidence: Evidence, shown: Shown) -> Document:
+def build_report(store: Store, evidence: Evidence, disclosure: Disclosure) -> Document:
     sections = {
-        "History": context.charts(evidence, shown),
+        "History": context.charts(evidence, disclosure),
         "Effects": results.effects(evidence),
-        "Flagged items": results.flagged(evidence, shown),
-        "What was held fixed": context.held_fixed(evidence, shown),
-        "Dates": context.dates(evidence, shown),
+        "Flagged items": results.flagged(evidence, disclosure),
+        "What was held fixed": context.held_fixed(evidence, disclosure),
+        "Dates": context.dates(evidence, disclosure),
         "Excluded samples": results.excluded(evidence),
         "Control model": results.controls(evidence),
-        "Items that flipped": examples(store, evidence, shown),
+        "Items that flipped": examples(store, evidence, disclosure),
         "Scores by probe": results.probe_scores(evidence),
         "Latest runs": context.latest_runs(evidence),
         "Method and limits": _method(evidence),
@@ -64,7 +63,7 @@ def _finding(evidence: Evidence) -> str:
         parts.append(f"The record holds {samples} {source}, in {span(evidence.runs)}.")
     if evidence.past:
         parts.append(f"See the dates for {counted(len(evidence.past), 'earlier incident')}.")
-    if any(each.state is not verdict.state for each in evidence.recounts.values()):
+    if any(recount.state is not verdict.state for recount in evidence.recounts.values()):
         parts.append("This finding depends on how excluded samples are counted; see below.")
     return " ".join(parts)
 
@@ -94,7 +93,7 @@ def _limits(evidence: Evidence) -> Iterator[Line]:
         " is far larger or longer-lasting than was simulated raises more false alarms."
     )
     yield "A change from before the first run is invisible, as is one that these items do not test."
-    if evidence.verdict.state in ALARMS:
+    if evidence.verdict.open_incident:
         yield (
             "This shows that replies changed, and not why: weights, settings, routing and hidden"
             " prompts all look alike from outside. The start of the change is an estimate."
@@ -104,7 +103,7 @@ def _limits(evidence: Evidence) -> Iterator[Line]:
     if evidence.verdict.provisional:
         yield (
             "The alarm is provisional because its baseline or its evidence lies within one day,"
-            " and runs of one day share that day's luck."
+            " and runs of one day share that day's noise."
         )
 
 

@@ -1,11 +1,11 @@
 """The report's sections of figures: effects, scores, excluded samples and controls."""
 
 from collections.abc import Iterator
+from operator import truediv
 
-from nerfconsole.records import ALARMS, Outcome, State, Verdict
-from nerfconsole.reports.disclosure import Shown
-from nerfconsole.reports.document import Block, Line, Literal, Paragraph, Table
-from nerfconsole.reports.evidence import EXCLUDED, Control, Evidence
+from nerfconsole.records import Outcome, State, Verdict
+from nerfconsole.reports.document import Block, Line, Literal, Paragraph, TableBlock
+from nerfconsole.reports.evidence import EXCLUDED, Control, Disclosure, Evidence
 from nerfconsole.reports.periods import Period, outcome_counts
 from nerfconsole.reports.wording import UNKNOWN, effect_on, size, span, state
 from nerfconsole.text import counted, signed
@@ -24,29 +24,29 @@ def effects(evidence: Evidence) -> Iterator[Block]:
     verdict = evidence.verdict
     if not verdict.effects:
         return
-    names = [signal_name(each).removeprefix("the ") for each in verdict.effects]
+    names = [signal_name(effect).removeprefix("the ") for effect in verdict.effects]
     names = [
-        name[0].upper() + name[1:] + " (alarm)" * each.alarmed
-        for name, each in zip(names, verdict.effects, strict=True)
+        name[0].upper() + name[1:] + (" (alarm)" if effect.alarmed else "")
+        for name, effect in zip(names, verdict.effects, strict=True)
     ]
     if (incident := verdict.open_incident) is None:
         rows: list[list[Line]] = [
-            [name, size(each)] for name, each in zip(names, verdict.effects, strict=True)
+            [name, size(effect)] for name, effect in zip(names, verdict.effects, strict=True)
         ]
-        yield Table(["Signal", "Recent runs against earlier ones"], rows)
+        yield TableBlock(["Signal", "Recent runs against earlier ones"], rows)
         yield Paragraph(f"{_INTERVALS} None of these raised an alarm.", aside=True)
         return
     alarm = next((run for run in evidence.runs if run.number == incident.alarm_run), None)
     columns = (alarm.verdict.effects if alarm and alarm.verdict else (), verdict.effects)
-    yield Table(
+    yield TableBlock(
         ["Signal", "At the alarm", "All runs since the start", "Confirmed"],
         [
             [
                 name,
-                *(size(effect_on(found, each.signal, each.probe)) for found in columns),
-                size(effect_on(verdict.confirmed, each.signal, each.probe)),
+                *(size(effect_on(column, effect.signal, effect.probe)) for column in columns),
+                size(effect_on(verdict.confirmed, effect.signal, effect.probe)),
             ]
-            for name, each in zip(names, verdict.effects, strict=True)
+            for name, effect in zip(names, verdict.effects, strict=True)
         ],
     )
     confirmed = (
@@ -61,7 +61,7 @@ def effects(evidence: Evidence) -> Iterator[Block]:
     )
 
 
-def flagged(evidence: Evidence, shown: Shown) -> Iterator[Block]:
+def flagged(evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
     if not evidence.flags:
         return
     yield Paragraph(
@@ -70,11 +70,11 @@ def flagged(evidence: Evidence, shown: Shown) -> Iterator[Block]:
     )
     if without := evidence.verdict.unflagged:
         yield _variants("Items", {"All": evidence.verdict, "Without the flagged ones": without})
-    if not shown.items:
+    if not disclosure.items:
         return
-    reasons = shown.text and shown.notes
+    reasons = disclosure.text and disclosure.notes
     withheld = {item.id for item in evidence.panel.items if item.withheld} if evidence.panel else ()
-    yield Table(
+    yield TableBlock(
         ["Flagged item", "Reason"],
         [
             [Literal(item), reason if reason and reasons and item not in withheld else UNKNOWN]
@@ -85,21 +85,24 @@ def flagged(evidence: Evidence, shown: Shown) -> Iterator[Block]:
 
 def probe_scores(evidence: Evidence) -> Iterator[Block]:
     scores = [period.scores() for period in evidence.periods]
-    if not (probes := sorted({probe for each in scores for probe in each})):
+    if not (probes := sorted(set().union(*scores))):
         return
-    shares = [{probe: right / of for probe, (right, of) in each.items()} for each in scores]
-    changes = {p: shares[-1][p] - shares[0][p] for p in shares[0].keys() & shares[-1].keys()}
-    two = len(scores) == 2
+    changes = {
+        probe: truediv(*scores[-1][probe]) - truediv(*scores[0][probe])
+        for probe in scores[0].keys() & scores[-1].keys()
+    }
     rows: list[list[Line]] = [
         [
             probe or "(no probe)",
-            *(_score(*each[probe]) if probe in each else UNKNOWN for each in scores),
-            *[signed(100 * changes[probe], ".0f") if probe in changes else UNKNOWN] * two,
+            *(_score(*by_probe[probe]) if probe in by_probe else UNKNOWN for by_probe in scores),
+            signed(100 * changes[probe], ".0f") if probe in changes else UNKNOWN,
         ]
         for probe in sorted(probes, key=lambda probe: changes.get(probe, 0.0))
     ]
-    header = ["Probe", *(period.name for period in evidence.periods), *["Change"] * two]
-    yield Table(header, rows, numeric=frozenset({1, 2, 3}))
+    header = ["Probe", *(period.name for period in evidence.periods), "Change"]
+    if len(scores) == 1:
+        header, rows = header[:-1], [row[:-1] for row in rows]
+    yield TableBlock(header, rows, numeric=frozenset({1, 2, 3}))
     yield Paragraph(
         f"Scores out of 100, with correct and graded samples. {_periods(evidence.periods)} These"
         " are counts and not tests: with few samples, a probe moves by chance.",
@@ -127,7 +130,7 @@ def excluded(evidence: Evidence) -> Iterator[Block]:
         )
         yield _exclusions(evidence.periods)
         yield from _recounts(evidence)
-    due = sum(max(run.planned, run.summary.samples) for run in evidence.runs if run.usable)
+    due = sum(run.due for run in evidence.runs if run.usable)
     if missing := due - counts.total():
         yield Paragraph(f"Runs that ended early never asked {counted(missing, 'sample')}.")
 
@@ -144,7 +147,7 @@ def controls(evidence: Evidence) -> Iterator[Block]:
         )
         return
     names = [f"{period.name} runs" for period in evidence.periods]
-    yield Table(
+    yield TableBlock(
         ["Control", "Verdict", *names, "Why"],
         [_control_row(control, evidence.periods) for control in evidence.controls],
     )
@@ -163,8 +166,8 @@ def _periods(periods: list[Period]) -> str:
     return " ".join(f"{period.name}: {span(period.runs)}." for period in periods)
 
 
-def _variants(title: str, verdicts: dict[str, Verdict]) -> Table:
-    return Table(
+def _variants(title: str, verdicts: dict[str, Verdict]) -> TableBlock:
+    return TableBlock(
         [title, "Verdict", "Change in accuracy"],
         [
             [name, state(verdict), size(effect_on(verdict.effects, "accuracy"))]
@@ -173,26 +176,26 @@ def _variants(title: str, verdicts: dict[str, Verdict]) -> Table:
     )
 
 
-def _exclusions(periods: list[Period]) -> Table:
+def _exclusions(periods: list[Period]) -> TableBlock:
     counts = [outcome_counts(period.runs) for period in periods]
     rows: list[list[Line]] = [
-        [name, *(f"{each[outcome]:,} ({each[outcome] / each.total():.1%})" for each in counts)]
+        [name, *(f"{count[outcome]:,} ({count[outcome] / count.total():.1%})" for count in counts)]
         for outcome, name in _EXCLUSIONS.items()
     ]
-    return Table(["Outcome", *(period.name for period in periods)], rows, frozenset({1, 2}))
+    return TableBlock(["Outcome", *(period.name for period in periods)], rows, frozenset({1, 2}))
 
 
 def _recounts(evidence: Evidence) -> Iterator[Block]:
     if not evidence.recounts:
         return
     verdict = evidence.verdict
-    recounts = {f"counted as {outcome}": each for outcome, each in evidence.recounts.items()}
-    variants = {name.capitalize(): each for name, each in recounts.items()}
+    recounts = {f"counted as {outcome}": recount for outcome, recount in evidence.recounts.items()}
+    variants = {name.capitalize(): recount for name, recount in recounts.items()}
     yield _variants("Excluded samples", {"Left out, as reported": verdict, **variants})
     differing = [
-        f"{name}, the verdict is {each.label}"
-        for name, each in recounts.items()
-        if (each.state, each.provisional) != (verdict.state, verdict.provisional)
+        f"{name}, the verdict is {recount.label}"
+        for name, recount in recounts.items()
+        if (recount.state, recount.provisional) != (verdict.state, verdict.provisional)
     ]
     if differing:
         yield Paragraph(f"The finding depends on how they are counted: {'; '.join(differing)}.")
@@ -202,12 +205,12 @@ def _recounts(evidence: Evidence) -> Iterator[Block]:
 
 def _control_row(control: Control, periods: list[Period]) -> list[Line]:
     verdict, model = control.status.verdict, control.status.model
-    days = [(each.runs[0].started_at.date(), each.runs[-1].started_at.date()) for each in periods]
+    days = [(p.runs[0].started_at.date(), p.runs[-1].started_at.date()) for p in periods]
     counts = [
         sum(first <= run.started_at.date() <= last for run in control.runs) for first, last in days
     ]
     why = listed(verdict.reasons)
-    if (incident := verdict.open_incident) and verdict.state in ALARMS:
+    if incident := verdict.open_incident:
         why = f"since {incident.started_at:%Y-%m-%d}: {why}"
     elif verdict.state is State.STABLE and (accuracy := effect_on(verdict.effects, "accuracy")):
         why = f"{why}; accuracy lately {size(accuracy)}"

@@ -36,14 +36,14 @@ def size(effect: Effect | None) -> str:
     """Such as "−8.1 points (−12.3 to −3.9)"."""
     if effect is None:
         return UNKNOWN
-    change = _number(effect, effect.change) + " points" * (effect.unit == "points")
+    change = _number(effect, effect.change) + (" points" if effect.unit == "points" else "")
     if effect.low is None or effect.high is None:
         return f"{change} (no interval)"
     return f"{change} ({_number(effect, effect.low)} to {_number(effect, effect.high)})"
 
 
 def effect_on(effects: Sequence[Effect], signal: str, probe: str | None = None) -> Effect | None:
-    return next((each for each in effects if (each.signal, each.probe) == (signal, probe)), None)
+    return next((e for e in effects if (e.signal, e.probe) == (signal, probe)), None)
 
 
 def _number(effect: Effect, value: float) -> str:

@@ -22,9 +22,9 @@ MAX_RATIO = 400
 
 _ZSTANDARD = 93  # zipfile reads this method only from Python 3.14
 _DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, zstandard.ZstdError, struct.error, EOFError, OSError),
-    *(NotImplementedError, OverflowError, RuntimeError, ValueError),
-)
+    zipfile.BadZipFile, zlib.error, zstandard.ZstdError, struct.error, EOFError, OSError,
+    NotImplementedError, OverflowError, RuntimeError, ValueError,
+)  # fmt: skip
 
 
 class _Guarded(io.BufferedReader):

@@ -2,17 +2,29 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from nerfconsole.tables.columns import BATCH_CHARACTERS, BATCH_ROWS, MAX_COLUMNS, Batch, column_name
-from nerfconsole.tables.source import MAX_ROW_CHARACTERS, MAX_ROW_VALUES, Source, quoted
+from nerfconsole.tables.source import (
+    BATCH_CHARACTERS,
+    BATCH_ROWS,
+    MAX_COLUMNS,
+    MAX_ROW_CHARACTERS,
+    MAX_ROW_VALUES,
+    Batch,
+    Source,
+    column_name,
+    quoted,
+)
 
 _SEPARATORS = ",;\t|"
 _HEAD_ROWS = 50
 _HEAD_CHARACTERS = 200_000
+# Text that already starts with apostrophes gets one more, so that taking one off is always right.
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)'*(\s*[=+\-@＝＋－＠]|[\t\r\n])")
 
 
 class _Header(NamedTuple):
@@ -69,24 +81,24 @@ def _batches(source: Source, lines: _Lines, header: _Header) -> Iterator[Batch]:
     numbers: list[int] = []
     rows: list[list[str]] = []
     batched, full = 0, BATCH_CHARACTERS
-    for cells in csv.reader(
+    for values in csv.reader(
         lines, delimiter=header.separator, skipinitialspace=header.padded, strict=True
     ):
         lines.row += 1
         lines.row_start = lines.characters
-        if len(cells) != width or not cells[0].strip():
-            if not "".join(cells).strip():
+        if len(values) != width or not values[0].strip():
+            if not "".join(values).strip():
                 source.check_gap(numbers[-1] if numbers else batched, lines.row)
                 continue
-            if "".join(cells[width:]).strip():
+            if "".join(values[width:]).strip():
                 raise source.mistake(
                     f"it has more cells than the header's {width}.\n"
                     f"Put quotes around any cell that holds {header.separator!r}.",
                     lines.row,
                 )
-            cells = cells[:width] + [""] * (width - len(cells))
+            values = values[:width] + [""] * (width - len(values))
         numbers.append(lines.row)
-        rows.append(cells)
+        rows.append(values)
         if len(rows) == BATCH_ROWS or lines.characters > full:
             yield _batch(header, numbers, rows, lines.characters)
             numbers, rows, batched, full = [], [], lines.row, lines.characters + BATCH_CHARACTERS
@@ -97,18 +109,24 @@ def _batches(source: Source, lines: _Lines, header: _Header) -> Iterator[Batch]:
 def _batch(header: _Header, numbers: list[int], rows: list[list[str]], position: int) -> Batch:
     columns = zip(header.names, zip(*rows, strict=True), strict=True)
     return Batch(
-        numbers, {name: cells for name, cells in columns if name}, position, header.separator
+        numbers, {name: values for name, values in columns if name}, position, header.separator
     )
 
 
 def _find_header(source: Source, head: str, known: Collection[str]) -> _Header | None:
     """The first row that names the most known columns, under whichever separator."""
-    candidates = [found for separator in _SEPARATORS for found in _candidates(head, separator)]
+    candidates = [
+        candidate for separator in _SEPARATORS for candidate in _candidates(head, separator)
+    ]
     if not candidates:
         return None
     header = max(
         candidates,
-        key=lambda found: (len(set(found.names) & set(known)), -found.row, len(found.names)),
+        key=lambda candidate: (
+            len(set(candidate.names) & set(known)),
+            -candidate.row,
+            len(candidate.names),
+        ),
     )
     if "\0" in head[:100] and not set(header.names) & set(known):
         raise source.mistake('this is not UTF-8 text. Save it as "CSV UTF-8" and try again.')
@@ -123,8 +141,16 @@ def _find_header(source: Source, head: str, known: Collection[str]) -> _Header |
 def _candidates(head: str, separator: str) -> Iterator[_Header]:
     reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator)
     with suppress(csv.Error):
-        for row, cells in enumerate(islice(reader, _HEAD_ROWS), 1):
-            if "".join(cells).strip():
-                padded = any(cell.startswith(" ") for cell in cells[1:])
-                names = [column_name(cell) for cell in cells[: MAX_COLUMNS + 1]]
+        for row, values in enumerate(islice(reader, _HEAD_ROWS), 1):
+            if "".join(values).strip():
+                padded = any(cell.startswith(" ") for cell in values[1:])
+                names = [column_name(cell) for cell in values[: MAX_COLUMNS + 1]]
                 yield _Header(row, reader.line_num, separator, padded, names)
+
+
+def neutralised(cell: str) -> str:
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def restored(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell

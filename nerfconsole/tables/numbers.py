@@ -68,12 +68,12 @@ def _from_text(text: str, decimal_mark: Callable[[str], str | None]) -> float | 
         return None
     marks = ".,"
     if either := _EITHER_WAY.fullmatch(text):
-        if (settled := decimal_mark(either[1])) is None:
+        if (proven := decimal_mark(either[1])) is None:
             raise ValueError(
                 "could hold a decimal mark or a thousands mark.\n"
                 "Pass --decimal point or --decimal comma."
             )
-        marks = settled
+        marks = proven
     for mark in marks:
         if (parts := _SPELLINGS[mark].fullmatch(text)) and (parts[1] or parts[2]):
             digits = re.sub(r"\D", "", parts[1])

@@ -1,17 +1,32 @@
-"""Tables whose rows are objects: JSON and JSON Lines."""
+"""JSON and JSON Lines from users' files, within limits."""
 
+import json
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from nerfconsole.tables.columns import BATCH_CHARACTERS, BATCH_ROWS, MAX_COLUMNS, Batch, column_name
-from nerfconsole.tables.json_text import json_cause, most_values, parse_json
-from nerfconsole.tables.source import MAX_ROW_CHARACTERS, MAX_ROW_VALUES, Source, quoted
+import msgspec
+
+from nerfconsole.tables.source import (
+    BATCH_CHARACTERS,
+    BATCH_ROWS,
+    MAX_COLUMNS,
+    MAX_ROW_CHARACTERS,
+    MAX_ROW_VALUES,
+    Batch,
+    Source,
+    column_name,
+    quoted,
+)
+from nerfconsole.text import storable
 
 MAX_DOCUMENT_BYTES = 128_000_000
 MAX_DOCUMENT_VALUES = 4_000_000
 
 _Numbered = tuple[int, Any, int]  # a row's number, its value, and the position after it
+MAX_DEPTH = 100
+_TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep"
+_decode = msgspec.json.Decoder().decode
 
 
 def json_batches(source: Source, known: Collection[str]) -> Iterator[Batch]:
@@ -115,13 +130,53 @@ def _columns(
         raise source.mistake(f"a table may have {MAX_COLUMNS:,} columns. Remove some.", numbers[0])
     columns: dict[str, list[Any]] = {}
     for key in keys:
-        cells = [fields.get(key) for fields in objects]
-        merged = columns.setdefault(name := column_name(key), cells)
-        if merged is cells:
+        values = [fields.get(key) for fields in objects]
+        merged = columns.setdefault(name := column_name(key), values)
+        if merged is values:
             continue
-        for place, cell in enumerate(cells):  # rows may spell one key in different ways
+        for place, cell in enumerate(values):  # rows may spell one key in different ways
             if merged[place] is None:
                 merged[place] = cell
             elif cell not in (None, merged[place]) and name in known:
                 raise source.mistake(f"two keys mean {quoted(name)}. Remove one.", numbers[place])
     return columns
+
+
+def parse_json(text: str) -> Any:
+    """Raises ValueError. NaN and infinities, which Python's tools write, become None."""
+    try:
+        try:
+            value = _decode(text)
+        except msgspec.DecodeError:
+            # The slower parser takes NaN and lone surrogates, and says where a mistake is.
+            loose = json.loads(text, parse_constant=lambda _: None)
+            return _cleaned(loose, MAX_DEPTH)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    may_be_deep = len(text) > 2 * MAX_DEPTH and text.count("[") + text.count("{") > MAX_DEPTH
+    return _cleaned(value, MAX_DEPTH) if may_be_deep else value
+
+
+def most_values(text: str) -> int:
+    """An upper bound on how many values parsing would make, found without parsing."""
+    return text.count(",") + text.count("[") + text.count("{") + 1
+
+
+def json_cause(error: ValueError, *, one_row: bool = False) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        line = "" if one_row else f"line {error.lineno}, "
+        problem = error.msg.removesuffix(" at")
+        return f"this is not valid JSON ({problem} at {line}column {error.colno})"
+    return _TOO_DEEP if str(error) == _TOO_DEEP else "a number has too many digits"
+
+
+def _cleaned(value: Any, depth: int) -> Any:
+    if isinstance(value, str):
+        return storable(value)
+    if not isinstance(value, dict | list):
+        return value
+    if not depth:
+        raise ValueError(_TOO_DEEP)
+    if isinstance(value, list):
+        return [_cleaned(inner, depth - 1) for inner in value]
+    return {storable(key): _cleaned(inner, depth - 1) for key, inner in value.items()}

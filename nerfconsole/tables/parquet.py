@@ -3,9 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from nerfconsole.tables.columns import Batch
 from nerfconsole.tables.objects import object_batches
-from nerfconsole.tables.source import MAX_ROW_CHARACTERS, Source
+from nerfconsole.tables.source import MAX_ROW_CHARACTERS, Batch, Source
 
 MAX_ROW_GROUP_BYTES = 1_000_000_000
 MAX_ROWS = 50_000_000

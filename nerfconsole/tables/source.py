@@ -1,11 +1,14 @@
-"""A user's file, or a member of an archive, that can be read more than once."""
+"""A user's file or a member of an archive, and the batches of rows in which it is read."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path, PurePath
-from typing import IO, Self
+from typing import IO, Any, NamedTuple, Self
 
 from nerfconsole.errors import InputError
 from nerfconsole.text import one_line
@@ -13,6 +16,9 @@ from nerfconsole.text import one_line
 MAX_ROW_CHARACTERS = 64_000_000
 MAX_ROW_VALUES = 2_000_000
 MAX_BLANK_ROWS = 1_100_000  # in a row; a spreadsheet has just over a million
+BATCH_ROWS = 500
+BATCH_CHARACTERS = 4_000_000
+MAX_COLUMNS = 2_000
 
 
 class Source:
@@ -62,3 +68,19 @@ def quoted(value: object) -> str:
 
 def some_of(names: Iterable[str]) -> str:
     return ", ".join(map(quoted, islice(names, 12)))
+
+
+class Batch(NamedTuple):
+    """Some rows of a table, by column."""
+
+    rows: Sequence[int]  # their numbers, as a spreadsheet or an editor shows them
+    columns: dict[str, Sequence[Any]]
+    position: int  # about how many bytes of the file have been read
+    separator: str | None = None  # a CSV file's; every cell is then a string
+
+
+@lru_cache(maxsize=4096)
+def column_name(title: str) -> str:
+    """`Output Tokens `, `outputTokens` and `output-tokens` are all `output_tokens`."""
+    words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKC", title[:200]))
+    return "_".join(re.findall(r"[^\W_]+", words.casefold()))

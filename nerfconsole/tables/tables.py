@@ -6,11 +6,10 @@ which is how the header is told from a title above it; other columns are passed 
 
 from collections.abc import Collection, Iterator
 
-from nerfconsole.tables.columns import Batch
 from nerfconsole.tables.delimited import delimited_batches
 from nerfconsole.tables.objects import json_batches
 from nerfconsole.tables.parquet import parquet_batches
-from nerfconsole.tables.source import Source
+from nerfconsole.tables.source import Batch, Source
 
 _READERS = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), delimited_batches),

@@ -53,19 +53,20 @@ def _parsed(text: str, day_first: Callable[[], bool | None]) -> datetime:
     elif not re.search(r"\d{4}|[A-Za-z]{3}", text) or text.isdecimal():
         raise ValueError(_NOT_A_TIME)
     # Under two defaults, a missing year, month or day shows as a difference.
-    one, other = (
+    time, other = (
         parser.parse(text, default=default.replace(tzinfo=None), tzinfos=_zone)
         for default in _DEFAULTS
     )
-    if one.replace(tzinfo=None) != other.replace(tzinfo=None):
+    if time.replace(tzinfo=None) != other.replace(tzinfo=None):
         raise ValueError(_NOT_A_TIME)
-    return one
+    return time
 
 
 def _year_first(date: re.Match[str], day_first: Callable[[], bool | None]) -> str:
     first, second, year = int(date[1]), int(date[3]), date[4]
     if len(year) == 2 and date[2] == "-":
         raise ValueError("could begin or end with its year. Write the year in full.")
+    year = f"20{year}" if len(year) == 2 else year
     order = first == second or day_first()
     if order is None:
         raise ValueError(
@@ -77,7 +78,7 @@ def _year_first(date: re.Match[str], day_first: Callable[[], bool | None]) -> st
             f"is not {'day' if order else 'month'}-first, unlike the other dates or --dates.\n"
             "Write every date the same way."
         )
-    return f"{'20' * (len(year) == 2)}{year}-{month:02}-{day:02}" if month <= 12 else "?"
+    return f"{year}-{month:02}-{day:02}" if month <= 12 else "?"
 
 
 def _zone(name: str | None, offset: int | None) -> int | None:

@@ -241,10 +241,10 @@ async def test_verdicts_read_without_colour(demo, monkeypatch):
 async def test_a_crash_leaves_a_log_without_the_key(home, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", key := "sk-secret-0123456789abcdef")
 
-    def crash(_):
+    def crash(*_):
         raise RuntimeError(f"sent {key}")
 
-    monkeypatch.setattr(ModelsScreen, "action_add", crash)
+    monkeypatch.setattr(ModelsScreen, "action_start", crash)
     with pytest.raises(RuntimeError):
         async with console(home) as ui:
             await ui.pilot.press("a")

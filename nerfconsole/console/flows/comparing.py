@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 from nerfconsole.console.base import BaseConsole
 from nerfconsole.console.content import MUTED, keyed
+from nerfconsole.console.dialogs.dialog import SidesDialog
 from nerfconsole.console.dialogs.pick import Choice, Pick
-from nerfconsole.console.dialogs.sides import SidesDialog
 from nerfconsole.console.flows.watching import add
 from nerfconsole.console.workers import with_store
 from nerfconsole.records import Run

@@ -5,7 +5,6 @@ from nerfconsole.console.content import MUTED, ago, joined, line, plain
 from nerfconsole.console.dialogs.dialog import Confirm, Prompt
 from nerfconsole.console.dialogs.export import ExportDialog
 from nerfconsole.console.keys import key_for
-from nerfconsole.console.workers import with_store
 from nerfconsole.errors import InputError
 from nerfconsole.records import Series
 from nerfconsole.store.alerts import mark_seen
@@ -35,8 +34,7 @@ async def accept(app: BaseConsole, status: ModelStatus) -> None:
         done = judge.acceptance(status.name, judge.accept(store, series.id, app.clock()))
         return done, raise_alerts(store, config, latest)
 
-    done, warnings = await with_store(app.home, decide)
-    await app.reread()
+    done, warnings = await app.write(decide)
     app.notify(done)
     for warning in warnings:
         app.complain(warning)
@@ -45,10 +43,7 @@ async def accept(app: BaseConsole, status: ModelStatus) -> None:
 async def note(app: BaseConsole, status: ModelStatus) -> None:
     about = plain("Say what happened today. It is marked on the charts and in reports.")
     if text := await app.push_screen_wait(Prompt(f"Note on {status.name}", about, "save")):
-        await with_store(
-            app.home, lambda store: add_note(store, status.name, app.clock(), storable(text))
-        )
-        await app.reread()
+        await app.write(lambda store: add_note(store, status.name, app.clock(), storable(text)))
         app.notify(f"Noted on {status.name}.")
 
 
@@ -67,8 +62,7 @@ async def read_alerts(app: BaseConsole) -> None:
         for alert in reversed(alerts)
     )
     if await app.push_screen_wait(Confirm("Alerts", joined(*entries, by="\n\n"), "mark as read")):
-        await with_store(app.home, lambda store: mark_seen(store, alerts))
-        await app.reread()
+        await app.write(lambda store: mark_seen(store, alerts))
 
 
 async def toggle_flag(app: BaseConsole, series: Series, item: str, *, flagged: bool) -> None:
@@ -90,8 +84,7 @@ async def toggle_flag(app: BaseConsole, series: Series, item: str, *, flagged: b
         else:
             flag_item(store, series, item, reason)
 
-    await with_store(app.home, decide)
-    await app.reread()
+    await app.write(decide)
 
 
 async def correct_key(app: BaseConsole, series: Series, item: str, target: str) -> None:
@@ -105,8 +98,7 @@ async def correct_key(app: BaseConsole, series: Series, item: str, target: str) 
 
         return audit.correct_key(store, series, item, typed).changed
 
-    changed = await with_store(app.home, decide)
-    await app.reread()
+    changed = await app.write(decide)
     app.notify(f"The key is corrected. Outcomes that changed: {changed:,}.")
 
 

@@ -9,7 +9,7 @@ from nerfconsole.console.dialogs.model_form import ModelForm
 from nerfconsole.console.dialogs.pick import Pick
 from nerfconsole.console.flows.running import watched
 from nerfconsole.console.keys import key_for
-from nerfconsole.console.workers import in_thread, with_store
+from nerfconsole.console.workers import in_thread
 from nerfconsole.errors import InputError
 from nerfconsole.watch.models import remove_model
 from nerfconsole.watch.status import ModelStatus
@@ -43,8 +43,7 @@ async def remove(app: BaseConsole, status: ModelStatus) -> None:
         raise InputError(f"{name} is running. Press {key_for('cancel')} to cancel that first.")
     text = plain("Its history stays in the store, and returns if you add it again as it was.")
     if await app.push_screen_wait(Confirm(f"Stop watching {name}", text, "stop watching")):
-        await with_store(app.home, lambda store: remove_model(store, name))
-        await app.reread()
+        await app.write(lambda store: remove_model(store, name))
 
 
 async def toggle_demo(app: BaseConsole) -> None:

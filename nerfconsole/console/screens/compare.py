@@ -6,7 +6,7 @@ from textual.content import Content
 
 from nerfconsole.console import keys
 from nerfconsole.console.content import BAD, LIVE, explained, joined, keyed, line, plain
-from nerfconsole.console.dialogs.sides import SidesDialog
+from nerfconsole.console.dialogs.dialog import SidesDialog
 from nerfconsole.console.screens.page import Page
 from nerfconsole.console.widgets.bars import Label
 from nerfconsole.console.workers import with_store

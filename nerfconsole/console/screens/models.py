@@ -34,7 +34,7 @@ _ORDERS: dict[str, Callable[[ModelStatus], Any]] = {
     "accuracy": lambda status: -(status.latest.summary.accuracy or 0) if status.latest else 0,
     "last run": lambda status: -status.latest.started_at.timestamp() if status.latest else 0,
 }
-_WITHOUT_MODELS = {"add", "demo", "alerts", "help", "palette"}
+_WITHOUT_MODELS = {"start", "help", "palette"}
 
 
 class ModelsScreen(ModelPage):
@@ -135,32 +135,24 @@ class ModelsScreen(ModelPage):
         self._notices.show(notices(self.board, self.app.size.width - 2))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        own = hasattr(type(self), f"action_{action}")
-        return bool(self.board.statuses) or action in _WITHOUT_MODELS or not own
+        if self.board.statuses or not hasattr(self, f"action_{action}"):
+            return True
+        return action in _WITHOUT_MODELS and parameters != ("run_all",)
 
     def action_details(self) -> None:
         if self.current:
             self.app.open_model(self.current.name)
 
-    def action_run_all(self) -> None:
-        from nerfconsole.console.flows.running import run_all
+    def action_start(self, name: str) -> None:
+        from nerfconsole.console.flows import deciding, running, watching
 
-        self.app.attempt(run_all(self.app))
-
-    def action_add(self) -> None:
-        from nerfconsole.console.flows.watching import add
-
-        self.app.attempt(add(self.app))
-
-    def action_alerts(self) -> None:
-        from nerfconsole.console.flows.deciding import read_alerts
-
-        self.app.attempt(read_alerts(self.app))
-
-    def action_demo(self) -> None:
-        from nerfconsole.console.flows.watching import toggle_demo
-
-        self.app.attempt(toggle_demo(self.app))
+        flows = {
+            "run_all": running.run_all,
+            "add": watching.add,
+            "alerts": deciding.read_alerts,
+            "demo": watching.toggle_demo,
+        }
+        self.app.attempt(flows[name](self.app))
 
     def action_scores(self) -> None:
         from nerfconsole.console.screens.scores import ScoresScreen

@@ -20,6 +20,19 @@ from nerfconsole.console.widgets.bars import Label
 from nerfconsole.records import State
 from nerfconsole.text import counted
 
+_ABOUT = (
+    "nerfconsole asks a model the same questions again and again, keeps every reply, and tells"
+    " you when the answers change by more than chance."
+)
+_START = """\
+  `{add}`  add a model: an API, a local server or a CLI
+  `{demo}`  open the demo: simulated models, no key needed"""
+_NO_BASELINE = (
+    "Changes from before your first run cannot be seen. What works today: add the same model"
+    " twice, by another route, host or dated snapshot, run both, and press `{compare}` to compare"
+    " them."
+)
+
 
 def notices(board: Board, width: int) -> Content:
     problem = plain(f"✕ {board.problem}", BAD, 600) if board.problem else None
@@ -42,20 +55,6 @@ def _missed(board: Board, width: int) -> Content | None:
     missed = plain(f"⚑ {count} missed, the last {ago(board.missed[-1], board.now)}.", WARN)
     step = keyed(" `{run_all}` runs now; `nerfconsole doctor` says why.", MUTED)
     return missed + step if missed.cell_length + step.cell_length <= width else missed
-
-
-_ABOUT = (
-    "nerfconsole asks a model the same questions again and again, keeps every reply, and tells"
-    " you when the answers change by more than chance."
-)
-_START = """\
-  `{add}`  add a model: an API, a local server or a CLI
-  `{demo}`  open the demo: simulated models, no key needed"""
-_NO_BASELINE = (
-    "Changes from before your first run cannot be seen. What works today: add the same model"
-    " twice, by another route, host or dated snapshot, run both, and press `{compare}` to compare"
-    " them."
-)
 
 
 class Welcome(VerticalScroll, can_focus=False):
