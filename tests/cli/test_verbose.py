@@ -1,5 +1,5 @@
 import pytest
-from nerfconsole.console.launch import launch
+from nerfconsole.console.jobs import launch
 
 from tests.providers.asking import KEY
 from tests.runner.running import HOSTILE, wait_for, watch
