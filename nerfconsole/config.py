@@ -1,12 +1,14 @@
 """The data folder and its config.toml."""
 
 import difflib
+import json
 import os
 import re
 import tomllib
 from collections.abc import Iterator, MutableMapping
 from contextlib import contextmanager
 from pathlib import Path
+from string import Template
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -22,6 +24,20 @@ _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 # Some vendors' keys would pass for a variable's name, but names have no long mixed stretch.
 _KEY_LIKE = re.compile(r"(?=[^_]*\d)(?=[^_]*[a-z])[^_]{20,}")
 
+_TRANSPORT_HEADERS = ("host", "content-length", "transfer-encoding", "accept-encoding")
+_SECRET_NAME = re.compile(
+    r"(?<!cache.)(auth|authorization|key|token|secret|password|cookie)$", re.IGNORECASE
+)
+_KEY_SHAPE = r"(?:Bearer |Basic |\bsk-|\bgsk_|\bxai-|\bAIza)[\w+/=.-]{8}"
+_SECRET_VALUE = re.compile(_KEY_SHAPE)
+_SECRET_FIELD = re.compile(rf'(?i:(api.?key|secret|password|access.?(key|token))": ")|{_KEY_SHAPE}')
+_OWN_FIELDS = {
+    **dict.fromkeys(("messages", "input", "contents", "tools"), "The panel supplies that."),
+    "model": "The model id supplies that.",
+    "stream": "Use --no-stream, or stream = false.",
+    "n": "A sample is one reply; use `run --times`.",
+}
+
 _Table = TypeVar("_Table", bound=Struct)
 
 
@@ -29,6 +45,7 @@ class Caps(Struct, frozen=True, forbid_unknown_fields=True):
     run_usd: Annotated[float, Meta(ge=0)] = 10.0
     month_usd: Annotated[float, Meta(ge=0)] = 100.0
     run_tokens: Annotated[int, Meta(ge=1)] = 2_000_000
+    month_tokens: Annotated[int, Meta(ge=1)] = 20_000_000  # for each model with no known price
 
     def less(self, usd: float, tokens: float) -> "Caps":
         """What is left, for work of several runs that shares one run's caps."""
@@ -149,15 +166,67 @@ def checked_model(fields: dict[str, Any]) -> Model:
         raise InputError("A model's name must be 1 to 200 printable characters.")
     if not model.model_id.strip():
         raise InputError("The model id is empty. Write it as the provider lists it.")
-    if model.key_env and (
-        not _VARIABLE_NAME.fullmatch(model.key_env) or _KEY_LIKE.search(model.key_env)
-    ):
+    if model.key_env and not _is_variable(model.key_env):
         raise InputError("key_env takes the name of an environment variable, never the key itself.")
     if model.base_url is not None:
         _check_url(model.base_url)
     if (model.price_input is None) != (model.price_output is None):
         raise InputError("Give both price_input and price_output, or neither.")
-    return msgspec.structs.replace(model, provider=model.provider.lower())
+    for name, value in (model.headers or {}).items():
+        _check_header(name, value)
+    _check_extra_body(model.extra_body or {})
+    effort = model.effort.strip().lower() if model.effort else model.effort
+    return msgspec.structs.replace(model, provider=model.provider.strip().lower(), effort=effort)
+
+
+def header_variables(model: Model) -> list[str]:
+    """The names of the keys that the model's headers carry."""
+    values = (model.headers or {}).values()
+    return list(
+        dict.fromkeys(name for value in values for name in Template(value).get_identifiers())
+    )
+
+
+def _is_variable(name: str) -> bool:
+    return bool(_VARIABLE_NAME.fullmatch(name)) and not _KEY_LIKE.search(name)
+
+
+def _check_header(name: str, value: str) -> None:
+    # The value is never quoted back, nor a name that may be a value: either could be a key.
+    if not re.fullmatch(r"[A-Za-z][\w-]{0,63}", name, re.ASCII):
+        raise InputError("A header is a name and a value, as in 'X-Team: search'.")
+    if name.lower() in _TRANSPORT_HEADERS:
+        raise InputError(f"The header {name} is set by nerfconsole itself. Leave it out.")
+    template = Template(value)
+    if not (value.isascii() and value.isprintable() and value and value == value.strip()):
+        raise InputError(f"The header {name} needs a value of one line, in ASCII.")
+    if not template.is_valid() or not all(map(_is_variable, template.get_identifiers())):
+        raise InputError(f"In the header {name}, write ${{NAME}} for a variable, or $$ for a $.")
+    named_as_secret = _SECRET_NAME.search(name) and not template.get_identifiers()
+    if named_as_secret or _SECRET_VALUE.search(template.pattern.sub("$", value)):
+        raise InputError(
+            f"The header {name} seems to hold a key, which is never saved. Name its variable"
+            f" instead, in single quotes: '{name}: ${{GATEWAY_KEY}}'."
+        )
+
+
+def _check_extra_body(fields: dict[str, Any]) -> None:
+    for name in fields:
+        if name in _OWN_FIELDS:
+            raise InputError(f"extra_body may not set {name}. {_OWN_FIELDS[name]}")
+    try:
+        text = json.dumps(fields, allow_nan=False)
+    except (TypeError, ValueError):
+        raise InputError("extra_body holds a date or a number that JSON lacks. Quote it.") from None
+    if _SECRET_FIELD.search(text):
+        raise InputError("extra_body seems to hold a key, which is never saved. Use a header.")
+    if _holds_null(fields):
+        raise InputError("extra_body holds a null, which config.toml cannot. Leave that field out.")
+
+
+def _holds_null(value: object) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return value is None or any(map(_holds_null, inner))
 
 
 def _check_url(url: str) -> None:
@@ -180,8 +249,7 @@ def _parse(document: dict[str, Any]) -> Config:
         raise InputError("each model must be a table of its own, such as [models.my-model]")
     models = {}
     for name, table in tables.items():
-        if inner := next((key for key, value in table.items() if isinstance(value, dict)), None):
-            raise InputError(f'a name with a dot needs quotes: [models."{name}.{inner}"]')
+        _refuse_dotted_name(name, table)
         with _inside(f"models.{name}"):
             models[name] = checked_model({**table, "name": name})
     with _inside("caps"):
@@ -192,6 +260,15 @@ def _parse(document: dict[str, Any]) -> Config:
     if not isinstance(keys, dict) or not all(isinstance(key, str) for key in keys.values()):
         raise InputError('in [keys], each key is written in quotes, such as run = "ctrl+r"')
     return Config(models, caps, alerts, keys)
+
+
+def _refuse_dotted_name(name: str, table: dict[str, Any]) -> None:
+    """TOML reads [models.gpt-4.1] as the table 1 inside the model gpt-4."""
+    for key, inner in table.items():
+        if isinstance(inner, dict) and key not in Model.__struct_fields__:
+            if inner.keys() & {"provider", "model_id"}:
+                raise InputError(f'a name with a dot needs quotes: [models."{name}.{key}"]')
+            _refuse_dotted_name(f"{name}.{key}", inner)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from nerfconsole.config import Config
+from nerfconsole.config import Config, header_variables
 
 Scrub = Callable[[str], str]
 
@@ -71,6 +71,7 @@ _usual_scrubber = cache(scrubber)
 
 def _secrets(config: Config) -> list[str]:
     named = {model.key_env for model in config.models.values()} | {config.alerts.webhook_env}
+    named.update(name for model in config.models.values() for name in header_variables(model))
     values = [
         value.strip()
         for name, value in os.environ.items()

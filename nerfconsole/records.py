@@ -60,6 +60,7 @@ class Ending(StrEnum):
     REFUSED = "refused"
     OTHER_MODEL = "other_model"
     FAILED = "failed"
+    CACHED = "cached"  # a gateway repeated an earlier reply, so it is no evidence
 
 
 class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -73,8 +74,12 @@ class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_
     key_env: str | None = None
     effort: str | None = None
     temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Meta(ge=0, le=1)] | None = None
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
     system: str | None = None
+    extra_body: dict[str, Any] | None = None  # more fields for the body of every request
+    headers: dict[str, str] | None = None  # in a value, ${NAME} stands for the key of that name
+    stream: bool = True
     host: str | None = None  # the one host that a router may use
     pin: str | None = None  # the only CLI version that may run
     hermetic: bool = True  # false runs a CLI as the user has it configured
@@ -183,6 +188,20 @@ SAMPLE_FIELDS = {
 }
 
 
+class Adaptations(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a series has learnt from its endpoint about the form that requests must take."""
+
+    reasons: bool = False  # the model thinks before it writes: no item's cut, and no logprobs
+    other_cap_field: bool = False  # max_tokens in place of max_completion_tokens, or the reverse
+    least_cap: int | None = None
+    default_cap: int | None = None  # where a cap is required and the usual one is too large
+    no_logprobs: bool = False
+    no_stream: bool = False
+    no_stream_options: bool = False
+    tools_by_responses: bool = False  # Chat Completions refuses tools, so they go to /responses
+    legacy: bool = False  # begun by release 0.1, and still asked and counted in its way
+
+
 class Series(Struct, frozen=True, kw_only=True):
     id: int
     model: str
@@ -193,6 +212,7 @@ class Series(Struct, frozen=True, kw_only=True):
     grader_version: int | None
     imported: bool
     created_at: datetime
+    adaptations: Adaptations | None = None  # None until this release has run it
 
 
 class RunKind(StrEnum):

@@ -1,5 +1,6 @@
-"""Decides when to alert: as an incident opens, as it ends, and when scheduled runs keep failing."""
+"""Alerts as an incident opens, worsens or ends, and when scheduled runs keep failing."""
 
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
@@ -8,7 +9,7 @@ from filelock import FileLock
 from nerfconsole.alerts.channels import channel_names, send
 from nerfconsole.config import Config
 from nerfconsole.errors import NerfError
-from nerfconsole.records import ALARMS, Outcome, Run, RunKind, RunStatus, Verdict
+from nerfconsole.records import ALARMS, Outcome, Run, RunKind, RunStatus, State, Verdict
 from nerfconsole.store import alerts
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import accepts
@@ -21,6 +22,7 @@ RETRY_FOR = timedelta(days=7)
 _FAILURES_IN_A_ROW = 2
 _LOCK_SECONDS = 120
 _LONGEST_TEXT = 1500
+_SAYS_DEGRADED = re.compile(rf": {State.DEGRADED}( \(provisional\))?\. ")
 
 _ENDINGS: dict[alerts.Kind, str] = {
     "recovered": "has recovered: its runs are back in the baseline's band.",
@@ -72,12 +74,17 @@ def _notice_incident(store: Store, config: Config, run: Run, now: datetime) -> N
         alerts.add_alert(store, run.model, key, kind, now, text, channel_names(config.alerts))
 
     last = alerts.latest_alert(store, run.model, prefix)
-    announced = last is not None and last.kind == "opened"
+    announced = last is not None and last.kind in ("opened", "worsened")
     if last and announced and (ending := _ending(store, run, verdict, last, alarm)):
         add(ending, f"{run.model} {_ENDINGS[ending]}")
         announced = False
-    if not announced and alarm is not None and verdict.state in ALARMS:
-        add("opened", one_line(f"{run.model}: {verdict.label}. {verdict.sentence}", _LONGEST_TEXT))
+    if alarm is None or verdict.state not in ALARMS:
+        return
+    text = one_line(f"{run.model}: {verdict.label}. {verdict.sentence}", _LONGEST_TEXT)
+    if not (last and announced):
+        add("opened", text)
+    elif verdict.state is State.DEGRADED and not _SAYS_DEGRADED.search(last.text):
+        add("worsened", text)
 
 
 def _ending(

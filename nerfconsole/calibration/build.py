@@ -25,6 +25,7 @@ from nerfconsole.store.connection import Store, StoreError
 from nerfconsole.store.panels import name_panel
 from nerfconsole.store.runs import get_run
 from nerfconsole.store.samples import commonest_error, run_samples
+from nerfconsole.store.usage import Usage
 from nerfconsole.text import counted, dollars
 from nerfconsole.watch.models import edit_model
 
@@ -95,9 +96,9 @@ class CalibrationSteps:
             raise NerfError(self._why_stopped(run))
         return run
 
-    def _step_progress(self, name: str, requests: int, before: calibrations.Usage) -> Progress:
+    def _step_progress(self, name: str, requests: int, before: Usage) -> Progress:
         """One bar for all the steps. Its end is an estimate until the last of them."""
-        plan, planned = self.plan, before.requests + requests
+        plan, planned = self.plan, before.samples + requests
         if not name.startswith(CONFIRMING):
             planned = max(plan.requests, planned + (plan.size + len(plan.carried)) * SAMPLES)
         calibrations.set_planned(self.store, self.calibration, planned)
@@ -105,7 +106,7 @@ class CalibrationSteps:
         def report(done: int, _total: int | None, cost: str) -> None:
             if self.progress:
                 spent = f", {dollars(before.cost_usd)} + {cost}" if cost else ""
-                self.progress(before.requests + done, planned, name + spent)
+                self.progress(before.samples + done, planned, name + spent)
 
         return report
 

@@ -6,7 +6,13 @@ from nerfconsole.cli.output import tell
 from nerfconsole.config import Home
 from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.connection import Store
-from nerfconsole.watch.models import add_model, edit_model, parse_model
+from nerfconsole.watch.models import (
+    add_model,
+    edit_model,
+    parse_extra_body,
+    parse_headers,
+    parse_model,
+)
 
 
 @click.command()
@@ -18,8 +24,19 @@ from nerfconsole.watch.models import add_model, edit_model, parse_model
 @click.option("--concurrency", type=click.IntRange(1, 256), metavar="K", help="Requests at once.")
 @click.option("--effort", metavar="LEVEL", help="Reasoning effort, in the vendor's own words.")
 @click.option("--temperature", type=click.FloatRange(0, 2), metavar="T", help="Sent only if set.")
+@click.option("--top-p", type=click.FloatRange(0, 1), metavar="P", help="Sent only if set.")
 @click.option("--max-tokens", type=click.IntRange(1), metavar="K", help="The cap on each reply.")
 @click.option("--system", metavar="TEXT", help="A system prompt for every item.")
+@click.option(
+    "--header",
+    "headers",
+    multiple=True,
+    metavar="'NAME: VALUE'",
+    help="Send this header. Repeatable. In the value, ${VAR} stands for a key in that variable or"
+    " in the keyring.",
+)
+@click.option("--extra-body", metavar="JSON", help="More fields for the body of every request.")
+@click.option("--no-stream", is_flag=True, help="Ask for each reply in one piece.")
 @click.option("--control", is_flag=True, help="A control: if it moves too, suspect the path.")
 @click.option("--host", metavar="HOST", help="The one host that OpenRouter may use.")
 @click.option("--pin", metavar="VERSION", help="Refuse to run under another version of the CLI.")
@@ -28,12 +45,21 @@ from nerfconsole.watch.models import add_model, edit_model, parse_model
 @click.option("--price-input", type=float, metavar="USD", help="Per million input tokens.")
 @click.option("--price-output", type=float, metavar="USD", help="Per million output tokens.")
 @click.option("--replace", is_flag=True, help="Replace the settings of a model with this name.")
-def command(spec: str, as_configured: bool, replace: bool, **settings: Any) -> None:
+def command(
+    spec: str,
+    headers: tuple[str, ...],
+    extra_body: str | None,
+    no_stream: bool,
+    as_configured: bool,
+    replace: bool,
+    **settings: Any,
+) -> None:
     """Watch a model. Sends nothing and asks nothing.
 
     openai-compatible/ID with --base-url is any Chat Completions server, and needs no key.
     """
-    model = parse_model(spec, hermetic=not as_configured, **settings)
+    settings |= {"headers": parse_headers(headers), "extra_body": parse_extra_body(extra_body)}
+    model = parse_model(spec, hermetic=not as_configured, stream=not no_stream, **settings)
     with Store(Home.find()) as store:
         (edit_model if replace else add_model)(store, model)
         if starts_new_series(store, model):

@@ -14,17 +14,20 @@ _GLYPHS = {Health.OK: "✓", Health.WARNING: "!", Health.FAILED: "✕"}
 @click.option(
     "--model", "names", multiple=True, metavar="N", help="Check only this model. Repeatable."
 )
+@click.option("--call", is_flag=True, help="Also send each model one small request.")
 @output_option
-def command(names: tuple[str, ...], output: str) -> None:
+def command(names: tuple[str, ...], call: bool, output: str) -> None:
     """Check the config, the store, each model's key, endpoint, id and panel, and the schedule.
 
-    It asks no model anything, and so spends nothing. Exits with 1 if a check fails.
+    Without --call it asks no model anything, and so spends nothing. Exits with 1 if a check fails.
     """
-    findings = asyncio.run(examine(Home.find(), names))
+    findings = asyncio.run(examine(Home.find(), names, call=call))
     if output == "json":
         print_json(findings)
     else:
         _print(findings)
+    if output == "text" and not call and any(finding.model for finding in findings):
+        tell("\nNo model was asked anything. `doctor --call` proves each with one small request.")
     if failures := sum(finding.status is Health.FAILED for finding in findings):
         tell(f"{counted(failures, 'check')} failed.")
         click.get_current_context().exit(1)

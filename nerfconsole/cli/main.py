@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from nerfconsole import __version__
+from nerfconsole.cli.signals import stopping_cleanly
 from nerfconsole.errors import NerfError
 from nerfconsole.text import printable
 
@@ -108,6 +109,8 @@ def cli(ctx: click.Context) -> None:
         from nerfconsole.config import Home
 
         open_console(Home.find())
+    elif ctx.invoked_subcommand != "demo":
+        ctx.with_resource(stopping_cleanly())
 
 
 def main() -> None:

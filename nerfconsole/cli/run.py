@@ -6,7 +6,7 @@ import msgspec
 from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
 from nerfconsole.cli.run_rows import print_runs
 from nerfconsole.config import Home
-from nerfconsole.runner.budget import CostEstimate, estimate
+from nerfconsole.runner.budget import CostEstimate, estimate, is_billed, unknown_price_notice
 from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.connection import Store
 from nerfconsole.watch.batch import RunBatch
@@ -35,6 +35,9 @@ def command(
                 model.name: estimate(store, model, panel, times) for model, panel in batch.work
             }
             _print_estimates(costs, output)
+            for model, _ in batch.work:
+                if costs[model.name].cost_usd is None and is_billed(model):
+                    tell(unknown_price_notice(model, config.caps))
             return
         try:
             with progress_bars() as new_bar:
@@ -45,7 +48,7 @@ def command(
         if output == "text":
             for name in dict.fromkeys(run.model for run in batch.runs if not run.error):
                 print_text(f"\n{name}: {model_status(store, config, name).verdict.sentence}")
-    for warning in batch.warnings:
+    for warning in dict.fromkeys(batch.warnings):
         tell(warning)
     for failure in batch.failures:
         tell(f"Error: {failure}")

@@ -21,7 +21,7 @@ from nerfconsole.schedule.plan import missed_runs, next_run, plan_file, read_pla
 from nerfconsole.store.alerts import Alert, unseen_alerts
 from nerfconsole.store.calibrations import Calibration, latest_calibration
 from nerfconsole.store.connection import Store
-from nerfconsole.store.runs import spent_since
+from nerfconsole.store.usage import spent_since
 from nerfconsole.watch.status import ModelStatus, model_statuses
 
 RUNS_SHOWN = 48

@@ -14,7 +14,7 @@ from nerfconsole.runner.budget import CostEstimate, estimate
 from nerfconsole.runner.execute import execute
 from nerfconsole.runner.locks import model_lock
 from nerfconsole.store.connection import Store
-from nerfconsole.store.samples import tokens_used
+from nerfconsole.store.usage import run_usage
 
 _SEED = 0  # every call asks the same items, so that two calls can be paired
 
@@ -98,7 +98,8 @@ async def run_probes(
                 break
             score = run_score(store, run)
             card.scores.append(replace(score, reason=run.error) if run.error else score)
-            caps = caps.less(run.summary.cost_usd or 0, tokens_used(store, run.id))
+            used = run_usage(store, run.id)
+            caps = caps.less(used.cost_usd, used.tokens)
     asked = [score for score in card.scores if score.samples]
     if asked and all(score.outcomes[Outcome.ERROR] == score.samples for score in asked):
         card.error = card.error or asked[0].reason

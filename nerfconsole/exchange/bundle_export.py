@@ -108,6 +108,7 @@ def _bundled_series(
         },
         rule=series.rule,
         grader_version=series.grader_version,
+        adaptations=series.adaptations,
         flags={
             item: scrub(reason) if text and item not in withheld else ""
             for item, reason in decisions.flags(store, series.id).items()

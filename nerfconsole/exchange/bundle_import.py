@@ -127,6 +127,7 @@ def _series(files: _Files, bundled: BundledSeries) -> IncomingSeries:
         panel=panel,
         rule=bundled.rule,
         grader_version=bundled.grader_version,
+        adaptations=bundled.adaptations,
         flags=bundled.flags,
         corrections=bundled.corrections,
     )

@@ -11,7 +11,7 @@ from msgspec import Struct
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.manifest import Note
 from nerfconsole.graders.grading import pick_grader
-from nerfconsole.records import Item, Message, Panel, RunStatus
+from nerfconsole.records import Adaptations, Item, Message, Panel, RunStatus
 
 MAX_RUNS = 200_000
 MAX_QUESTIONS = 100_000
@@ -37,6 +37,7 @@ class IncomingSeries(Struct, kw_only=True, eq=False):
     items: dict[str, Item] = {}  # the questions that came with the samples
     rule: dict[str, Any] | None = None
     grader_version: int | None = None
+    adaptations: Adaptations | None = None
     flags: dict[str, str] = {}
     corrections: dict[str, str] = {}
     unplanned: bool = False  # its runs do not say how many samples they meant to take

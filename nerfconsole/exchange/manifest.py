@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from nerfconsole.records import RunStatus
+from nerfconsole.records import Adaptations, RunStatus
 
 BUNDLE_FORMAT = 1
 MANIFEST_FILE = "manifest.json"
@@ -42,6 +42,7 @@ class BundledSeries(Struct, frozen=True, kw_only=True):
     flags: dict[str, str]  # the reason, by item
     corrections: dict[str, str]  # the corrected target, by item
     runs: list[BundledRun]
+    adaptations: Adaptations | None = None
 
 
 class Note(Struct, frozen=True):

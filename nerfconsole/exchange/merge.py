@@ -18,7 +18,13 @@ from nerfconsole.store.connection import Store
 from nerfconsole.store.imports import HeldRun
 from nerfconsole.store.panels import save_panel, stored_panel
 from nerfconsole.store.runs import begin_run, end_run
-from nerfconsole.store.series import ensure_series, get_series, record_rule, set_listed
+from nerfconsole.store.series import (
+    ensure_series,
+    get_series,
+    record_rule,
+    set_adaptations,
+    set_listed,
+)
 from nerfconsole.store.staging import Size, Staging, stored_briefs
 from nerfconsole.text import counted
 from nerfconsole.verdicts.judge import judge_series
@@ -183,6 +189,8 @@ def describe(store: Store, series_id: int, incoming: IncomingSeries, intake: Int
     # A bundle knows the settings that a samples file of the same series did not.
     settings = series.settings if "source" in incoming.settings else incoming.settings
     imports.describe_series(store, series.id, panel.hash if panel else None, settings)
+    if incoming.adaptations and series.adaptations is None:
+        set_adaptations(store, series.id, incoming.adaptations)
     if incoming.rule and series.rule is None:
         record_rule(store, series.id, incoming.rule)
         if incoming.rule != msgspec.to_builtins(RULE):

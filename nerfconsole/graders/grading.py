@@ -49,6 +49,7 @@ _TARGET_CHECKS: dict[str, Callable[[str], None]] = {
 _LITERAL = ("exact", "contains", "regex", "json")
 _UNREAD = {
     Ending.FAILED: Grade(Outcome.ERROR),
+    Ending.CACHED: Grade(Outcome.ERROR),
     Ending.OTHER_MODEL: Grade(Outcome.OTHER_MODEL),
     Ending.REFUSED: Grade(Outcome.REFUSED),
 }

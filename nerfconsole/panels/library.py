@@ -33,14 +33,22 @@ def built_in_panel(name: str) -> Panel:
     return msgspec.json.decode((BUILT_IN_FOLDER / f"{name}.json").read_bytes(), type=Panel)
 
 
+def _as_listed(store: Store, name: str) -> str:
+    """A name in another letter case is taken, unless several panels could be meant."""
+    names = {*panel_names(store), *built_in_names()}
+    alike = [listed for listed in names if listed.casefold() == name.strip().casefold()]
+    return alike[0] if len(alike) == 1 else name
+
+
 def find_panel_hash(store: Store, name: str) -> str | None:
     # The user's names come first, so that a later release's new panel cannot displace one.
+    name = _as_listed(store, name)
     own = panel_names(store).get(name)
     return own or (built_in_panel(name).hash if name in built_in_names() else None)
 
 
 def load_panel(store: Store, name: str) -> Panel:
-    own = panel_names(store)
+    name, own = _as_listed(store, name), panel_names(store)
     if name in own and (panel := stored_panel(store, own[name])):
         return msgspec.structs.replace(panel, name=name)
     if name in built_in_names():

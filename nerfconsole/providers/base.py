@@ -1,12 +1,12 @@
 """What every provider takes, returns and raises."""
 
 from enum import Enum, auto
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 
 from nerfconsole.errors import NerfError
-from nerfconsole.records import Item, Message, Reply, Tool
+from nerfconsole.records import Adaptations, Item, Message, Reply, Tool
 
 TOP_LOGPROBS = 5  # the most that every vendor with logprobs allows
 
@@ -16,9 +16,12 @@ class RequestSettings(Struct, frozen=True, kw_only=True):
 
     system: str | None
     temperature: float | None
+    top_p: float | None
     effort: str | None
     max_tokens: int | None
     logprobs: bool
+    stream: bool
+    extra_body: dict[str, Any]
     timeout: float  # seconds for the whole request
 
 
@@ -28,6 +31,7 @@ class Request(Struct, frozen=True, kw_only=True):
     messages: tuple[Message, ...]  # without the system prompt
     tools: tuple[Tool, ...]
     settings: RequestSettings
+    adaptations: Adaptations
     answer_key: Item  # read by simulated models alone
 
 
@@ -46,6 +50,8 @@ class Fault(NerfError):  # noqa: N818
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after  # seconds that the server asked us to wait
+        self.rejection = ""  # in lower case, what the server said in refusing the request's form
+        self.partial: Reply | None = None  # what had arrived, if the attempt may be billed
 
 
 def fatal(cause: str, step: str) -> Fault:
@@ -54,7 +60,9 @@ def fatal(cause: str, step: str) -> Fault:
 
 def too_slow(seconds: float) -> Fault:
     step = "If the model needs longer, raise its timeout in config.toml."
-    return Fault(FaultKind.PASSING, f"No complete reply came within {seconds:g} s.\n{step}")
+    fault = Fault(FaultKind.PASSING, f"No complete reply came within {seconds:g} s.\n{step}")
+    fault.partial = Reply()  # the model was at work, though nothing may have arrived
+    return fault
 
 
 class NoListError(Fault):

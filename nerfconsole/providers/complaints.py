@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from nerfconsole.config import header_variables
 from nerfconsole.providers.base import Fault, FaultKind, Request
-from nerfconsole.providers.keys import key_name, key_variable
+from nerfconsole.providers.keys import key_name, key_variable, locate_key
 from nerfconsole.providers.presets import Kind, endpoint, preset_of
 from nerfconsole.providers.redaction import redact
 from nerfconsole.providers.waits import asked_wait
@@ -39,9 +40,11 @@ _UNKNOWN_MODEL = re.compile(
     r"|unexpected model name|model (identifier|id|name) is invalid|model not exist"
     r"|\bmodel\b:? ?(\S+ )?(is |was )?(not found|does not exist|doesn't exist)"
 )
+_HTML = re.compile("<(!doctype|html|head|body|title|h1)", re.IGNORECASE)
 _EXTRAS = re.compile("logprobs|tool|function.call|requested parameters")
 _SETTINGS = {
     "temperature": re.compile("temperature"),
+    "top_p": re.compile("top_?p"),
     "effort": re.compile("effort|thinking"),
     "system": re.compile("(system|developer) (role|instruction|message)|'system'"),
     "max_tokens": re.compile(r"max_(completion_|output_)?tokens|maxoutputtokens"),
@@ -61,6 +64,16 @@ class Complaint(Exception):  # noqa: N818
 
     __repr__ = __str__
 
+    @property
+    def error(self) -> Json:
+        return _error_of(self.body)
+
+    @property
+    def is_block_page(self) -> bool:
+        """A vendor's API refuses in JSON, so a web page comes from something on the way."""
+        page = isinstance(self.body, str) and _HTML.search(self.body[:_LONGEST_READ])
+        return bool(page) and self.status in (401, 403, 407, 451)
+
 
 def quoted(text: str) -> str:
     """A server's own words, fit to show."""
@@ -68,11 +81,12 @@ def quoted(text: str) -> str:
 
 
 def explain(complaint: Complaint, model: Model, request: Request | None = None) -> Fault:
-    error = _error_of(complaint.body)
+    error = complaint.error
     said = _message_of(error)[:_LONGEST_READ]
     codes = _codes_of(error)
     status = complaint.status or _implied_status(error, codes)
-    kind, cause, step = _classify(status, f"{codes} {said}".lower(), error, model, request)
+    words = f"{codes} {said}".lower()
+    kind, cause, step = _classify(status, words, error, model, request)
     if kind is not FaultKind.FATAL and complaint.headers.get("x-should-retry") == "false":
         kind = FaultKind.ITEM
     stated = f"HTTP {status}" if complaint.status else ""
@@ -80,7 +94,9 @@ def explain(complaint: Complaint, model: Model, request: Request | None = None) 
     message = f"{preset_of(model.provider).title} {cause}{f' ({detail})' if detail else ''}."
     retried = kind in (FaultKind.PASSING, FaultKind.RATE_LIMIT)
     wait = asked_wait(complaint.headers, error) if retried else None
-    return Fault(kind, f"{message}\n{step}".strip(), wait)
+    fault = Fault(kind, f"{message}\n{step}".strip(), wait)
+    fault.rejection = words if status in (400, 404, 422) else ""
+    return fault
 
 
 def _classify(
@@ -154,13 +170,17 @@ def _rejected_setting(words: str, model: Model, request: Request | None) -> str 
             continue
         if getattr(model, setting) is not None and mention.search(words):
             return setting
-    return None
+    fields = (re.escape(name.lower()) for name in model.extra_body or {})
+    return "extra_body" if any(re.search(rf"\b{name}\b", words) for name in fields) else None
 
 
 def _key_step(model: Model) -> str:
     preset = preset_of(model.provider)
     if preset.kind is Kind.CLI:
         return f"Start `{preset.title}` and sign in again."
+    if variables := header_variables(model):
+        own = [key_variable(model)] if locate_key(model) else []
+        return f"Check the key in {' and in '.join(filter(None, [*variables, *own]))}."
     if variable := key_variable(model):
         return f"Put a valid key in {variable}, or run `nerfconsole key set {key_name(model)}`."
     return "Name the variable that holds the key with --key-env."
@@ -197,7 +217,7 @@ def _codes_of(error: Json) -> str:
 
 
 def _implied_status(error: Json, codes: str) -> int:
-    if 400 <= (code := count(error.get("code")) or 0) < 600:
+    if 400 <= (code := count(error.get("code")) or count(error.get("status_code")) or 0) < 600:
         return code
     if _QUOTA_CODES.search(codes):
         return 402

@@ -4,10 +4,12 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from string import Template
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
+from nerfconsole.config import header_variables
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.providers.base import fatal
 from nerfconsole.providers.presets import PRESETS, Kind, preset_of
@@ -40,7 +42,9 @@ def variable_named(name: str, watched: Callable[[], Mapping[str, Model]]) -> str
         provider, variable = name.lower(), preset.key_env
     elif model := watched().get(name):
         provider, variable = model.provider, key_variable(model)
-    elif name in map(key_variable, watched().values()) or _VARIABLE.fullmatch(name):
+    elif _VARIABLE.fullmatch(name) or any(
+        name in (key_variable(other), *header_variables(other)) for other in watched().values()
+    ):
         return name
     else:  # the name is not quoted back, as it may be the key itself
         keyed = ", ".join(provider for provider, preset in PRESETS.items() if preset.key_env)
@@ -53,7 +57,9 @@ def variable_named(name: str, watched: Callable[[], Mapping[str, Model]]) -> str
 
 
 def needs_key(model: Model) -> bool:
-    return bool(model.key_env) or preset_of(model.provider).kind is Kind.HOSTED
+    """A gateway that takes its own key in a header may hold the vendor's."""
+    hosted = preset_of(model.provider).kind is Kind.HOSTED
+    return bool(model.key_env) or (hosted and not header_variables(model))
 
 
 def locate_key(model: Model) -> KeyLocation | None:
@@ -69,6 +75,27 @@ def required_key(model: Model) -> str | None:
             step = f"Set that variable, or run `nerfconsole key set {key_name(model)}`."
             raise fatal(f"No key for {model.provider}: {cause}", step)
         return None
+    return _checked(place, key)
+
+
+def locate_variable(variable: str) -> KeyLocation | None:
+    return _look_up_variable(variable)[0]
+
+
+def resolved_headers(model: Model) -> dict[str, str]:
+    """The model's own headers, with each ${NAME} replaced by the key of that name."""
+    secrets = {}
+    for variable in header_variables(model):
+        place, key = _look_up_variable(variable)
+        if place is None:
+            cause = f"No key for a header: {variable} is not set, and no keyring gave one."
+            raise fatal(cause, f"Set that variable, or run `nerfconsole key set {variable}`.")
+        secrets[variable] = _checked(place, key)
+    headers = (model.headers or {}).items()
+    return {name: Template(value).substitute(secrets) for name, value in headers}
+
+
+def _checked(place: KeyLocation, key: str) -> str:
     if not _is_sendable(key):
         cause = f"The key in {place.variable} holds a space or a character that no key has."
         raise fatal(cause, "Copy it again, with nothing around it.")
@@ -108,7 +135,11 @@ def _look_up(model: Model) -> tuple[KeyLocation | None, str]:
     variable = key_variable(model)
     if variable is None:
         return None, ""
-    for name in (variable, _ALSO_READ.get(variable) if not model.key_env else None):
+    return _look_up_variable(variable, None if model.key_env else _ALSO_READ.get(variable))
+
+
+def _look_up_variable(variable: str, alias: str | None = None) -> tuple[KeyLocation | None, str]:
+    for name in (variable, alias):
         if name and (key := _trimmed(os.environ.get(name, ""))):
             return KeyLocation(name, "environment"), remember(key)
     if stored := stored_key(variable):

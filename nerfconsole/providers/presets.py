@@ -4,6 +4,7 @@ import difflib
 import os
 import re
 from enum import Enum, auto
+from functools import lru_cache
 from ipaddress import ip_address
 from typing import Literal
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Struct
 
+from nerfconsole.config import header_variables
 from nerfconsole.errors import InputError
 from nerfconsole.records import Model
 
@@ -23,7 +25,8 @@ class Kind(Enum):
 
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
-_SERVER_SETTINGS = frozenset({"base_url", "key_env", "temperature", "max_tokens"})
+_GATEWAY_SETTINGS = frozenset({"base_url", "key_env", "headers", "extra_body", "stream"})
+_SERVER_SETTINGS = _GATEWAY_SETTINGS | {"temperature", "top_p", "max_tokens"}
 _CLI_SETTINGS = frozenset({"pin", "hermetic"})
 
 
@@ -58,8 +61,9 @@ PRESETS = {
         least_cap=16, prices="openai"),
     "anthropic": Preset(
         "Anthropic", "anthropic.Anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY",
-        settings=_SERVER_SETTINGS - {"temperature"}, efforts=("none", "adaptive", *_EFFORTS[2:]),
-        least_budget=1024, logprobs=False, prices="anthropic"),
+        settings=_SERVER_SETTINGS - {"temperature", "top_p"},
+        efforts=("none", "adaptive", *_EFFORTS[2:]), least_budget=1024,
+        logprobs=False, prices="anthropic"),
     "gemini": Preset(
         "Gemini", "gemini.Gemini", "https://generativelanguage.googleapis.com/v1beta",
         "GEMINI_API_KEY", efforts=("adaptive", *_EFFORTS[:-1]), least_budget=1, prices="google"),
@@ -90,7 +94,7 @@ PRESETS = {
         url_form="https://bedrock-mantle.REGION.api.aws/openai/v1", logprobs=False, prices="aws"),
     "openai-compatible": Preset(
         "The server", "chat.ChatCompletions", None, "OPENAI_COMPATIBLE_API_KEY", Kind.SERVER,
-        url_form="http://127.0.0.1:8080/v1"),
+        url_form="http://127.0.0.1:8080/v1", settings=_SERVER_SETTINGS | {"host"}),
     "ollama": Preset(
         "Ollama", "vendors.Ollama", "http://localhost:11434/v1", None, Kind.SERVER),
     "llamacpp": Preset(
@@ -108,13 +112,6 @@ PRESETS = {
 }
 # fmt: on
 
-# Families that reason unless told not to. This decides what is sent, so it must never change
-# for an id that a series may already be watching.
-_REASONING_FAMILIES = re.compile(
-    r"(?:^|[/.:])(?:o[1-9]\b|gpt-[5-9]|gpt-oss|gemini-(?:2\.5|[3-9]|[a-z-]+-latest)|grok-[4-9]"
-    r"|claude-[a-z]+-[5-9]|deepseek-(?:r1|reasoner|v[4-9])|qwq|magistral)|thinking",
-    re.IGNORECASE,
-)
 _LOCAL_NAMES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
 
 
@@ -172,13 +169,6 @@ def thinking_budget(effort: str | None) -> int | None:
     return int(effort) if effort and re.fullmatch("[0-9]{1,7}", effort) else None
 
 
-def reasons(model: Model) -> bool:
-    """Whether the model can be expected to spend output tokens before its first word."""
-    if model.effort is not None:
-        return model.effort != "none"
-    return bool(_REASONING_FAMILIES.search(model.model_id))
-
-
 def endpoint(model: Model) -> str | None:
     url = model.base_url or preset_of(model.provider).base_url
     return url.rstrip("/") if url else None
@@ -186,7 +176,12 @@ def endpoint(model: Model) -> str | None:
 
 def is_local(model: Model) -> bool:
     """Whether the endpoint is on this machine or its private network."""
-    host = urlsplit(endpoint(model) or "").hostname
+    return _is_local_url(endpoint(model) or "")
+
+
+@lru_cache(maxsize=256)
+def _is_local_url(url: str) -> bool:
+    host = urlsplit(url).hostname
     if host is None:
         return False
     try:
@@ -210,7 +205,7 @@ def is_free(model: Model) -> bool:
     if model.provider == "ollama" and model.model_id.endswith((":cloud", "-cloud")):
         return False  # the local server only passes these on
     if model.provider == "openai-compatible" and (
-        model.key_env or os.environ.get(preset.key_env or "")
+        model.key_env or header_variables(model) or os.environ.get(preset.key_env or "")
     ):
         return False  # it may be a gateway to a paid API
     return is_local(model)
@@ -218,7 +213,8 @@ def is_free(model: Model) -> bool:
 
 def supports(model: Model, feature: Literal["tools", "logprobs"]) -> bool:
     preset = preset_of(model.provider)
-    if feature == "tools":
-        return preset.tools
-    # Vendors refuse logprobs on reasoning models, whose first token is not the answer's anyway.
-    return preset.logprobs and not reasons(model)
+    return preset.tools if feature == "tools" else preset.logprobs
+
+
+def speaks_chat(model: Model) -> bool:
+    return preset_of(model.provider).adapter.startswith(("chat.", "vendors."))

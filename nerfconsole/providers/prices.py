@@ -16,33 +16,25 @@ def cost(model: Model, reply: Reply) -> float | None:
     """Dollars, or None when the price or the token counts are unknown."""
     if model.price_input is None and reply.cost_usd is not None:
         return reply.cost_usd
-    if _is_free(model):
+    if is_free(model):
         return 0.0
     if reply.input_tokens is None or reply.output_tokens is None:
         return None
-    tariff = _tariff(model, reply.served_model)
+    if model.price_input is not None and model.price_output is not None:
+        millionths = (
+            reply.input_tokens * model.price_input + reply.output_tokens * model.price_output
+        )
+        return millionths / _MILLION
+    vendor, url = preset_of(model.provider).prices, endpoint(model)
+    # The served id comes first: it is what an alias or an Azure deployment is billed as.
+    tariff = _listed(vendor, url, reply.served_model) or _listed(vendor, url, model.model_id)
     cached = min(reply.cached_tokens or 0, reply.input_tokens)
     return tariff(reply.input_tokens, cached, reply.output_tokens) if tariff else None
 
 
-_is_free = lru_cache(maxsize=256)(is_free)
-
-
 @lru_cache(maxsize=256)
-def _tariff(model: Model, served: str | None) -> _Tariff | None:
-    if model.price_input is not None and model.price_output is not None:
-        per_input, per_output = model.price_input / _MILLION, model.price_output / _MILLION
-        return lambda inputs, _cached, outputs: inputs * per_input + outputs * per_output
-    # The served id comes first: it is what an alias or an Azure deployment is billed as.
-    for model_id in filter(None, (served, model.model_id)):
-        if tariff := _listed(model, model_id):
-            return tariff
-    return None
-
-
-def _listed(model: Model, model_id: str) -> _Tariff | None:
-    vendor, url = preset_of(model.provider).prices, endpoint(model)
-    if url is None or not (vendor or url.startswith("https:")):
+def _listed(vendor: str | None, url: str | None, model_id: str | None) -> _Tariff | None:
+    if model_id is None or url is None or not (vendor or url.startswith("https:")):
         return None  # a subscription or a private server has no list price
     from genai_prices import Usage, calc_price
 

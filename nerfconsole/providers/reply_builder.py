@@ -41,7 +41,7 @@ class ReplyBuilder:
     text: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
     calls: dict[Any, Call] = field(default_factory=dict)
-    stop_reason: object = None
+    stop_reason: str | None = None
     input_tokens: int | None = None
     cached_tokens: int | None = None
     output_tokens: int | None = None
@@ -57,6 +57,8 @@ class ReplyBuilder:
     def set_thinking_aside(self) -> None:
         """A server with no reasoning parser leaves `<think>…</think>` at the start of the text."""
         text = "".join(self.text)
+        if "think>" not in text:
+            return
         opened = text.lstrip().startswith("<think>")
         thought, closed, answer = text.partition("</think>")
         # Some templates put the opening tag in the prompt. One in mid-text is only a quotation.

@@ -27,7 +27,11 @@ def is_expected(requested: str, served: str | None, usual: str | None) -> bool:
         return True
     # Behind an alias or a deployment's name, a newer snapshot is still the same model.
     pinned = _family(requested) != _bare(requested)
-    return not pinned and _same_owner(served, usual) and _family(served) == _family(usual)
+    return (
+        not pinned
+        and _same_owner(served, usual)
+        and _parts(_family(served)) == _parts(_family(usual))
+    )
 
 
 def is_listed(requested: str, listed: list[str]) -> bool:
@@ -57,7 +61,16 @@ def _answers_to(served: str, requested: str) -> bool:
 
 
 def _is_or_dates(served: str, requested: str) -> bool:
-    return _same_owner(served, requested) and _bare(requested) in (_bare(served), _family(served))
+    """Also true of an undated name for a requested snapshot, which names no other snapshot."""
+    return _same_owner(served, requested) and (
+        _parts(_bare(requested)) in (_parts(_bare(served)), _parts(_family(served)))
+        or _parts(_bare(served)) == _parts(_family(requested))
+    )
+
+
+def _parts(name: str) -> list[str]:
+    """OpenRouter spells one model claude-sonnet-4.5 and claude-4.5-sonnet. Numbers keep order."""
+    return sorted(re.split("[-._]", name), key=lambda part: "" if part.isdigit() else part)
 
 
 def _same_owner(first: str, second: str) -> bool:

@@ -94,3 +94,21 @@ def as_json(value: object) -> str:
 def declared(tool: Tool, schema_field: str = "parameters") -> Json:
     """A tool as every dialect declares it. They differ in what they call its schema."""
     return {"name": tool.name, "description": tool.description, schema_field: tool.parameters}
+
+
+def first_token(logprobs: Json) -> list[tuple[object, object]]:
+    """The likeliest first tokens, from logprobs in either of OpenAI's forms."""
+    if token := first(logprobs.get("content")):
+        likeliest = tables(token.get("top_logprobs")) or [token]
+        return [(entry.get("token"), entry.get("logprob")) for entry in likeliest]
+    older = logprobs.get("top_logprobs")  # the Completions form, which Together keeps
+    return list((table(older) or first(older)).items())
+
+
+def merged(fields: Json, extra: Json) -> Json:
+    """`fields` with `extra` laid over them, table by table."""
+    result = fields | extra
+    for name, value in extra.items():
+        if isinstance(value, dict) and isinstance(fields.get(name), dict):
+            result[name] = merged(fields[name], value)
+    return result

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from math import log
 
 import msgspec
@@ -10,12 +11,14 @@ from nerfconsole.config import checked_model
 from nerfconsole.errors import InputError
 from nerfconsole.panels.library import corrected_items
 from nerfconsole.providers.presets import check_model
-from nerfconsole.records import Item, Model, Outcome, Run, Sample, State, Verdict
+from nerfconsole.records import Item, Outcome, Run, Sample, State, Verdict
 from nerfconsole.reports.document import Block, Example, Line, Literal, Paragraph, Quote
 from nerfconsole.reports.evidence import Disclosure, Evidence
 from nerfconsole.reports.periods import ItemTally
 from nerfconsole.reports.wording import moment
 from nerfconsole.runner.reproduce import reproduce
+from nerfconsole.runner.requests import adaptations_of
+from nerfconsole.runner.series import with_usual_host
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import item_samples
 from nerfconsole.text import counted, whole
@@ -47,7 +50,7 @@ def examples(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterat
         summary += f" Below are those {chosen_by}: they illustrate the finding and do not prove it."
         summary += "" if disclosure.text else " Prompts and replies were left out."
     yield Paragraph(summary)
-    asked = _asked_model(evidence) if disclosure.endpoint else None
+    ask_again = _reproducer(store, evidence, disclosure) if disclosure.endpoint else None
     for item in chosen:
         tallies = (before[item], after[item])
         rights = (None, None) if weigh is _stretch else (weigh is _fall, weigh is _rise)
@@ -56,7 +59,7 @@ def examples(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterat
             _reply(store, period.name, item, tally, right, text=quoted)
             for period, tally, right in zip(evidence.periods, tallies, rights, strict=True)
         ]
-        yield _example(item, tallies, replies, items.get(item) if quoted else None, asked)
+        yield _example(item, tallies, replies, items.get(item) if quoted else None, ask_again)
 
 
 def _criterion(verdict: Verdict) -> tuple[Callable[[ItemTally, ItemTally], float], str]:
@@ -84,7 +87,9 @@ def _stretch(before: ItemTally, after: ItemTally) -> float:
     return abs(log(after.tokens / before.tokens)) if before.tokens and after.tokens else 0.0
 
 
-def _asked_model(evidence: Evidence) -> Model | None:
+def _reproducer(
+    store: Store, evidence: Evidence, disclosure: Disclosure
+) -> Callable[[Item], str] | None:
     """From the series, and not from config.toml, which may have changed or be another's."""
     if evidence.series is None or evidence.simulated:
         return None
@@ -92,9 +97,13 @@ def _asked_model(evidence: Evidence) -> Model | None:
     settings["base_url"] = settings.pop("endpoint", None)
     with suppress(InputError):  # an imported series may not say how it was asked
         check_model(model := checked_model(settings))
-        return msgspec.structs.replace(
-            model, key_env=evidence.model.key_env if evidence.model else None
-        )
+        if now := evidence.model:
+            headers = now.headers if disclosure.notes else None  # they may name an account
+            model = msgspec.structs.replace(
+                model, key_env=now.key_env, headers=headers, stream=now.stream
+            )
+        model = with_usual_host(store, model, evidence.series.panel)
+        return partial(reproduce, model, adaptations=adaptations_of(store, evidence.series))
     return None
 
 
@@ -103,7 +112,7 @@ def _example(
     tallies: tuple[ItemTally, ItemTally],
     replies: list[Quote],
     item: Item | None,
-    asked: Model | None,
+    ask_again: Callable[[Item], str] | None,
 ) -> Example:
     before, after = tallies
     note = f"Correct in {before.correct:,} of {before.answered:,} baseline samples"
@@ -111,7 +120,7 @@ def _example(
     if before.tokens and after.tokens:
         note += f" Typical output tokens: {whole(before.tokens)}, then {whole(after.tokens)}."
     item = item if item and item.messages else None
-    command = reproduce(asked, item) if item and asked else None
+    command = ask_again(item) if item and ask_again else None
     return Example(
         title=(Literal(name), f" ({before.probe})" if before.probe else ""),
         note=note,

@@ -1,21 +1,24 @@
 """What a run is likely to cost, and the caps that stop it."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nerfconsole.config import Caps
 from nerfconsole.panels.freeze import content_hash
-from nerfconsole.providers.presets import is_free
+from nerfconsole.providers.presets import Kind, is_free, preset_of
 from nerfconsole.providers.prices import cost
 from nerfconsole.records import Item, Model, Panel, Reply, Run
 from nerfconsole.runner.series import series_settings
 from nerfconsole.store.connection import Store
-from nerfconsole.store.runs import series_runs, spent_since
-from nerfconsole.store.samples import mean_tokens, tokens_used
+from nerfconsole.store.runs import series_runs
+from nerfconsole.store.samples import mean_tokens
 from nerfconsole.store.series import watched_series
+from nerfconsole.store.usage import add_extra_usage, run_usage, spent_since, unpriced_tokens_since
 from nerfconsole.text import counted, dollars
 
 _CHARACTERS_PER_TOKEN = 4
@@ -80,27 +83,65 @@ def _assumed_output(model: Model, item: Item) -> int:
     return min(cap, _ASSUMED_OUTPUT_TOKENS)
 
 
+def is_billed(model: Model) -> bool:
+    """Whether its tokens may cost money. A subscription's CLI uses quota instead."""
+    return not is_free(model) and preset_of(model.provider).kind is not Kind.CLI
+
+
+def unknown_price_notice(model: Model, caps: Caps) -> str:
+    return (
+        f"{model.name}: its price is unknown, so it is held to {caps.run_tokens:,} tokens a run and"
+        f" {caps.month_tokens:,} a month, and not to the dollar caps.\n"
+        "Set price_input and price_output in config.toml to have those apply."
+    )
+
+
 class Budget:
-    """Checked before each request, so a cap can be passed only by the requests in flight."""
+    """Checked before each attempt, so a cap can be passed only by the requests in flight."""
 
     def __init__(
         self, store: Store, model: Model, run: Run, caps: Caps, clock: Callable[[], datetime]
     ) -> None:
-        self.spent = run.summary.cost_usd
-        self._store, self._model, self._caps, self._clock = store, model, caps, clock
+        used = run_usage(store, run.id)
+        self.spent, self._tokens = used.cost_usd, used.tokens
+        self._model, self._run, self._caps, self._clock = model, run, caps, clock
         self._free = is_free(model)
-        self._tokens = float(tokens_used(store, run.id))
-        self._month = 0.0
-        self._counted_at = -_RECOUNT_SECONDS
+        # Asking for a price also loads the table, which must not happen while requests are timed.
+        self._unpriced = cost(model, Reply(input_tokens=1, output_tokens=1)) is None and is_billed(
+            model
+        )
+        self._earlier_tokens = 0.0
+        if self._unpriced:
+            self._earlier_tokens = unpriced_tokens_since(
+                store, model.name, self._month_began(), run.id
+            )
+        self._extras: deque[tuple[float, float]] = deque()  # tokens and dollars, not yet stored
+        self._spent_elsewhere, self._recount_at = 0.0, 0.0
+        self.synchronise(store)
 
-    def charge(self, item: Item, reply: Reply) -> None:
-        # A server that reports no usage must still meet the token cap.
+    def charge(self, item: Item, reply: Reply, *, stored: bool = False) -> None:
+        """`stored` says that it becomes a sample, which holds whatever the server counted."""
         written = len(reply.text) + len(reply.reasoning or "")
-        self._tokens += reply.input_tokens or _prompt_tokens(self._model, item)
-        self._tokens += reply.output_tokens or written / _CHARACTERS_PER_TOKEN
-        if reply.cost_usd is not None:
-            self.spent = (self.spent or 0) + reply.cost_usd
-            self._month += reply.cost_usd
+        inputs = reply.input_tokens or round(_prompt_tokens(self._model, item))
+        outputs = reply.output_tokens or round(written / _CHARACTERS_PER_TOKEN)
+        tokens, usd = inputs + outputs, reply.cost_usd
+        if usd is None:
+            usd = cost(self._model, replace(reply, input_tokens=inputs, output_tokens=outputs)) or 0
+        self._tokens += tokens
+        self.spent += usd
+        if stored:
+            tokens -= (reply.input_tokens or 0) + (reply.output_tokens or 0)
+            usd -= reply.cost_usd or 0
+        if tokens or usd:
+            self._extras.append((tokens, usd))
+
+    def synchronise(self, store: Store) -> None:
+        """Stores the usage that no sample shows, and reads what other runs have spent."""
+        while self._extras:
+            add_extra_usage(store, self._run.id, *self._extras.popleft())
+        if not self._free and time.monotonic() >= self._recount_at:
+            self._spent_elsewhere = spent_since(store, self._month_began(), but_run=self._run.id)
+            self._recount_at = time.monotonic() + _RECOUNT_SECONDS
 
     def exhausted(self) -> str | None:
         """The message for the cap that has been reached, if one has."""
@@ -109,20 +150,21 @@ class Budget:
             return self._reached(f"{caps.run_tokens:,} tokens a run", "run_tokens")
         if self._free:
             return None
-        if (self.spent or 0) >= caps.run_usd:
+        if self.spent >= caps.run_usd:
             return self._reached(f"{dollars(caps.run_usd)} a run", "run_usd")
-        if self._month_spent() >= caps.month_usd:
+        if self.spent + self._spent_elsewhere >= caps.month_usd:
             return self._reached(f"{dollars(caps.month_usd)} a month", "month_usd")
+        unpriced = self._unpriced and not self.spent
+        if unpriced and self._tokens + self._earlier_tokens >= caps.month_tokens:
+            cap = f"{caps.month_tokens:,} tokens a month for a model with no known price"
+            return self._reached(cap, "month_tokens")
         return None
 
-    def _month_spent(self) -> float:
-        if time.monotonic() - self._counted_at >= _RECOUNT_SECONDS:
-            first = self._clock().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
-            self._month, self._counted_at = spent_since(self._store, first), time.monotonic()
-        return self._month
+    def _month_began(self) -> datetime:
+        return self._clock().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
 
     def _reached(self, cap: str, key: str) -> str:
         return (
             f"Stopped at the cap of {cap}; the samples so far are kept.\n"
-            f"Raise {key} under [caps] in {self._store.home.config_file.name} and run again."
+            f"Raise {key} under [caps] in config.toml and run again."
         )

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 
-from msgspec.structs import replace
-
 from nerfconsole.config import Caps
 from nerfconsole.graders.grading import GRADER_VERSION
 from nerfconsole.panels.freeze import content_hash
@@ -18,11 +16,18 @@ from nerfconsole.runner.budget import Budget
 from nerfconsole.runner.lifecycle import INTERRUPTED, close_run, open_run
 from nerfconsole.runner.locks import model_lock
 from nerfconsole.runner.regrade import regrade_series
+from nerfconsole.runner.requests import builder_for
 from nerfconsole.runner.sampling import Sampler
-from nerfconsole.runner.series import series_settings
+from nerfconsole.runner.series import series_settings, with_usual_host
+from nerfconsole.runner.store_thread import StoreThread
 from nerfconsole.store.connection import Store, StoreError
 from nerfconsole.store.panels import save_panel
-from nerfconsole.store.runs import accepted_run, first_answered_run, get_run
+from nerfconsole.store.runs import (
+    accepted_run,
+    first_answered_run,
+    get_run,
+    unfinished_runs,
+)
 from nerfconsole.store.samples import commonest_error
 from nerfconsole.store.series import ensure_series, watched_series
 
@@ -42,36 +47,46 @@ async def execute(
 ) -> Run:
     """Returns the ended run. Its `error` says why, if it stopped or nothing was answered."""
     check_model(model)
-    caps = caps or store.home.config().caps
+    limits, planned = caps or store.home.config().caps, len(panel.items) * repeats
+    setup, sampler, error = None, None, None
+
+    def begin(store: Store) -> Run:
+        return open_run(
+            store, series, kind=kind, label=label, planned=planned, setup=setup, now=clock()
+        )
+
+    def prepare(store: Store) -> Sampler:
+        items = list(corrected_items(store, panel).values())
+        requests = builder_for(store, model, panel.hash, watched=kind is RunKind.WATCH)
+        budget, usual = Budget(store, model, run, limits, clock), _usual_model(store, model, series)
+        return Sampler(store, model, run, items, requests, budget, usual, clock)
+
+    def end(store: Store) -> Run:
+        if sampler:
+            sampler.commit(store)
+        return _end(store, run, error, clock())
+
     async with AsyncExitStack() as stack:
         stack.enter_context(model_lock(store.home, model.name))
-        series = _series(store, model, panel, clock())
-        usual = _first_run(store, series)
-        setup, error = None, None
+        thread = stack.enter_context(StoreThread(store))
+        series = await thread.call(lambda store: _series(store, model, panel, clock()))
         try:
             if provider is None:
-                pinned = replace(model, host=model.host or (usual.summary.host if usual else None))
-                provider = open_provider(pinned, store.home)
+                provider = await thread.call(lambda store: _connect(store, model, panel))
                 stack.push_async_callback(provider.aclose)
             setup = await provider.setup()
         except Fault as fault:
             error = str(fault)
-        planned = len(panel.items) * repeats
-        run = open_run(
-            store, series, kind=kind, label=label, planned=planned, setup=setup, now=clock()
-        )
-        if provider and setup:
-            normal = accepted_run(store, series.id) or usual
-            usual_model = (normal.summary.served_model or model.model_id) if normal else None
-            budget = Budget(store, model, run, caps, clock)
-            sampler = Sampler(store, model, run, provider, budget, usual_model, clock, progress)
-            try:
-                error = await sampler.fill(list(corrected_items(store, panel).values()), repeats)
-            except BaseException:
-                with suppress(StoreError):  # on a full disk, the next run finds this one dead
-                    _end(store, run, INTERRUPTED, clock())
-                raise
-        return _end(store, run, error, clock())
+        try:
+            run = await thread.call(begin)
+            if provider and setup:
+                sampler = await thread.call(prepare)
+                error = await sampler.fill(provider, thread, progress)
+            return await thread.call(end)
+        except BaseException:
+            with suppress(StoreError):  # on a full disk, the next run finds this one dead
+                thread.wait_for(lambda store: _interrupt(store, model, sampler, clock()))
+            raise
 
 
 def _series(store: Store, model: Model, panel: Panel, now: datetime) -> Series:
@@ -91,15 +106,31 @@ def _series(store: Store, model: Model, panel: Panel, now: datetime) -> Series:
     return series
 
 
-def _first_run(store: Store, series: Series) -> Run | None:
-    """Who served the series' first run. A probe, with no watch runs, borrows its model's."""
-    relatives = [
-        other
-        for other in watched_series(store, series.model)
-        if {**other.settings, "panel": series.panel} == series.settings
+def _connect(store: Store, model: Model, panel: Panel) -> Provider:
+    return open_provider(with_usual_host(store, model, panel.hash), store.home)
+
+
+def _usual_model(store: Store, model: Model, series: Series) -> str | None:
+    """Who served the accepted run, or else the first. A probe borrows its model's watch runs."""
+    watched = watched_series(store, model.name)
+    alike = [
+        other for other in watched if other.settings | {"panel": series.panel} == series.settings
     ]
-    own = [other for other in relatives if other.id == series.id]
-    return next((first_answered_run(store, other.id) for other in own or relatives), None)
+    # A watched series has run by now, so it is among them, and learns its own usual model.
+    for other in [other for other in alike if other.id == series.id] or alike:
+        if run := accepted_run(store, other.id) or first_answered_run(store, other.id):
+            return run.summary.served_model or model.model_id
+    return None
+
+
+def _interrupt(store: Store, model: Model, sampler: Sampler | None, now: datetime) -> None:
+    try:
+        if sampler:
+            sampler.commit(store)
+    finally:
+        for run in unfinished_runs(store, model.name):
+            if run.status is RunStatus.RUNNING:
+                _end(store, run, INTERRUPTED, now)
 
 
 def _end(store: Store, run: Run, error: str | None, now: datetime) -> Run:

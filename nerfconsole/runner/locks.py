@@ -18,13 +18,13 @@ class AlreadyRunningError(NerfError):
 
 
 @contextmanager
-def model_lock(home: Home, name: str) -> Iterator[None]:
+def model_lock(home: Home, name: str, patience: float = _PATIENCE) -> Iterator[None]:
     """Re-entrant within one task, so that work of many runs can hold it from first to last."""
     path = _file(home, name, "lock")
     if path in _held.get():
         yield
         return
-    with _file_lock(path, _PATIENCE) as won:
+    with _file_lock(path, patience) as won:
         if not won:
             raise AlreadyRunningError(
                 f"{name} is already running. Wait for that run, or cancel it in the console."
@@ -40,6 +40,14 @@ def model_lock(home: Home, name: str) -> Iterator[None]:
 def is_running(home: Home, name: str) -> bool:
     with _file_lock(_file(home, name, "lock"), 0) as won:
         return not won
+
+
+async def wait_if_running(home: Home, name: str) -> None:
+    """A lock's patience, spent without holding up the requests of other models."""
+    from asyncio import sleep  # slow to import, and `status` needs only `is_running`
+
+    if is_running(home, name):
+        await sleep(_PATIENCE)
 
 
 def cancel(home: Home, name: str) -> None:

@@ -1,42 +1,132 @@
-"""Turns items into requests."""
+"""Turns items into requests, in the form that the endpoint has been found to take."""
 
+import logging
+import re
+from collections.abc import Callable
+
+from msgspec import to_builtins
 from msgspec.structs import replace
 
-from nerfconsole.providers.base import Request, RequestSettings
-from nerfconsole.providers.presets import preset_of, reasons, supports
-from nerfconsole.records import Item, Model
+from nerfconsole.providers.adapting import after_rejection, shows_reasoning, used_up_by_reasoning
+from nerfconsole.providers.base import Fault, Provider, Request, RequestSettings
+from nerfconsole.providers.presets import preset_of
+from nerfconsole.records import Adaptations, Item, Model, Outcome, Reply, RunStatus, Series
+from nerfconsole.runner.series import related_series
+from nerfconsole.store.connection import Store
+from nerfconsole.store.runs import every_run
+
+log = logging.getLogger(__name__)
+
+Charge = Callable[[Item, Reply], None]  # takes a paid attempt that gives no sample
 
 _DEFAULT_TIMEOUT = 600.0
+_MOST_FORMS = 8  # that are tried for one item
+_KEPT = "This series keeps its requests as they were. Add the model under a new --name to adapt."
+# Release 0.1 took these ids to reason. Only its series are asked by this list: never change it.
+_LEGACY_REASONERS = re.compile(
+    r"(?:^|[/.:])(?:o[1-9]\b|gpt-[5-9]|gpt-oss|gemini-(?:2\.5|[3-9]|[a-z-]+-latest)|grok-[4-9]"
+    r"|claude-[a-z]+-[5-9]|deepseek-(?:r1|reasoner|v[4-9])|qwq|magistral)|thinking",
+    re.IGNORECASE,
+)
 
 
 class RequestBuilder:
     """Resolves a model's settings once, for all the requests of a run."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(
+        self, model: Model, adaptations: Adaptations | None = None, *, may_adapt: bool = True
+    ) -> None:
+        self.adaptations = adaptations or Adaptations()
+        self._model, self._may_adapt = model, may_adapt
+        self._preset = preset_of(model.provider)
         self._settings = RequestSettings(
             system=model.system,
             temperature=model.temperature,
+            top_p=model.top_p,
             effort=model.effort,
             max_tokens=model.max_tokens,
-            logprobs=supports(model, "logprobs"),
+            logprobs=self._preset.logprobs,
+            stream=model.stream,
+            extra_body=model.extra_body or {},
             timeout=model.timeout or _DEFAULT_TIMEOUT,
         )
-        self._reasons = reasons(model)
-        self._least_cap = preset_of(model.provider).least_cap
 
-    def request(self, item: Item) -> Request:
-        usual = self._settings
+    def request(self, item: Item, form: Adaptations | None = None) -> Request:
+        usual, form = self._settings, form or self.adaptations
         # The two system prompts go as one, since many chat templates take no second.
         prompts = [message.content for message in item.messages if message.role == "system"]
         system = "\n\n".join(filter(None, [usual.system, *prompts])) or None
-        cap = usual.max_tokens
         # Reasoning counts against the cap, so an item's cut would end it before the first word.
-        if item.max_tokens is not None and not self._reasons:
-            cap = max(item.max_tokens, self._least_cap)
-        logprobs = item.logprobs and usual.logprobs
+        # Nor would the first token, which logprobs describe, be the answer's.
+        reasons = form.reasons or usual.effort not in (None, "none")
+        cap = usual.max_tokens
+        if item.max_tokens is not None and not reasons:
+            cap = max(item.max_tokens, form.least_cap or self._preset.least_cap)
+        logprobs = item.logprobs and usual.logprobs and not (reasons or form.no_logprobs)
+        stream = usual.stream and not form.no_stream
         return Request(
             messages=tuple(message for message in item.messages if message.role != "system"),
             tools=item.tools,
-            settings=replace(usual, system=system, max_tokens=cap, logprobs=logprobs),
+            settings=replace(
+                usual, system=system, max_tokens=cap, logprobs=logprobs, stream=stream
+            ),
+            adaptations=form,
             answer_key=item,
         )
+
+    async def ask(self, provider: Provider, item: Item, charge: Charge) -> Reply:
+        """Sends another form where the endpoint calls for one. Any other fault is raised."""
+        form, forms_left = self.adaptations, _MOST_FORMS
+        while True:
+            request, forms_left = self.request(item, form), forms_left - 1
+            try:
+                reply = await provider.ask(request)
+            except Fault as fault:
+                if fault.partial:
+                    charge(item, fault.partial)
+                form = after_rejection(self._model, request, fault.rejection)
+                if form == request.adaptations or forms_left <= 0:
+                    raise
+                if not self._may_adapt:
+                    raise Fault(fault.kind, f"{str(fault).splitlines()[0]}\n{_KEPT}") from None
+            else:
+                log.debug("%s: %s", self._model.name, reply)
+                if not self._may_adapt:
+                    return reply
+                if not used_up_by_reasoning(self._model, request, reply):
+                    self._remember(replace(form, reasons=form.reasons or shows_reasoning(reply)))
+                    return reply
+                charge(item, reply)
+                form = replace(form, reasons=True)
+            log.debug("%s: asking again with %s", self._model.name, to_builtins(form))
+
+    def _remember(self, form: Adaptations) -> None:
+        """Only a form that has worked. Requests in flight may each have learnt something."""
+        if form != self.adaptations:
+            self.adaptations = replace(self.adaptations, **to_builtins(form))
+
+
+def builder_for(
+    store: Store, model: Model, panel_hash: str | None, *, watched: bool
+) -> RequestBuilder:
+    """A series adapts until it has one usable run. From then on, its requests never change."""
+    own, others = related_series(store, model, panel_hash)
+    adaptations = adaptations_of(store, own) if own else None
+    if adaptations is None:
+        learnt = next((series.adaptations for series in others if series.adaptations), None)
+        # A probe is set beside its model's history, so it is counted in the same way.
+        adaptations = replace(learnt, legacy=False) if learnt and watched else learnt
+    runs = every_run(store, own.id) if own else ()
+    fixed = any(run.usable and run.status is not RunStatus.STOPPED for run in runs)
+    return RequestBuilder(model, adaptations, may_adapt=not fixed)
+
+
+def adaptations_of(store: Store, series: Series) -> Adaptations | None:
+    """None for a series that no model has answered yet."""
+    if series.adaptations is not None:
+        return series.adaptations
+    summaries = (run.summary for run in every_run(store, series.id))
+    if not any(summary.samples > summary.outcomes[Outcome.ERROR] for summary in summaries):
+        return None
+    by_name = _LEGACY_REASONERS.search(str(series.settings.get("model_id")))
+    return Adaptations(legacy=True, reasons=bool(by_name) and "effort" not in series.settings)

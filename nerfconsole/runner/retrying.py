@@ -10,8 +10,10 @@ from contextlib import asynccontextmanager, suppress
 
 from msgspec import Struct
 
-from nerfconsole.providers.base import Fault, FaultKind, Provider, Request
-from nerfconsole.records import Reply
+from nerfconsole.providers.base import Fault, FaultKind, Provider
+from nerfconsole.records import Item, Reply
+from nerfconsole.runner.budget import Budget
+from nerfconsole.runner.requests import RequestBuilder
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +38,11 @@ class Answered(Struct, frozen=True):
 class Asker:
     """Asks for all of a run's workers. Once stopped, it lets requests in flight finish."""
 
-    def __init__(self, provider: Provider, concurrency: int) -> None:
+    def __init__(
+        self, provider: Provider, requests: RequestBuilder, budget: Budget, concurrency: int
+    ) -> None:
         self.stop_reason: str | None = None
-        self._provider = provider
+        self._provider, self._requests, self._budget = provider, requests, budget
         self._throttle = Throttle(concurrency)
         self._stopped = asyncio.Event()
         self._replied = False
@@ -49,37 +53,40 @@ class Asker:
         self.stop_reason = self.stop_reason or reason
         self._stopped.set()
 
-    async def ask(self, request: Request) -> Answered | None:
+    async def ask(self, item: Item) -> Answered | None:
         """None when the run stopped first: the item stays missing, and a resume asks it."""
         faults: Counter[FaultKind] = Counter()
         while True:
             try:
-                reply = await self._attempt(request)
+                reply = await self._attempt(item)
             except Fault as fault:
                 faults[fault.kind] += 1
                 log.debug("attempt %d failed: %s", faults.total(), fault)
                 if fault.kind is FaultKind.ITEM:
                     return Answered(None, faults.total(), str(fault))
-                if faults[fault.kind] >= self._attempts_for(fault.kind):
+                too_long = (fault.retry_after or 0) > _LONGEST_WAIT
+                if faults[fault.kind] >= self._attempts_for(fault.kind) and not too_long:
                     return self._give_up(fault, faults.total())
                 await self._back_off(fault, faults[fault.kind])
             else:
                 return Answered(reply, faults.total() + 1) if reply else None
 
-    async def _attempt(self, request: Request) -> Reply | None:
+    async def _attempt(self, item: Item) -> Reply | None:
         async with self._throttle.slot():
             while self._throttle.pause and not self.stop_reason:
                 await self._sleep(self._throttle.pause)
+            if reached := self._budget.exhausted():
+                self.stop(reached)
             if self.stop_reason:
                 return None
+            sent_at = time.monotonic()
             try:
-                reply = await self._provider.ask(request)
+                reply = await self._requests.ask(self._provider, item, self._budget.charge)
             except Fault as fault:
                 if fault.kind is FaultKind.RATE_LIMIT:
-                    self._throttle.slow_down(fault.retry_after or 0)
+                    self._throttle.slow_down(sent_at, fault.retry_after or 0)
                 raise
             self._throttle.speed_up()
-        log.debug("%s", reply)
         self._replied, self._last_reply, self._failed_in_a_row = True, time.monotonic(), 0
         return reply
 
@@ -98,7 +105,10 @@ class Asker:
             await self._sleep(fault.retry_after + backoff / 10)
         else:
             minutes = fault.retry_after / 60
-            self.stop(f"{fault}\nThe provider asks for a wait of {minutes:,.0f} min. Run it later.")
+            wait = f"{minutes:,.0f} min" if minutes <= 24 * 60 else "more than a day"
+            self._stop_for(
+                fault, f"It asks for a wait of {wait}, so the run stopped. Run it later."
+            )
 
     def _give_up(self, fault: Fault, attempts: int) -> Answered | None:
         if fault.kind in (FaultKind.FATAL, FaultKind.UNREACHABLE):
@@ -109,8 +119,11 @@ class Asker:
         if (self._replied and self._failed_in_a_row >= _LONG_OUTAGE) or (
             silent and self._failed_in_a_row >= _OUTAGE
         ):
-            self.stop(f"{fault}\nThe provider keeps failing. Run again later to resume.")
+            self._stop_for(fault, "The provider keeps failing. Run again later to resume.")
         return Answered(None, attempts, str(fault))
+
+    def _stop_for(self, fault: Fault, step: str) -> None:
+        self.stop(f"{str(fault).splitlines()[0]}\n{step}")
 
     async def _sleep(self, seconds: float) -> None:
         log.debug("waiting %.2f s before the next attempt", seconds)
@@ -125,7 +138,7 @@ class Throttle:
         self._most = most
         self._limit = float(most)
         self._in_flight = 0
-        self._paused_until = 0.0
+        self._paused_until = self._halved_at = 0.0
         self._freed = asyncio.Event()
 
     @property
@@ -145,9 +158,10 @@ class Throttle:
             self._in_flight -= 1
             self._freed.set()
 
-    def slow_down(self, pause: float) -> None:
+    def slow_down(self, sent_at: float, pause: float) -> None:
         """A rate limit covers the whole key, so the wait that it names applies to every request."""
-        self._limit = max(1.0, self._limit / 2)
+        if sent_at >= self._halved_at:  # requests that were already in flight are the same burst
+            self._limit, self._halved_at = max(1.0, self._limit / 2), time.monotonic()
         self._paused_until = max(self._paused_until, time.monotonic() + pause)
 
     def speed_up(self) -> None:

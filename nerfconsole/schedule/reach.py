@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from nerfconsole.config import Config
+from nerfconsole.config import Config, header_variables
 from nerfconsole.providers import keys
 from nerfconsole.providers.presets import PRESETS, Kind
 from nerfconsole.records import Model
@@ -65,15 +65,20 @@ def _about_model(model: Model, plan: Schedule) -> Iterator[str]:
         if os.environ.get(login := _CLI_LOGINS.get(model.provider, "")):
             yield f"{_unseen(login, plan)} Log in with `{preset.title}` itself."
     else:
-        yield from _about_key(model, plan)
+        if (variable := keys.key_variable(model)) and (
+            keys.needs_key(model) or keys.locate_key(model)
+        ):
+            yield from _about_key(variable, keys.locate_key(model), keys.key_name(model), plan)
+        for variable in header_variables(model):
+            yield from _about_key(variable, keys.locate_variable(variable), variable, plan)
 
 
-def _about_key(model: Model, plan: Schedule) -> Iterator[str]:
-    key, variable = keys.locate_key(model), keys.key_variable(model)
-    step = f"Store the key with `nerfconsole key set {keys.key_name(model)}`."
-    if key is None or variable is None:
-        if keys.needs_key(model):
-            yield f"Scheduled runs will find no key: {variable} is not in the keyring. {step}"
+def _about_key(
+    variable: str, key: keys.KeyLocation | None, name: str, plan: Schedule
+) -> Iterator[str]:
+    step = f"Store the key with `nerfconsole key set {name}`."
+    if key is None:
+        yield f"Scheduled runs will find no key: {variable} is not in the keyring. {step}"
     elif key.source == "environment" and not keys.stored_key(variable):
         yield f"{_unseen(key.variable, plan)} {step}"
     elif plan.scheduler == "cron":

@@ -11,7 +11,7 @@ from nerfconsole.store.connection import Store
 from nerfconsole.store.format import as_json, stamp
 from nerfconsole.store.series import ensure_model
 
-Kind = Literal["opened", "recovered", "withdrawn", "accepted", "failing"]
+Kind = Literal["opened", "worsened", "recovered", "withdrawn", "accepted", "failing"]
 
 _SELECT = "SELECT id, model, key, kind, time, text, failure FROM alerts"
 # A row of this kind is no alert: it counts one failed scheduled run, until one succeeds.

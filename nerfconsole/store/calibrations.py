@@ -8,6 +8,7 @@ from msgspec import Struct
 from nerfconsole.store.connection import Store
 from nerfconsole.store.format import as_json, stamp
 from nerfconsole.store.series import ensure_model
+from nerfconsole.store.usage import Usage, usage_where
 
 _ITS_RUNS = "runs.model = ? AND kind = 'calibrate' AND label LIKE ? || '%'"
 
@@ -40,12 +41,6 @@ class Calibration(Struct, frozen=True, kw_only=True):
     cost_usd: float | None
     error: str | None
     result: Calibrated | None
-
-
-class Usage(Struct, frozen=True):
-    requests: int
-    cost_usd: float
-    tokens: float
 
 
 def step_label(calibration: int, step: str = "") -> str:
@@ -118,18 +113,8 @@ def complete_step(store: Store, model: str, label: str) -> int | None:
 
 def used_before(store: Store, model: str, calibration: int, label: str) -> Usage:
     """By the whole calibration, apart from the unfinished run of this step."""
-    # As in a run, text stands in for the tokens that a server does not count.
-    [usage] = store.rows(
-        "SELECT count(*), total(samples.cost_usd),"
-        " total(coalesce(input_tokens, (outcome != 'error') * length(question) / 4))"
-        " + total(coalesce(output_tokens, length(text) / 4))"
-        " FROM runs JOIN series ON series.id = series JOIN samples ON run = runs.id"
-        " JOIN items ON items.panel = series.panel AND items.id = item"
-        " LEFT JOIN replies ON sample = samples.id"
-        f" WHERE {_ITS_RUNS} AND (label != ? OR status = 'partial')",
-        *(model, step_label(calibration), label),
-    )
-    return Usage(*usage)
+    earlier = f"{_ITS_RUNS} AND (label != ? OR status = 'partial')"
+    return usage_where(store, earlier, model, step_label(calibration), label)
 
 
 def _calibration(store: Store, where: str, *values: object) -> Calibration | None:

@@ -22,7 +22,7 @@ class Store:
     """One connection, for one thread. `durable=False` skips the disk flush on each commit."""
 
     def __init__(self, home: Home, *, durable: bool = True) -> None:
-        self.home = home
+        self.home, self.durable = home, durable
         home.folder()
         if not home.store_file.exists():
             home.store_file.touch(mode=0o600)

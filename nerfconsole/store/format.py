@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import msgspec
 
 APPLICATION_ID = 0x4E455246  # "NERF"
-FORMAT_VERSION = 1  # the user_version that the last migration sets
+FORMAT_VERSION = 2  # the user_version that the last migration sets
 
 
 def stamp(time: datetime) -> str:

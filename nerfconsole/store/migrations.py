@@ -182,6 +182,22 @@ def m001_first_schema(db: Database) -> None:
     db.execute("PRAGMA user_version = 1")
 
 
+_SECOND_SCHEMA = """
+ALTER TABLE series ADD COLUMN adaptations TEXT;
+
+ALTER TABLE runs ADD COLUMN extra_tokens INTEGER NOT NULL DEFAULT 0;
+
+ALTER TABLE runs ADD COLUMN extra_usd REAL NOT NULL DEFAULT 0;
+"""
+
+
+@migrations()
+def m002_second_schema(db: Database) -> None:
+    for statement in _SECOND_SCHEMA.split("\n\n"):
+        db.execute(statement)
+    db.execute("PRAGMA user_version = 2")
+
+
 def migrate(path: str) -> None:
     db = Database(path)
     try:

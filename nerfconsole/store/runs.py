@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from statistics import median
 
@@ -138,18 +138,6 @@ def unfinished_runs(store: Store, model: str) -> list[Run]:
     )
 
 
-def spent_since(store: Store, since: datetime, model: str | None = None) -> float:
-    """Dollars known to have been spent from this store. Imported runs were paid elsewhere."""
-    return float(
-        store.value(
-            "SELECT total(CASE WHEN status = 'running'"
-            " THEN (SELECT total(cost_usd) FROM samples WHERE run = runs.id) ELSE cost_usd END)"
-            " FROM runs WHERE NOT imported AND started_at >= ? AND coalesce(model = ?, 1)",
-            *(stamp(since), model),
-        )
-    )
-
-
 def _runs(store: Store, clauses: str, *values: object) -> list[Run]:
     return [_run(store, row) for row in store.rows(f"{_SELECT} {clauses}", *values)]
 
@@ -221,3 +209,18 @@ def _commonest(values: Iterable[str | None]) -> str | None:
 def run_ids(store: Store, series: int) -> list[int]:
     """The series' runs of every kind."""
     return [run for (run,) in store.rows("SELECT id FROM runs WHERE series = ?", series)]
+
+
+def every_run(store: Store, series: int) -> Iterator[Run]:
+    """A series' runs of all kinds, oldest first. Each is read only when it is reached."""
+    ids = store.rows("SELECT id FROM runs WHERE series = ? ORDER BY started_at, id", series)
+    return (get_run(store, run) for (run,) in ids)
+
+
+def latest_run_ids(store: Store, series: int, count: int) -> list[int]:
+    """Of the runs of any kind that hold samples."""
+    latest = (
+        "SELECT id FROM runs WHERE series = ? AND EXISTS"
+        " (SELECT 1 FROM samples WHERE run = runs.id) ORDER BY started_at DESC, id DESC LIMIT ?"
+    )
+    return [run for (run,) in store.rows(latest, series, count)]

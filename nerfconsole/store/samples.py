@@ -70,11 +70,6 @@ def asked(store: Store, run: int) -> set[tuple[str, int]]:
     return set(store.rows("SELECT item, repeat FROM samples WHERE run = ?", run))
 
 
-def tokens_used(store: Store, run: int) -> int:
-    used = "SELECT total(input_tokens) + total(output_tokens) FROM samples WHERE run = ?"
-    return int(store.value(used, run))
-
-
 def mean_tokens(store: Store, run: int) -> tuple[float, float] | None:
     """Input and output tokens per sample, when the provider counted them."""
     [means] = store.rows(

@@ -5,12 +5,13 @@ from typing import Any
 
 import msgspec
 
-from nerfconsole.records import Series, Verdict
+from nerfconsole.records import Adaptations, Series, Verdict
 from nerfconsole.store.connection import Row, Store
 from nerfconsole.store.format import as_json, stamp
 
 _SELECT = (
-    "SELECT id, model, key, panel, settings, rule, grader_version, imported, created_at FROM series"
+    "SELECT id, model, key, panel, settings, rule, grader_version, imported, created_at,"
+    " adaptations FROM series"
 )
 
 
@@ -66,6 +67,15 @@ def watched_series(store: Store, model: str) -> list[Series]:
     return [_series(row) for row in rows]
 
 
+def model_series(store: Store, model: str) -> list[Series]:
+    """All the model's series, those of probes and calibrations too, the newest first."""
+    return [_series(r) for r in store.rows(f"{_SELECT} WHERE model = ? ORDER BY id DESC", model)]
+
+
+def set_adaptations(store: Store, series: int, adaptations: Adaptations) -> None:
+    store.write("UPDATE series SET adaptations = ? WHERE id = ?", as_json(adaptations), series)
+
+
 def record_rule(store: Store, series: int, rule: dict[str, Any]) -> None:
     """Only the first call counts: a rule chosen after seeing the data would prove nothing."""
     store.write("UPDATE series SET rule = ? WHERE id = ? AND rule IS NULL", as_json(rule), series)
@@ -86,7 +96,7 @@ def set_current_verdict(store: Store, series: int, verdict: Verdict) -> None:
 
 
 def _series(row: Row) -> Series:
-    series, model, key, panel, settings, rule, grader_version, imported, created_at = row
+    series, model, key, panel, settings, rule, grader_version, imported, created_at, learnt = row
     return Series(
         id=series,
         model=model,
@@ -97,6 +107,7 @@ def _series(row: Row) -> Series:
         grader_version=grader_version,
         imported=bool(imported),
         created_at=datetime.fromisoformat(created_at),
+        adaptations=msgspec.json.decode(learnt, type=Adaptations) if learnt else None,
     )
 
 

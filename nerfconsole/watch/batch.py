@@ -3,16 +3,21 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from nerfconsole.alerts.events import raise_alerts, raise_failure
 from nerfconsole.config import Config
-from nerfconsole.errors import InputError
+from nerfconsole.errors import InputError, NerfError
 from nerfconsole.panels.library import load_panel
-from nerfconsole.providers.presets import check_model, default_concurrency, endpoint
-from nerfconsole.records import Model, Panel, Progress, Run
+from nerfconsole.providers.presets import check_model, default_concurrency, endpoint, preset_of
+from nerfconsole.records import Model, Outcome, Panel, Progress, Run
+from nerfconsole.runner.budget import is_billed, unknown_price_notice
 from nerfconsole.runner.execute import execute
-from nerfconsole.runner.locks import AlreadyRunningError, model_lock
-from nerfconsole.store.connection import Store
+from nerfconsole.runner.locks import AlreadyRunningError, model_lock, wait_if_running
+from nerfconsole.store.connection import Store, StoreError
+from nerfconsole.store.samples import run_samples
+
+_LONGEST_ITEM_CUT = 64  # a reply that ends sooner was cut on purpose, by its item
 
 
 class RunBatch:
@@ -27,6 +32,7 @@ class RunBatch:
         self.runs: list[Run] = []
         self.failures: list[str] = []
         self.warnings: list[str] = []
+        self._bug: Exception | None = None  # raised once the other models have run
         self.work: list[tuple[Model, Panel]] = []
         for name in dict.fromkeys(names or config.models):
             self._plan(config.model(name))
@@ -38,6 +44,8 @@ class RunBatch:
                     await self._run_model(model, panel, times, progress_for(model.name))
                 except AlreadyRunningError as refusal:
                     self.failures.append(str(refusal))
+                except Exception as error:
+                    await self._note_failure(model, error)
 
         # Models run side by side, so that a control sees the same moment. Those that share a
         # local server or a CLI take turns, or each would be measured under the other's load.
@@ -47,6 +55,8 @@ class RunBatch:
             route = ("route", endpoint(model) or model.provider) if shared else ("own", model.name)
             queues[route].append((model, panel))
         await asyncio.gather(*map(in_turn, queues.values()))
+        if self._bug:
+            raise self._bug
 
     def _plan(self, model: Model) -> None:
         try:
@@ -62,16 +72,53 @@ class RunBatch:
 
     async def _run_model(self, model: Model, panel: Panel, times: int, progress: Progress) -> None:
         caps = self._config.caps
-        with model_lock(self._store.home, model.name):
+        await wait_if_running(self._store.home, model.name)
+        with model_lock(self._store.home, model.name, patience=0.05):
             for _ in range(times):
                 run = await execute(self._store, model, panel, progress=progress, caps=caps)
                 self.runs.append(run)
                 # In a thread: a slow webhook must not show up in other models' latencies.
-                self.warnings += await asyncio.to_thread(self._alert, run)
+                self.warnings.extend(await asyncio.to_thread(self._review, model, run))
                 if run.error:
                     self.failures.append(f"{model.name}: {run.error}")
                     return
 
-    def _alert(self, run: Run) -> list[str]:
+    def _review(self, model: Model, run: Run) -> list[str]:
         with Store(self._store.home) as store:
-            return raise_alerts(store, self._config, run, scheduled=self._scheduled)
+            warnings = raise_alerts(store, self._config, run, scheduled=self._scheduled)
+            if model.max_tokens is None and "max_tokens" in preset_of(model.provider).settings:
+                warnings += _about_truncation(store, run)
+        answered = run.summary.samples > run.summary.outcomes[Outcome.ERROR]
+        if answered and run.summary.cost_usd is None and is_billed(model):
+            warnings.append(unknown_price_notice(model, self._config.caps))
+        return warnings
+
+    async def _note_failure(self, model: Model, error: Exception) -> None:
+        if isinstance(error, NerfError | OSError):
+            cause = str(error)
+            self.failures.append(f"{model.name}: {cause}")
+        else:
+            cause, self._bug = f"nerfconsole hit a bug ({type(error).__name__}).", error
+
+        def alert() -> list[str]:
+            with suppress(StoreError), Store(self._store.home) as store:
+                return raise_failure(store, self._config, model.name, cause)
+            return []
+
+        if self._scheduled:
+            self.warnings.extend(await asyncio.to_thread(alert))
+
+
+def _about_truncation(store: Store, run: Run) -> list[str]:
+    """With no cap sent, a server applies one of its own: Groq's is 2,048 tokens."""
+    if not run.summary.outcomes[Outcome.TRUNCATED]:
+        return []
+    samples = run_samples(store, run.id, text=False)
+    lengths = [s.reply.output_tokens or 0 for s in samples if s.outcome is Outcome.TRUNCATED]
+    if 0 < max(lengths) <= _LONGEST_ITEM_CUT:
+        return []
+    at = f", at up to {max(lengths):,} tokens" if max(lengths) else ""
+    return [
+        f"{run.model}: a default limit cut off {len(lengths):,} of its replies{at}.\n"
+        "Set max_tokens to allow more, or raise a local server's context size."
+    ]

@@ -1,4 +1,4 @@
-"""Finds what would make the next run fail, without asking any model anything."""
+"""Finds what would make the next run fail. It asks no model anything, unless told to call."""
 
 import asyncio
 import difflib
@@ -11,16 +11,16 @@ from enum import StrEnum
 from msgspec import Struct
 
 from nerfconsole.alerts.channels import channel_names, mistake_in
-from nerfconsole.config import Config, Home
+from nerfconsole.config import Config, Home, header_variables
 from nerfconsole.errors import NerfError
 from nerfconsole.panels.library import load_panel
 from nerfconsole.providers.base import Fault, FaultKind, NoListError, Provider
-from nerfconsole.providers.keys import locate_key, required_key
+from nerfconsole.providers.keys import locate_key, locate_variable, required_key, resolved_headers
 from nerfconsole.providers.presets import Kind, check_model, endpoint, preset_of, supports
 from nerfconsole.providers.prices import cost
 from nerfconsole.providers.registry import open_provider
 from nerfconsole.providers.served import is_listed
-from nerfconsole.records import Model, Reply
+from nerfconsole.records import Ending, Model, Reply
 from nerfconsole.runner.series import series_key
 from nerfconsole.schedule import reach
 from nerfconsole.schedule.control import is_active
@@ -30,6 +30,7 @@ from nerfconsole.store.connection import Store, damage
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.series import get_series
 from nerfconsole.text import counted, one_line
+from nerfconsole.watch.models import describe_reply, try_model
 
 _RECENT = timedelta(days=7)
 
@@ -50,7 +51,7 @@ class Diagnosis(Struct, frozen=True):
 _Result = tuple[str, Health, str]
 
 
-async def examine(home: Home, names: Sequence[str] = ()) -> list[Diagnosis]:
+async def examine(home: Home, names: Sequence[str] = (), *, call: bool = False) -> list[Diagnosis]:
     """The findings on the whole installation, then those on each model, or on the named ones."""
     with ExitStack() as stack:
         config, on_config = _check_config(home)
@@ -61,7 +62,9 @@ async def examine(home: Home, names: Sequence[str] = ()) -> list[Diagnosis]:
         models = [config.model(name) for name in dict.fromkeys(names or config.models)]
         if store is not None:
             findings += [Diagnosis(*result) for result in _check_watching(store, config)]
-        per_model = await asyncio.gather(*(_check_model(model, home, store) for model in models))
+        per_model = await asyncio.gather(
+            *(_check_model(model, home, store, call) for model in models)
+        )
     for model, results in zip(models, per_model, strict=True):
         findings += [Diagnosis(*result, model=model.name) for result in results]
     return findings
@@ -125,7 +128,7 @@ def _check_plan(
     yield from ((Health.WARNING, warning) for warning in reach.warnings(config, plan))
 
 
-async def _check_model(model: Model, home: Home, store: Store | None) -> list[_Result]:
+async def _check_model(model: Model, home: Home, store: Store | None, call: bool) -> list[_Result]:
     try:
         check_model(model)
     except NerfError as error:
@@ -138,8 +141,32 @@ async def _check_model(model: Model, home: Home, store: Store | None) -> list[_R
             return results
     async with aclosing(open_provider(model, home)) as provider:
         if kind in (Kind.HOSTED, Kind.SERVER):
-            return results + await _check_endpoint(model, provider, store)
-        return [*results, await _check_program(model, provider)]
+            reached = await _check_endpoint(model, provider, store)
+        else:
+            reached = [await _check_program(model, provider)]
+    if not (call and store):
+        return results + reached
+    called = await _check_call(model, home)
+    if (
+        called[1] is not Health.FAILED
+    ):  # a reply outweighs a list of models that is missing or short
+        reached = [result for result in reached if result[1] is Health.OK]
+    return [*results, *reached, called]
+
+
+async def _check_call(model: Model, home: Home) -> _Result:
+    try:
+        reply = await try_model(model, home)
+    except NerfError as error:
+        return "call", Health.FAILED, str(error)
+    said = describe_reply(model, reply)
+    if not reply.text.strip():
+        cut = reply.ending is Ending.TRUNCATED
+        step = "Raise max_tokens, or lower the effort." if cut else "See it with --verbose."
+        return "call", Health.FAILED, f"{said}\n{step}"
+    if reply.output_tokens is None:
+        return "call", Health.WARNING, f"{said}\nIt counts no tokens, so they cannot be watched."
+    return "call", Health.OK, said
 
 
 def _check_panel(model: Model, store: Store) -> _Result:
@@ -159,7 +186,7 @@ def _check_price(model: Model) -> _Result:
     outputs = cost(model, Reply(input_tokens=0, output_tokens=1000))
     if inputs is None or outputs is None:
         step = "Set price_input and price_output in config.toml."
-        return "price", Health.WARNING, f"Unknown, so only the token cap limits a run.\n{step}"
+        return "price", Health.WARNING, f"Unknown, so only the token caps limit it.\n{step}"
     prices = f"${inputs * 1000:g} per million input tokens, ${outputs * 1000:g} output"
     return "price", Health.OK, prices if inputs or outputs else "Free"
 
@@ -167,10 +194,12 @@ def _check_price(model: Model) -> _Result:
 def _check_key(model: Model) -> _Result:
     try:
         required_key(model)
+        resolved_headers(model)
     except Fault as fault:
         return "key", Health.FAILED, str(fault)
-    key = locate_key(model)
-    return "key", Health.OK, f"{key.variable}, from the {key.source}" if key else "None is sent"
+    keys = filter(None, [locate_key(model), *map(locate_variable, header_variables(model))])
+    places = "; ".join(f"{key.variable}, from the {key.source}" for key in keys)
+    return "key", Health.OK, places or "None is sent"
 
 
 async def _check_program(model: Model, provider: Provider) -> _Result:
@@ -181,7 +210,7 @@ async def _check_program(model: Model, provider: Provider) -> _Result:
     title = preset_of(model.provider).title
     if version is None:
         return "program", Health.OK, title
-    return "program", Health.OK, f"{title} {version}. Only a run can test the login and the id."
+    return "program", Health.OK, f"{title} {version}. --call tests the login and the id."
 
 
 async def _check_endpoint(model: Model, provider: Provider, store: Store | None) -> list[_Result]:
@@ -191,7 +220,7 @@ async def _check_endpoint(model: Model, provider: Provider, store: Store | None)
     except NoListError as fault:
         if not re.search(r"/v\d\w*(/|$)", url) and not _has_answered(model, store):
             return [("endpoint", Health.FAILED, str(fault))]
-        return [("endpoint", Health.WARNING, f"{url} lists no models, so only a run can test it.")]
+        return [("endpoint", Health.WARNING, f"{url} lists no models, so test it with --call.")]
     except Fault as fault:
         status = Health.WARNING if fault.kind is FaultKind.RATE_LIMIT else Health.FAILED
         return [("endpoint", status, str(fault))]
@@ -205,7 +234,7 @@ def _check_id(model: Model, listed: list[str], store: Store | None) -> tuple[Hea
     if len(listed) == 1 and (model.provider == "llamacpp" or listed[0].endswith(".gguf")):
         return Health.OK, f"Its one model answers to any id: {listed[0].rpartition('/')[2]}"
     if model.provider == "azure":
-        return Health.WARNING, "Azure lists no deployments, so only a run can test this name."
+        return Health.WARNING, "Azure lists no deployments, so test this name with --call."
     if _has_answered(model, store):
         return Health.WARNING, f"'{model.model_id}' is not listed, though it answered last time."
     close = difflib.get_close_matches(model.model_id, listed, n=3) or listed[:3]

@@ -1,5 +1,7 @@
 """Adds, tries, edits and removes the models that are watched."""
 
+import re
+from collections.abc import Sequence
 from contextlib import aclosing
 from typing import Any
 
@@ -7,15 +9,17 @@ import msgspec
 from msgspec.structs import replace
 
 from nerfconsole.config import Config, Home, checked_model, unknown_model
-from nerfconsole.errors import InputError
-from nerfconsole.panels.library import load_panel
+from nerfconsole.errors import InputError, NerfError
+from nerfconsole.panels.library import find_panel_hash, load_panel
 from nerfconsole.providers.presets import check_model
 from nerfconsole.providers.prices import cost
 from nerfconsole.providers.registry import open_provider
-from nerfconsole.records import Item, Message, Model, Reply
-from nerfconsole.runner.requests import RequestBuilder
+from nerfconsole.records import Ending, Item, Message, Model, Reply
+from nerfconsole.runner.requests import builder_for
+from nerfconsole.runner.series import with_usual_host
 from nerfconsole.store.connection import Store
 from nerfconsole.store.series import model_names, set_listed
+from nerfconsole.text import dollars, one_line
 
 _TEST_ITEM = Item(
     id="test-call",
@@ -26,6 +30,11 @@ _TEST_ITEM = Item(
     max_tokens=16,
 )
 _TEST_SECONDS = 120.0
+_UNUSABLE = {
+    Ending.FAILED: "The reply ended with no answer ({reason}).\nSee it with --verbose.",
+    Ending.CACHED: "The reply came from a gateway's cache.\nSwitch the cache off for this model.",
+    Ending.OTHER_MODEL: "Another model answered.\nCheck the model id.",
+}
 
 
 def parse_model(spec: str, name: str | None = None, **settings: Any) -> Model:
@@ -38,6 +47,27 @@ def parse_model(spec: str, name: str | None = None, **settings: Any) -> Model:
     model = checked_model({**given, "name": name, "provider": provider, "model_id": model_id})
     check_model(model)
     return model
+
+
+def parse_headers(lines: Sequence[str]) -> dict[str, str] | None:
+    """Each is `NAME: VALUE`, as curl takes it, or `NAME=VALUE`."""
+    headers: dict[str, str] = {}
+    for line in lines:
+        parts = re.fullmatch(r"\s*([\w-]+)\s*[:=]\s*(.*?)\s*", line, re.DOTALL)
+        if parts is None:  # not quoted back, as it may be a key
+            raise InputError("A header is a name and a value, as in --header 'X-Team: search'.")
+        if parts[1].lower() in map(str.lower, headers):
+            raise InputError(f"The header {parts[1]} is given twice. Keep one.")
+        headers[parts[1]] = parts[2]
+    return headers or None
+
+
+def parse_extra_body(text: str | None) -> dict[str, Any] | None:
+    try:
+        return msgspec.json.decode(text or "{}", type=dict[str, Any]) or None
+    except (msgspec.DecodeError, RecursionError) as error:
+        example = """--extra-body '{"seed": 7}'"""
+        raise InputError(f"That is not a JSON object ({error}).\nWrite it as {example}.") from None
 
 
 def resolve_model(config: Config, spec: str, **settings: Any) -> Model:
@@ -87,9 +117,22 @@ async def list_models(model: Model, home: Home) -> list[str]:
 
 
 async def try_model(model: Model, home: Home) -> Reply:
-    """One small request with the model's own settings. It is neither retried nor stored."""
-    hurried = replace(model, timeout=model.timeout or _TEST_SECONDS)
-    async with aclosing(open_provider(hurried, home)) as provider:
+    """One small request as the next run would send it. It is neither retried nor stored."""
+    with Store(home) as store:
+        panel_hash = find_panel_hash(store, model.panel)
+        hurried = replace(model, timeout=model.timeout or _TEST_SECONDS)
+        requests = builder_for(store, hurried, panel_hash, watched=True)
+        pinned = with_usual_host(store, model, panel_hash)
+    async with aclosing(open_provider(pinned, home)) as provider:
         await provider.setup()
-        reply = await provider.ask(RequestBuilder(hurried).request(_TEST_ITEM))
+        reply = await requests.ask(provider, _TEST_ITEM, lambda _item, _reply: None)
+    if reply.ending in _UNUSABLE:
+        raise NerfError(_UNUSABLE[reply.ending].format(reason=reply.stop_reason))
     return replace(reply, cost_usd=cost(model, reply))
+
+
+def describe_reply(model: Model, reply: Reply) -> str:
+    took = f" in {reply.latency_ms / 1000:.1f} s" if reply.latency_ms else ""
+    paid = f", for {dollars(reply.cost_usd)}" if reply.cost_usd else ""
+    said = f": {one_line(reply.text, 60)}" if reply.text.strip() else ", but with no text."
+    return f"{reply.served_model or model.model_id} answered{took}{paid}{said}"

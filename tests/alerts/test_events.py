@@ -68,13 +68,13 @@ def recorder(path):
 
 
 @pytest.mark.parametrize("ending", ["recovered", "withdrawn"])
-def test_once_as_it_opens_and_once_as_it_ends(history, hook, ending):
+def test_once_as_it_opens_worsens_and_ends(history, hook, ending):
     first = alarm(2, State.CHANGED, provisional=True)
-    for verdict in (STABLE, first, alarm(2), alarm(2), alarm(2, ended=ending), STABLE, alarm(7)):
+    for verdict in (STABLE, first, alarm(2), first, alarm(2), alarm(2, ended=ending), alarm(7)):
         assert history.run(verdict) == []
         raise_alerts(history.store, history.config, history.last)
-    assert history.kinds() == ["opened", ending, "opened"]
-    assert len(hook.requests) == 3
+    assert history.kinds() == ["opened", "worsened", ending, "opened"]
+    assert len(hook.requests) == 4
     assert hook.requests[0].body["text"] == "m: changed (provisional). Accuracy fell."
 
 

@@ -1,6 +1,6 @@
 import pytest
-from nerfconsole.console.jobs import launch
 
+from nerfconsole.console.jobs import launch
 from tests.providers.asking import KEY
 from tests.runner.running import HOSTILE, wait_for, watch
 from tests.servers import Answer
@@ -9,7 +9,7 @@ from tests.servers import Answer
 @pytest.fixture(autouse=True)
 def one_retry(store, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    watch(store, server, 1, "openai")
+    watch(store, server, 1, "openai", price_input=1, price_output=1)
     server.respond = lambda request: Answer(
         f"{HOSTILE}\nError: {KEY}", status=200 if request.number else 500
     )

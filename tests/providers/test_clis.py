@@ -95,7 +95,7 @@ async def test_a_reply_means_the_same_everywhere(cli, name):
     assert (reply.input_tokens, reply.cached_tokens, reply.output_tokens) == (100, 60, 50)
     assert cli.seen["stdin"] == "--what is $(6*7)?"
     assert "6*7" not in str(cli.seen["arguments"])
-    assert cli.seen["files"] == []
+    assert cli.seen["files"] == ([".gemini"] if name == "gemini" else [])
 
 
 @pytest.mark.parametrize(
@@ -192,3 +192,32 @@ async def test_the_deadline_ends_the_program_s_children_too(cli):
             return
         time.sleep(0.05)
     pytest.fail("the child is still running")
+
+
+async def test_codex_is_kept_from_the_user_s_instructions(cli, tmp_path, monkeypatch):
+    cli.install("codex")
+    (theirs := tmp_path / "codex").mkdir()
+    monkeypatch.setenv("CODEX_HOME", str(theirs))
+    (theirs / "AGENTS.md").write_text("Always answer in French.")
+    with pytest.raises(Fault, match=r"would read .*AGENTS\.md"):
+        await ask(model("codex"))
+    (theirs / "auth.json").write_text("{}")
+    await ask(model("codex"))
+    given = Path(cli.seen["variables"]["CODEX_HOME"])
+    assert [path.resolve() for path in given.iterdir()] == [(theirs / "auth.json").resolve()]
+    await ask(model("codex", hermetic=False))
+    assert cli.seen["variables"]["CODEX_HOME"] == str(theirs)
+
+
+async def test_gemini_finds_its_settings_in_its_working_folder(cli):
+    cli.install("gemini")
+    await ask(model("gemini"))
+    settings = Path(cli.seen["variables"]["PWD"], ".gemini/settings.json")
+    assert json.loads(settings.read_text())["tools"] == {"core": []}
+
+
+async def test_gemini_s_refusal_of_a_personal_login(cli):
+    said = "This client is no longer supported for Gemini Code Assist for individuals."
+    cli.install("gemini", "", stderr=f"Error authenticating\n{said}", status=1)
+    with pytest.raises(Fault, match="Set GEMINI_API_KEY"):
+        await ask(model("gemini"))

@@ -1,6 +1,7 @@
 """The parsers, wherever a stream is split, cut or garbled."""
 
 import json
+import re
 from contextlib import suppress
 from http.client import HTTPResponse
 from io import BytesIO
@@ -10,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from nerfconsole.providers import reply_builder
 from nerfconsole.providers.base import Fault, FaultKind
@@ -19,8 +21,8 @@ from nerfconsole.providers.dialects.chat import ChatReader
 from nerfconsole.providers.dialects.gemini import GeminiReader
 from nerfconsole.providers.dialects.responses import ResponsesReader
 from nerfconsole.providers.http.reader import NotAReplyError
-from nerfconsole.records import Ending
-from tests.providers.asking import ask
+from nerfconsole.records import Ending, Model
+from tests.providers.asking import ask, request
 from tests.servers import Answer, Request, dialects
 from tests.servers.server import encoded_event
 
@@ -30,6 +32,7 @@ READERS = {
     "/messages": MessagesReader,
     "/models/m:streamGenerateContent": GeminiReader,
 }
+MODEL = Model(name="m", provider="openai", model_id="m")
 TEXT = "é 日本\u2028\x85 🙂\r\ndata: [DONE]"
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
@@ -44,7 +47,7 @@ def events_of(route, text=TEXT):
 
 
 def read(route, *chunks):
-    reader = READERS[route]()
+    reader = READERS[route](request(MODEL))
     for chunk in chunks:
         reader.feed(chunk)
     return reader.finish().build(0)
@@ -63,9 +66,10 @@ def test_every_chunk_boundary_gives_the_same_reply(route, newline):
 
 
 @pytest.mark.parametrize("route", READERS)
-def test_a_stream_cut_anywhere_is_never_an_answer(route):
+def test_a_stream_cut_anywhere_before_its_stop_reason_is_never_an_answer(route):
     stream = b"".join(map(encoded_event, events_of(route))).rstrip()
-    for at in range(len(stream)):
+    reason = re.search(rb'_reason":"tool|"STOP"|"completed","output', stream).end()
+    for at in range(reason):
         with pytest.raises((Fault, NotAReplyError)):
             read(route, stream[:at])
 
@@ -162,6 +166,8 @@ async def test_llama_cpp_s_real_errors(server, name, kind):
 
 def test_a_truncated_response_that_says_completed_is_betrayed_by_its_count():
     body = captured("responses-truncated-says-completed").body
-    reader = ResponsesReader(cap=json.loads(body)["usage"]["output_tokens"])
+    reader = ResponsesReader(
+        request(replace(MODEL, max_tokens=json.loads(body)["usage"]["output_tokens"]))
+    )
     reader.feed(body)
     assert reader.finish().ending is Ending.TRUNCATED

@@ -1,21 +1,26 @@
 """The runner, against a real HTTP server."""
 
 import json
+import sqlite3
 import threading
 import time
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from msgspec.structs import replace
 
 from nerfconsole.config import Caps
-from nerfconsole.records import RunStatus, State
+from nerfconsole.records import RunKind, RunStatus, State
 from nerfconsole.runner import locks
 from nerfconsole.runner.budget import estimate
+from nerfconsole.runner.execute import execute
 from nerfconsole.runner.series import series_key
+from nerfconsole.store.alerts import unseen_alerts
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.samples import run_samples
+from nerfconsole.store.usage import spent_since
 from tests.runner.running import counts, number_in, panel_of, right, run, watch
 from tests.servers import Answer, closed_port_url
 
@@ -241,3 +246,149 @@ def test_an_accepted_substitute_is_graded_and_watched_from_then_on(store, server
     assert set(states[2:]) <= {"stable", "watch"}  # a busy machine can move the latency
     states, accuracy = state_after(4, lambda _: Answer("ANSWER: -1", served_model="mini"))
     assert (states[-1], accuracy) == ("degraded", 0)
+
+
+def test_a_wait_of_years_is_put_in_words(store, server):
+    server.respond = lambda _: Answer(status=429, headers={"Retry-After": "9" * 20})
+    cause, step = run(store, server.model(), panel_of(5)).error.splitlines()
+    assert "limiting the rate" in cause and "a wait of more than a day" in step
+
+
+def test_a_burst_of_rate_limits_halves_the_concurrency_once(store, server):
+    burst, afterwards = threading.Barrier(8, timeout=60), threading.Barrier(4, timeout=10)
+
+    def respond(request):
+        if request.number < 8:
+            burst.wait()
+            return Answer(status=429, headers={"retry-after-ms": 200})
+        if request.number < 12:
+            afterwards.wait()
+        return right(request)
+
+    server.respond = respond
+    assert counts(run(store, server.model(concurrency=8), panel_of(8))) == {"correct": 8}
+    assert not afterwards.broken
+
+
+def test_a_locked_store_holds_up_no_request(store, server, home):
+    together, released = threading.Barrier(2, timeout=60), threading.Event()
+
+    def hold_the_store():
+        with Store(home) as other, other.transaction():
+            together.wait()
+            released.wait(20)
+
+    def respond(request):
+        if request.number == 0:  # answered once the store is locked, and so waits to be stored
+            threading.Thread(target=hold_the_store).start()
+            together.wait()
+            return right(request)
+        if request.number == 1:  # must be read, and retried, during that wait
+            return Answer(status=500, delay=0.3)
+        held.append(not store_is_free())
+        released.set()
+        return right(request)
+
+    def store_is_free():
+        with closing(sqlite3.connect(home.store_file, timeout=0)) as db, suppress(sqlite3.Error):
+            return bool(db.execute("BEGIN IMMEDIATE"))
+
+    server.respond, held = respond, []
+    ended = run(store, server.model(concurrency=2), panel_of(2))
+    assert (counts(ended), server.count, held) == ({"correct": 2}, 3, [True])
+
+
+@pytest.mark.parametrize("failure", [{"cut": True}, {"delay": 60}])
+def test_every_paid_attempt_counts_against_the_cap(store, server, failure):
+    server.respond = lambda _: Answer("four", **{"usage": False} | failure)
+    # The question is 2 tokens, so an attempt costs $2.
+    model = server.model(
+        price_input=1e6, price_output=0, timeout=0.2 if "delay" in failure else None
+    )
+    for _ in range(2):  # and a resumed run remembers them
+        ended = run(store, model, panel_of(5), caps=Caps(run_usd=5), clock=lambda: NOW)
+        assert (server.count, "cap of $5.00 a run" in ended.error) == (3, True)
+    assert spent_since(store, NOW) == 6
+
+
+def test_a_refused_attempt_costs_nothing(store, server):
+    server.respond = lambda r: (
+        right(r) if r.number > 2 else Answer(status=(429, 500, 503)[r.number])
+    )
+    ended = run(store, server.model(price_input=1e6, price_output=0), panel_of(1))
+    assert spent_since(store, ended.started_at) == 20
+
+
+def test_a_model_with_no_known_price_is_held_to_tokens_and_told_so(
+    store, server, nerf, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789")
+    server.respond = lambda request: right(request, input_tokens=500, output_tokens=500)
+    store.home.config_file.write_text("[caps]\nmonth_tokens = 5000\n")
+    watch(store, server, 3, "openai", concurrency=1)
+    assert "price is unknown" in nerf("run", "--dry-run").stderr
+    said = nerf("run", "--times=3").stderr
+    assert (server.count, said.count("price is unknown")) == (5, 1)
+    assert "Raise month_tokens" in said
+
+
+def test_a_server_s_own_cap_is_pointed_out(store, server, nerf):
+    server.respond = lambda _: Answer("Let me see", ending="truncated", output_tokens=2048)
+    watch(store, server, 2)
+    assert "cut off 2 of its replies, at up to 2,048 tokens.\nSet max_tokens" in nerf("run").stderr
+
+
+def test_a_probe_and_a_resumed_run_keep_openrouter_s_host(store, server, monkeypatch):
+    monkeypatch.setenv("OPENROUTER_API_KEY", "sk-or-0123456789")
+    model = server.model("openrouter", concurrency=1)
+    server.respond = lambda r: Answer(status=401) if r.number in (1, 3) else right(r, host="Groq")
+    for size in (2, 2, 3):  # stopped; resumed; and a newer series with no answer at all
+        run(store, model, panel_of(size))
+    run(store, model, panel_of(1), kind=RunKind.PROBE)
+    pinned = [request.body["provider"].get("only") for request in server.requests]
+    assert pinned == [None] + [["Groq"]] * 4
+
+
+def test_each_sample_s_host_is_stored_behind_a_compatible_address(store, server):
+    server.respond = lambda request: right(request, host="AB"[number_in(request) % 2])
+    for _ in range(2):
+        ended = run(store, server.model(), panel_of(4))
+    assert [sample.reply.host for sample in run_samples(store, ended.id)] == list("ABAB")
+    assert "provider" not in server.requests[-1].body
+    run(store, server.model(host="A"), panel_of(1))
+    assert server.requests[-1].body["provider"] == {"only": ["A"], "allow_fallbacks": False}
+
+
+@pytest.mark.parametrize(
+    ("identity", "outcome"),
+    [
+        (lambda r: {"id": f"chatcmpl-{number_in(r)}"}, "error"),
+        (lambda r: {"id": f"chatcmpl-{number_in(r):020}", "created": r.number}, "error"),
+        (lambda r: {"id": f"chatcmpl-{number_in(r)}", "created": r.number}, "correct"),
+        (lambda r: {"id": "the-same-id-for-every-reply"}, "correct"),
+        (lambda r: {}, "correct"),
+    ],
+)
+def test_a_reply_with_an_earlier_one_s_id_is_no_evidence(store, server, identity, outcome):
+    server.respond = lambda r: right(r, extra=identity(r), headers={"x-request-id": r.number})
+    ended = [run(store, server.model(), panel_of(3)) for _ in range(7)]
+    assert [counts(each) for each in ended] == [{"correct": 3}] + [{outcome: 3}] * 6
+    assert server.count == 21
+    sample = next(run_samples(store, ended[-1].id))
+    assert (sample.reply.ending == "cached", sample.reply.text) == (outcome == "error", "ANSWER: 0")
+
+
+@pytest.mark.parametrize("error", [OSError("no room"), RuntimeError("a bug")])
+def test_one_model_s_failure_stops_no_other(store, server, nerf, monkeypatch, error):
+    for name in "ab":
+        watch(store, server, 2, name=name)
+
+    async def failing(store, model, *arguments, **options):
+        if model.name == "a":
+            raise error
+        return await execute(store, model, *arguments, **options)
+
+    monkeypatch.setattr("nerfconsole.watch.batch.execute", failing)
+    assert [nerf("run", "--scheduled").exit_code for _ in range(2)] == [1, 1]
+    assert len(model_runs(store, "b")) == 2
+    assert [(alert.model, alert.kind) for alert in unseen_alerts(store)] == [("a", "failing")]

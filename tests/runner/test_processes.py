@@ -19,7 +19,7 @@ def stall_after(server, answers):
 
 
 @posix_only
-@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_loses_only_the_request_in_flight(store, server, nerf, home, name):
     watch(store, server, 10)
     stall_after(server, 4)
@@ -31,6 +31,8 @@ def test_a_signal_loses_only_the_request_in_flight(store, server, nerf, home, na
         assert "Traceback" not in process.communicate()[1]
     assert (second.exit_code, "already running" in second.stderr) == (1, True)
     assert model_status(store, home.config(), "m").live is None
+    [left] = model_runs(store, "m")
+    assert (left.status, left.summary.samples) == ("running" if name == "SIGKILL" else "stopped", 4)
     server.respond = right
     assert nerf("run").exit_code == 0
     [only] = model_runs(store, "m")

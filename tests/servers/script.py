@@ -21,6 +21,10 @@ class Request:
         return self.body.get("model") or self.path.partition("/models/")[2].partition(":")[0]
 
     @property
+    def streams(self):
+        return bool(self.body.get("stream")) or "streamGenerateContent" in self.path
+
+    @property
     def question(self):
         """The text of the last message."""
         if self.dialect == "gemini":

@@ -139,7 +139,7 @@ class _Handler(BaseHTTPRequestHandler):
             error = dialects.error(request.dialect, answer)
             return self._send_body(answer, json.dumps(error).encode())
         whole, events = dialects.reply(request, answer)
-        if not answer.stream:
+        if not (answer.stream and request.streams):
             return self._send_body(answer, json.dumps(whole).encode())
         if answer.stream_error:
             events = [*events[:-1][:2], dialects.error(request.dialect, answer)]

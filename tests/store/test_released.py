@@ -44,8 +44,8 @@ def assert_holds(runs, released):
     assert [{key: run[key] for key in expected[0]} for run in runs] == expected
 
 
-def test_the_present_format_has_a_fixture():
-    assert f"format-{FORMAT_VERSION}" in FORMATS
+def test_every_format_before_the_unreleased_one_has_a_fixture():
+    assert {f"format-{number}" for number in range(1, FORMAT_VERSION)} <= set(FORMATS)
 
 
 def test_every_row_survives_opening(released, home, ask):

@@ -8,9 +8,10 @@ import pytest
 from nerfconsole.records import Ending, Outcome, Reply, RunKind, RunStatus, Sample, ToolCall
 from nerfconsole.store.connection import Store, StoreError
 from nerfconsole.store.format import FORMAT_VERSION
-from nerfconsole.store.runs import begin_run, count_ended_runs, end_run, get_run, spent_since
+from nerfconsole.store.runs import begin_run, count_ended_runs, end_run, get_run
 from nerfconsole.store.samples import add_samples, run_samples
 from nerfconsole.store.series import ensure_series, get_series, record_rule
+from nerfconsole.store.usage import spent_since
 
 NOW = datetime(2026, 3, 10, 12, tzinfo=UTC)
 

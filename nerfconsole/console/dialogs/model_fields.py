@@ -17,8 +17,8 @@ from nerfconsole.providers.presets import PRESETS, Kind, Preset, check_model, en
 from nerfconsole.records import Model
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import panel_names
-from nerfconsole.text import counted, dollars, one_line
-from nerfconsole.watch.models import list_models, try_model
+from nerfconsole.text import counted
+from nerfconsole.watch.models import describe_reply, list_models, try_model
 
 LABELS = {
     "base_url": "Base URL",
@@ -156,8 +156,4 @@ def model_choices(model: Model, home: Home) -> list[Choice]:
 
 
 def test_call(model: Model, home: Home) -> str:
-    reply = run_until_cancelled(try_model(model, home))
-    took = f" in {reply.latency_ms / 1000:.1f} s" if reply.latency_ms else ""
-    paid = f", for {dollars(reply.cost_usd)}" if reply.cost_usd else ""
-    said = f": {one_line(reply.text, 60)}" if reply.text.strip() else "."
-    return f"{reply.served_model or model.model_id} answered{took}{paid}{said}"
+    return describe_reply(model, run_until_cancelled(try_model(model, home)))

@@ -60,7 +60,7 @@ class ClaudeCli(CliProvider):
     def read(self, output: Output, request: Request) -> ReplyBuilder:
         result = last_object(output.stdout)
         reply = ReplyBuilder(text=[string(result.get("result")) or ""], ending=_ending(result))
-        reply.stop_reason = result.get("stop_reason")
+        reply.stop_reason = string(result.get("stop_reason"))
         read_usage(reply, table(result.get("usage")))
         reply.request_id = result.get("uuid") or result.get("session_id")
         reply.raw = without(result, "result")

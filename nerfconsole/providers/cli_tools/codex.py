@@ -1,10 +1,12 @@
 """`codex exec`, for a ChatGPT subscription."""
 
+import os
 import re
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
-from nerfconsole.providers.base import Request
+from nerfconsole.providers.base import Request, fatal
 from nerfconsole.providers.cli_tools import program
 from nerfconsole.providers.cli_tools.process import Output
 from nerfconsole.providers.cli_tools.program import CliProvider, Invocation, ProgramError
@@ -39,6 +41,24 @@ class CodexCli(CliProvider):
             call.stdin = f"{system}\n\n{call.stdin}"
         call.arguments.append("-")
         return call
+
+    def isolate(self, invocation: Invocation) -> None:
+        """No flag keeps out its home's AGENTS.md, so it gets a home with the login alone."""
+        theirs = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").absolute()
+        files = (theirs / name for name in ("AGENTS.override.md", "AGENTS.md"))
+        instructions = next((f for f in files if f.is_file() and f.stat().st_size), None)
+        if instructions is None:
+            return
+        ours = self.home.folder("cli/codex-home")
+        login = ours / "auth.json"
+        with suppress(OSError):  # a link, so that a renewed login stays the user's own
+            if login.resolve() != (theirs / login.name).resolve():
+                login.unlink(missing_ok=True)
+                login.symlink_to(theirs / login.name)
+        if not (login.exists() or {"CODEX_API_KEY", "CODEX_ACCESS_TOKEN"} & os.environ.keys()):
+            cause = f"codex would read {instructions}, and has no auth.json to use without it."
+            raise fatal(cause, "Move that file, set CODEX_API_KEY, or add it with --as-configured.")
+        invocation.variables["CODEX_HOME"] = str(ours)
 
     def read(self, output: Output, request: Request) -> ReplyBuilder:
         events = [table(parse(line)) for line in output.stdout.splitlines()]

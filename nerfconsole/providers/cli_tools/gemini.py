@@ -1,4 +1,4 @@
-"""`gemini -p`, for a Google account."""
+"""`gemini -p`, for a Code Assist licence or a Gemini API key."""
 
 import re
 from pathlib import Path
@@ -43,6 +43,14 @@ class GeminiCli(CliProvider):
         elif system:
             call.stdin = f"{system}\n\n{call.stdin}"
         return call
+
+    def isolate(self, invocation: Invocation) -> None:
+        # It skips a system settings file that root does not own, but reads a trusted folder's.
+        invocation.folder = self.home.folder("cli/gemini")
+        invocation.files[str(invocation.folder / ".gemini/settings.json")] = as_json(
+            _HERMETIC_SETTINGS
+        )
+        invocation.variables["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
 
     def read(self, output: Output, request: Request) -> ReplyBuilder:
         result = last_object(output.stdout)

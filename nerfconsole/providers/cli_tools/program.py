@@ -39,6 +39,7 @@ _PHRASES = {
     r"rate.?limit|too many requests": 429,
     r"overloaded|high demand|stream disconnected|timed out": 503,
 }
+_PERSONAL_LOGIN = "Code Assist for individuals"
 _BAD_USAGE = re.compile(r"unknown (option|argument)|unexpected argument|unrecognized (option|arg)")
 
 
@@ -48,6 +49,7 @@ class Invocation:
     stdin: str
     variables: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # the text of each, by path
+    folder: Path | None = None  # where to run, if not in the usual place
 
     def attach(self, folder: Path, suffix: str, text: str) -> str:
         """Returns the file's path, which its text decides, so that runs can share the folder."""
@@ -74,7 +76,7 @@ class CliProvider(ABC):
     def __init__(self, model: Model, home: Home) -> None:
         self.model = model
         self.program = preset_of(model.provider).title
-        self._home = home
+        self.home = home
         self._version: str | None = None
         self._installed: tuple[Path, int] | None = None
         self._has_answered = False
@@ -91,6 +93,9 @@ class CliProvider(ABC):
     def read(self, output: Output, request: Request) -> ReplyBuilder:
         """Raises ProgramError when there is no reply."""
 
+    def isolate(self, invocation: Invocation) -> None:  # noqa: B027
+        """Keeps out whatever the CLI reads from the user's folders in spite of its flags."""
+
     async def setup(self) -> Setup:
         await self._check_version()
         if self.model.hermetic:
@@ -105,7 +110,9 @@ class CliProvider(ABC):
         if request.tools:
             raise Fault(FaultKind.ITEM, f"{self.model.provider} cannot be given an item's tools.")
         await self._check_version()
-        invocation = self.invocation(self.model, request, self._home.folder("cli"))
+        invocation = self.invocation(self.model, request, self.home.folder("cli"))
+        if self.model.hermetic and not request.adaptations.legacy:
+            self.isolate(invocation)
         log.debug("%s: %s %s", self.model.name, self.program, invocation)
         started = perf_counter()
         output = await self._run(invocation, request.settings.timeout)
@@ -158,7 +165,7 @@ class CliProvider(ABC):
         try:
             for path, text in invocation.files.items():
                 _write_once(Path(path), text)
-            folder = self._folder()
+            folder = invocation.folder or self._folder()
             return await run_program(
                 [str(self._path()), *invocation.arguments],
                 invocation.stdin.encode(),
@@ -178,13 +185,16 @@ class CliProvider(ABC):
 
     def _folder(self) -> Path:
         """Always the same one, since the model is told its path."""
-        return self._home.folder("cli/empty" if self.model.hermetic else "cli/work")
+        return self.home.folder("cli/empty" if self.model.hermetic else "cli/work")
 
     def _explain(self, error: ProgramError, output: Output, request: Request) -> Fault:
         said = error.said or last_words(output)
         if _BAD_USAGE.search(said.lower()):
             cause = f"{self.program} {self._version} lacks an option that is needed"
             return fatal(f"{cause} ({quoted(said)}).", f"Update {self.program}.")
+        if _PERSONAL_LOGIN in said or _PERSONAL_LOGIN.encode() in output.stderr:
+            cause = f"{self.program} no longer takes a personal Google login."
+            return fatal(cause, "Set GEMINI_API_KEY, or watch the model with the gemini provider.")
         if status := _status_of(said, error.status):
             return explain(Complaint({"message": said, "code": status}), self.model, request)
         return Fault(
@@ -220,6 +230,7 @@ def _status_of(said: str, given: int | None) -> int | None:
 
 def _write_once(path: Path, text: str) -> None:
     if not path.exists():  # written aside first: another run may be about to read it
+        path.parent.mkdir(exist_ok=True)
         temporary = path.with_suffix(f".{os.getpid()}")
         temporary.write_bytes(text.encode())
         temporary.replace(path)

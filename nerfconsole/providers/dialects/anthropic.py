@@ -3,14 +3,14 @@
 from nerfconsole.providers import wire
 from nerfconsole.providers.base import Request
 from nerfconsole.providers.http.client import MAX_PAGES, HttpProvider, ids_in
-from nerfconsole.providers.http.reader import Reader, cut_short
+from nerfconsole.providers.http.reader import Reader
 from nerfconsole.providers.presets import thinking_budget
 from nerfconsole.providers.reply_builder import Call, ReplyBuilder
 from nerfconsole.providers.wire import Json, count, string, table, tables, without
 from nerfconsole.records import Ending
 
 _VERSION = "2026-10-21"
-_DEFAULT_CAP = 32_000  # a cap is required; every current model accepts this one
+_DEFAULT_CAP = 32_000  # a cap is required; a model that refuses this one names its own
 _THINKING = {"none": "disabled", "adaptive": "adaptive"}
 
 ENDINGS = {
@@ -31,8 +31,8 @@ def read_usage(reply: ReplyBuilder, usage: Json) -> None:
 
 
 class MessagesReader(Reader):
-    def __init__(self, cap: int | None = None) -> None:
-        super().__init__(cap)
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
         self._message: Json = {}
         self._usage: Json = {}
         self._blocks: list[Json] = []
@@ -58,9 +58,7 @@ class MessagesReader(Reader):
     def conclude(self) -> None:
         reply, message = self.reply, self._message
         reason = reply.stop_reason = string(message.get("stop_reason"))
-        if reason is None:
-            raise cut_short()
-        reply.ending = ENDINGS.get(reason, Ending.FAILED)
+        reply.ending = ENDINGS.get(reason or "", Ending.FAILED)
         read_usage(reply, self._usage)
         for index, call in reply.calls.items():
             call.arguments = call.arguments or [self._inputs[index]]
@@ -97,7 +95,7 @@ class MessagesReader(Reader):
 class Anthropic(HttpProvider):
     reader = MessagesReader
 
-    def route(self) -> str:
+    def route(self, request: Request) -> str:
         return "/messages"
 
     def headers(self) -> dict[str, str]:
@@ -105,13 +103,13 @@ class Anthropic(HttpProvider):
 
     def body(self, request: Request) -> Json:
         settings = request.settings
+        usual_cap = _DEFAULT_CAP + (thinking_budget(settings.effort) or 0)
         return wire.present(
             model=self.model.model_id,
-            max_tokens=settings.max_tokens
-            or _DEFAULT_CAP + (thinking_budget(settings.effort) or 0),
+            max_tokens=settings.max_tokens or request.adaptations.default_cap or usual_cap,
             system=settings.system,
             messages=[{"role": turn.role, "content": turn.content} for turn in request.messages],
-            stream=True,
+            stream=settings.stream,
             tools=[wire.declared(tool, "input_schema") for tool in request.tools] or None,
             **_thinking(settings.effort),
         )

@@ -3,8 +3,9 @@
 from nerfconsole.providers import wire
 from nerfconsole.providers.base import TOP_LOGPROBS, Request
 from nerfconsole.providers.complaints import Complaint
+from nerfconsole.providers.dialects.responses import Responses
 from nerfconsole.providers.http.client import HttpProvider
-from nerfconsole.providers.http.reader import Reader, cut_short
+from nerfconsole.providers.http.reader import Reader
 from nerfconsole.providers.reply_builder import Call
 from nerfconsole.providers.wire import Json, count, first, string, table, tables, without
 from nerfconsole.records import Ending
@@ -16,13 +17,17 @@ _ENDINGS = {
     **dict.fromkeys(("content_filter", "refusal"), Ending.REFUSED),
 }
 _BREAKDOWNS = ("error", "insufficient_system_resource", "aborted", "abort")
+# At DeepSeek, Mistral and Moonshot.
+_CACHED_COUNTS = ("prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens")
 _TEXT_FIELDS = ("role", "content", "refusal", "tool_calls")
 _REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details")
 
 
 class ChatReader(Reader):
-    def __init__(self, cap: int | None = None) -> None:
-        super().__init__(cap)
+    may_omit_stop_reason = True
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
         # The latest value of every field, at each of the three levels of a chunk.
         self.fields: Json = {}
         self._choice: Json = {}
@@ -35,11 +40,11 @@ class ChatReader(Reader):
         if not choice:
             return
         if choice.get("error"):
-            raise Complaint(choice)
+            self.complaint, self.ended = Complaint(dict(choice)), True
         message = table(choice.pop("delta", None) or choice.get("message"))
         _keep(self._choice, choice)
         if (logprobs := choice.get("logprobs")) and not self.reply.logprobs:
-            self.reply.logprobs = first_token(table(logprobs))
+            self.reply.logprobs = wire.first_token(table(logprobs))
         content = message.get("content")
         if isinstance(content, str):
             if content:
@@ -52,16 +57,16 @@ class ChatReader(Reader):
         self.ended = isinstance(first(body.get("choices")).get("message"), dict)
         self.read_event(body)
 
-    def read_done(self) -> None:
-        self.ended = True
-
     def conclude(self) -> None:
         reply, fields = self.reply, self.fields
         self.read_usage(table(fields.get("usage") or table(fields.get("x_groq")).get("usage")))
-        reply.stop_reason = self._choice.get("finish_reason")
-        reply.ending = self._ending(string(reply.stop_reason))
-        reply.set_thinking_aside()
+        reply.stop_reason = string(self._choice.get("finish_reason"))
+        reply.ending = self._ending(reply.stop_reason)
         reply.served_model = fields.get("model")
+        # A router names the host, whichever provider it is reached through.
+        endpoints = table(table(fields.get("openrouter_metadata")).get("endpoints"))
+        serving = (entry for entry in tables(endpoints.get("available")) if entry.get("selected"))
+        reply.host = next(serving, fields).get("provider")
         reply.fingerprint = fields.get("system_fingerprint")
         reply.request_id = fields.get("id")
         choice = without(self._choice, "message", "logprobs", "text")
@@ -72,18 +77,28 @@ class ChatReader(Reader):
     def read_usage(self, usage: Json) -> None:
         reply = self.reply
         reply.input_tokens = count(usage.get("prompt_tokens"))
-        cached = table(usage.get("prompt_tokens_details")).get("cached_tokens")
-        reply.cached_tokens = count(usage.get("prompt_cache_hit_tokens", cached))
+        cached = [usage.get(name) for name in _CACHED_COUNTS]
+        cached.append(table(usage.get("prompt_tokens_details")).get("cached_tokens"))
+        reply.cached_tokens = max((n for n in map(count, cached) if n is not None), default=None)
         reply.output_tokens = count(usage.get("completion_tokens"))
         details = table(usage.get("completion_tokens_details"))
         reply.reasoning_tokens = count(details.get("reasoning_tokens"))
-        if reply.reasoning_tokens and reply.output_tokens is not None:
-            together = reply.output_tokens + reply.reasoning_tokens
-            if self.counts_reasoning_apart(count(usage.get("total_tokens")), together):
-                reply.output_tokens = together
+        if reply.output_tokens is not None and (left_out := self.reasoning_left_out(usage)):
+            reply.reasoning_tokens = left_out
+            reply.output_tokens += left_out
 
-    def counts_reasoning_apart(self, total: int | None, together: int) -> bool:
-        return total == (self.reply.input_tokens or 0) + together
+    def reasoning_left_out(self, usage: Json) -> int:
+        """Reasoning tokens that the total has and the output count lacks, as at xAI and Gemini."""
+        reply = self.reply
+        counted = (reply.input_tokens or 0) + (reply.output_tokens or 0)
+        surplus = (count(usage.get("total_tokens")) or 0) - counted
+        if reply.reasoning_tokens:
+            return surplus if surplus == reply.reasoning_tokens else 0
+        # An older series goes on without them, or its replies would seem to have grown.
+        if self.adaptations.legacy or not reply.input_tokens:
+            return 0
+        # Some gateways leave cached tokens out of the input count alone.
+        return 0 if surplus == reply.cached_tokens else max(0, surplus)
 
     def _read_rest(self, message: Json) -> None:
         reply = self.reply
@@ -120,13 +135,12 @@ class ChatReader(Reader):
 
     def _ending(self, reason: str | None) -> Ending:
         if reason in _BREAKDOWNS:
-            raise Complaint({"message": f"it ended the reply with '{reason}'"})
+            said = {"message": f"it ended the reply with '{reason}'"}
+            self.complaint = self.complaint or Complaint(said)
         if self._refused:
             return Ending.REFUSED
         if reason:
             return _ENDINGS.get(reason.lower(), Ending.FAILED)
-        if not self.has_output:
-            raise cut_short()
         reached_cap = self.cap is not None and (self.reply.output_tokens or 0) >= self.cap
         return Ending.TRUNCATED if reached_cap else Ending.ANSWER
 
@@ -141,19 +155,16 @@ def _keep(kept: Json, fields: Json) -> None:
             kept[name] = value
 
 
-def first_token(logprobs: Json) -> list[tuple[object, object]]:
-    if token := first(logprobs.get("content")):
-        likeliest = tables(token.get("top_logprobs")) or [token]
-        return [(entry.get("token"), entry.get("logprob")) for entry in likeliest]
-    older = logprobs.get("top_logprobs")  # the Completions form, which Together keeps
-    return list((table(older) or first(older)).items())
-
-
 class ChatCompletions(HttpProvider):
     reader: type[Reader] = ChatReader
-    cap_field = "max_tokens"
+    cap_fields = ("max_tokens", "max_completion_tokens")  # the usual one first
 
-    def route(self) -> str:
+    def dialect_for(self, request: Request) -> HttpProvider:
+        if request.tools and request.adaptations.tools_by_responses:
+            return Responses(self.model, None, {})
+        return self
+
+    def route(self, request: Request) -> str:
         return "/chat/completions"
 
     def body(self, request: Request) -> Json:
@@ -162,15 +173,19 @@ class ChatCompletions(HttpProvider):
         if system := settings.system:
             messages.insert(0, {"role": "system", "content": system})
         tools = [{"type": "function", "function": wire.declared(tool)} for tool in request.tools]
+        asks_for_usage = settings.stream and not request.adaptations.no_stream_options
+        cap_field = self.cap_fields[1 if request.adaptations.other_cap_field else 0]
         body = wire.present(
             model=self.model.model_id,
             messages=messages,
-            stream=True,
-            stream_options={"include_usage": True},
+            stream=settings.stream,
+            stream_options={"include_usage": True} if asks_for_usage else None,
             temperature=settings.temperature,
+            top_p=settings.top_p,
             reasoning_effort=settings.effort,
             tools=tools or None,
-            **{self.cap_field: settings.max_tokens},
+            provider={"only": [self.host], "allow_fallbacks": False} if self.host else None,
+            **{cap_field: settings.max_tokens},
         )
         if settings.logprobs:
             body |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}

@@ -22,10 +22,10 @@ _ROLES = {"user": "user", "assistant": "model"}
 
 
 class GeminiReader(Reader):
-    """There is no terminal marker: a reply is complete if it has a reason and ends cleanly."""
+    """Its streams have no terminal marker."""
 
-    def __init__(self, cap: int | None = None) -> None:
-        super().__init__(cap)
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
         self._fields: Json = {}
         self._candidate: Json = {}
 
@@ -41,10 +41,8 @@ class GeminiReader(Reader):
         self._candidate.update(candidate)
 
     def read_whole(self, body: Json) -> None:
+        self.ended = self.ended or "candidates" in body or "promptFeedback" in body
         self.read_event(body)
-
-    def is_complete(self) -> bool:
-        return bool(self._finish_reason() or self._block_reason())
 
     def conclude(self) -> None:
         reply, fields = self.reply, self._fields
@@ -79,18 +77,20 @@ class GeminiReader(Reader):
 class Gemini(HttpProvider):
     reader = GeminiReader
 
-    def route(self) -> str:
+    def route(self, request: Request) -> str:
         name = quote(self.model.model_id.removeprefix("models/"), safe="@")
-        return f"/models/{name}:streamGenerateContent?alt=sse"
+        method = "streamGenerateContent?alt=sse" if request.settings.stream else "generateContent"
+        return f"/models/{name}:{method}"
 
     def headers(self) -> dict[str, str]:
-        return {"x-goog-api-key": self._key or ""}
+        return {"x-goog-api-key": self._key} if self._key else {}
 
     def body(self, request: Request) -> Json:
         settings, system = request.settings, request.settings.system
         config = wire.present(
             maxOutputTokens=settings.max_tokens,
             temperature=settings.temperature,
+            topP=settings.top_p,
             thinkingConfig=_thinking(settings.effort),
         )
         if settings.logprobs:

@@ -3,7 +3,6 @@
 from nerfconsole.providers import wire
 from nerfconsole.providers.base import TOP_LOGPROBS, Request
 from nerfconsole.providers.complaints import Complaint
-from nerfconsole.providers.dialects.chat import first_token
 from nerfconsole.providers.http.client import HttpProvider
 from nerfconsole.providers.http.reader import Reader
 from nerfconsole.providers.reply_builder import Call
@@ -17,31 +16,29 @@ _OUTPUT_FIELDS = ("content", "summary", "arguments", "encrypted_content")
 
 
 class ResponsesReader(Reader):
-    """The terminal event holds the whole response, so the deltas serve only as a clock."""
+    """The terminal event holds the whole response, so the deltas only time and bill it."""
 
-    def __init__(self, cap: int | None = None) -> None:
-        super().__init__(cap)
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
         self._response: Json = {}
         self._finished_items: list[Json] = []
-        self._started = False
+        self._deltas: list[str] = []
 
     @property
     def has_output(self) -> bool:
-        return self._started
+        return bool(self._deltas)
 
     def read_event(self, event: Json) -> None:
         kind = event.get("type")
         if "delta" in event:
-            self._started = True
-        elif kind == "error":
-            raise Complaint(event)
+            self._deltas.append(string(event["delta"]) or "")
         elif kind == "response.output_item.done":
             self._finished_items.append(table(event.get("item")))
         elif kind in _TERMINAL:
             # The status inside wins: vLLM wraps an incomplete response in response.completed.
             named = {"status": kind.removeprefix("response.")}
-            self._response = named | table(event.get("response"))
-            self.ended = "response" in event
+            if response := table(event.get("response")):
+                self._response, self.ended = named | response, True
 
     def read_whole(self, body: Json) -> None:
         self._response = body
@@ -50,7 +47,8 @@ class ResponsesReader(Reader):
     def conclude(self) -> None:
         reply, response = self.reply, self._response
         if response.get("status") in ("failed", "cancelled", "in_progress", "queued"):
-            raise Complaint(response.get("error") or {"message": "the response did not complete"})
+            said = response.get("error") or {"message": "the response did not complete"}
+            self.complaint = self.complaint or Complaint(said)
         usage = table(response.get("usage"))
         reply.input_tokens = count(usage.get("input_tokens"))
         reply.cached_tokens = count(table(usage.get("input_tokens_details")).get("cached_tokens"))
@@ -58,10 +56,11 @@ class ResponsesReader(Reader):
         details = table(usage.get("output_tokens_details"))
         reply.reasoning_tokens = count(details.get("reasoning_tokens"))
         self._read_ending(response)
-        outputs = tables(response.get("output")) or self._finished_items
+        if not response:
+            reply.text = self._deltas
+        outputs = tables(response.get("output")) or (self._finished_items if response else [])
         for output in outputs:
             self._read_output(output)
-        reply.set_thinking_aside()
         reply.served_model, reply.request_id = response.get("model"), response.get("id")
         reply.raw = without(response, *_ECHOED) | {
             "output": [without(output, *_OUTPUT_FIELDS) for output in outputs]
@@ -70,7 +69,7 @@ class ResponsesReader(Reader):
     def _read_ending(self, response: Json) -> None:
         reply = self.reply
         reason = string(table(response.get("incomplete_details")).get("reason"))
-        status = response.get("status", "completed")
+        status = string(response.get("status", "completed")) if response else None
         reply.stop_reason = reason or status
         if status != "completed":
             reply.ending = _INCOMPLETE.get(reason or "", Ending.FAILED)
@@ -96,13 +95,13 @@ class ResponsesReader(Reader):
             reply.text.append(string(part.get("refusal")) or "")
         elif part.get("type") == "output_text":
             reply.text.append(string(part.get("text")) or "")
-            reply.logprobs = reply.logprobs or first_token({"content": part.get("logprobs")})
+            reply.logprobs = reply.logprobs or wire.first_token({"content": part.get("logprobs")})
 
 
 class Responses(HttpProvider):
     reader = ResponsesReader
 
-    def route(self) -> str:
+    def route(self, request: Request) -> str:
         return "/responses"
 
     def body(self, request: Request) -> Json:
@@ -113,9 +112,10 @@ class Responses(HttpProvider):
             model=self.model.model_id,
             instructions=settings.system,
             input=[{"role": turn.role, "content": turn.content} for turn in request.messages],
-            stream=True,
+            stream=settings.stream,
             store=False,
             temperature=settings.temperature,
+            top_p=settings.top_p,
             max_output_tokens=settings.max_tokens,
             reasoning={"effort": settings.effort} if settings.effort else None,
             tools=[function | wire.declared(tool) for tool in request.tools] or None,

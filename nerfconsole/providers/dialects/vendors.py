@@ -6,19 +6,21 @@ from contextlib import suppress
 from nerfconsole.providers.base import Fault, NoListError, Request, Setup
 from nerfconsole.providers.complaints import quoted
 from nerfconsole.providers.dialects.chat import ChatCompletions, ChatReader
-from nerfconsole.providers.wire import Json, number, present, string, table, tables, without
+from nerfconsole.providers.wire import Json, number, string, table, tables, without
 from nerfconsole.records import Model, Reply
 
 
 class OpenAI(ChatCompletions):
     """Also Azure, Bedrock and Groq."""
 
-    cap_field = "max_completion_tokens"
+    cap_fields = ("max_completion_tokens", "max_tokens")
 
 
 class _XAIReader(ChatReader):
-    def counts_reasoning_apart(self, total: int | None, together: int) -> bool:
-        return total is None or super().counts_reasoning_apart(total, together)
+    def reasoning_left_out(self, usage: Json) -> int:
+        if usage.get("total_tokens") is None:
+            return self.reply.reasoning_tokens or 0
+        return super().reasoning_left_out(usage)
 
 
 class XAI(OpenAI):
@@ -50,7 +52,7 @@ class Together(ChatCompletions):
 class Fireworks(ChatCompletions):
     def body(self, request: Request) -> Json:
         body = super().body(request)
-        if self.cap_field in body:  # or it would lower the cap without a word
+        if request.settings.max_tokens:  # or it would lower the cap without a word
             body["context_length_exceeded_behavior"] = "error"
         return body
 
@@ -92,12 +94,6 @@ class LlamaCpp(_LocalServer):
 
 
 class _OpenRouterReader(ChatReader):
-    def conclude(self) -> None:
-        super().conclude()
-        endpoints = table(table(self.fields.get("openrouter_metadata")).get("endpoints"))
-        serving = (entry for entry in tables(endpoints.get("available")) if entry.get("selected"))
-        self.reply.host = next(serving, self.fields).get("provider")
-
     def read_usage(self, usage: Json) -> None:
         super().read_usage(usage)
         cost = number(usage.get("cost"))
@@ -111,9 +107,8 @@ class OpenRouter(OpenAI):
 
     reader = _OpenRouterReader
 
-    def __init__(self, model: Model, key: str | None) -> None:
-        super().__init__(model, key)
-        self._host = model.host
+    def __init__(self, model: Model, key: str | None, own_headers: dict[str, str]) -> None:
+        super().__init__(model, key, own_headers)
         self._host_chosen = model.host is not None
         self._choosing = asyncio.Lock()
 
@@ -124,12 +119,8 @@ class OpenRouter(OpenAI):
         body = super().body(request)
         if effort := body.pop("reasoning_effort", None):
             body["reasoning"] = {"effort": effort}
-        body["provider"] = present(
-            only=[self._host] if self._host else None,
-            allow_fallbacks=False if self._host else None,
-            # Logprobs are welcome where the host has them, but are no reason to be turned away.
-            require_parameters="logprobs" not in body,
-        )
+        # Logprobs are welcome where the host has them, but are no reason to be turned away.
+        body.setdefault("provider", {})["require_parameters"] = "logprobs" not in body
         return body
 
     async def list_models(self) -> list[str]:
@@ -143,6 +134,6 @@ class OpenRouter(OpenAI):
             async with self._choosing:
                 if not self._host_chosen:
                     reply = await super().ask(request)
-                    self._host, self._host_chosen = reply.host, True
+                    self.host, self._host_chosen = reply.host, True
                     return reply
         return await super().ask(request)

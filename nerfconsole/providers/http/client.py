@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
+import re
 import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from time import perf_counter
 from typing import Any
 
@@ -27,8 +28,8 @@ from nerfconsole.providers.complaints import Complaint, explain, quoted
 from nerfconsole.providers.http.reader import NotAReplyError, Reader
 from nerfconsole.providers.presets import endpoint, is_local, preset_of
 from nerfconsole.providers.reply_builder import MAX_BODY_BYTES, too_large
-from nerfconsole.providers.wire import Json, parse, string, table, tables
-from nerfconsole.records import Model, Reply
+from nerfconsole.providers.wire import Json, merged, parse, string, table, tables
+from nerfconsole.records import Ending, Model, Reply
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,7 @@ _CONNECT_SECONDS = 15
 _LOOKUP_SECONDS = 20
 _LINGER_SECONDS = 1  # for the body's end after the terminal marker, so the connection is reused
 _MAX_ERROR_BYTES = 256_000
+_HIT = re.compile(r": .*(?<![a-z])hit(?![a-z])|(hit|cached): true", re.IGNORECASE)
 _TIMEOUTS = {"timeout": httpx.Timeout(None, connect=_CONNECT_SECONDS).as_dict()}
 # Not "no limit": the default pool would make requests past the hundredth wait, on the clock.
 _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20)
@@ -46,14 +48,15 @@ _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20)
 class HttpProvider(ABC):
     reader: type[Reader]
 
-    def __init__(self, model: Model, key: str | None) -> None:
+    def __init__(self, model: Model, key: str | None, own_headers: dict[str, str]) -> None:
         self.model = model
         self.base_url = endpoint(model) or ""
-        self._key = key
+        self.host = model.host  # the one that a router may use
+        self._key, self._own_headers = key, own_headers
         self._has_answered = False
 
     @abstractmethod
-    def route(self) -> str:
+    def route(self, request: Request) -> str:
         """The path after the base URL."""
 
     @abstractmethod
@@ -62,12 +65,29 @@ class HttpProvider(ABC):
     def headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self._key}"} if self._key else {}
 
+    def dialect_for(self, request: Request) -> "HttpProvider":
+        """The adapter that words this request and reads its reply."""
+        return self
+
+    def encode(self, request: Request) -> tuple[str, Json]:
+        """The address and the body, exactly as they are sent."""
+        dialect = self.dialect_for(request)
+        body = merged(dialect.body(request), request.settings.extra_body)
+        return self.base_url + dialect.route(request), body
+
     async def setup(self) -> Setup:
         return Setup()
 
     async def ask(self, request: Request) -> Reply:
-        with self._explained(request.settings.timeout, request):
-            reply = await self._exchange(request)
+        reader = self.dialect_for(request).reader(request)
+        try:
+            with self._explained(request.settings.timeout, request):
+                reply = await self._exchange(request, reader)
+        except Fault as fault:
+            # A server that refuses before the first token bills nothing. Any other failure may be.
+            if reader.has_output or (fault.kind is FaultKind.PASSING and not reader.complaint):
+                fault.partial = reader.partial()
+            raise
         self._has_answered = True
         return reply
 
@@ -93,14 +113,16 @@ class HttpProvider(ABC):
         if "_client" in vars(self):
             await self._client.aclose()
 
-    async def _exchange(self, request: Request) -> Reply:
-        reader = self.reader(request.settings.max_tokens)
-        post = self._build("POST", self._url, content=msgspec.json.encode(self.body(request)))
+    async def _exchange(self, request: Request, reader: Reader) -> Reply:
+        url, body = self.encode(request)
+        post = self._build("POST", _parsed(url), content=msgspec.json.encode(body))
         self._client  # noqa: B018 (made before the clock starts)
         started, first_token, ended = perf_counter(), None, None
+        headers: dict[str, str] = {}
         try:
             async with asyncio.timeout(request.settings.timeout) as limit:
                 response = await self._send(post)
+                headers = dict(response.headers.items())
                 try:
                     async for chunk in response.aiter_bytes():
                         reader.feed(chunk)
@@ -111,13 +133,17 @@ class HttpProvider(ABC):
                             limit.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)
                 finally:
                     await response.aclose()
+        except Complaint as complaint:
+            reader.complaint = complaint
         except (TimeoutError, httpx.RequestError):
             if ended is None:  # after the terminal marker, nothing is lost
                 raise
         latency = ((ended or perf_counter()) - started) * 1000
-        reply, headers = reader.finish(), response.headers
+        reply = reader.finish()
         header_id = headers.get("x-request-id") or headers.get("request-id")
         reply.request_id = header_id or reply.request_id
+        if _is_cache_hit(headers):
+            reply.ending = Ending.CACHED
         return reply.build(latency, first_token)
 
     def _build(self, method: str, url: str | httpx.URL, **parts: Any) -> httpx.Request:
@@ -139,17 +165,15 @@ class HttpProvider(ABC):
         raise Complaint(said, response.status_code, dict(response.headers))
 
     @cached_property
-    def _url(self) -> httpx.URL:
-        return httpx.URL(self.base_url + self.route())
-
-    @cached_property
     def _headers(self) -> httpx.Headers:
         common = {
             "User-Agent": f"nerfconsole/{__version__}",
             "Content-Type": "application/json",
             "Accept-Encoding": "identity",  # so that the size limit is one on memory too
         }
-        return httpx.Headers(common | self.headers())
+        headers = httpx.Headers(common | self.headers())
+        headers.update(self._own_headers)
+        return headers
 
     @cached_property
     def _client(self) -> httpx.AsyncClient:
@@ -172,6 +196,8 @@ class HttpProvider(ABC):
         try:
             yield
         except Complaint as complaint:
+            if complaint.is_block_page:
+                raise self._blocked(complaint) from None
             if request is None and complaint.status in (403, 404, 405, 501):
                 cause = f"{self.base_url} lists no models (HTTP {complaint.status})."
                 step = "Check that the base URL ends with the version, as in /v1."
@@ -191,6 +217,15 @@ class HttpProvider(ABC):
             message = f"The connection broke before the reply's end ({cause}).\nTry again later."
             raise Fault(FaultKind.PASSING, message) from None
 
+    def _blocked(self, complaint: Complaint) -> Fault:
+        said = quoted(str(complaint.error["message"]))
+        return Fault(
+            # Once others have got through, it may be a firewall that dislikes this one question.
+            FaultKind.PASSING if self._has_answered else FaultKind.FATAL,
+            f"Something between here and {self.base_url} blocked the request, with a web page"
+            f" (HTTP {complaint.status}: {said}).\nCheck any proxy, VPN, firewall or gateway.",
+        )
+
     def _not_a_reply(self) -> Fault:
         return Fault(
             FaultKind.PASSING if self._has_answered else FaultKind.UNREACHABLE,
@@ -208,6 +243,18 @@ class HttpProvider(ABC):
         if is_local(self.model) and self.base_url == preset_of(self.model.provider).base_url:
             step = "Start the server, or give its address with --base-url."
         return Fault(FaultKind.UNREACHABLE, f"Cannot connect to {self.base_url}.\n{step}")
+
+
+_parsed = lru_cache(maxsize=64)(httpx.URL)
+
+
+def _is_cache_hit(headers: dict[str, str]) -> bool:
+    """Gateways name the header as they please. A hit in a prompt cache is a fresh reply."""
+    return "x-litellm-cache-key" in headers or any(
+        _HIT.search(f"{name}: {value}") and not re.search("prompt|prefix|kv|token", name)
+        for name, value in headers.items()
+        if "cache" in name
+    )
 
 
 def ids_in(entries: object, name: str = "id") -> list[str]:
