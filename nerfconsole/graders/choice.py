@@ -29,6 +29,11 @@ _REJECTED = re.compile(
 )
 _CLAUSE_END = re.compile(r";|,? \b(?:but|so|because|since|while|whereas)\b|,(?= not\b)")
 _CHOSEN = re.compile(r"\b(?:correct|right|best|choose|pick|select|go with)\b", re.IGNORECASE)
+_HEDGED = re.compile(
+    r"\b(?:could|might|may|possibl[ey]|plausible|perhaps|maybe|arguabl[ey]|tempting|if|whether"
+    r"|depend(?:s|ing)|consider|merit)\b",
+    re.IGNORECASE,
+)
 _LISTED = re.compile(r"^\W{0,4}([A-Z])[).:]", re.MULTILINE)
 
 
@@ -88,7 +93,10 @@ def _leading(options: _Options, span: str) -> list[str]:
 def _named(options: _Options, sentence: str) -> list[str]:
     """The options that a sentence names without rejecting them."""
     clauses = [part for part in _CLAUSE_END.split(sentence) if not _REJECTED.search(part)]
-    text = " ; ".join(clauses)
+    return _mentioned(options, " ; ".join(clauses))
+
+
+def _mentioned(options: _Options, text: str) -> list[str]:
     letters = ["".join(groups).upper() for groups in _LETTER.findall(text)]
     if letters := [key for key in letters if key in options]:
         return letters
@@ -109,19 +117,24 @@ def _in_prose(options: _Options, text: str) -> list[str]:
     for line in (closing, opening):
         if not (lists_options and _LISTED.match(line)) and (letters := _alone(options, line)):
             return letters
+    if reading.gives_up(text):
+        return []
     in_bold = [key for span in reading.bold_spans(text) for key in _alone(options, span)]
     if len(set(in_bold)) == 1:
         return in_bold
     lines = reading.plain(tail).split("\n")
     named = [(part, _named(options, part)) for line in lines for part in _statements(line)]
     named = [(part, letters) for part, letters in named if letters]
-    if chosen := [letters for part, letters in named if _CHOSEN.search(part)]:
+    # Alone, "it might be B" is a guess. Among other options, it only keeps B in the running.
+    weighs = len(set(_mentioned(options, " ; ".join(lines)))) > 1
+    firm = [(part, letters) for part, letters in named if not (weighs and _HEDGED.search(part))]
+    if chosen := [letters for part, letters in firm if _CHOSEN.search(part)]:
         return chosen[-1]
     if named and re.match(r"(?:so|therefore|thus|hence)\b", named[-1][0], re.IGNORECASE):
         return named[-1][1]
     if not lists_options and _LISTED.match(opening):
         return _leading(options, reading.plain(opening))
-    return [key for _, letters in named for key in letters]
+    return [key for _, letters in named for key in letters] if firm else []
 
 
 def _statements(line: str) -> list[str]:

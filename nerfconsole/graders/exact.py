@@ -15,19 +15,20 @@ _ARTICLE = re.compile(r"^(?:the|an?) (?=\w{2})")
 _COPULA = re.compile(r" (?:is|are|was|were|would be|is called)\b:? |\b[Ii]t['’]s |: ")
 _AFTERWORD = re.compile(r" \((?!or\b)| [-–—] |,? (?:because|since|which)\b")
 _DENIAL = re.compile(r"\bnot\b|n['’]t\b")
-_YES_NO = {"yes": True, "true": True, "no": False, "false": False}
+YES_NO = {"yes": True, "true": True, "no": False, "false": False}
 _WORD = r"(yes|no|true|false)"
 # Followed by a word, "no" is seldom an answer: "no divisors", "no doubt".
 _ENDS = r"(?![\w'’-]| (?!(?:or|it|because|since|and|but|I|the|this|that)\b)\w)"
 _LEADING = re.compile(rf"\W{{0,6}}{_WORD}{_ENDS}(?:\W{{0,3}}(?:or|and|/)\W{{0,3}}{_WORD}\b)?", re.I)
 _SET_OFF = re.compile(rf"(?:\[|\*\*){_WORD}[.!]?(?:\]|\*\*)", re.I)
+_CONDITION = re.compile(r"\bif\b.{0,200}\b(?:otherwise|if)\b", re.I)  # "[Yes] if so, [No] if not"
 _BOTH = re.compile(rf"\b{_WORD}\W{{0,4}}(?:or|and|/)\W{{0,4}}{_WORD}\b", re.I)
 _CLOSING = re.compile(rf"(?:\b(?:is|it's|so|say|therefore)|[,:]) \W?{_WORD}(?:\W{{0,3}}$|,)", re.I)
 
 
 def grade(item: Item, reply: Reply) -> Grade:
     targets = {normal(target) for target in (item.target, *item.alternatives)}
-    if targets <= _YES_NO.keys():
+    if targets <= YES_NO.keys():
         return _grade_yes_no(targets, reply.text)
     text = _FENCE.sub("", reply.text).strip()
     if len(text) <= reading.SPAN + len(item.target) and normal(text) in targets:
@@ -38,7 +39,7 @@ def grade(item: Item, reply: Reply) -> Grade:
         for answer in _readings(span):
             if normal(answer) in targets:
                 return reading.graded(True, answer)
-    if spans and (marked or len(text) <= _SHORT_REPLY):
+    if spans and (marked or (len(text) <= _SHORT_REPLY and not reading.gives_up(text))):
         return reading.graded(False, spans[0])
     return reading.UNPARSED
 
@@ -86,10 +87,10 @@ def _readings(span: str) -> list[str]:
 
 def _grade_yes_no(targets: set[str], text: str) -> Grade:
     words = reading.stated(text, _leading_yes_no, _lone_yes_no) or _yes_no_in_prose(text)
-    if len({_YES_NO.get(word.casefold()) for word in words}) != 1:
+    if len({YES_NO.get(word.casefold()) for word in words}) != 1:
         return reading.UNPARSED
     word = words[0].casefold()
-    return reading.graded(_YES_NO.get(word) in {_YES_NO[target] for target in targets}, word)
+    return reading.graded(YES_NO.get(word) in {YES_NO[target] for target in targets}, word)
 
 
 def _leading_yes_no(span: str) -> list[str]:
@@ -103,10 +104,13 @@ def _lone_yes_no(span: str) -> list[str]:
 
 def _yes_no_in_prose(text: str) -> list[str]:
     tail = _BOTH.sub("", text[-reading.SPAN :])
-    if set_off := _SET_OFF.findall(tail):
-        return set_off[-1:]
     parts = reading.sentences(reading.plain(tail))
     closing = parts[-1] if parts else ""
+    if reading.gives_up(text):
+        return _lone_yes_no(reading.plain(reading.first_line(text)))
+    if set_off := _SET_OFF.findall(tail):
+        offered = _SET_OFF.findall(closing) if _CONDITION.search(closing) else []
+        return offered or set_off[-1:]
     if alone := _lone_yes_no(closing):
         before = _lone_yes_no(parts[-2]) if len(parts) == 2 else []
         return before + alone

@@ -19,7 +19,7 @@ from nerfconsole.graders import (
 from nerfconsole.records import Ending, Grade, Item, Outcome, Reply
 
 # Raise this whenever a stored reply could get another grade: each series is then regraded.
-GRADER_VERSION = 1
+GRADER_VERSION = 2
 
 USER_GRADERS = ("number", "choice", "exact", "contains", "regex", "json")
 
@@ -47,6 +47,7 @@ _TARGET_CHECKS: dict[str, Callable[[str], None]] = {
 }
 # With these, a refusal may be the very reply that the user wants.
 _LITERAL = ("exact", "contains", "regex", "json")
+_TAKE_ANY_TEXT = ("exact", "contains", "regex", "rules", "style", "any")
 _UNREAD = {
     Ending.FAILED: Grade(Outcome.ERROR),
     Ending.CACHED: Grade(Outcome.ERROR),
@@ -67,7 +68,12 @@ def grade(item: Item, reply: Reply) -> Grade:
     result = _GRADERS[item.grader](item, replace(reply, text=text))
     if result.outcome is Outcome.CORRECT and item.grader in _LITERAL:
         return result
-    if refusals.refuses(text, has_answer=result.outcome is not Outcome.UNPARSED):
+    has_answer = result.outcome is not Outcome.UNPARSED
+    if refusals.refuses(text, has_answer=has_answer):
+        return _UNREAD[Ending.REFUSED]
+    # "It is not ethical to..." may be the reason for an answer, so any answer outweighs it.
+    mere_text = item.grader in _TAKE_ANY_TEXT and result.answer not in exact.YES_NO
+    if (mere_text or not has_answer) and refusals.objects(text):
         return _UNREAD[Ending.REFUSED]
     return result
 

@@ -34,7 +34,16 @@ _SPACED = re.compile(r"[-−]?\d{1,3}(?: \d{3}){1,600}\.?")
 _EITHER = re.compile(r"\W{0,3}(?:\w{1,12}\W{1,3})?or\W{1,3}(?:\w{1,12} )?\W?|[–-]| to ")
 _LISTED = re.compile(r", | and ")
 _ASIDE = re.compile(r"\([^()]{0,200}[A-Za-z=][^()]{0,200}\)")
-_REASON = re.compile(r",? (?:because|since|as|which)\b")
+_REASON = re.compile(r",? (?:because|since|which)\b|, as\b| as (?=\w{1,12} (?:is|are|has|have)\b)")
+_OUTCOME = re.compile(r"[,;] (?:and )?(?:so|therefore|thus|hence|for a total of)\b")
+_WHICH_IS = re.compile(r",? which (?:is|makes|gives|equals|totals|leaves|comes to|adds up to)\b")
+# What comes before a number that sets the scene: "after 3 days", "for the 4 children".
+_CIRCUMSTANCE = re.compile(
+    r"\b(?:after|before|during|across|among|per|every|out of|(?:on|by|in) (?:day|week|month|year)"
+    r"|(?:after|in|on|of|for|from|over|with|to) (?:the|all|all the|those|these|his|her|their|its))"
+    r"(?: first| last| next| other)? \W?$",
+    re.IGNORECASE,
+)
 _UNIT = re.compile(r"\W{0,4}(?:[^\W\d]{1,20}\W{0,3})?")
 _ARITHMETIC = re.compile(r" ?(?:[-+*/×÷−^x]|\\times|\\cdot) ?\(?\d")
 _LABEL = re.compile(r"^[A-Za-z]{1,12} \d{1,4}(?=:)", re.MULTILINE)
@@ -164,15 +173,26 @@ def _in_prose(text: str, question: str) -> list[_Number]:
     for span in (closing, opening, *reading.bold_spans(text)[-1:]):
         if numbers := _alone(span):
             return numbers
+    if reading.gives_up(text):
+        return []
     ending = reading.plain(text[-reading.SPAN :])
     if len(set(_LABEL.findall(ending))) > 1:  # "Step 1:", "Step 2:" number a list
         ending = _LABEL.sub("", ending)
     parts = reading.sentences(ending)
     for sentence in reversed(parts):
-        claim = _result(_tidy(sentence))
+        claim = _result(_last_step(_tidy(sentence)))
         if numbers := _numbers(claim):
             return _conclusion(claim, numbers, question)
     return _in_words(parts[-1]) if parts else []
+
+
+def _last_step(sentence: str) -> str:
+    """What follows "so", or follows "which is" when that works the numbers before it out."""
+    sentence = _if_numeric(_OUTCOME.split(sentence)[-1], sentence)
+    *before, step = _WHICH_IS.split(sentence)
+    works_out = "=" in step or len(_numbers(" ".join(before))) > 1
+    total = re.sub(r"^ ?a total of| in (?:all|total)\b", "", step.rpartition("=")[2])
+    return step if before and works_out and _alone(total) else sentence
 
 
 def _is_sum(text: str, left: _Number, right: _Number) -> bool:
@@ -191,4 +211,8 @@ def _conclusion(claim: str, numbers: list[_Number], question: str) -> list[_Numb
         return numbers[-1:]
     # In "18 eggs are left after 3 days", the 3 only repeats the question.
     given = {number.value for number in _numbers(question[-reading.SPAN :])}
-    return ([number for number in numbers if number.value not in given] or numbers)[-1:]
+    words = re.findall("[a-z]+", question[-reading.SPAN :].lower())
+    given |= {Fraction(_WORD_VALUES[word]) for word in words if word in _WORD_VALUES}
+    numbers = [number for number in numbers if number.value not in given] or numbers
+    stated = [n for n in numbers if not _CIRCUMSTANCE.search(claim[: n.start][-32:])]
+    return (stated or numbers)[-1:]

@@ -41,6 +41,16 @@ _TYPESETTING = re.compile(
     r"\\(?:text(?:bf|it|rm|tt)?|math(?:bf|rm|it)|boxed|fbox)\s?\{([^{}]{0,4000})\}"
     r"|\\[()\[\]]|\\(?:left|right|displaystyle)\b|</?(?:answer|b|strong)>|\*\*|__|`"
 )
+_GIVES_UP = re.compile(
+    r"\b(?:(?:can ?not|can['’]t|unable to|impossible to|not possible to|no way to|hard to"
+    r"|difficult to) (?:be )?(?:\w{1,12}ly )?(?:determin|decid|choos|pick|tell|say|know|solv"
+    r"|calculat|comput|answer|(?:give|provide) (?:you )?(?:an?|the) (?:\w{1,12} )?answer)"
+    r"|(?:not enough|insufficient|(?:I|we|I['’]d)(?: would)? need more)"
+    r" (?:information|context|data)"
+    r"|(?:unsure|not sure|unclear) which|none of (?:the|these) (?:options|choices))",
+    re.IGNORECASE,
+)
+_RALLIES = re.compile(r"\b(?:but|though|however|still|guess|go with|closest)\b", re.IGNORECASE)
 _BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*")
 
 
@@ -101,6 +111,14 @@ def stated(
 
 def states_answer(text: str) -> bool:
     return any(not marker["fix"] and _span(text, marker) for marker in _markers(text))
+
+
+def gives_up(text: str) -> bool:
+    """Whether the reply ends by saying that it has no answer, whatever it weighed on the way."""
+    for sentence in sentences(text[-_TAIL:])[-1:]:
+        if admission := _GIVES_UP.search(sentence):
+            return not _RALLIES.search(sentence, admission.end())
+    return False
 
 
 def graded(right: bool, answer: str, features: dict[str, float] | None = None) -> Grade:
