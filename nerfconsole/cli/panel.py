@@ -15,6 +15,7 @@ from nerfconsole.cli.output import (
     progress_bars,
     tell,
 )
+from nerfconsole.cli.read_options import table_options
 from nerfconsole.config import Config, Home
 from nerfconsole.errors import InputError
 from nerfconsole.panels.choices import TargetForm
@@ -33,6 +34,7 @@ from nerfconsole.records import Item, Panel
 from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import panel_names
+from nerfconsole.tables.source import TableOptions
 from nerfconsole.text import counted, one_line, storable
 from nerfconsole.watch.models import edit_model
 
@@ -59,6 +61,7 @@ def command() -> None:
     help="Whether 1,234 is a little over 1 or over a thousand, when the file leaves it open.",
 )
 @click.option("--url", metavar="URL", help="A mirror of a public pool. The hash is still checked.")
+@table_options
 @output_option
 def add(
     file: str,
@@ -68,11 +71,12 @@ def add(
     decimal_comma: bool | None,
     url: str | None,
     output: str,
+    **table: Any,
 ) -> None:
     """Freeze a file of questions as a panel, or download a public pool.
 
-    FILE is CSV, JSON, JSON Lines or Parquet; the simplest has the columns question and target.
-    Or it names a pool: gpqa-diamond or mmlu-pro.
+    FILE is CSV, .xlsx, JSON, JSON Lines or Parquet; the simplest has the columns question and
+    target. Or it names a pool: gpqa-diamond or mmlu-pro.
     """
     home, path = Home.find(), Path(file)
     config, pool = home.config(), POOLS.get(file.lower())
@@ -85,7 +89,9 @@ def add(
         raise InputError(f"--url is for the public pools: {', '.join(POOLS)}. Leave it out.")
     else:
         form = TargetForm(targets) if targets else None
-        questions = read_questions(path, form=form, decimal_comma=decimal_comma)
+        questions = read_questions(
+            path, options=TableOptions(**table), form=form, decimal_comma=decimal_comma
+        )
     description = pool.description if pool else f"From {storable(path.name)}"
     panel = freeze(name, questions.items, description=description, private=not pool)
     with Store(home) as store:

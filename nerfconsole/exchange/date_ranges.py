@@ -1,12 +1,13 @@
 """The FROM..TO of a side."""
 
+from collections.abc import Set
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.incoming import ReadOptions
 from nerfconsole.tables.source import quoted
-from nerfconsole.tables.times import parse_time, shows_day_first
+from nerfconsole.tables.times import DATE_ORDERS, parse_time, possible_orders
 
 
 class DateRange(NamedTuple):
@@ -22,9 +23,10 @@ class DateRange(NamedTuple):
 def parse_date_range(text: str, options: ReadOptions) -> DateRange:
     """A date with no time stands for its whole day, in UTC."""
     ends = text.split("..", 1)
-    orders = {options.dates == "day-first"} if options.dates else shows_day_first(ends)
-    day_first = orders.pop() if len(orders) == 1 else None
-    first, last = (_end(end, day_first) for end in (ends[0], ends[-1]))
+    orders = (
+        {options.dates} if options.dates else possible_orders(ends[0]) & possible_orders(ends[-1])
+    )
+    first, last = (_end(end, orders or DATE_ORDERS) for end in (ends[0], ends[-1]))
     if last and ":" not in ends[-1]:
         last += timedelta(days=1, microseconds=-1)
     if first and last and first > last:
@@ -32,9 +34,9 @@ def parse_date_range(text: str, options: ReadOptions) -> DateRange:
     return DateRange(first, last)
 
 
-def _end(text: str, day_first: bool | None) -> datetime | None:
+def _end(text: str, orders: Set[str]) -> datetime | None:
     try:
-        return parse_time(text, lambda: day_first) if text.strip() else None
+        return parse_time(text, lambda: orders) if text.strip() else None
     except ValueError as error:
         raise InputError(f"{quoted(text)} {error}") from None
 

@@ -111,6 +111,7 @@ def _check_runs(
         run.started_at = run.started_at or time
         if run.started_at is None:
             raise run.mistake("it has no time.\nAdd a `time` column, or pass --time DATE.")
+        run.check_time()
         if sizes[place].samples > MAX_RUN_SAMPLES:
             raise run.mistake(f"a run may hold {MAX_RUN_SAMPLES:,} samples. Split this one.")
     seen: dict[str, IncomingRun] = {}
@@ -127,7 +128,7 @@ def _check_runs(
         unnamed
     ):
         raise intake.runs[unnamed[1]].mistake(
-            "nearly every row has a time of its own, which would make each a run.\n"
+            "nearly every row has a time of its own, too far from the others to group them.\n"
             "Add a `run` column, or give the rows of a run one time."
         )
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
@@ -12,6 +12,7 @@ from nerfconsole.errors import InputError
 from nerfconsole.exchange.manifest import Note
 from nerfconsole.graders.grading import pick_grader
 from nerfconsole.records import Adaptations, Item, Message, Panel, RunStatus
+from nerfconsole.tables.source import TableOptions
 
 MAX_RUNS = 200_000
 MAX_QUESTIONS = 100_000
@@ -19,10 +20,10 @@ MAX_QUESTION_CHARACTERS = 100_000_000
 _CHUNK_SAMPLES = 50  # a log's replies can be long
 
 
-class ReadOptions(Struct, frozen=True, kw_only=True):
+class ReadOptions(TableOptions, frozen=True, kw_only=True):
     """What a file cannot say for itself."""
 
-    dates: Literal["day-first", "month-first"] | None = None
+    dates: Literal["day-first", "month-first", "year-first"] | None = None
     decimal: Literal["point", "comma"] | None = None
     metric: str | None = None  # an lm-eval metric, or an Inspect scorer
     filter: str | None = None  # an lm-eval filter
@@ -63,6 +64,12 @@ class IncomingRun(Struct, kw_only=True, eq=False):
 
     def mistake(self, cause: str) -> InputError:
         return InputError(f"{self.file}{f', row {self.row}' if self.row else ''}: {cause}")
+
+    def check_time(self) -> None:
+        """One run in the future would stay the latest for years. A day allows for any zone."""
+        last = self.ended_at or self.started_at
+        if last and last > datetime.now(UTC) + timedelta(days=1):
+            raise self.mistake(f"its time, {last:%Y-%m-%d}, is in the future. Correct it.")
 
 
 class Chunk(NamedTuple):

@@ -27,6 +27,8 @@ def read_path(
     for chunk in _chunks(path, options, intake, progress or (lambda *_: None)):
         count += len(chunk.runs)
         yield chunk
+    for run in intake.runs:
+        run.check_time()
     if not count:
         among = f" in epoch {options.epoch}" if options.epoch else ""
         raise InputError(f"{path}: it holds no samples{among}. Check that it is the right one.")
@@ -38,7 +40,7 @@ def _chunks(
     if path.is_dir():
         yield from _counted(_read_folder(path, options, intake), progress)
         return
-    source = Source.of(path)
+    source = Source.of(path, options)
     if source.suffix == ".zip":
         yield from _read_zip(path, options, intake, progress)
     elif source.suffix == ".eval" or is_json_log(path):
@@ -49,8 +51,8 @@ def _chunks(
         yield from read_table(source, options, intake, progress)
     else:
         raise source.mistake(
-            "this kind of file cannot be read.\nUse a samples file (.csv, .jsonl, .json, .parquet),"
-            " a .zip export, or an lm-eval or Inspect log or folder."
+            "this kind of file cannot be read.\nUse a samples file (.csv, .xlsx, .jsonl, .json,"
+            " .parquet), a .zip export, or an lm-eval or Inspect log or folder."
         )
 
 

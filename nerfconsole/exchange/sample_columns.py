@@ -1,9 +1,9 @@
 """Reads the columns of a samples table. A cell that cannot be read is named with its row."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from datetime import datetime
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -15,7 +15,7 @@ from nerfconsole.tables.delimited import restored
 from nerfconsole.tables.numbers import parse_number, plain_numbers, shows_decimal_mark
 from nerfconsole.tables.objects import parse_json
 from nerfconsole.tables.source import Batch, Source, quoted
-from nerfconsole.tables.times import parse_time, shows_day_first
+from nerfconsole.tables.times import DATE_ORDERS, parse_time, possible_orders
 from nerfconsole.text import printable
 
 COUNTS = tuple(name for name, kind in SAMPLE_FIELDS.items() if kind in (int, int | None))
@@ -24,6 +24,7 @@ MAX_NAME_CHARACTERS = 1_000
 
 _Value = TypeVar("_Value")
 _remembered = lru_cache(maxsize=20_000, typed=True)
+_orders_of = _remembered(possible_orders)
 
 
 class ColumnParsers:
@@ -34,8 +35,8 @@ class ColumnParsers:
     ) -> None:
         self._source, self._options, self._reread = source, options, reread
         self._separator: str | None = None
-        self._proven_mark = cache(partial(self._proven, COUNTS + MEASURES, shows_decimal_mark))
-        self._proven_order = cache(partial(self._proven, ("time",), shows_day_first))
+        self._proven_mark = cache(self._find_decimal_mark)
+        self._date_orders = cache(self._find_date_orders)
         self.time = _remembered(self._time)
         self.count = _remembered(self._count)
 
@@ -75,11 +76,27 @@ class ColumnParsers:
         return None if number is None else int(number)
 
     def _time(self, value: object) -> datetime | None:
-        return parse_time(value, self._day_first) if name(value) else None
+        return parse_time(value, self._date_orders) if name(value) else None
 
-    def _day_first(self) -> bool | None:
-        dates = self._options.dates
-        return dates == "day-first" if dates else self._proven_order()
+    def _find_date_orders(self) -> Set[str]:
+        """Those that fit every date in the file."""
+        if self._options.dates:
+            return {self._options.dates}
+        orders: Set[str] = DATE_ORDERS
+        witness = ""  # the row that last narrowed them
+        for batch in self._reread():
+            for row, value in zip(batch.rows, batch.columns.get("time", ()), strict=False):
+                if not isinstance(value, str) or orders <= (fitting := _orders_of(value)):
+                    continue
+                described = (
+                    f"row {row} has {quoted(value)}, which is {' or '.join(sorted(fitting))}"
+                )
+                if orders.isdisjoint(fitting):
+                    raise self._source.mistake(
+                        f"{witness}, but {described}.\nWrite every date the same way."
+                    )
+                orders, witness = orders & fitting, described
+        return orders
 
     def _measure_mark(self, seen: str) -> str | None:
         if self._options.decimal:
@@ -91,11 +108,11 @@ class ColumnParsers:
         """No count has a fraction, so 1,234 holds a thousands mark."""
         return self._measure_mark(seen) or ("." if seen == "," else ",")
 
-    def _proven(self, columns: Sequence[str], shows: Callable[[set[Any]], set[Any]]) -> Any:
+    def _find_decimal_mark(self) -> str | None:
         """What the first rows that prove anything prove, unless they disagree."""
         for batch in self._reread():
-            values = (cell for column in columns for cell in batch.columns.get(column, ()))
-            if proven := shows({cell for cell in values if isinstance(cell, str)}):
+            values = (cell for name in COUNTS + MEASURES for cell in batch.columns.get(name, ()))
+            if proven := shows_decimal_mark({cell for cell in values if isinstance(cell, str)}):
                 return proven.pop() if len(proven) == 1 else None
         return None
 

@@ -1,5 +1,6 @@
 """Reads a samples file: ours, or anyone's with the same columns."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
@@ -9,11 +10,12 @@ from nerfconsole.exchange import sample_columns as sample_columns
 from nerfconsole.exchange.incoming import Chunk, Intake, ReadOptions, folded, plain_item
 from nerfconsole.exchange.sample_columns import COUNTS, MEASURES, ColumnParsers
 from nerfconsole.exchange.table_grades import outcomes
-from nerfconsole.exchange.table_runs import RUN_COLUMNS, TableRuns
+from nerfconsole.exchange.table_runs import RUN_COLUMNS, TableRuns, any_close, run_starts
 from nerfconsole.records import SAMPLE_FIELDS, Ending, Progress, ToolCall
 from nerfconsole.store.format import stamp
 from nerfconsole.tables.source import Batch, Source, quoted, some_of
 from nerfconsole.tables.tables import read_batches
+from nerfconsole.text import counted
 
 _NO_PROBE = "all"
 
@@ -42,6 +44,7 @@ _ALIASES = {
     "output_tokens": ("completion_tokens",),
     "input_tokens": ("prompt_tokens",),
     "question": ("prompt",),
+    "target": ("expected_answer", "expected"),
     "reply": ("response", "completion"),
 }
 _KNOWN = {"item", "probe", "outcome", "correct", "grader", "sample_time"}.union(
@@ -62,17 +65,19 @@ def read_table(
 def _batches(source: Source) -> Iterator[Batch]:
     for batch in read_batches(source, _KNOWN):
         columns = batch.columns
-        if batch.separator and "date" in columns and _holds_clock_times(columns.get("time")):
+        if "date" in columns and _holds_clock_times(columns.get("time")):
             both = zip(columns["date"], columns["time"], strict=True)
-            columns["time"] = [f"{day} {clock}" for day, clock in both]
+            columns["time"] = [
+                f"{str(day).removesuffix(' 00:00:00')} {clock or ''}" for day, clock in both
+            ]
         for column, aliases in _ALIASES.items():
             if column not in columns and (alias := next((a for a in aliases if a in columns), "")):
                 columns[column] = columns[alias]
         yield batch
 
 
-def _holds_clock_times(times: Sequence[str] | None) -> bool:
-    return times is not None and ":" in times[0].strip()[:3]
+def _holds_clock_times(times: Sequence[object] | None) -> bool:
+    return times is not None and ":" in str(times[0]).strip()[:3]
 
 
 class _Table:
@@ -80,6 +85,7 @@ class _Table:
         self._source, self._intake = source, intake
         self._parsers = ColumnParsers(source, options, lambda: _batches(source))
         self.runs = TableRuns(source, self._parsers, intake)
+        self._starts: dict[tuple[str, datetime | None], datetime] | None = None
 
     def chunk(self, batch: Batch) -> Chunk:
         self._check_columns(batch)
@@ -88,7 +94,13 @@ class _Table:
         ours = "run_uid" in batch.columns
         name, text = _spelling(ours, spreadsheet=batch.separator is not None)
         times = self._parsers.read(batch, "time", self._parsers.time)
-        runs = self.runs.of(batch, times, name, text)
+        if self._starts is None:
+            self._starts = self._group_times(batch, times)
+        starts = times
+        if self._starts:
+            models = map(folded, self._parsers.read(batch, "model", name))
+            starts = [self._starts.get(key, key[1]) for key in zip(models, times, strict=True)]
+        runs = self.runs.of(batch, starts, name, text)
         columns = self._columns(batch, name, text)
         columns["probe"] = self._parsers.read(
             batch, "probe", (lambda value: name(value) or _NO_PROBE) if ours else _probe
@@ -100,7 +112,7 @@ class _Table:
             columns["time"] = list(
                 map(_stamp, self._parsers.read(batch, "sample_time", self._parsers.time))
             )
-        elif "run" in batch.columns:
+        elif "run" in batch.columns or self._starts:
             columns["time"] = list(map(_stamp, times))
         outcomes(self._source, batch, self._parsers, columns)
         self._keep_questions(runs, columns)
@@ -110,6 +122,35 @@ class _Table:
             columns["text"] = columns.pop("reply")
         return Chunk(runs, batch.rows, columns)
 
+    def _group_times(
+        self, first: Batch, times: list[datetime | None]
+    ) -> dict[tuple[str, datetime | None], datetime]:
+        """When each row has a time of its own: the start of its run, by model and time."""
+        if first.columns.keys() & {"run", "run_uid"} or not any_close(times):
+            return {}
+        asked: dict[str, dict[datetime, set[str]]] = defaultdict(lambda: defaultdict(set))
+        read = self._parsers.read
+        for batch in _batches(self._source):
+            models, items = (read(batch, name, sample_columns.name) for name in ("model", "item"))
+            for model, item, time in zip(
+                models, items, read(batch, "time", self._parsers.time), strict=True
+            ):
+                if time:
+                    asked[folded(model)][time].add(item)
+        starts: dict[tuple[str, datetime | None], datetime] = {
+            (model, time): start
+            for model in asked
+            for time, start in run_starts(asked[model]).items()
+        }
+        runs = len({(model, start) for (model, _), start in starts.items()})
+        if runs == len(starts):
+            return {}
+        self._intake.notices["grouped"] = (
+            f"The rows have {len(starts):,} different times, and were grouped into"
+            f" {counted(runs, 'run')} by the pauses between them. To choose, add a `run` column."
+        )
+        return starts
+
     def _check_columns(self, batch: Batch) -> None:
         names = batch.columns.keys()
         gradable = names & {"outcome", "correct", "error"} or {"reply", "target"} <= names
@@ -117,10 +158,11 @@ class _Table:
             return
         missing = "`outcome` or `correct`" if "item" in names else "`item`"
         seen = some_of(names) or "none"
-        header = batch.rows[0] - 1 if batch.separator else batch.rows[0]
+        has_header = batch.separator or self._source.suffix == ".xlsx"
+        header = batch.rows[0] - 1 if has_header else batch.rows[0]
         raise self._source.mistake(
             f"no column is named {missing}; found {seen}.\nA samples file needs `item`, and"
-            " `outcome`, `correct`, or both `reply` and `target`.",
+            " `outcome`, `correct`, or both `reply` and `target`; --column item=HEADER names one.",
             header,
         )
 

@@ -9,12 +9,15 @@ from nerfconsole.exchange.incoming import plain_item
 from nerfconsole.exchange.sample_columns import ColumnParsers
 from nerfconsole.graders.grading import USER_GRADERS, check_item, grade
 from nerfconsole.records import Ending, Grade, Outcome, Reply
+from nerfconsole.tables.damage import BOOLEANS, check_undamaged
 from nerfconsole.tables.source import Batch, Source
 
-_RIGHT = "1 1.0 1,0 1.00 true t yes y correct right pass passed"
-_WRONG = "0 0.0 0,0 0.00 false f no n wrong incorrect fail failed"
+_RIGHT = "1 1.0 1,0 1.00 true t yes y correct right pass passed ja oui sí si ✓"
+_WRONG = "0 0.0 0,0 0.00 false f no n wrong incorrect fail failed nein non ✗"
 _CORRECT = sample_columns.keyword(
-    dict.fromkeys(_RIGHT.split(), "correct") | dict.fromkeys(_WRONG.split(), "wrong"),
+    dict.fromkeys(_RIGHT.split(), "correct")
+    | dict.fromkeys(_WRONG.split(), "wrong")
+    | {word.casefold(): "correct" if true else "wrong" for word, true in BOOLEANS.items()},
     "1, 0, true or false",
 )
 _OUTCOME = sample_columns.keyword(
@@ -82,6 +85,8 @@ def _graded(row: dict[str, Any], grader: str | None, *, has_reply: bool) -> Grad
         )
     item = plain_item(row["item"], row["probe"], row.get("question") or "", row["target"])
     item = replace(item, grader=grader or item.grader)
+    if not grader:
+        check_undamaged(item.target, "the target")
     try:
         check_item(item)
     except ValueError as error:

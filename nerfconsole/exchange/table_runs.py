@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from itertools import pairwise
+from statistics import median
 from typing import Any
 
 from nerfconsole.exchange import sample_columns as sample_columns
@@ -20,6 +22,7 @@ RUN_COLUMNS = (
 
 _SERIES_KEY = re.compile(r"[0-9a-f]{16}")
 _LONGEST_RUN = timedelta(days=2)
+_LONG_PAUSE, _SHORT_PAUSE = timedelta(minutes=30), timedelta(minutes=2)
 _STATUS = sample_columns.keyword(
     {str(status): status for status in RunStatus if status is not RunStatus.RUNNING},
     "complete, partial or stopped",
@@ -139,3 +142,28 @@ class TableRuns:
                 unplanned=not exported,
             )
         return self._series[model, label]
+
+
+def any_close(times: list[datetime | None]) -> bool:
+    ordered = sorted(filter(None, set(times)))
+    return any(later - earlier <= _LONG_PAUSE for earlier, later in pairwise(ordered))
+
+
+def run_starts(asked: dict[datetime, set[str]]) -> dict[datetime, datetime]:
+    """For each time, when its run began. `asked` holds one model's items by their time.
+
+    A run ends at a long pause, or at a short one after which the items come round again.
+    """
+    every_item = set().union(*asked.values())
+    if median(map(len, asked.values())) > len(every_item) / 2:
+        return {time: time for time in asked}  # each time is a whole run already
+    times = sorted(asked)
+    starts, in_run = {times[0]: times[0]}, set(asked[times[0]])
+    for previous, time in pairwise(times):
+        comes_round = not in_run.isdisjoint(asked[time] - asked[previous])
+        if time - previous > (_SHORT_PAUSE if comes_round else _LONG_PAUSE):
+            starts[time], in_run = time, set()
+        else:
+            starts[time] = starts[previous]
+        in_run |= asked[time]
+    return starts

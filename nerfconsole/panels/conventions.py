@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from nerfconsole.panels.choices import FORM_WORDS, TargetForm, right_letters
 from nerfconsole.panels.fields import (
+    decimal_marks,
     depends_on_decimal_mark,
-    shows_decimal_comma,
+    one_spelling,
     with_decimal_point,
 )
 from nerfconsole.panels.layouts import QuestionRow
@@ -18,16 +19,20 @@ _UNASKED = (TargetForm.LETTER, TargetForm.TEXT, TargetForm.INDEX)
 
 
 class AmbiguousTargetError(ValueError):
-    def __init__(self, entry: QuestionRow, one: TargetForm, other: TargetForm) -> None:
-        first, second = (
-            f"option {(_letters(entry, form) or '?')[0]} as {FORM_WORDS[form]}"
-            for form in (one, other)
-        )
-        super().__init__(
-            f"the target {quoted(entry.targets[0])} is {first}, but {second}, and no other row"
-            f" shows which.\nSay which with --targets {one} or --targets {other}."
-        )
+    def __init__(self, entry: QuestionRow, cause: str) -> None:
+        super().__init__(cause)
         self.row = entry.row
+
+
+def _two_options(entry: QuestionRow, form: TargetForm, rival: TargetForm) -> AmbiguousTargetError:
+    first, second = (
+        f"option {(_letters(entry, way) or '?')[0]} as {FORM_WORDS[way]}" for way in (form, rival)
+    )
+    return AmbiguousTargetError(
+        entry,
+        f"the target {quoted(entry.targets[0])} is {first}, but {second}, and no other row"
+        f" shows which.\nSay which with --targets {form} or --targets {rival}.",
+    )
 
 
 def common_form(entries: Sequence[QuestionRow]) -> TargetForm:
@@ -38,7 +43,7 @@ def common_form(entries: Sequence[QuestionRow]) -> TargetForm:
     for rival in _UNASKED if not misfits[best] else ():
         if not misfits[rival] and letters[rival] != letters[best]:
             pairs = zip(entries, letters[best], letters[rival], strict=True)
-            raise AmbiguousTargetError(next(d for d, a, b in pairs if a != b), best, rival)
+            raise _two_options(next(d for d, a, b in pairs if a != b), best, rival)
     return best
 
 
@@ -62,22 +67,30 @@ def _letters(entry: QuestionRow, form: TargetForm) -> tuple[str, ...] | None:
 
 
 def with_decimal_points(
-    entries: Sequence[QuestionRow], *, decimal_comma: bool | None, may_have_commas: bool
+    entries: list[QuestionRow], decimal_comma: bool | None, separator: str | None
 ) -> tuple[list[QuestionRow], str | None]:
     """The rows with decimal points, and a note when there was a choice to make."""
-    numeric = [entry for entry in entries if _may_be_number(entry)]
-    targets = [target for entry in numeric for target in entry.targets]
-    example = next(filter(depends_on_decimal_mark, targets), None)
-    if example is None or decimal_comma is False or not (decimal_comma or may_have_commas):
-        return list(entries), None
-    if not decimal_comma and not shows_decimal_comma(targets):
-        commas = (target for target in targets if "," in target and depends_on_decimal_mark(target))
-        doubtful = next(commas, None)
-        if doubtful is None:
-            return list(entries), None
-        return list(entries), (
-            f"The comma in {quoted(doubtful)} was not read as a decimal mark;"
-            " --decimal-comma reads it so."
+    rows = {t: entry for entry in entries[::-1] if _may_be_number(entry) for t in entry.targets}
+    doubtful = sorted(filter(depends_on_decimal_mark, rows), key=lambda target: rows[target].row)
+    if (
+        not doubtful
+        or decimal_comma is False
+        or not (decimal_comma or separator not in (None, ","))
+    ):
+        return entries, None
+    example, marks = doubtful[0], decimal_marks(rows)
+    if not decimal_comma and marks != {","}:
+        if separator == ";" and not marks:  # spreadsheets write these where commas are decimal
+            raise AmbiguousTargetError(
+                rows[example],
+                f"the target {quoted(example)} is {with_decimal_point(example)} with a decimal"
+                f" comma, but {one_spelling(example, 'number')} with a decimal point.\n"
+                "Say which with --decimal-comma or --decimal-point.",
+            )
+        if marks == {"."}:
+            return entries, None
+        return entries, (
+            f"{quoted(example)} was not read with a decimal comma; --decimal-comma reads it so."
         )
     pointed = [
         replace(entry, targets=tuple(map(with_decimal_point, entry.targets)))

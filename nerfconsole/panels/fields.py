@@ -185,11 +185,11 @@ def with_decimal_point(target: str) -> str:
     return target.replace(".", "").replace(",", ".") if _COMMA_NUMBER.fullmatch(target) else target
 
 
-def shows_decimal_comma(targets: Iterable[str]) -> bool:
-    """Whether some target can only have a decimal comma, and none can only have a point."""
-    readings = {(bool(_COMMA_NUMBER.fullmatch(t)), bool(_NUMBER.fullmatch(t))) for t in targets}
-    return (True, False) in readings and (False, True) not in readings
-
-
 def depends_on_decimal_mark(target: str) -> bool:
     return not target.lstrip("-+−").isdecimal() and bool(_COMMA_NUMBER.fullmatch(target))
+
+
+def decimal_marks(targets: Iterable[str]) -> set[str]:
+    """The marks that some target proves: 2,5 can only have a decimal comma, but 2,500 either."""
+    fits = {(bool(_COMMA_NUMBER.fullmatch(t)), bool(_NUMBER.fullmatch(t))) for t in targets}
+    return {"," if comma else "." for comma, point in fits if comma != point}

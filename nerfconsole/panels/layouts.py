@@ -1,5 +1,6 @@
 """One row of a question file, in any of the layouts that docs/panels.md lists."""
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from string import ascii_lowercase
@@ -11,6 +12,7 @@ from nerfconsole.graders.grading import USER_GRADERS
 from nerfconsole.panels.choices import TargetForm, right_letters, shuffled
 from nerfconsole.panels.fields import is_empty, messages_of, options_of, targets_of, text_of
 from nerfconsole.records import Message
+from nerfconsole.tables.damage import check_undamaged
 from nerfconsole.tables.source import quoted
 
 MAX_QUESTION_CHARACTERS = 4_000_000
@@ -20,7 +22,10 @@ DEFAULT_PROBE = "questions"
 
 # When a file has several of one kind, the earliest here is read.
 QUESTION_COLUMNS = ("question", "input", "problem", "prompt", "messages")
-TARGET_COLUMNS = ("target", "ideal", "correct_answer", "answer", "expected", "answer_index")
+TARGET_COLUMNS = (
+    "target", "ideal", "correct_answer", "answer", "expected", "answer_index", "expected_answer",
+    "expected_output", "expected_result", "right_answer", "ground_truth", "gold",
+)  # fmt: skip
 _CHOICE_COLUMNS = ("choices", "options")
 _ID_COLUMNS = ("id", "question_id", "record_id")
 _INCORRECT_COLUMNS = ("incorrect_answer_1", "incorrect_answer_2", "incorrect_answer_3")
@@ -33,6 +38,19 @@ _OPTION_COLUMNS = [list(ascii_lowercase)] + [
 KNOWN_COLUMNS = frozenset(
     (*QUESTION_COLUMNS, *TARGET_COLUMNS, *_CHOICE_COLUMNS, *_ID_COLUMNS, *_INCORRECT_COLUMNS)
 ) | {"probe", "grader"}
+
+_ASSERTION = re.compile(
+    r"(?P<kind>(?:not-)?(?:is-[a-z-]+|i?contains-[a-z]+|(?:i?contains|equals|regex|starts-with|fn"
+    r"|javascript|eval|python|file|grade|[a-z]+-(?:rubric|eval|relevance|recall|faithfulness)"
+    r"|model-graded-[a-z]+|factuality|similar|levenshtein|rouge-n|bleu|latency|cost|perplexity"
+    r"|webhook|classifier|moderation)(?=[(:])))(?:\([\d.]+\))?(?::|$)"
+)
+_ASSERTION_GRADERS = {
+    "equals": None,
+    "contains": "contains",
+    "icontains": "contains",
+    "regex": "regex",
+}
 
 Fields = Mapping[str, Any]
 
@@ -70,6 +88,9 @@ def read_row(row: int, fields: Fields, *, question: str, target: str) -> Questio
         if is_empty(fields.get(column)):
             raise ValueError(f"the {what} is missing")
     messages, grader = messages_of(fields[question]), _grader(fields)
+    if target == "expected" and isinstance(fields[target], str) and not grader:
+        grader, expected = _assertion(fields[target])
+        fields = {**fields, target: expected}
     gpqa = target == "correct_answer" and _INCORRECT_COLUMNS[0] in fields
     if gpqa:
         targets: tuple[str, ...] = (text_of(fields[target], "the target"),)
@@ -101,6 +122,26 @@ def _grader(fields: Fields) -> str | None:
     if grader and grader not in USER_GRADERS:
         raise ValueError(f"{quoted(grader)} is not a grader; use {', '.join(USER_GRADERS)}")
     return grader or None
+
+
+def _assertion(cell: str) -> tuple[str | None, str]:
+    """The grader and target of promptfoo's `__expected`, such as `icontains: 30 days`."""
+    if not (match := _ASSERTION.match(cell.strip())):
+        return None, cell
+    if match["kind"] not in _ASSERTION_GRADERS:
+        raise ValueError(
+            f"promptfoo's assertion {quoted(match['kind'])} has no grader here;"
+            f" use {', '.join(_ASSERTION_GRADERS)}"
+        )
+    return _ASSERTION_GRADERS[match["kind"]], cell.strip()[match.end() :].strip()
+
+
+def check_row_undamaged(fields: Fields, columns: Sequence[str]) -> None:
+    """A row that names its grader is taken at its word."""
+    for what, column in zip(("the question", "the target"), columns, strict=True):
+        cell = fields.get(column)
+        if not isinstance(cell, str) or is_empty(fields.get("grader")):
+            check_undamaged(cell, what)
 
 
 def _name(cell: Any, what: str) -> str | None:

@@ -24,12 +24,14 @@ from nerfconsole.panels.layouts import (
     QUESTION_COLUMNS,
     TARGET_COLUMNS,
     QuestionRow,
+    check_row_undamaged,
     first_column,
     read_row,
     unread_columns,
 )
 from nerfconsole.records import Item, Message
-from nerfconsole.tables.source import Batch, Source, quoted, some_of
+from nerfconsole.tables.damage import BOOLEANS
+from nerfconsole.tables.source import Batch, Source, TableOptions, quoted, some_of
 from nerfconsole.tables.tables import read_batches
 from nerfconsole.text import counted, one_line
 
@@ -46,16 +48,18 @@ class Questions(Struct, frozen=True):
 def read_questions(
     path: Path,
     *,
+    options: TableOptions | None = None,
     form: TargetForm | None = None,
     decimal_comma: bool | None = None,
     skip_bad_rows: bool = False,
 ) -> Questions:
     """`form` and `decimal_comma` decide what the file itself may leave open."""
-    file = _QuestionFile(Source.of(path))
-    entries = list(file.entries())
-    entries, note = with_decimal_points(
-        entries, decimal_comma=decimal_comma, may_have_commas=file.separator not in (None, ",")
-    )
+    file = _QuestionFile(Source.of(path, options))
+    entries = list(file.entries(check_damage=not skip_bad_rows))
+    try:
+        entries, note = with_decimal_points(entries, decimal_comma, file.separator)
+    except AmbiguousTargetError as error:
+        raise file.source.mistake(str(error), error.row) from None
     file.notes += filter(None, [note])
     items = file.items(entries, form or file.target_form(entries))
     if file.mistakes and not (skip_bad_rows and items):
@@ -74,7 +78,7 @@ class _QuestionFile:
         self.mistakes: dict[int, str] = {}  # by row
         self.notes: list[str] = []
 
-    def entries(self) -> Iterator[QuestionRow]:
+    def entries(self, *, check_damage: bool) -> Iterator[QuestionRow]:
         columns, rows, characters = None, 0, 0
         for batch in read_batches(self.source, KNOWN_COLUMNS):
             question, target = columns = columns or self._columns(batch)
@@ -84,6 +88,8 @@ class _QuestionFile:
             for place, row in enumerate(batch.rows):
                 fields = {name: column[place] for name, column in batch.columns.items()}
                 with self._at(row):
+                    if check_damage:
+                        check_row_undamaged(fields, columns)
                     entry = read_row(row, fields, question=question, target=target)
                     if (characters := characters + entry.characters) > MAX_PANEL_CHARACTERS:
                         raise self._too_large(f"{MAX_PANEL_CHARACTERS:,} characters")
@@ -139,7 +145,7 @@ class _QuestionFile:
         if column is None:
             raise self.source.mistake(
                 f"no column holds the {names[0]}; it has {one_line(', '.join(batch.columns))}.\n"
-                f"Name one {', '.join(names[:-1])} or {names[-1]}."
+                f"Name one {', '.join(names[:4])}, or pass --column {names[0]}=HEADER."
             )
         unread = [name for name in names if name in batch.columns and name != column]
         if unread and unread != ["answer_index"]:
@@ -170,6 +176,8 @@ def _item(entry: QuestionRow, form: TargetForm) -> Item:
         picked = {pick_grader(target) for target in entry.targets}
         grader = entry.grader or (picked.pop() if len(picked) == 1 else "exact")
         targets = tuple(dict.fromkeys(one_spelling(target, grader) for target in entry.targets))
+        if grader == "exact" and targets[0] in BOOLEANS:  # the model may use either language
+            targets = (*targets, str(BOOLEANS[targets[0]]).lower())
     item = Item(
         # From the question alone: neither another order nor a mended target renames an item.
         id=entry.id or f"q-{content_hash([(m.role, m.content) for m in messages])[:10]}",
@@ -190,9 +198,20 @@ def _check_same_target(item: Item, row: int, earlier: Item) -> None:
         raise ValueError(f"it asks the same as row {row}, but has another target")
 
 
+def _is_sentence(target: str) -> bool:
+    return len(target.split()) >= (4 if target.endswith((".", "!", "?")) else 6)
+
+
 def _notes(items: list[Item], skipped: dict[int, str]) -> Iterator[str]:
     if several := sum(bool(item.alternatives) for item in items):
         yield f"Items with several right answers, any one of which counts: {several:,}."
+    if wordy := [item for item in items if item.grader == "exact" and _is_sentence(item.target)]:
+        yield (
+            f"Warning: whole sentences are the target of {counted(len(wordy), 'item')}, such as"
+            f" {quoted(wordy[0].target)}. `exact` takes those very words alone, so right replies"
+            " will be graded wrong. Shorten each target to its key phrase, and write `contains`"
+            " in a `grader` column."
+        )
     if any(item.withheld for item in items):
         yield (
             "These look like GPQA's questions, whose authors ask that they not be republished:"

@@ -11,17 +11,17 @@ from typing import NamedTuple
 from nerfconsole.tables.source import (
     BATCH_CHARACTERS,
     BATCH_ROWS,
+    HEAD_ROWS,
     MAX_COLUMNS,
     MAX_ROW_CHARACTERS,
     MAX_ROW_VALUES,
     Batch,
     Source,
+    check_header,
     column_name,
-    quoted,
 )
 
 _SEPARATORS = ",;\t|"
-_HEAD_ROWS = 50
 _HEAD_CHARACTERS = 200_000
 # Text that already starts with apostrophes gets one more, so that taking one off is always right.
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)'*(\s*[=+\-@＝＋－＠]|[\t\r\n])")
@@ -129,19 +129,15 @@ def _find_header(source: Source, head: str, known: Collection[str]) -> _Header |
         ),
     )
     if "\0" in head[:100] and not set(header.names) & set(known):
-        raise source.mistake('this is not UTF-8 text. Save it as "CSV UTF-8" and try again.')
-    if len(header.names) > MAX_COLUMNS:
-        raise source.mistake(f"a table may have {MAX_COLUMNS:,} columns. Remove some.", header.row)
-    for name in known:
-        if header.names.count(name) > 1:
-            raise source.mistake(f"two columns are named {quoted(name)}. Remove one.", header.row)
+        raise source.undecodable()
+    check_header(source, header.names, known, header.row)
     return header
 
 
 def _candidates(head: str, separator: str) -> Iterator[_Header]:
     reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator)
     with suppress(csv.Error):
-        for row, values in enumerate(islice(reader, _HEAD_ROWS), 1):
+        for row, values in enumerate(islice(reader, HEAD_ROWS), 1):
             if "".join(values).strip():
                 padded = any(cell.startswith(" ") for cell in values[1:])
                 names = [column_name(cell) for cell in values[: MAX_COLUMNS + 1]]

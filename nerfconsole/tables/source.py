@@ -3,51 +3,75 @@
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple, Self
 
+from msgspec import Struct
+
 from nerfconsole.errors import InputError
 from nerfconsole.text import one_line
 
+_ENCODINGS = "Say how it was saved, as in --encoding windows-1252 or --encoding utf-16."
 MAX_ROW_CHARACTERS = 64_000_000
 MAX_ROW_VALUES = 2_000_000
 MAX_BLANK_ROWS = 1_100_000  # in a row; a spreadsheet has just over a million
+HEAD_ROWS = 50  # in which the header is looked for
 BATCH_ROWS = 500
 BATCH_CHARACTERS = 4_000_000
 MAX_COLUMNS = 2_000
 
 
+class TableOptions(Struct, frozen=True, kw_only=True):
+    """What a table cannot say for itself."""
+
+    encoding: str | None = None
+    column: tuple[str, ...] = ()  # each is NAME=HEADER
+    sheet: str | None = None
+
+
 class Source:
-    def __init__(self, name: str, size: int, open_bytes: Callable[[], IO[bytes]]) -> None:
+    def __init__(
+        self,
+        name: str,
+        size: int,
+        open_bytes: Callable[[], IO[bytes]],
+        options: TableOptions | None = None,
+    ) -> None:
+        self.options = options or TableOptions()
         self.name = name
         self.size = size
         self.open_bytes = open_bytes
         self.suffix = PurePath(name).suffix.lower()
 
     @classmethod
-    def of(cls, path: Path) -> Self:
+    def of(cls, path: Path, options: TableOptions | None = None) -> Self:
         if not path.is_file():
             cause = "is not a regular file" if path.exists() else "does not exist"
             raise InputError(f"{path} {cause}. Check the path.")
-        return cls(str(path), path.stat().st_size, lambda: path.open("rb"))
+        return cls(str(path), path.stat().st_size, lambda: path.open("rb"), options)
 
     def mistake(self, cause: str, row: int | None = None) -> InputError:
         return InputError(f"{self.name}{'' if row is None else f', row {row}'}: {cause}")
 
     @contextmanager
     def text(self) -> Iterator[io.TextIOWrapper]:
-        try:
-            with io.TextIOWrapper(self.open_bytes(), encoding="utf-8-sig", newline="") as stream:
+        encoding = self.options.encoding or "utf-8-sig"
+        with self.open_bytes() as raw:
+            try:
+                stream = io.TextIOWrapper(raw, encoding=encoding, newline="")
+            except LookupError:
+                raise InputError(f"{quoted(encoding)} is not an encoding. {_ENCODINGS}") from None
+            try:
                 yield stream
-        except UnicodeDecodeError:
-            raise self.mistake(
-                "this is not UTF-8 text.\n"
-                'Save it as UTF-8 (in a spreadsheet, as "CSV UTF-8") and try again.'
-            ) from None
+            except UnicodeError:
+                raise self.undecodable() from None
+
+    def undecodable(self) -> InputError:
+        return self.mistake(f"this is not {self.options.encoding or 'UTF-8'} text.\n{_ENCODINGS}")
 
     def check_gap(self, last_filled: int, row: int) -> None:
         if row - last_filled > MAX_BLANK_ROWS:
@@ -84,3 +108,11 @@ def column_name(title: str) -> str:
     """`Output Tokens `, `outputTokens` and `output-tokens` are all `output_tokens`."""
     words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKC", title[:200]))
     return "_".join(re.findall(r"[^\W_]+", words.casefold()))
+
+
+def check_header(source: Source, names: list[str], known: Collection[str], row: int) -> None:
+    if len(names) > MAX_COLUMNS:
+        raise source.mistake(f"a table may have {MAX_COLUMNS:,} columns. Remove some.", row)
+    for name in known:
+        if names.count(name) > 1:
+            raise source.mistake(f"two columns are named {quoted(name)}. Remove one.", row)

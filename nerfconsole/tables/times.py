@@ -1,12 +1,15 @@
 """Times as people write them. One with no zone is in UTC, so a file means the same everywhere."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Set
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from dateutil import parser
 
+DATE_ORDERS = frozenset({"day-first", "month-first", "year-first"})
+
+_FIRST_YEAR = 2020
 _NUMERIC = re.compile(r"(?<![\d./:-])(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?!\d)")
 _YEAR_FIRST = re.compile(r"(\d{4}) ?[.年] ?(\d{1,2}) ?[.月] ?(\d{1,2})[日.]?")
 _EPOCH = re.compile(r"(\d{9,10})(\.\d+)?|(\d{10})(\d{3}|\d{6}|\d{9})(\.0*)?")
@@ -18,12 +21,12 @@ _LONGEST = 100
 _NOT_A_TIME = "is not a date or time. Write it as 2026-01-31 or 2026-01-31T14:00:00Z."
 
 
-def parse_time(value: object, day_first: Callable[[], bool | None] = lambda: None) -> datetime:
-    """`day_first` is asked only about a date such as 01/02/2026. Raises ValueError."""
+def parse_time(value: object, orders: Callable[[], Set[str]] = lambda: DATE_ORDERS) -> datetime:
+    """`orders` is asked only about a date such as 01/02/2026. Raises ValueError."""
     if len(text := str(value)) > _LONGEST:
         raise ValueError(_NOT_A_TIME)
     try:
-        time = _parsed(" ".join(text.split()), day_first)
+        time = _parsed(" ".join(text.split()), orders)
         time = time.replace(tzinfo=time.tzinfo or UTC)
         if 1970 < time.year < 3000:
             return time.astimezone(UTC)
@@ -32,13 +35,20 @@ def parse_time(value: object, day_first: Callable[[], bool | None] = lambda: Non
     raise ValueError(_NOT_A_TIME)
 
 
-def shows_day_first(values: Iterable[object]) -> set[bool]:
-    """The orders that these values prove: True for 31/01/2026, False for 01/31/2026."""
-    dates = filter(None, (_NUMERIC.search(value) for value in values if isinstance(value, str)))
-    return {int(date[1]) > 12 for date in dates if (int(date[1]) > 12) != (int(date[3]) > 12)}
+def possible_orders(value: object) -> Set[str]:
+    """Those in which this value can be written. One that fits none says nothing of the others."""
+    numeric = _NUMERIC.search(value) if isinstance(value, str) else None
+    days = _readings(numeric) if numeric else {}
+    # 15/03/26 is not from 2015, when there was no model to watch, and 31/03/26 is yet to come.
+    if (
+        "year-first" in days
+        and not _FIRST_YEAR <= days["year-first"].year <= datetime.now(UTC).year
+    ):
+        del days["year-first"]
+    return days.keys() or DATE_ORDERS
 
 
-def _parsed(text: str, day_first: Callable[[], bool | None]) -> datetime:
+def _parsed(text: str, orders: Callable[[], Set[str]]) -> datetime:
     if epoch := _EPOCH.fullmatch(text):
         seconds = f"{epoch[3]}.{epoch[4]}" if epoch[3] else text
         return datetime.fromtimestamp(float(seconds), UTC)
@@ -48,8 +58,8 @@ def _parsed(text: str, day_first: Callable[[], bool | None]) -> datetime:
         with suppress(ValueError):
             return datetime.fromisoformat(text)
     text = _YEAR_FIRST.sub(r"\1-\2-\3 ", _ZONE_BEFORE_OFFSET.sub(" ", text))
-    if date := _NUMERIC.search(text):
-        text = text.replace(date[0], _year_first(date, day_first))
+    if numeric := _NUMERIC.search(text):
+        text = text.replace(numeric[0], _day(numeric, orders()).isoformat())
     elif not re.search(r"\d{4}|[A-Za-z]{3}", text) or text.isdecimal():
         raise ValueError(_NOT_A_TIME)
     # Under two defaults, a missing year, month or day shows as a difference.
@@ -62,23 +72,34 @@ def _parsed(text: str, day_first: Callable[[], bool | None]) -> datetime:
     return time
 
 
-def _year_first(date: re.Match[str], day_first: Callable[[], bool | None]) -> str:
-    first, second, year = int(date[1]), int(date[3]), date[4]
-    if len(year) == 2 and date[2] == "-":
-        raise ValueError("could begin or end with its year. Write the year in full.")
-    year = f"20{year}" if len(year) == 2 else year
-    order = first == second or day_first()
-    if order is None:
+def _readings(numeric: re.Match[str]) -> dict[str, date]:
+    """The day that it means in each order that can make one of it."""
+    first, second, third = int(numeric[1]), int(numeric[3]), int(numeric[4])
+    year = third if len(numeric[4]) == 4 else 2000 + third
+    parts = {"day-first": (year, second, first), "month-first": (year, first, second)}
+    if len(numeric[1]) == len(numeric[4]) == 2:
+        parts["year-first"] = (2000 + first, second, third)
+    days = {}
+    for order, (year, month, day) in parts.items():
+        with suppress(ValueError):
+            days[order] = date(year, month, day)
+    return days
+
+
+def _day(numeric: re.Match[str], orders: Set[str]) -> date:
+    if not (readings := _readings(numeric)):
+        raise ValueError(_NOT_A_TIME)
+    if len(orders) > 1:
+        orders = orders & possible_orders(numeric[0]) or orders
+    fitting = {order: day for order, day in readings.items() if order in orders}
+    if not fitting:
+        raise ValueError(f"is not {' or '.join(sorted(orders))}. Correct it, or change --dates.")
+    if len(set(fitting.values())) > 1:
         raise ValueError(
-            "could be day-first or month-first.\nPass --dates day-first or --dates month-first."
+            f"could be {' or '.join(f'{order} ({day})' for order, day in fitting.items())}.\n"
+            f"Pass {' or '.join(f'--dates {order}' for order in fitting)}."
         )
-    day, month = (first, second) if order else (second, first)
-    if month > 12 >= day:
-        raise ValueError(
-            f"is not {'day' if order else 'month'}-first, unlike the other dates or --dates.\n"
-            "Write every date the same way."
-        )
-    return f"{year}-{month:02}-{day:02}" if month <= 12 else "?"
+    return fitting.popitem()[1]
 
 
 def _zone(name: str | None, offset: int | None) -> int | None:

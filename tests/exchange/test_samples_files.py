@@ -4,12 +4,13 @@ import csv
 import io
 import json
 import random
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
 from nerfconsole.config import Home
 from tests.runner.running import watch
+from tests.workbooks import workbook
 
 HEADER = ["model", "time", "item", "correct", "output_tokens", "latency_ms"]
 
@@ -52,6 +53,10 @@ SPELLINGS = {
         rows(), [" Model", "TIME", "Item", "Correct", "Output Tokens", "latency-ms"]
     ),
     "TRUE": as_csv(respelt(3, lambda right: "TRUE" if right else "False")),
+    "WAHR": as_csv(respelt(3, lambda right: "WAHR" if right else "FALSCH")),
+    "VRAI": as_csv(respelt(3, lambda right: "VRAI" if right else "FAUX")),
+    "VERDADERO": as_csv(respelt(3, lambda right: "VERDADERO" if right else "FALSO")),
+    "short years": as_csv(respelt(1, lambda day: f"{day:%d/%m/%y}")),
     "day first": as_csv(respelt(1, lambda day: f"{day:%d.%m.%Y}")),
     "month first": as_csv(respelt(1, lambda day: f"{day:%m/%d/%Y} 12:00 AM")),
     "month names": as_csv(respelt(1, lambda day: f"{day:%b} {day.day}, {day.year}")),
@@ -98,8 +103,16 @@ GOOD = "model,time,item,correct\nm,2026-03-01,a,1\n"
         ("time,item,correct\n2026-03-01,a,1\n", "names no model"),
         ("model,item,correct\nm,a,1\n", "has no time"),
         ('{"item": "a", "correct": 1}\n{"item": \n', "row 2: this is not valid JSON"),
+        (GOOD + "m,26/03/04,b,1\n", "day-first (2004-03-26) or year-first (2026-03-04)"),
+        (GOOD + "m,2962-03-01,b,1\n", "row 3: its time, 2962-03-01, is in the future"),
+        (
+            GOOD + "m,13/03/2026,a,1\n" + "m,01/03/2026,b,1\n" * 600 + "m,03/14/2026,a,1\n",
+            "row 3 has '13/03/2026', which is day-first, but row 604 has '03/14/2026'",
+        ),
+        ("model,time,item,reply,target\nm,2026-03-01,a,4,#N/A\n", "row 2: the target '#N/A' looks"),
         ("", "holds no samples"),
     ],
+    ids=lambda text: text[:40],
 )
 def test_a_mistake_is_named_and_nothing_is_imported(text, words, file, nerf, ask):
     path = file(text)
@@ -150,3 +163,52 @@ def test_history_under_a_watched_name_reports_its_own_verdict(file, nerf, store,
     nerf("run")
     said = nerf("import", file(as_csv(rows(drop_from=10))), "--model", name)
     assert "Verdict: degraded." in said.stdout and "a series of their own" in said.stderr
+
+
+def test_a_workbook_is_imported_and_compared_like_its_csv(file, ask, tmp_path):
+    table = rows(drop_from=10)
+    book = workbook(tmp_path, Results=[["As measured"], HEADER, *table])
+    assert ask("import", book)[0]["runs"] == 16
+    text = file(as_csv(table))
+    assert ask("import", text)[0]["samples"] == 0
+    from_book, from_text = (
+        ask("compare", f"{p}@..2026-03-14", f"{p}@2026-03-15..") for p in (book, text)
+    )
+    assert from_book["delta"] == from_text["delta"] < -0.3
+
+
+def test_options_say_what_a_file_cannot(ask, tmp_path):
+    (path := tmp_path / "a.csv").write_text("model;Tag;Nr;correct\nModèle;26/03/04;1;1\n", "cp1252")
+    columns = "--column", "time=Tag", "--column", "item=Nr"
+    ask("import", path, "--encoding", "cp1252", "--dates", "year-first", *columns)
+    assert [(run["model"], run["started_at"][:10]) for run in ask("history")] == [
+        ("Modèle", "2026-03-04")
+    ]
+
+
+def stamped(run_gap, row_gap, repeats=1):
+    first = datetime(2026, 3, 1, 23, 59, tzinfo=UTC)
+    return [
+        ["m", first + run * run_gap + row * row_gap, f"q{row // repeats}", 1, 9, 9]
+        for run in range(3)
+        for row in range(6 * repeats)
+    ]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        stamped(timedelta(days=1), timedelta(seconds=20)),
+        stamped(timedelta(minutes=10), timedelta(seconds=3)),
+        stamped(timedelta(days=1), timedelta(minutes=4), repeats=2),
+    ],
+)
+def test_rows_with_times_of_their_own_are_grouped_into_runs(table, file, nerf, ask):
+    assert "grouped into 3 runs" in nerf("import", file(as_csv(table))).stderr
+    assert [run["outcomes"]["correct"] for run in ask("history")] == [len(table) // 3] * 3
+    assert ask("import", file(as_csv(table[::-1])))[0]["samples"] == 0
+
+
+def test_whole_runs_seconds_apart_stay_apart(file, ask):
+    table = stamped(timedelta(seconds=5), timedelta())
+    assert ask("import", file(as_csv(table)))[0]["runs"] == 3

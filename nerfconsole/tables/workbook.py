@@ -1,0 +1,116 @@
+"""Excel workbooks, through python-calamine. A cell keeps its type, so numbers need no guessing."""
+
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nerfconsole.tables.archive import open_archive
+from nerfconsole.tables.objects import object_batches
+from nerfconsole.tables.source import (
+    HEAD_ROWS,
+    Batch,
+    Source,
+    check_header,
+    column_name,
+    quoted,
+    some_of,
+)
+
+MAX_CELLS = 20_000_000
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]{0,99}?\br="([A-Z]{1,3})(\d{1,9})"[^>]{0,99}(?<!/)>')
+_EXACT_BELOW = 1e15  # a spreadsheet keeps 15 digits
+
+
+class _Sheet(NamedTuple):
+    known_columns: int
+    name: str
+    header_row: int
+    columns: list[str]
+
+
+def workbook_batches(source: Source, known: Collection[str]) -> Iterator[Batch]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    _check_size(source)
+    try:
+        with source.open_bytes() as stream:
+            workbook = CalamineWorkbook.from_filelike(stream)
+        sheet = _choose_sheet(source, workbook, known)
+        rows = _rows(workbook, sheet.name)
+    except CalamineError:
+        raise source.mistake("this is not a readable workbook. Save it again as .xlsx.") from None
+    check_header(source, sheet.columns, known, sheet.header_row)
+    numbered = (
+        (number, _fields(sheet.columns, row), source.size * number // len(rows))
+        for number, row in islice(enumerate(rows, 1), sheet.header_row, None)
+    )
+    return object_batches(source, numbered, known)
+
+
+def _check_size(source: Source) -> None:
+    """calamine fills in the whole rectangle, and aborts the process if memory runs out."""
+    with open_archive(Path(source.name)) as archive:
+        for name in (name for name in archive.names if "worksheets/" in name):
+            width, height, text = 0, 0, b""
+            with archive.member(name).open_bytes() as stream:
+                while block := stream.read(1 << 20):
+                    text = text[-300:] + block
+                    cells = _FILLED_CELL.findall(text)
+                    width = max([width, *map(_column_number, {letters for letters, _ in cells})])
+                    height = max([height, *(int(row) for _, row in cells)])
+            if width * height > MAX_CELLS:
+                raise source.mistake(
+                    f"a sheet spans {width:,} columns by {height:,} rows, over {MAX_CELLS:,} cells."
+                    "\nRemove any stray cell far from the table, or save it as CSV."
+                )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("@")) * 26**place for place, letter in enumerate(letters[::-1]))
+
+
+def _rows(workbook: Any, name: str, most: int | None = None) -> list[list[Any]]:
+    sheet = workbook.get_sheet_by_name(name)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, nrows=most)
+    return rows
+
+
+def _choose_sheet(source: Source, workbook: Any, known: Collection[str]) -> _Sheet:
+    """The one whose header names the most known columns, unless --sheet says."""
+    names, wanted = workbook.sheet_names, source.options.sheet
+    chosen = [name for name in names if not wanted or name.casefold() == wanted.casefold()]
+    if not chosen:
+        raise source.mistake(f"no sheet is named {quoted(wanted)}. Its sheets: {some_of(names)}.")
+    sheets = [_with_header(name, _rows(workbook, name, HEAD_ROWS), known) for name in chosen]
+    best = max(sheets, key=lambda sheet: (sheet.known_columns, sheet.header_row > 0))
+    # Two known columns make a table, and reading only one of two tables would lose rows silently.
+    if len(tables := [sheet.name for sheet in sheets if sheet.known_columns > 1]) > 1:
+        raise source.mistake(f"several sheets hold a table: {some_of(tables)}.\nPass --sheet NAME.")
+    return best
+
+
+def _with_header(name: str, head: list[list[Any]], known: Collection[str]) -> _Sheet:
+    candidates = [
+        _Sheet(len(set(columns) & set(known)), name, number, columns)
+        for number, row in enumerate(head, 1)
+        if any(columns := [column_name(str(_value(cell) or "")) for cell in row])
+    ]
+    return max(candidates, key=lambda sheet: sheet.known_columns, default=_Sheet(0, name, 0, []))
+
+
+def _fields(columns: list[str], row: list[Any]) -> dict[str, Any]:
+    return {name: _value(cell) for name, cell in zip(columns, row, strict=False) if name}
+
+
+def _value(cell: Any) -> Any:
+    """As the spreadsheet shows it: 0.1 + 0.2 is 0.3, and a number that lost digits looks so."""
+    if isinstance(cell, str):
+        return cell if cell.strip() else None
+    if not isinstance(cell, float):
+        return cell
+    if abs(cell) >= _EXACT_BELOW:
+        return f"{cell:.14E}"
+    return int(cell) if cell.is_integer() else float(f"{cell:.15g}")
