@@ -125,3 +125,11 @@ def test_prices():
     assert cost(model(model_id="never-heard-of"), used) is None
     assert cost(model("claude-cli", "opus"), used) is None
     assert cost(model(model_id="gpt-4o"), Reply()) is None
+
+
+async def test_a_proxy_carries_remote_requests_and_not_local_ones(server, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", server.url.removeprefix("http://").removesuffix("/v1"))
+    await ask(server.model(key_env="TEST_KEY", base_url="http://gateway.example/v1"))
+    await ask(server.model(key_env="TEST_KEY"))
+    paths = [sent.path.removesuffix("/chat/completions") for sent in server.requests]
+    assert paths == ["http://gateway.example/v1", "/v1"]

@@ -1,9 +1,8 @@
-"""What the HTTP dialects share: one connection pool, a deadline, and faults in plain words."""
+"""What the HTTP dialects share: sending a request, its deadline, and faults in plain words."""
 
 import asyncio
 import logging
 import re
-import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +24,7 @@ from nerfconsole.providers.base import (
     too_slow,
 )
 from nerfconsole.providers.complaints import Complaint, explain, quoted
+from nerfconsole.providers.http.connections import Connections
 from nerfconsole.providers.http.reader import NotAReplyError, Reader
 from nerfconsole.providers.presets import endpoint, is_local, preset_of
 from nerfconsole.providers.reply_builder import MAX_BODY_BYTES, too_large
@@ -41,8 +41,6 @@ _LINGER_SECONDS = 1  # for the body's end after the terminal marker, so the conn
 _MAX_ERROR_BYTES = 256_000
 _HIT = re.compile(r": .*(?<![a-z])hit(?![a-z])|(hit|cached): true", re.IGNORECASE)
 _TIMEOUTS = {"timeout": httpx.Timeout(None, connect=_CONNECT_SECONDS).as_dict()}
-# Not "no limit": the default pool would make requests past the hundredth wait, on the clock.
-_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20)
 
 
 class HttpProvider(ABC):
@@ -53,6 +51,7 @@ class HttpProvider(ABC):
         self.base_url = endpoint(model) or ""
         self.host = model.host  # the one that a router may use
         self._key, self._own_headers = key, own_headers
+        self._connections = Connections(self.base_url, local=is_local(model))
         self._has_answered = False
 
     @abstractmethod
@@ -81,8 +80,11 @@ class HttpProvider(ABC):
     async def ask(self, request: Request) -> Reply:
         reader = self.dialect_for(request).reader(request)
         try:
-            with self._explained(request.settings.timeout, request):
-                reply = await self._exchange(request, reader)
+            with (
+                self._explained(request.settings.timeout, request),
+                self._connections.borrow() as transport,
+            ):
+                reply = await self._exchange(transport, request, reader)
         except Fault as fault:
             # A server that refuses before the first token bills nothing. Any other failure may be.
             if reader.has_output or (fault.kind is FaultKind.PASSING and not reader.complaint):
@@ -97,9 +99,9 @@ class HttpProvider(ABC):
 
     async def get(self, url: str, **query: str | int) -> Any:
         """A small JSON resource that costs nothing."""
-        with self._explained(_LOOKUP_SECONDS):
+        with self._explained(_LOOKUP_SECONDS), self._connections.borrow() as transport:
             async with asyncio.timeout(_LOOKUP_SECONDS):
-                response = await self._send(self._build("GET", url, params=query))
+                response = await self._send(transport, self._build("GET", url, params=query))
                 body = await _read(response, MAX_BODY_BYTES)
             if len(body) > MAX_BODY_BYTES:
                 raise too_large()
@@ -110,18 +112,18 @@ class HttpProvider(ABC):
             return value
 
     async def aclose(self) -> None:
-        if "_client" in vars(self):
-            await self._client.aclose()
+        await self._connections.aclose()
 
-    async def _exchange(self, request: Request, reader: Reader) -> Reply:
+    async def _exchange(
+        self, transport: httpx.AsyncHTTPTransport, request: Request, reader: Reader
+    ) -> Reply:
         url, body = self.encode(request)
         post = self._build("POST", _parsed(url), content=msgspec.json.encode(body))
-        self._client  # noqa: B018 (made before the clock starts)
         started, first_token, ended = perf_counter(), None, None
         headers: dict[str, str] = {}
         try:
             async with asyncio.timeout(request.settings.timeout) as limit:
-                response = await self._send(post)
+                response = await self._send(transport, post)
                 headers = dict(response.headers.items())
                 try:
                     async for chunk in response.aiter_bytes():
@@ -149,10 +151,12 @@ class HttpProvider(ABC):
     def _build(self, method: str, url: str | httpx.URL, **parts: Any) -> httpx.Request:
         return httpx.Request(method, url, headers=self._headers, extensions=_TIMEOUTS, **parts)
 
-    async def _send(self, request: httpx.Request) -> httpx.Response:
+    async def _send(
+        self, transport: httpx.AsyncHTTPTransport, request: httpx.Request
+    ) -> httpx.Response:
         name = self.model.name
         log.debug("%s: %s %s %s", name, request.method, request.url, request.content)
-        response = await self._client.send(request, stream=True)
+        response = await transport.handle_async_request(request)
         log.debug("%s: HTTP %s", name, response.status_code)
         if response.is_success:
             return response
@@ -174,22 +178,6 @@ class HttpProvider(ABC):
         headers = httpx.Headers(common | self.headers())
         headers.update(self._own_headers)
         return headers
-
-    @cached_property
-    def _client(self) -> httpx.AsyncClient:
-        # Redirects stay off, since httpx would hand a key in a vendor's own header to the new host.
-        try:
-            if not is_local(self.model):
-                return httpx.AsyncClient(limits=_LIMITS)
-            # A transport of our own ignores the proxy variables. Plain HTTP needs no certificates.
-            verify = self.base_url.startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            transport = httpx.AsyncHTTPTransport(verify=verify, limits=_LIMITS)
-            return httpx.AsyncClient(transport=transport)
-        except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
-            # Not quoted: a proxy's address may hold its password.
-            cause = f"The proxy or certificate settings cannot be used ({type(error).__name__})."
-            step = "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
-            raise fatal(cause, f"{step} SOCKS needs the socksio package.") from None
 
     @contextmanager
     def _explained(self, seconds: float, request: Request | None = None) -> Iterator[None]:
