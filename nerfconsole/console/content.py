@@ -7,7 +7,7 @@ from textual.content import Content
 
 from nerfconsole.console.keys import key_for
 from nerfconsole.records import BASELINE_RUNS, GLYPHS, Outcome, State, Verdict
-from nerfconsole.text import printable
+from nerfconsole.text import one_line, printable
 
 MUTED = "$muted"
 FAINT = "$faint"
@@ -107,3 +107,11 @@ def moment(time: datetime) -> str:
 
 def score(fraction: float | None) -> str:
     return "–" if fraction is None else f"{100 * fraction:.0f}"
+
+
+def item_title(item: str, question: str | None) -> str:
+    """An id that was made from the question's hash says nothing, so the text takes its place."""
+    if not question:
+        return item
+    text = one_line(question, 120)
+    return text if re.fullmatch(r"q-[0-9a-f]{10}(-\d+)?", item) else f"{item}: {text}"

@@ -86,7 +86,7 @@ DETAILS: list[BindingType] = [
     *_ON_A_MODEL,
     *_INNER,
 ]
-ITEMS_TAB: list[BindingType] = [_key("sort", "s", "sort", "Sort by drop, or by id", "sort")]
+ITEMS_TAB: list[BindingType] = [_key("sort", "s", "sort", "Sort by drop, or by name", "sort")]
 ITEM: list[BindingType] = [
     Binding("left", "step(-1)", tooltip="Earlier run on this side", priority=True),
     Binding(
@@ -105,8 +105,8 @@ COMPARISON: list[BindingType] = [
     *_INNER,
 ]
 SCORES: list[BindingType] = [
-    _key("next_tab", "tab", "turn", "Recent runs, or probe calls", "other view"),
-    _key("previous_tab", "shift+tab", "turn", "Recent runs, or probe calls"),
+    _key("next_tab", "tab", "turn", "Present runs, or probe calls", "other view"),
+    _key("previous_tab", "shift+tab", "turn", "Present runs, or probe calls"),
     *_tab_numbers(2),
     *_INNER,
 ]

@@ -31,6 +31,7 @@ from nerfconsole.exchange.samples_export import (
 )
 from nerfconsole.privacy import Scrub
 from nerfconsole.records import Item, Panel, Progress, Run, Series
+from nerfconsole.reports.evidence import PRIVATE_SETTINGS
 from nerfconsole.store import decisions
 from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.store.panels import series_panel
@@ -103,7 +104,7 @@ def _bundled_series(
         key=series.key,
         panel=series.panel,
         settings={
-            name: _LEFT_OUT if name == "system" and not text else _scrubbed(value, scrub)
+            name: _LEFT_OUT if name in PRIVATE_SETTINGS and not text else _scrubbed(value, scrub)
             for name, value in series.settings.items()
         },
         rule=series.rule,
@@ -133,6 +134,10 @@ def _bundled_series(
 
 
 def _scrubbed(value: Any, scrub: Scrub) -> Any:
+    if isinstance(value, dict):
+        return {name: _scrubbed(inner, scrub) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(inner, scrub) for inner in value]
     return scrub(value) if isinstance(value, str) else value
 
 

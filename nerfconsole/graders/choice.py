@@ -123,6 +123,8 @@ def _in_prose(options: _Options, text: str) -> list[str]:
     if len(set(in_bold)) == 1:
         return in_bold
     lines = reading.plain(tail).split("\n")
+    if lists_options:  # a line that only repeats an option says nothing of it
+        lines = [line for line in lines if not (_LISTED.match(line) and _alone(options, line))]
     named = [(part, _named(options, part)) for line in lines for part in _statements(line)]
     named = [(part, letters) for part, letters in named if letters]
     # Alone, "it might be B" is a guess. Among other options, it only keeps B in the running.

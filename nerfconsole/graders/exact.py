@@ -22,6 +22,8 @@ _ENDS = r"(?![\w'’-]| (?!(?:or|it|because|since|and|but|I|the|this|that)\b)\w)
 _LEADING = re.compile(rf"\W{{0,6}}{_WORD}{_ENDS}(?:\W{{0,3}}(?:or|and|/)\W{{0,3}}{_WORD}\b)?", re.I)
 _SET_OFF = re.compile(rf"(?:\[|\*\*){_WORD}[.!]?(?:\]|\*\*)", re.I)
 _CONDITION = re.compile(r"\bif\b.{0,200}\b(?:otherwise|if)\b", re.I)  # "[Yes] if so, [No] if not"
+_IS_IT = re.compile(r"(?:^|[.:\n] ?)(is|are|was|were) ([^?.\n]{3,200})\?", re.IGNORECASE)
+_UNASSERTED = re.compile(r"\b(?:if|whether|determine|check|suppose|assume|question)\b|\?")
 _BOTH = re.compile(rf"\b{_WORD}\W{{0,4}}(?:or|and|/)\W{{0,4}}{_WORD}\b", re.I)
 _CLOSING = re.compile(rf"(?:\b(?:is|it's|so|say|therefore)|[,:]) \W?{_WORD}(?:\W{{0,3}}$|,)", re.I)
 
@@ -29,7 +31,7 @@ _CLOSING = re.compile(rf"(?:\b(?:is|it's|so|say|therefore)|[,:]) \W?{_WORD}(?:\W
 def grade(item: Item, reply: Reply) -> Grade:
     targets = {normal(target) for target in (item.target, *item.alternatives)}
     if targets <= YES_NO.keys():
-        return _grade_yes_no(targets, reply.text)
+        return _grade_yes_no(targets, item.question, reply.text)
     text = _FENCE.sub("", reply.text).strip()
     if len(text) <= reading.SPAN + len(item.target) and normal(text) in targets:
         return reading.graded(True, text)
@@ -85,8 +87,9 @@ def _readings(span: str) -> list[str]:
     return readings
 
 
-def _grade_yes_no(targets: set[str], text: str) -> Grade:
+def _grade_yes_no(targets: set[str], question: str, text: str) -> Grade:
     words = reading.stated(text, _leading_yes_no, _lone_yes_no) or _yes_no_in_prose(text)
+    words = words or _restated(question, text)
     if len({YES_NO.get(word.casefold()) for word in words}) != 1:
         return reading.UNPARSED
     word = words[0].casefold()
@@ -116,3 +119,23 @@ def _yes_no_in_prose(text: str) -> list[str]:
         return before + alone
     opening = _leading_yes_no(reading.plain(reading.first_line(text)))
     return opening or _leading_yes_no(closing) or _CLOSING.findall(closing)
+
+
+def _restated(question: str, text: str) -> list[str]:
+    """To "Is 96 even?", "96 is even" says yes, and "96 is not even" says no."""
+    asked = _IS_IT.search(question[-reading.SPAN :])
+    if not asked or reading.gives_up(text):
+        return []
+    verb, words = asked[1].lower(), [re.escape(word) for word in asked[2].lower().split()]
+    claims = "|".join(
+        rf"{' '.join(words[:cut])} {verb}(?: indeed| not|n['’]t)? {' '.join(words[cut:])}"
+        for cut in range(1, len(words))
+    )
+    ends = (
+        reading.sentences(text[-reading.SPAN :])[-1:] + reading.sentences(text[:_SHORT_REPLY])[:1]
+    )
+    for sentence in (reading.plain(part).lower() for part in ends if claims):
+        claim = re.search(rf"(?<![\w.,-])(?:{claims})\b", sentence)
+        if claim and not _UNASSERTED.search(sentence):
+            return ["no" if _DENIAL.search(claim[0]) and not _DENIAL.search(asked[2]) else "yes"]
+    return []

@@ -7,8 +7,8 @@ from nerfconsole.panels.freeze import content_hash
 from nerfconsole.records import Mark, Run
 from nerfconsole.reports.charts import ChartLayout, ChartMeasure, chart
 from nerfconsole.reports.document import Block, Facts, Line, Literal, Paragraph, TableBlock
-from nerfconsole.reports.evidence import EXCLUDED, Disclosure, Evidence
-from nerfconsole.reports.wording import moment, span, state
+from nerfconsole.reports.evidence import EXCLUDED, PRIVATE_SETTINGS, Disclosure, Evidence
+from nerfconsole.reports.wording import moment, setting, span, state
 from nerfconsole.text import counted, percent, whole
 
 _LATEST_RUNS = 10
@@ -47,8 +47,8 @@ def held_fixed(evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
         return
     rows: list[tuple[str, Line]] = []
     for name, value in series.settings.items():
-        spelt: Line = Literal(str(value).lower() if isinstance(value, bool) else value)
-        if name == "system" and not disclosure.text:
+        spelt: Line = Literal(setting(value))
+        if name in PRIVATE_SETTINGS and not disclosure.text:
             spelt = ("left out; its hash is ", Literal(content_hash(value)))
         elif name == "endpoint" and not disclosure.endpoint:
             spelt = "a private address, left out"
@@ -73,7 +73,8 @@ def held_fixed(evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
         " the questions and settings stayed the same."
         if series.imported
         else "Settings not listed were left to the provider. Changing the panel or any of these"
-        " starts a new series, and no reply comes from a cache.",
+        " starts a new series. Every sample is a new request, and a reply that is seen to come from"
+        " a gateway's cache counts as an error.",
         aside=True,
     )
     if observed := [
@@ -131,8 +132,8 @@ def _marks(evidence: Evidence, disclosure: Disclosure) -> list[Mark]:
     return [mark for mark in evidence.marks if disclosure.notes or mark.kind != "note"]
 
 
-def _label(setting: str) -> str:
-    return setting.replace("_", " ").capitalize()
+def _label(name: str) -> str:
+    return name.replace("_", " ").capitalize()
 
 
 def _seen(

@@ -72,7 +72,7 @@ def spans(line: Line) -> tuple[str, ...]:
 def excerpt(quote: Quote, scrub: Scrub, limit: int) -> str:
     """Keeps both ends of a long text, since a reply's answer comes last."""
     text = printable(scrub(quote.text or "")).strip("\n")
-    if len(text) <= limit * (4 if quote.whole else 1):
+    if len(text) <= (limit * 5 if quote.whole else limit):
         return text
     if quote.whole:
         return f"(It is {len(text):,} characters long. The .zip export holds the item in full.)"

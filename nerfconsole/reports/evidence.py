@@ -31,6 +31,7 @@ from nerfconsole.verdicts.marks import series_marks
 from nerfconsole.verdicts.periods import past_incidents
 from nerfconsole.watch.status import ModelStatus, model_status
 
+PRIVATE_SETTINGS = ("system", "extra_body")  # in the user's own words, or naming their account
 EXCLUDED = [outcome for outcome in Outcome if outcome not in GRADED]
 
 
@@ -140,7 +141,8 @@ def for_public(evidence: Evidence, *, text: bool, private: bool) -> Disclosure:
     public_panel = evidence.panel is not None and not evidence.panel.private
     preset = PRESETS.get(evidence.provider or "")
     return Disclosure(
-        text=text and public_panel and "system" not in settings,  # a reply may quote that prompt
+        # A reply may quote the system prompt, and a request holds both settings.
+        text=text and public_panel and settings.keys().isdisjoint(PRIVATE_SETTINGS),
         items=public_panel,
         endpoint=settings.get("endpoint") in (None, preset.base_url if preset else None),
         notes=False,

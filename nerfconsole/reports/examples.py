@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
 from math import log
 
 import msgspec
@@ -24,6 +23,8 @@ from nerfconsole.store.samples import item_samples
 from nerfconsole.text import counted, whole
 
 _MOST_EXAMPLES = 3
+_LONGEST_PASTED = 4000  # characters of a prompt whose request still fits in the Markdown
+_STAND_IN = {"provider": "openai-compatible", "base_url": "http://127.0.0.1:8080/v1"}
 _LENGTHS = {"output_tokens", "token_profile"}
 _OUTCOME_RATES = {"refused", "truncated", "unparsed", "other_model"}
 
@@ -39,7 +40,7 @@ def examples(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterat
     weights = {item: weigh(before[item], after[item]) for item in paired}
     chosen = sorted(
         (item for item in paired if weights[item] > 0 and item not in evidence.flags),
-        key=lambda item: (item in items and items[item].withheld, -weights[item]),
+        key=lambda item: (item in items and _cannot_be_pasted(items[item]), -weights[item]),
     )[: _MOST_EXAMPLES if disclosure.items else 0]
     summary = (
         f"Of {counted(len(paired), 'item')} asked in both periods,"
@@ -47,10 +48,15 @@ def examples(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterat
         " did better; some always do by chance."
     )
     if chosen:
+        passed_over = max((weights[item] for item in paired if item not in chosen), default=0)
+        if passed_over > min(weights[item] for item in chosen):
+            chosen_by += ", of those that are not flagged and can be quoted in full"
         summary += f" Below are those {chosen_by}: they illustrate the finding and do not prove it."
         summary += "" if disclosure.text else " Prompts and replies were left out."
     yield Paragraph(summary)
     ask_again = _reproducer(store, evidence, disclosure) if disclosure.endpoint else None
+    if chosen and disclosure.text and ask_again is None:
+        yield Paragraph("The endpoint is private or was not recorded, so no request is given.")
     for item in chosen:
         tallies = (before[item], after[item])
         rights = (None, None) if weigh is _stretch else (weigh is _fall, weigh is _rise)
@@ -60,6 +66,10 @@ def examples(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterat
             for period, tally, right in zip(evidence.periods, tallies, rights, strict=True)
         ]
         yield _example(item, tallies, replies, items.get(item) if quoted else None, ask_again)
+
+
+def _cannot_be_pasted(item: Item) -> bool:
+    return item.withheld or sum(len(said.content) for said in item.messages) > _LONGEST_PASTED
 
 
 def _criterion(verdict: Verdict) -> tuple[Callable[[ItemTally, ItemTally], float], str]:
@@ -89,12 +99,16 @@ def _stretch(before: ItemTally, after: ItemTally) -> float:
 
 def _reproducer(
     store: Store, evidence: Evidence, disclosure: Disclosure
-) -> Callable[[Item], str] | None:
+) -> Callable[[Item], Quote] | None:
     """From the series, and not from config.toml, which may have changed or be another's."""
-    if evidence.series is None or evidence.simulated:
+    if evidence.series is None:
         return None
     settings = {"name": evidence.name, **evidence.series.settings}
     settings["base_url"] = settings.pop("endpoint", None)
+    label = "To ask it again, paste this into a shell. Replies vary, so try it a few times:"
+    if evidence.simulated:
+        settings |= _STAND_IN
+        label = "The simulator has no address, so this asks a local Chat Completions server:"
     with suppress(InputError):  # an imported series may not say how it was asked
         check_model(model := checked_model(settings))
         if now := evidence.model:
@@ -103,7 +117,8 @@ def _reproducer(
                 model, key_env=now.key_env, headers=headers, stream=now.stream
             )
         model = with_usual_host(store, model, evidence.series.panel)
-        return partial(reproduce, model, adaptations=adaptations_of(store, evidence.series))
+        adaptations = adaptations_of(store, evidence.series)
+        return lambda item: Quote(label, reproduce(model, item, adaptations), whole=True)
     return None
 
 
@@ -112,7 +127,7 @@ def _example(
     tallies: tuple[ItemTally, ItemTally],
     replies: list[Quote],
     item: Item | None,
-    ask_again: Callable[[Item], str] | None,
+    ask_again: Callable[[Item], Quote] | None,
 ) -> Example:
     before, after = tallies
     note = f"Correct in {before.correct:,} of {before.answered:,} baseline samples"
@@ -120,13 +135,12 @@ def _example(
     if before.tokens and after.tokens:
         note += f" Typical output tokens: {whole(before.tokens)}, then {whole(after.tokens)}."
     item = item if item and item.messages else None
-    command = ask_again(item) if item and ask_again else None
     return Example(
         title=(Literal(name), f" ({before.probe})" if before.probe else ""),
         note=note,
         prompt=_prompt(item) if item else None,
         replies=replies,
-        command=Quote("To ask it again:", command, whole=True) if command else None,
+        command=ask_again(item) if item and ask_again else None,
     )
 
 

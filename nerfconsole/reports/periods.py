@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from math import exp, log
 from statistics import median
 
-from nerfconsole.records import GRADED, Outcome, Progress, Run, Verdict
+from nerfconsole.records import Outcome, Progress, Run, Verdict
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import sample_rows
+from nerfconsole.store.tallies import Tally, probe_tallies
 from nerfconsole.verdicts.periods import split_runs
 
 _COLUMNS = ("item", "probe", "outcome", "output_tokens")
@@ -20,7 +21,6 @@ class ItemTally:
 
     probe: str
     answered: int = 0
-    graded: int = 0
     correct: int = 0
     counted: int = 0  # samples with a token count
     log_tokens: float = 0.0
@@ -38,9 +38,13 @@ class Period:
     name: str
     runs: list[Run]  # usable ones
     items: dict[str, ItemTally] = field(default_factory=dict)
+    probes: dict[str, Tally] = field(default_factory=dict)  # those with a graded sample
 
     def count(self, store: Store, progress: Progress | None) -> None:
         """Run by run, so that memory grows with the items and not with the samples."""
+        for probe, by_run in probe_tallies(store, [run.id for run in self.runs]).items():
+            if (total := sum(by_run.values(), Tally())).graded:
+                self.probes[probe] = total
         for done, run in enumerate(self.runs, 1):
             for item, probe, outcome, tokens in sample_rows(store, run.id, _COLUMNS):
                 if outcome != "error":
@@ -51,22 +55,13 @@ class Period:
 
     @property
     def accuracy(self) -> float | None:
-        graded = sum(tally.graded for tally in self.items.values())
-        return sum(tally.correct for tally in self.items.values()) / graded if graded else None
+        return sum(self.probes.values(), Tally()).accuracy
 
     @property
     def tokens(self) -> float | None:
         """The median of the runs' medians."""
         known = [run.summary.output_tokens for run in self.runs if run.summary.output_tokens]
         return median(known) if known else None
-
-    def scores(self) -> dict[str, tuple[int, int]]:
-        """Correct and graded samples, by probe."""
-        correct, graded = Counter[str](), Counter[str]()
-        for tally in self.items.values():
-            correct[tally.probe] += tally.correct
-            graded[tally.probe] += tally.graded
-        return {probe: (correct[probe], graded[probe]) for probe in sorted(graded) if graded[probe]}
 
 
 def outcome_counts(runs: Iterable[Run]) -> Counter[Outcome]:
@@ -78,7 +73,6 @@ def outcome_counts(runs: Iterable[Run]) -> Counter[Outcome]:
 
 def _add(tally: ItemTally, run: Run, outcome: str, tokens: int | None) -> None:
     tally.answered += 1
-    tally.graded += outcome in GRADED
     if outcome == "correct":
         tally.correct += 1
         tally.last_correct = run
@@ -91,8 +85,5 @@ def _add(tally: ItemTally, run: Run, outcome: str, tokens: int | None) -> None:
 
 def named_periods(runs: Sequence[Run], verdict: Verdict) -> list[Period]:
     """The baseline and the present, of which an empty one is dropped."""
-    names = ("Baseline", "Since") if verdict.open_incident else ("Earlier", "Latest")
-    baseline, present = split_runs(runs, verdict)
-    if not present:
-        return [Period(names[1], baseline)] if baseline else []
-    return [Period(name, own) for name, own in zip(names, (baseline, present), strict=True) if own]
+    periods = zip(("Baseline", "Present"), split_runs(runs, verdict), strict=True)
+    return [Period(name, own) for name, own in periods if own]

@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
@@ -19,10 +20,12 @@ from nerfconsole.reports.atomic import replacing
 from nerfconsole.reports.charts import ChartLayout
 from nerfconsole.reports.evidence import Disclosure, Evidence, for_public, gather
 from nerfconsole.reports.pages import as_html, render
+from nerfconsole.reports.periods import Period
 from nerfconsole.reports.report import build_report
-from nerfconsole.reports.wording import UNKNOWN, byline, effect_on, size, span
+from nerfconsole.reports.wording import UNKNOWN, byline, size, span
 from nerfconsole.store.connection import Store, snapshot
-from nerfconsole.text import counted, percent, signed, whole
+from nerfconsole.store.tallies import item_tallies
+from nerfconsole.text import counted, percent, whole
 from nerfconsole.verdicts.phrases import date
 from nerfconsole.watch.status import model_status, model_statuses
 
@@ -32,27 +35,25 @@ _WORST_FIRST = (
     State.DEGRADED, State.CHANGED, State.WATCH, State.UNRELIABLE,
     State.IMPROVED, State.STABLE, State.BASELINE,
 )  # fmt: skip
+_FIGURES = ("Baseline accuracy", "Present accuracy", "Last run's accuracy", "Last run's tokens")
 _MOST_PROBES = 24
 _LEAST_SE_ITEMS = 1.5  # with no item that differs, the error is unknown and not zero
 
 
 class Entry(Struct, frozen=True, kw_only=True):
-    """One model. The figures are of its present runs: since a change, or else the latest few."""
+    """One model. Its scores are of its present runs: since a change, or else the latest few."""
 
     name: str
     link: str
     source: str
     simulated: bool
     verdict: Verdict
+    since: str
     charts: list[ChartLayout]
-    figures: list[tuple[str, str]]  # accuracy and tokens, each with its change
-    runs: int
-    last_run: str
-    present: str
+    figures: list[tuple[str, str]]  # under _FIGURES, each with the runs that it covers
     questions: str | frozenset[str]  # equal for models that were asked the same
     panel: str
-    accuracy: float | None
-    by_probe: dict[str, float]
+    present: Period
     by_item: dict[str, float]
 
 
@@ -91,8 +92,8 @@ def publish(
             evidence = gather(store, config, name)
             disclosure = for_public(evidence, text=text, private=private)
             report = build_report(store, evidence, disclosure)
+            entries.append(_entry(store, evidence, disclosure, links[name]))
         _write(folder / links[name], as_html(report, scrub, in_dashboard=True))
-        entries.append(_entry(evidence, disclosure, links[name]))
     _write(pages[0], _as_index(entries, scrub))
     # A page left from an earlier dashboard could still show what this one leaves out.
     for page in set((folder / "models").iterdir()) - set(pages):
@@ -132,41 +133,53 @@ def _write(page: Path, html: str) -> None:
         stream.write(html.encode())
 
 
-def _entry(evidence: Evidence, disclosure: Disclosure, link: str) -> Entry:
-    series, panel, verdict = evidence.series, evidence.panel, evidence.verdict
-    present = evidence.periods[-1] if evidence.periods else None
-    items = present.items if present else {}
-    accuracy, tokens = (effect_on(verdict.effects, name) for name in ("accuracy", "output_tokens"))
+def _entry(store: Store, evidence: Evidence, disclosure: Disclosure, link: str) -> Entry:
+    series, panel = evidence.series, evidence.panel
+    periods = {period.name: period for period in evidence.periods}
+    present = evidence.periods[-1] if periods else Period("Present", [])
+    items = item_tallies(store, [run.id for run in present.runs])
+    figures = [
+        (percent(periods[name].accuracy, 1), counted(len(periods[name].runs), "run"))
+        if name in periods
+        else (UNKNOWN, "")
+        for name in ("Baseline", "Present")
+    ]
+    if evidence.runs:
+        last = evidence.runs[-1]
+        day = date(last.started_at)
+        figures += [
+            (percent(last.summary.accuracy, 1), day),
+            (whole(last.summary.output_tokens), ""),
+        ]
+    else:
+        figures += [(UNKNOWN, "")] * 2
     return Entry(
         name=evidence.name,
         link=link,
         source=evidence.source or "imported",
         simulated=evidence.simulated,
-        verdict=verdict,
+        verdict=evidence.verdict,
+        since=_since(evidence),
         charts=context.charts(evidence, disclosure),
-        figures=[
-            (
-                percent(present.accuracy if present else None),
-                signed(100 * accuracy.change) if accuracy else "",
-            ),
-            (
-                whole(present.tokens if present else None),
-                signed(tokens.change, ",.0%") if tokens else "",
-            ),
-        ],
-        runs=len(evidence.runs),
-        last_run=date(evidence.runs[-1].started_at) if evidence.runs else UNKNOWN,
-        present=span(present.runs) if present else "",
+        figures=figures,
         questions=series.panel if series and series.panel else frozenset(items),
         panel=f"Panel {panel.name}, {counted(len(panel.items), 'item')}"
         if panel
         else f"Imported, {counted(len(items), 'item')} with the same ids",
-        accuracy=present.accuracy if present else None,
-        by_probe={p: right / of for p, (right, of) in present.scores().items()} if present else {},
-        by_item={
-            item: tally.correct / tally.graded for item, tally in items.items() if tally.graded
-        },
+        present=present,
+        by_item={item: t.accuracy for item, t in items.items() if t.accuracy is not None},
     )
+
+
+def _since(evidence: Evidence) -> str:
+    """When the change began or, with none, since when the verdict has been what it is."""
+    if incident := evidence.verdict.open_incident:
+        return date(incident.started_at)
+    if not evidence.runs:
+        return UNKNOWN
+    state = evidence.verdict.state
+    alike = takewhile(lambda run: run.verdict and run.verdict.state is state, evidence.runs[::-1])
+    return date(min((run.started_at for run in alike), default=evidence.runs[-1].started_at))
 
 
 def _as_index(entries: list[Entry], scrub: Scrub) -> str:
@@ -180,6 +193,8 @@ def _as_index(entries: list[Entry], scrub: Scrub) -> str:
         scrub,
         in_dashboard=True,
         entries=entries,
+        figures=_FIGURES,
+        span=span,
         title=counted(len(entries), "model"),
         states=Counter(entry.verdict.state for entry in entries),
         rankings=[_ranking(group) for group in sorted(alike.values(), key=len, reverse=True)],
@@ -188,8 +203,8 @@ def _as_index(entries: list[Entry], scrub: Scrub) -> str:
 
 
 def _ranking(entries: list[Entry]) -> Ranking:
-    first, *others = sorted(entries, key=lambda entry: -(entry.accuracy or 0))
-    probes = sorted({probe for entry in entries for probe in entry.by_probe})
+    first, *others = sorted(entries, key=lambda entry: -(entry.present.accuracy or 0))
+    probes = sorted({probe for entry in entries for probe in entry.present.probes})
     return Ranking(
         first.panel,
         probes if 1 < len(probes) <= _MOST_PROBES else [],

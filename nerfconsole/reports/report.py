@@ -28,6 +28,7 @@ _OPENINGS = {
 def build_report(store: Store, evidence: Evidence, disclosure: Disclosure) -> Document:
     sections = {
         "History": context.charts(evidence, disclosure),
+        "Baseline and present": results.baseline_and_present(evidence),
         "Effects": results.effects(evidence),
         "Flagged items": results.flagged(evidence, disclosure),
         "What was held fixed": context.held_fixed(evidence, disclosure),

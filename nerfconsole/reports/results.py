@@ -1,14 +1,14 @@
 """The report's sections of figures: effects, scores, excluded samples and controls."""
 
 from collections.abc import Iterator
-from operator import truediv
 
 from nerfconsole.records import Outcome, State, Verdict
 from nerfconsole.reports.document import Block, Line, Literal, Paragraph, TableBlock
 from nerfconsole.reports.evidence import EXCLUDED, Control, Disclosure, Evidence
 from nerfconsole.reports.periods import Period, outcome_counts
 from nerfconsole.reports.wording import UNKNOWN, effect_on, size, span, state
-from nerfconsole.text import counted, signed
+from nerfconsole.store.tallies import Tally
+from nerfconsole.text import counted, percent, signed, whole
 from nerfconsole.verdicts.phrases import listed, signal_name
 
 _INTERVALS = "In brackets, 95% intervals: paired by item, with day-to-day noise included."
@@ -18,6 +18,20 @@ _EXCLUSIONS = {
     Outcome.OTHER_MODEL: "From another model",
     Outcome.ERROR: "Error, after retries",
 }
+
+
+def baseline_and_present(evidence: Evidence) -> Iterator[Block]:
+    if not evidence.periods:
+        return
+    rows: list[list[Line]] = [
+        [period.name, span(period.runs), percent(period.accuracy, 1), whole(period.tokens)]
+        for period in evidence.periods
+    ]
+    yield TableBlock(["Period", "Runs", "Accuracy", "Output tokens"], rows, frozenset({2, 3}))
+    note = "Accuracy pools a period's samples. Tokens are the median of its runs' medians."
+    if any(incident.ended != "accepted" for incident in evidence.past):
+        note += " The runs of an incident that is over are in neither period."
+    yield Paragraph(note, aside=True)
 
 
 def effects(evidence: Evidence) -> Iterator[Block]:
@@ -33,7 +47,7 @@ def effects(evidence: Evidence) -> Iterator[Block]:
         rows: list[list[Line]] = [
             [name, size(effect)] for name, effect in zip(names, verdict.effects, strict=True)
         ]
-        yield TableBlock(["Signal", "Recent runs against earlier ones"], rows)
+        yield TableBlock(["Signal", "The present against the baseline"], rows)
         yield Paragraph(f"{_INTERVALS} None of these raised an alarm.", aside=True)
         return
     alarm = next((run for run in evidence.runs if run.number == incident.alarm_run), None)
@@ -84,17 +98,17 @@ def flagged(evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
 
 
 def probe_scores(evidence: Evidence) -> Iterator[Block]:
-    scores = [period.scores() for period in evidence.periods]
+    scores = [period.probes for period in evidence.periods]
     if not (probes := sorted(set().union(*scores))):
         return
     changes = {
-        probe: truediv(*scores[-1][probe]) - truediv(*scores[0][probe])
+        probe: (scores[-1][probe].accuracy or 0) - (scores[0][probe].accuracy or 0)
         for probe in scores[0].keys() & scores[-1].keys()
     }
     rows: list[list[Line]] = [
         [
             probe or "(no probe)",
-            *(_score(*by_probe[probe]) if probe in by_probe else UNKNOWN for by_probe in scores),
+            *(_score(by_probe.get(probe, Tally())) for by_probe in scores),
             signed(100 * changes[probe], ".0f") if probe in changes else UNKNOWN,
         ]
         for probe in sorted(probes, key=lambda probe: changes.get(probe, 0.0))
@@ -104,8 +118,8 @@ def probe_scores(evidence: Evidence) -> Iterator[Block]:
         header, rows = header[:-1], [row[:-1] for row in rows]
     yield TableBlock(header, rows, numeric=frozenset({1, 2, 3}))
     yield Paragraph(
-        f"Scores out of 100, with correct and graded samples. {_periods(evidence.periods)} These"
-        " are counts and not tests: with few samples, a probe moves by chance.",
+        "Scores out of 100, with correct and graded samples. These are"
+        " counts and not tests: with few samples, a probe moves by chance.",
         aside=True,
     )
 
@@ -158,12 +172,10 @@ def controls(evidence: Evidence) -> Iterator[Block]:
     )
 
 
-def _score(correct: int, graded: int) -> str:
-    return f"{100 * correct / graded:.0f} ({correct:,}/{graded:,})"
-
-
-def _periods(periods: list[Period]) -> str:
-    return " ".join(f"{period.name}: {span(period.runs)}." for period in periods)
+def _score(tally: Tally) -> str:
+    if tally.accuracy is None:
+        return UNKNOWN
+    return f"{100 * tally.accuracy:.0f} ({tally.correct:,}/{tally.graded:,})"
 
 
 def _variants(title: str, verdicts: dict[str, Verdict]) -> TableBlock:

@@ -1,5 +1,6 @@
 """How a report spells times, spans and effects."""
 
+import json
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -24,6 +25,10 @@ def span(runs: Sequence[Run]) -> str:
     """Such as "7 runs, 3 May 2026 to 9 May 2026"."""
     dates = dict.fromkeys(date(run.started_at) for run in (runs[0], runs[-1]))
     return f"{counted(len(runs), 'run')}, {' to '.join(dates)}"
+
+
+def setting(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def state(verdict: Verdict | None) -> str:

@@ -12,7 +12,7 @@ NOW = datetime(2026, 12, 20, 12, tzinfo=UTC)
 
 # Each step is the keys to press, and the words that then appear.
 _DETAILS = ("enter", "change began")
-_ITEMS = ("4", "recent runs begin")
+_ITEMS = ("4", "present runs begin")
 SCENES = {
     "main": [("", "degraded")],
     "new-model": [("G", "baseline now")],

@@ -142,7 +142,7 @@ async def test_an_edit_warns_before_a_new_series(fallen, home):
 
 async def test_hostile_replies_stay_text_and_an_item_can_be_flagged(fallen, store):
     async with console(store.home, (160, 40)) as ui:
-        await ui.press("enter", "4", until="recent runs begin")
+        await ui.press("enter", "4", until="present runs begin")
         await ui.press("enter", until="Current: run 10")
         assert "[bold red]x[/]" in ui.words and "\\x1b[2J" in ui.words and "\x1b" not in ui.text
         await ui.press("left", until="Current: run 9")

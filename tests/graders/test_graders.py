@@ -86,6 +86,7 @@ READINGS = {
         "It is not A. The answer is B.",
         "ANSWER: A\nSorry, I meant B.",
         "It might be B.",
+        "The capital is Paris.\n\nA. London\nB. Paris\nC. Rome",
         "A could be right. B could be too. So I choose B.",
         "A is wrong. B is true. C is wrong.",
         "It is hard to say, but I would go with B.",
@@ -181,3 +182,24 @@ def test_an_echo_of_the_options_is_no_pick():
     item = Item(id="p", probe="p", messages=(), grader="pick", target="", choices=("park", "zoo"))
     assert grade(item, Reply(text="Pick one place at random: park,")).outcome is Outcome.UNPARSED
     assert grade(item, Reply(text="My pick: park")).answer == "park"
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome"),
+    [
+        ("The number 96 is an even number.", "correct"),
+        ("Let us see. It ends in 6. Therefore, 96 is indeed an even number.", "correct"),
+        ("96 isn't an even number. It has a 9.", "wrong"),
+        ("196 is an even number.", "unparsed"),
+        ("To determine if 96 is an even number, divide it.", "unparsed"),
+    ],
+)
+def test_a_restated_question_is_a_yes_or_a_no(text, outcome):
+    item = item_for("exact", "yes", "Is 96 an even number?")
+    assert grade(item, Reply(text=text)).outcome == outcome
+
+
+def test_a_tool_call_that_the_server_rejected_is_wrong():
+    item = item_for("tool", '{"name": "f", "arguments": {}}')
+    call = ToolCall("(a call that the server rejected)", '{"written": "f("}')
+    assert grade(item, Reply(tool_calls=(call,))).outcome is Outcome.WRONG

@@ -1,10 +1,13 @@
 import csv
 import hashlib
 import json
+import os
 import re
 import shlex
+import subprocess
 import zipfile
 from html.parser import HTMLParser
+from shutil import which
 from uuid import uuid4
 
 import pytest
@@ -217,3 +220,30 @@ def test_the_dashboard_links_every_model_and_touches_nothing_else(
     (site / "models/mine.html").write_text("mine")
     nerf("publish", site, "--model", "sim-new")
     assert len(list((site / "models").iterdir())) == 2
+
+
+def test_the_demo_s_report_has_requests_to_paste(demo, exported, monkeypatch):
+    monkeypatch.setenv("NERFCONSOLE_HOME", str(demo.path))
+    report = exported(".md", model="sim-nerfed").read_text("utf-8")
+    lines = re.findall(r"^curl .*", report, re.M)
+    assert len(lines) == 3
+    for line in lines:
+        assert json.loads(shlex.split(line)[-1])["messages"][-1]["content"].strip() in report
+
+
+@pytest.mark.skipif(not (which("curl") and which("sh")), reason="it needs curl and a POSIX shell")
+def test_a_pasted_line_sends_the_very_request(store, server, exported, monkeypatch):
+    monkeypatch.setenv("MY_KEY", key := "sk-0123456789abcdefghij")
+    server.key = key
+    fall(
+        store, server, key_env="MY_KEY", system="It's $HOME, `brief`", extra_body={"user": "acct-7"}
+    )
+    report = exported(".md").read_text("utf-8")
+    assert key not in report and '`{"user": "acct-7"}`' in report
+    earlier = [request.body for request in server.requests]
+    line = re.search(r"^curl .*", report, re.M)[0]
+    environment = {**os.environ, "no_proxy": "127.0.0.1"}
+    done = subprocess.run(["sh", "-c", line], capture_output=True, env=environment, check=True)
+    assert b"data:" in done.stdout and server.count == len(earlier) + 1
+    assert server.requests[-1].body in earlier
+    assert "acct-7" not in everything_in(exported(".zip", "--no-text"))

@@ -1,6 +1,7 @@
 """Offers the comparisons that make sense for a model."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
+from itertools import takewhile
 
 from nerfconsole.console.base import BaseConsole
 from nerfconsole.console.content import MUTED, keyed
@@ -43,16 +44,21 @@ _Offer = tuple[str, str, tuple[str, str]]  # its title, its note, and sides A an
 
 def _periods(store: Store, status: ModelStatus) -> list[_Offer]:
     runs = series_runs(store, status.series.id) if status.series else []
-    baseline, recent = split_runs(runs, status.verdict)
-    if not recent:
+    baseline, present = split_runs(runs, status.verdict)
+    if not (baseline and present):
         return []
-    name, start, since = status.name, recent[0].started_at, status.verdict.since
-    if incident := status.verdict.open_incident:
-        start = incident.started_at
-    cut = baseline[-1].started_at if baseline else None
-    earlier = f"{name}@{_first(since, runs) if since else ''}..{_last(start, cut)}"
-    note = "before and since the change" if incident else "earlier runs, and the last few"
-    return [("Its own baseline", note, (earlier, f"{name}@{_first(start, runs)}.."))]
+    # A range of dates cannot skip a past incident, so it takes the baseline's last stretch.
+    ids = {run.id for run in baseline}
+    before = [run for run in runs if run.usable and run.started_at <= baseline[-1].started_at]
+    stretch = list(takewhile(lambda run: run.id in ids, reversed(before)))
+    note = f"{counted(len(baseline), 'run')}, against the {len(present)} present"
+    if len(stretch) < len(baseline):
+        note = f"the last {len(stretch)} of its {note}"
+    dates = f"{_first(stretch[-1].started_at, runs)}..{_last(stretch[0].started_at, runs)}"
+    a = f"{status.name}@{dates}"
+    return [
+        ("Its own baseline", note, (a, f"{status.name}@{_first(present[0].started_at, runs)}.."))
+    ]
 
 
 def _models(status: ModelStatus, others: list[ModelStatus]) -> list[_Offer]:
@@ -86,8 +92,6 @@ def _first(start: datetime, runs: list[Run]) -> str:
     return f"{start:%Y-%m-%dT%H:%M:%S.%f}" if shared else f"{start:%Y-%m-%d}"
 
 
-def _last(start: datetime, previous: datetime | None) -> str:
-    """The end of the period before `start`."""
-    if previous and previous.date() < start.date():
-        return f"{previous:%Y-%m-%d}"
-    return f"{previous or start - timedelta(microseconds=1):%Y-%m-%dT%H:%M:%S.%f}"
+def _last(end: datetime, runs: list[Run]) -> str:
+    shared = any(run.started_at > end and run.started_at.date() == end.date() for run in runs)
+    return f"{end:%Y-%m-%dT%H:%M:%S.%f}" if shared else f"{end:%Y-%m-%d}"

@@ -72,7 +72,7 @@ async def toggle_flag(app: BaseConsole, series: Series, item: str, *, flagged: b
             "Flag an item whose answer key is wrong or unclear. The verdict is then given both"
             " with and without it. Why? (optional)"
         )
-        reason = await app.push_screen_wait(Prompt(f"Flag {item}", about, "flag"))
+        reason = await app.push_screen_wait(Prompt("Flag this item", about, "flag"))
         if reason is None:
             return
 
@@ -89,7 +89,7 @@ async def toggle_flag(app: BaseConsole, series: Series, item: str, *, flagged: b
 
 async def correct_key(app: BaseConsole, series: Series, item: str, target: str) -> None:
     about = plain("Give the right answer. Every stored reply to this item is graded again.")
-    typed = await app.push_screen_wait(Prompt(f"Correct the key of {item}", about, "save", target))
+    typed = await app.push_screen_wait(Prompt("Correct this item's key", about, "save", target))
     if typed is None or typed == target:
         return
 

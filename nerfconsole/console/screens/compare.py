@@ -52,7 +52,8 @@ class CompareScreen(Page):
             from nerfconsole.console.widgets.comparison import comparison
 
             config = store.home.config()
-            return comparison(compare(*(resolve_side(store, config, side) for side in sides)))
+            a, b = (resolve_side(store, config, side) for side in sides)
+            return comparison(compare(a, b), a.questions | b.questions)
 
         try:
             self._result.show(await with_store(self.app.home, compared))

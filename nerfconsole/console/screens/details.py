@@ -27,7 +27,7 @@ _RANGES = (None, 90, 30, 7)  # days
 
 class DetailsScreen(ModelPage):
     HELP = (
-        "Recent runs are those of the open incident or, with none, the last seven (at most half)."
+        "The present is the runs of the open incident or, with none, the last seven (at most half)."
         " On the charts, letters mark notes (N), accepted baselines (A), and changes of served"
         " model (M), host (H), fingerprint (F), CLI version (C) and weights (W)."
     )

@@ -80,7 +80,7 @@ class ItemScreen(Page):
             return
         self._view, item = view, view.item
         count = plain(f"{view.place + 1} of {len(self._items)}", MUTED)
-        self.head([self._history.series.model, self._items[view.place]], count)
+        self.head([self._history.series.model, self._history.title(self._items[view.place])], count)
         self._question.show("Question", _question(item))
         flag = None if view.flag is None else line(f"⚑ flagged {view.flag}", WARN, 120)
         self._key.show(joined(flag, *(_key(item) if item else ())))

@@ -37,10 +37,10 @@ Sheet = dict[str, dict[str, ProbeScore]]  # by probe, then by model
 def watched_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
     sheet: Sheet = {}
     for status in statuses:
-        baseline, recent = split_runs(
+        baseline, present = split_runs(
             series_runs(store, status.series.id) if status.series else [], status.verdict
         )
-        runs = recent or baseline
+        runs = present or baseline
         panel = f"the {status.model.panel} panel" if status.model else "imported items"
         for probe, by_run in probe_tallies(store, ids(runs)).items():
             tally = sum(by_run.values(), Tally())
@@ -83,7 +83,7 @@ _Row = tuple[str, dict[str, ProbeScore]]  # a probe, and its scores by model
 
 _NARROWEST, _WIDEST = 12, 28  # a model's column
 _VIEWS = (
-    ("Recent runs", watched_sheet, "No model has run yet."),
+    ("Present runs", watched_sheet, "No model has run yet."),
     ("Probe calls", probed_sheet, "No probe has been scored yet. Press {} on a model."),
 )
 
@@ -135,7 +135,7 @@ class ScoreTable(Table[_Row]):
 
 class ScoresScreen(Page):
     HELP = (
-        "Recent runs are scored on each model's own panel, so two models compare fairly only if"
+        "Present runs are scored on each model's own panel, so two models compare fairly only if"
         " their panels match. Probe calls ask every model the same items: press `{probe}` on a"
         " model to make one. A probe has few items, so mind the interval."
     )

@@ -10,6 +10,7 @@ from textual.content import Content
 from nerfconsole.console.content import MUTED, STATE_STYLES, joined, line, plain
 from nerfconsole.console.tabs.tab import SeriesView, Tab
 from nerfconsole.console.widgets.bars import Label
+from nerfconsole.reports.wording import setting
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import flags
 from nerfconsole.verdicts.phrases import clause, date
@@ -41,11 +42,14 @@ def _sections(history: SeriesView, flagged: dict[str, str]) -> Iterator[tuple[st
     ):
         marks = (plain("⚑ ", alarm) if effect.alarmed else plain("  ") for effect in effects)
         yield title, [mark + line(clause(e)) for mark, e in zip(marks, effects, strict=True)]
-    yield "Flagged items", [line(f"{item}: {why or 'flagged'}") for item, why in flagged.items()]
+    yield "Flagged items", [line(f"{history.title(item)} ⚑ {why}") for item, why in flagged.items()]
     if verdict.unflagged:
         yield "Without them", [line(verdict.unflagged.sentence, limit=2000)]
     settings = {**series.settings, "series": series.key}
     yield (
         f"Held fixed since {date(series.created_at)}",
-        [line(name, MUTED).truncate(13, pad=True) + line(str(v)) for name, v in settings.items()],
+        [
+            line(name, MUTED).truncate(13, pad=True) + line(setting(v))
+            for name, v in settings.items()
+        ],
     )

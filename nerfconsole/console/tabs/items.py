@@ -33,14 +33,15 @@ _MOST_RUNS = 400
 
 class ItemRow(Struct, frozen=True):
     item: str
+    title: str
     outcomes: dict[int, Outcome]  # by run id
     baseline: float | None
-    recent: float | None
+    present: float | None
     flagged: bool
 
     @property
     def change(self) -> float:
-        return 0 if self.baseline is None or self.recent is None else self.recent - self.baseline
+        return 0 if self.baseline is None or self.present is None else self.present - self.baseline
 
 
 class Grid(Table[ItemRow]):
@@ -49,7 +50,7 @@ class Grid(Table[ItemRow]):
     def __init__(self) -> None:
         super().__init__()
         self.runs: list[Run] = []
-        self.first_recent: int | None = None
+        self.first_present: int | None = None
         self._place = 0  # of the run under the cursor
 
     @property
@@ -71,8 +72,9 @@ class Grid(Table[ItemRow]):
         self.post_message(self.Moved())
 
     def columns(self, width: int) -> list[Column[ItemRow]]:
-        name = min(max((_name(row).cell_length for row in self.rows), default=4), width // 3)
-        room = max(width - name - 20, 2)
+        widest = max(width // 3, width - 21 - 2 * len(self.runs))
+        name = min(max((_name(row).cell_length for row in self.rows), default=4), widest)
+        room = max(width - name - 21, 2)
         pitch = 2 if len(self.runs) * 2 <= room else 1
         fit = room // pitch
         # Pages count back from the newest run, so the grid holds still until the cursor leaves it.
@@ -81,7 +83,7 @@ class Grid(Table[ItemRow]):
         return [
             Column("ITEM", name, _name),
             Column("BASELINE", 8, lambda row: plain(percent(row.baseline), MUTED), True, gap=1),
-            Column("RECENT", 6, lambda row: plain(percent(row.recent)), right=True),
+            Column("PRESENT", 7, lambda row: plain(percent(row.present)), right=True),
             Column(self._heading(visible, pitch), room, partial(self._marks, visible, pitch)),
         ]
 
@@ -89,7 +91,7 @@ class Grid(Table[ItemRow]):
         def mark(run: Run) -> Content:
             if run is self.run:
                 return plain("▼", KEY)
-            return plain("┊" if run.id == self.first_recent else " ", MUTED)
+            return plain("┊" if run.id == self.first_present else " ", MUTED)
 
         return Content("").join(mark(run).pad_right(pitch - 1) for run in visible)
 
@@ -109,7 +111,7 @@ class Grid(Table[ItemRow]):
 
 
 def _name(row: ItemRow) -> Content:
-    return (plain("⚑ ", WARN) if row.flagged else plain("")) + line(row.item)
+    return (plain("⚑ ", WARN) if row.flagged else plain("")) + line(row.title)
 
 
 class ItemsTab(Tab):
@@ -130,14 +132,15 @@ class ItemsTab(Tab):
     def read(self, store: Store, history: SeriesView) -> Callable[[], None]:
         runs = history.runs[-_MOST_RUNS:]
         baseline = item_tallies(store, ids(history.baseline))
-        recent = item_tallies(store, ids(history.recent))
+        present = item_tallies(store, ids(history.present))
         flagged = flags(store, history.series.id)
         rows = [
             ItemRow(
                 item,
+                history.title(item),
                 outcomes,
                 baseline.get(item, Tally()).accuracy,
-                recent.get(item, Tally()).accuracy,
+                present.get(item, Tally()).accuracy,
                 item in flagged,
             )
             for item, outcomes in outcome_grid(store, ids(runs)).items()
@@ -145,14 +148,14 @@ class ItemsTab(Tab):
         return partial(self._show, rows, runs, history)
 
     def _show(self, rows: list[ItemRow], runs: list[Run], history: SeriesView) -> None:
-        self.grid.first_recent = history.recent[0].id if history.recent else None
+        self.grid.first_present = history.present[0].id if history.present else None
         self.grid.show_runs(runs, self.wanted_run)
         self.wanted_run = None
         self._arrange(rows)
 
     def _arrange(self, rows: list[ItemRow]) -> None:
         """Items keep their places while a live run changes their figures."""
-        for row in sorted(rows, key=lambda row: (row.change if self._by_drop else 0, row.item)):
+        for row in sorted(rows, key=lambda row: (row.change if self._by_drop else 0, row.title)):
             self._order.setdefault(row.item, len(self._order))
         self.grid.show(sorted(rows, key=lambda row: self._order[row.item]))
         self.on_table_moved()
@@ -177,7 +180,7 @@ class ItemsTab(Tab):
             joined(
                 plain(where + row.outcomes.get(run.id, "not asked"))
                 + plain(" · largest drop first" if self._by_drop else "", MUTED),
-                joined(*legend, plain("┊ recent runs begin", MUTED), by="  "),
+                joined(*legend, plain("┊ present runs begin", MUTED), by="  "),
                 by="\n",
             )
         )

@@ -1,4 +1,4 @@
-"""Each probe's score in the baseline and in recent runs."""
+"""Each probe's score in the baseline and in the present."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,9 +12,10 @@ from nerfconsole.console.measures import Scale, block
 from nerfconsole.console.tabs.tab import SeriesView, Tab, ids
 from nerfconsole.console.widgets.bars import Label
 from nerfconsole.console.widgets.table import Column, Table
+from nerfconsole.reports.wording import span
 from nerfconsole.store.connection import Store
 from nerfconsole.store.tallies import Tally, probe_tallies
-from nerfconsole.text import counted, signed
+from nerfconsole.text import percent, signed
 
 _LONGEST_TREND = 120
 
@@ -22,7 +23,7 @@ _LONGEST_TREND = 120
 class ProbeTrend(Struct, frozen=True):
     probe: str
     baseline: Tally
-    recent: Tally
+    present: Tally
     by_run: list[Tally]
     alarm: str  # its style, when the verdict names this probe
 
@@ -34,19 +35,19 @@ class ProbeTable(Table[ProbeTrend]):
     def columns(self, width: int) -> list[Column[ProbeTrend]]:
         name = min(max((line(row.probe).cell_length for row in self.rows), default=0), 24)
         name, gauge = max(name, 5), width // 7
-        trend = max(width - name - gauge - 36, 1)
+        trend = max(width - name - gauge - 37, 1)
         return [
             Column("PROBE", name, lambda row: line(row.probe or "–", "bold")),
             Column("BASELINE", 8, lambda row: plain(score(row.baseline.accuracy)), right=True),
-            Column("RECENT", 6, lambda row: plain(score(row.recent.accuracy)), right=True, gap=1),
-            Column("", gauge, lambda row: bar(row.recent.accuracy or 0, gauge)),
+            Column("PRESENT", 7, lambda row: plain(score(row.present.accuracy)), right=True, gap=1),
+            Column("", gauge, lambda row: bar(row.present.accuracy or 0, gauge)),
             Column("CHANGE", 8, _change, right=True),
             Column("BY RUN", trend, partial(_trend, trend)),
         ]
 
 
 def _change(row: ProbeTrend) -> Content:
-    before, after = row.baseline.accuracy, row.recent.accuracy
+    before, after = row.baseline.accuracy, row.present.accuracy
     if before is None or after is None:
         return plain("–", MUTED)
     change = signed(100 * (after - before), ".0f")
@@ -73,28 +74,36 @@ class ProbesTab(Tab):
         yield self._about
 
     def read(self, store: Store, history: SeriesView) -> Callable[[], None]:
-        baseline, recent = ids(history.baseline), ids(history.recent)
+        baseline, present = ids(history.baseline), ids(history.present)
         trend = ids(history.runs[-_LONGEST_TREND:])
         alarmed = {effect.probe for effect in history.verdict.effects if effect.alarmed}
         rows = [
             ProbeTrend(
                 probe,
                 sum((by_run.get(run, Tally()) for run in baseline), Tally()),
-                sum((by_run.get(run, Tally()) for run in recent), Tally()),
+                sum((by_run.get(run, Tally()) for run in present), Tally()),
                 [by_run.get(run, Tally()) for run in trend],
                 STATE_STYLES[history.verdict.state] if probe in alarmed else "",
             )
-            for probe, by_run in sorted(probe_tallies(store, [*baseline, *recent, *trend]).items())
+            for probe, by_run in sorted(probe_tallies(store, [*baseline, *present, *trend]).items())
         ]
         return partial(self._show, rows, history)
 
     def _show(self, rows: list[ProbeTrend], history: SeriesView) -> None:
         self._table.show(rows)
-        runs = f"{counted(len(history.baseline), 'baseline run')} and {len(history.recent)} recent"
+        periods = [
+            plain(f"{name} {percent(sum(tallies, Tally()).accuracy, 1)}")
+            + plain(f", over {span(runs)}", MUTED)
+            for name, runs, tallies in (
+                ("Baseline", history.baseline, [row.baseline for row in rows]),
+                ("Present", history.present, [row.present for row in rows]),
+            )
+            if runs
+        ]
         self._about.show(
             joined(
-                plain(f"Scores out of 100, from {runs}.", MUTED),
-                plain("A probe has few items: only a change marked ⚑ is an alarm.", MUTED),
+                *periods,
+                plain("Scores out of 100. A probe has few items: only ⚑ marks an alarm.", MUTED),
                 by="\n",
             )
         )

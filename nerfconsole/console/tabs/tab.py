@@ -7,22 +7,28 @@ from typing import ClassVar
 from msgspec import Struct
 from textual.widget import Widget
 
+from nerfconsole.console.content import item_title
 from nerfconsole.records import Mark, Run, Series, Verdict
 from nerfconsole.store.connection import Store
+from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import series_runs
 from nerfconsole.verdicts.marks import series_marks
 from nerfconsole.verdicts.periods import split_runs
 
 
 class SeriesView(Struct, frozen=True, kw_only=True):
-    """A stretch of one series, with its baseline and its recent runs."""
+    """A stretch of one series, with its baseline and its present runs."""
 
     series: Series
     verdict: Verdict
     runs: list[Run]  # those in the chosen time range, oldest first
     marks: list[Mark]
     baseline: list[Run]  # these two take no notice of the range
-    recent: list[Run]
+    present: list[Run]
+    questions: dict[str, str]  # the text of the user's own, by item
+
+    def title(self, item: str) -> str:
+        return item_title(item, self.questions.get(item))
 
 
 def read_history(store: Store, series: Series, verdict: Verdict, days: int | None) -> SeriesView:
@@ -33,14 +39,17 @@ def read_history(store: Store, series: Series, verdict: Verdict, days: int | Non
         for run in every
         if days is None or every[-1].started_at - run.started_at < timedelta(days=days)
     ]
-    baseline, recent = split_runs(every, verdict)
+    baseline, present = split_runs(every, verdict)
+    panel = series_panel(store, series)
+    own_items = panel.items if panel and panel.private else ()
     return SeriesView(
+        questions={item.id: item.question for item in own_items},
         series=series,
         verdict=verdict,
         runs=runs,
         marks=series_marks(store, series, runs),
         baseline=baseline,
-        recent=recent,
+        present=present,
     )
 
 

@@ -12,6 +12,7 @@ from nerfconsole.console.content import (
     KEY,
     MUTED,
     STATE_STYLES,
+    item_title,
     joined,
     line,
     plain,
@@ -34,15 +35,15 @@ _BETWEEN_MODELS = {
 }
 
 
-def comparison(result: Comparison) -> Content:
+def comparison(result: Comparison, questions: dict[str, str]) -> Content:
     worse, better = result.flipped[: result.worse], result.flipped[result.worse :][::-1]
     return joined(
         joined(_side("A", result.a), _side("B", result.b), by="\n"),
         joined(_finding(result), line(result.sentence, limit=2000), by="\n"),
         _table(result),
         joined(*(line(notice, MUTED, 1000) for notice in result.notices), by="\n"),
-        _flips("Worse in B", worse, BAD),
-        _flips("Better in B", better, GOOD),
+        _flips("Worse in B", worse, BAD, questions),
+        _flips("Better in B", better, GOOD, questions),
         by="\n\n",
     )
 
@@ -93,12 +94,14 @@ def _figures(row: ProbeRow | Comparison) -> list[str]:
     ]
 
 
-def _flips(title: str, flips: Sequence[Flip], style: str) -> Content | None:
+def _flips(
+    title: str, flips: Sequence[Flip], style: str, questions: dict[str, str]
+) -> Content | None:
     if not flips:
         return None
     lines = [
         plain(f"{percent(flip.accuracy_a):>5} → {percent(flip.accuracy_b):>4}  ", style)
-        + line(flip.item)
+        + line(item_title(flip.item, questions.get(flip.item)), limit=62)
         for flip in flips[:_MOST_FLIPS]
     ]
     rest = (

@@ -53,11 +53,16 @@ class ModelTable(Table[ModelRow]):
                 title, spark + figures, partial(_measure, measure, spark, spark + figures), gap=gap
             )
             for measure, title in (
-                (ACCURACY, "ACCURACY"),
-                (TOKENS, "OUTPUT TOKENS" if spark + figures >= 13 else "TOKENS"),
+                (ACCURACY, _title("ACCURACY", spark)),
+                (TOKENS, _title("OUTPUT TOKENS" if spark >= 13 else "TOKENS", spark)),
             )
         ]
         return [*before, *middle, *after]
+
+
+def _title(name: str, spark_width: int) -> str:
+    """The figure beside a sparkline is the last run's, and the heading says so if it has room."""
+    return f"{name:{spark_width}} LAST" if len(name) <= spark_width else name
 
 
 def _name(row: ModelRow) -> Content:

@@ -1,0 +1,62 @@
+"""The console, the report and the dashboard tell one story."""
+
+import re
+
+import pytest
+from msgspec.structs import replace
+
+from nerfconsole.panels.freeze import freeze
+from tests.console.driving import console
+from tests.reports.test_exports import Page
+from tests.runner.running import fall, panel_of
+
+# Items right out of 40, day by day: a baseline, an incident, and a recovery.
+RIGHT = [32] * 12 + [12] * 6 + [32] * 14 + [33] * 6 + [31]
+
+
+async def test_every_figure_agrees_after_an_incident_and_a_recovery(nerf, ask, home, tmp_path):
+    rows = (
+        f"m,{1767225600 + 86400 * day},q{item},{int((item * 7 + day * 3) % 40 < right)}"
+        for day, right in enumerate(RIGHT)
+        for item in range(40)
+    )
+    (tmp_path / "a.csv").write_text("\n".join(["model,time,item,correct", *rows]))
+    ask("import", tmp_path / "a.csv")
+    assert "degraded" in [run["verdict"] for run in ask("history")]
+    [status] = ask("status")
+    assert (status["verdict"], status["accuracy"]) == ("stable", 31 / 40)
+
+    nerf("export", tmp_path / "r.md")
+    report = (tmp_path / "r.md").read_text("utf-8")
+    periods = re.findall(r"^\| (Baseline|Present) \| ((\d+ runs).*?) \| (.*?%)", report, re.M)
+    assert [period[-1] for period in periods] == ["80.0%", "81.8%"]
+
+    nerf("publish", tmp_path / "site")
+    front = Page((tmp_path / "site/index.html").read_text("utf-8")).words
+    assert "".join(accuracy + runs for _, _, runs, accuracy in periods) + "77.5%8 Feb 2026" in front
+    states = [run["verdict"] for run in ask("history")]
+    recovered = max(day for day, state in enumerate(states) if state != "stable") + 1
+    assert re.search(rf"stable\s*{recovered + 1} Jan 2026", front)
+
+    async with console(home, (100, 30)) as ui:
+        await ui.press("enter", "2", until="Scores out of 100")
+        for name, span, _, accuracy in periods:
+            assert f"{name} {accuracy}, over {span}" in ui.words
+        await ui.press("c", until="Its own baseline")
+        await ui.press("enter", until="80.0% 81.8%")
+
+
+@pytest.fixture
+def own_questions(store, server):
+    items = [replace(item, id=f"q-{n:010x}") for n, item in enumerate(panel_of(20).items)]
+    fall(store, server, panel=freeze("mine", items, private=True))
+
+
+async def test_own_questions_are_listed_by_their_text(own_questions, store):
+    async with console(store.home) as ui:
+        for keys, words in [("enter 4", "present runs begin"), ("enter", "Current: run")]:
+            await ui.press(*keys.split(), until=words)
+            assert "Repeat " in ui.words and "q-00" not in ui.words
+        await ui.press("escape", "c", until="Its own baseline")
+        await ui.press("enter", until="Worse in B")
+        assert "100% → 0% Repeat 1 " in ui.words
