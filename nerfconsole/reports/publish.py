@@ -14,7 +14,7 @@ from msgspec import Struct
 from nerfconsole.config import Config
 from nerfconsole.errors import InputError
 from nerfconsole.privacy import Scrub, scrubber
-from nerfconsole.records import Effect, Progress, State, Verdict
+from nerfconsole.records import ALARMS, Effect, Progress, State, Verdict
 from nerfconsole.reports import context
 from nerfconsole.reports.atomic import replacing
 from nerfconsole.reports.charts import ChartLayout
@@ -172,13 +172,15 @@ def _entry(store: Store, evidence: Evidence, disclosure: Disclosure, link: str) 
 
 
 def _since(evidence: Evidence) -> str:
-    """When the change began or, with none, since when the verdict has been what it is."""
+    """When the change began or, with none, the verdict. A stable one dates from its last alarm."""
     if incident := evidence.verdict.open_incident:
         return date(incident.started_at)
     if not evidence.runs:
         return UNKNOWN
-    state = evidence.verdict.state
-    alike = takewhile(lambda run: run.verdict and run.verdict.state is state, evidence.runs[::-1])
+    state, began = evidence.verdict.state, evidence.verdict.since
+    states = set(State) - set(ALARMS) if state is State.STABLE else {state}
+    runs = [run for run in evidence.runs[::-1] if began is None or run.started_at >= began]
+    alike = takewhile(lambda run: run.verdict and run.verdict.state in states, runs)
     return date(min((run.started_at for run in alike), default=evidence.runs[-1].started_at))
 
 
