@@ -175,6 +175,7 @@ class Sample(Struct, frozen=True, kw_only=True):
     answer: str | None = None
     features: dict[str, float] | None = None
     time: datetime | None = None
+    open_ended: int | None = None  # 1 where the item has no right answer: it stays out of accuracy
     attempts: int | None = None
     error: str | None = None
     reply: Reply = Reply()
@@ -216,11 +217,14 @@ class Series(Struct, frozen=True, kw_only=True):
 
 
 class RunKind(StrEnum):
-    """Only `watch` runs belong to the history that a verdict reads."""
+    """Only `watch` runs make up a model's history."""
 
     WATCH = "watch"
     PROBE = "probe"
     CALIBRATE = "calibrate"
+    FOLLOW_UP = (
+        "follow_up"  # asks some items again; its label is the uid of the run that it follows
+    )
 
 
 class RunStatus(StrEnum):
@@ -230,7 +234,7 @@ class RunStatus(StrEnum):
     COMPLETE = "complete"
 
 
-class Summary(Struct, frozen=True, kw_only=True):
+class Summary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     outcomes: dict[Outcome, int]  # all seven
     output_tokens: float | None = None  # median per sample
     input_tokens: float | None = None  # median per sample
@@ -239,15 +243,25 @@ class Summary(Struct, frozen=True, kw_only=True):
     served_model: str | None = None  # the commonest, as are the next two
     host: str | None = None
     fingerprint: str | None = None
+    mixed_hosts: bool = False  # more than one host served the run
+    cached: int = 0  # replies that a gateway repeated, which count as errors
+    open_ended: tuple[int, int] = (0, 0)  # the correct and the graded that stay out of accuracy
+    texts: int | None = None  # replies with text; None until they are screened for the next field
+    stray_text: tuple[tuple[str, str], ...] = ()  # the item, and an excerpt of its reply
 
     @property
     def samples(self) -> int:
         return sum(self.outcomes.values())
 
     @property
+    def graded(self) -> int:
+        return sum(self.outcomes[outcome] for outcome in GRADED)
+
+    @property
     def accuracy(self) -> float | None:
-        graded = sum(self.outcomes[outcome] for outcome in GRADED)
-        return self.outcomes[Outcome.CORRECT] / graded if graded else None
+        correct, graded = self.outcomes[Outcome.CORRECT], self.graded
+        correct, graded = correct - self.open_ended[0], graded - self.open_ended[1]
+        return correct / graded if graded else None
 
 
 class Effect(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -261,6 +275,20 @@ class Effect(Struct, frozen=True, kw_only=True, omit_defaults=True):
     low: float | None = None
     high: float | None = None
     alarmed: bool = False
+    runs: tuple[int, int] | None = None  # the numbers of the first and last run that it covers
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether its interval leaves out zero."""
+        return self.low is not None and self.high is not None and self.low * self.high > 0
+
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """Something wrong that needs no baseline to be seen."""
+
+    kind: Literal["pile_up", "stray_text", "time_of_day"]
+    text: str
+    proof: tuple[tuple[int, str], ...] = ()  # a few samples that show it, by run number and item
 
 
 class Incident(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -289,6 +317,13 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
     since: datetime | None = None  # when the baseline began
     effects: tuple[Effect, ...] = ()
     confirmed: tuple[Effect, ...] = ()  # from the runs after the alarm alone
+    steps: tuple[Effect, ...] = ()  # every stretch that the sentence of an alarm gives
+    # The runs that `effects` compares, as the numbers of each stretch's first and last run.
+    baseline: tuple[tuple[int, int], ...] = ()
+    present: tuple[tuple[int, int], ...] = ()
+    moved_items: tuple[str, ...] = ()  # under an alarm, the furthest first
+    findings: tuple[Finding, ...] = ()  # on a series' current verdict alone, as is the next
+    follow_up: tuple[str, ...] = ()  # the items that are worth asking again at once
     incident: Incident | None = None  # the open one, or the one that this run ended
     accuracy_band: Band | None = None
     tokens_band: Band | None = None
@@ -304,6 +339,11 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def open_incident(self) -> Incident | None:
         return self.incident if self.incident and not self.incident.ended else None
+
+    def led_by(self, sentence: str, reason: str) -> "Verdict":
+        return replace(
+            self, sentence=f"{sentence} {self.sentence}", reasons=(reason, *self.reasons)
+        )
 
     def with_notice(self, sentence: str, reason: str) -> "Verdict":
         return replace(

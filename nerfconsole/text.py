@@ -1,6 +1,11 @@
 """The one place where text from models, servers and files is made safe to store and show."""
 
 import re
+from collections.abc import Sequence
+from datetime import datetime
+
+_NAMED = 5
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 # Control characters but tab and newline, line separators, bidi overrides and lone surrogates.
 _UNSAFE = re.compile(
@@ -45,3 +50,18 @@ def dollars(amount: float | None) -> str:
 
 def whole(number: float | None) -> str:
     return "–" if number is None else f"{number:,.0f}"
+
+
+def some(names: Sequence[str]) -> str:
+    rest = len(names) - _NAMED
+    listed = ", ".join(one_line(name, 60) for name in names[:_NAMED])
+    return f"{listed} and {rest:,} more" if rest > 0 else listed
+
+
+def date(time: datetime) -> str:
+    """In UTC and in English, whatever the machine's settings: the sentence travels."""
+    return f"{time.day} {_MONTHS[time.month - 1]} {time.year}"
+
+
+def listed(parts: Sequence[str]) -> str:
+    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)

@@ -16,14 +16,14 @@ from nerfconsole.cli.read_options import read_options
 from nerfconsole.compare.comparison import compare
 from nerfconsole.compare.records import Comparison, ProbeRow, Side, SideCounts
 from nerfconsole.compare.sides import NotStoredError, resolve_side
-from nerfconsole.compare.wording import p_value, some
+from nerfconsole.compare.wording import p_value
 from nerfconsole.config import Home
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.date_ranges import span
 from nerfconsole.exchange.incoming import ReadOptions
 from nerfconsole.records import State
 from nerfconsole.store.connection import Store
-from nerfconsole.text import counted, percent, printable, signed, whole
+from nerfconsole.text import counted, percent, printable, signed, some, whole
 from nerfconsole.watch.models import parse_model
 
 

@@ -6,7 +6,7 @@ from nerfconsole.config import Home
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.series import model_names
-from nerfconsole.watch.status import model_status
+from nerfconsole.watch.status import model_status, series_boundaries
 
 
 @click.command()
@@ -18,6 +18,7 @@ def command(name: str | None, output: str) -> None:
     with Store(home) as store:
         names = [model_status(store, home.config(), name).name] if name else model_names(store)
         runs = [run for model in names for run in model_runs(store, model)]
-    print_runs(sorted(runs, key=lambda run: run.started_at), output)
+        boundaries = series_boundaries(store, runs)
+    print_runs(sorted(runs, key=lambda run: run.started_at), output, boundaries)
     if not runs:
         tell("No runs yet. Start one with `nerfconsole run`.")

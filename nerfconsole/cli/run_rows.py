@@ -1,17 +1,25 @@
 """Runs as `run` and `history` print them."""
 
+from collections.abc import Mapping
+
 from nerfconsole.cli.output import print_json, print_table, state_label
 from nerfconsole.records import GRADED, Run, RunStatus
 from nerfconsole.text import dollars, percent, whole
 
 
-def print_runs(runs: list[Run], output: str) -> None:
+def print_runs(runs: list[Run], output: str, boundaries: Mapping[int, str] = {}) -> None:
+    """`boundaries` says what changed, by the id of each run that begins another series."""
     if output == "json":
-        print_json([_fields(run) for run in runs])
+        print_json([_fields(run) | {"new_series": boundaries.get(run.id)} for run in runs])
     elif runs:
         header = ["MODEL", "RUN", "STARTED", "VERDICT", "ACCURACY", "TOKENS", "COST", "LEFT OUT"]
         right = ("RUN", "ACCURACY", "TOKENS", "COST")
-        print_table(header, [_row(run) for run in runs], right)
+        rows = [_row(run) for run in runs]
+        if boundaries:
+            header.append("NEW SERIES")
+            for run, row in zip(runs, rows, strict=True):
+                row.append(f"differs in {boundaries[run.id]}" if run.id in boundaries else "")
+        print_table(header, rows, right)
 
 
 def _fields(run: Run) -> dict[str, object]:

@@ -11,43 +11,50 @@ from nerfconsole.cli.output import (
 from nerfconsole.config import Home
 from nerfconsole.records import BASELINE_RUNS, State
 from nerfconsole.store.connection import Store
-from nerfconsole.text import percent, whole
-from nerfconsole.watch.status import ModelStatus, model_status, model_statuses
+from nerfconsole.text import counted, percent, whole
+from nerfconsole.watch.status import ModelStatus, check_failures, model_status, model_statuses
 
 
 @click.command()
 @click.option("--model", "names", multiple=True, metavar="N", help="Only this model. Repeatable.")
 @click.option(
-    "--check", is_flag=True, help="Exit 3 if degraded or changed; else 1 if stale or unreliable."
+    "--check",
+    is_flag=True,
+    help="Exit 3 if degraded or changed, else 1 if stale, unreliable or never run.",
 )
+@click.option("--strict", is_flag=True, help="As --check, and also exit 1 on watch and baseline.")
 @output_option
-def command(names: tuple[str, ...], check: bool, output: str) -> None:
-    """Show each model's verdict."""
+def command(names: tuple[str, ...], check: bool, strict: bool, output: str) -> None:
+    """Show each model's verdict and findings."""
     home = Home.find()
     config = home.config()
     with Store(home) as store:
         statuses = [model_status(store, config, name) for name in names] or model_statuses(
             store, config
         )
+        failures = {
+            status.name: check_failures(store, status, strict=strict) for status in statuses
+        }
     if output == "json":
         print_json([_fields(status) for status in statuses])
     elif statuses:
         header = ["MODEL", "VERDICT", "ACCURACY", "TOKENS", "RUNS", "LAST RUN"]
         print_table(header, [_row(status) for status in statuses], right=header[2:5])
+        print_text("Accuracy and tokens are those of the last run.")
         for status in statuses:
             error = f" {status.latest.error}" if status.latest and status.latest.error else ""
             print_text(f"\n{status.name}: {status.verdict.sentence}{error}")
+            for finding in status.verdict.findings:
+                print_text(f"  ! {finding.kind}: {finding.text}")
     if not statuses:
         tell("No model is watched. Add one with `nerfconsole add`, or try `nerfconsole demo`.")
-    if check:
-        raise click.exceptions.Exit(_check_status(statuses))
-
-
-def _check_status(statuses: list[ModelStatus]) -> int:
-    states = {status.verdict.state for status in statuses}
-    if states & {State.DEGRADED, State.CHANGED}:
-        return 3
-    return int(State.UNRELIABLE in states or any(status.stale for status in statuses))
+    if check or strict:
+        for name, causes in failures.items():
+            if causes:
+                tell(f"{name} fails the check: {', and '.join(causes)}.")
+        if any(status.verdict.state in (State.DEGRADED, State.CHANGED) for status in statuses):
+            raise click.exceptions.Exit(3)
+        raise click.exceptions.Exit(1 if any(failures.values()) or not statuses else 0)
 
 
 def _fields(status: ModelStatus) -> dict[str, object]:
@@ -60,6 +67,14 @@ def _fields(status: ModelStatus) -> dict[str, object]:
         "runs": status.ended_runs,
         "accuracy": latest and latest.summary.accuracy,
         "output_tokens": latest and latest.summary.output_tokens,
+        "findings": [
+            {
+                "kind": finding.kind,
+                "text": finding.text,
+                "samples": [{"run": run, "item": item} for run, item in finding.proof],
+            }
+            for finding in status.verdict.findings
+        ],
         "sentence": status.verdict.sentence,
         "usable_runs": status.verdict.runs,
         "stale": status.stale,
@@ -74,6 +89,8 @@ def _row(status: ModelStatus) -> list[str]:
     suffix = " (provisional)" if verdict.provisional else ""
     if verdict.state is State.BASELINE:
         suffix = f" {verdict.baseline_runs}/{BASELINE_RUNS}"
+    if verdict.findings:
+        suffix += f" ({counted(len(verdict.findings), 'finding')})"
     if status.stale:
         suffix += " (stale)"
     when = f"{latest.started_at.astimezone():%Y-%m-%d %H:%M}" if latest else "never"

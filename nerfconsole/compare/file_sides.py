@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from nerfconsole.compare.records import Origin, Side, SideSamples
-from nerfconsole.compare.wording import some
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.date_ranges import DateRange, span
 from nerfconsole.exchange.incoming import IncomingRun, Intake, ReadOptions, folded
@@ -11,7 +10,7 @@ from nerfconsole.exchange.matching import started
 from nerfconsole.exchange.reading import read_path
 from nerfconsole.records import Progress, RunStatus
 from nerfconsole.tables.source import quoted
-from nerfconsole.text import counted
+from nerfconsole.text import counted, some
 
 
 def file_side(

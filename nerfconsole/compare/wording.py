@@ -1,14 +1,13 @@
 """A comparison in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from nerfconsole.compare.records import Comparison, SideCounts
 from nerfconsole.records import GRADED, Effect, State
 from nerfconsole.stats.paired import items_needed
-from nerfconsole.text import counted, one_line, percent, signed
+from nerfconsole.text import counted, one_line, percent, signed, some
 
 _USEFUL_DROP = 0.03
-_NAMED = 5
 
 
 def sentence(result: Comparison) -> str:
@@ -133,12 +132,6 @@ def _limits(result: Comparison) -> Iterator[str]:
         needed = items_needed(result.se**2 * result.n, _USEFUL_DROP)
         if needed > result.n:
             yield f"Finding a drop of {100 * _USEFUL_DROP:.0f} points takes about {needed:,} items."
-
-
-def some(names: Sequence[str]) -> str:
-    rest = len(names) - _NAMED
-    listed = ", ".join(one_line(name, 60) for name in names[:_NAMED])
-    return f"{listed} and {rest:,} more" if rest > 0 else listed
 
 
 def p_value(p: float) -> str:

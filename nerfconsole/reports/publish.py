@@ -25,8 +25,7 @@ from nerfconsole.reports.report import build_report
 from nerfconsole.reports.wording import UNKNOWN, byline, size, span
 from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.store.tallies import item_tallies
-from nerfconsole.text import counted, percent, whole
-from nerfconsole.verdicts.phrases import date
+from nerfconsole.text import counted, date, percent, whole
 from nerfconsole.watch.status import model_status, model_statuses
 
 _SIGNATURE = b'<meta name="generator" content="nerfconsole dashboard">'

@@ -8,8 +8,8 @@ from nerfconsole.reports.evidence import EXCLUDED, Control, Disclosure, Evidence
 from nerfconsole.reports.periods import Period, outcome_counts
 from nerfconsole.reports.wording import UNKNOWN, effect_on, size, span, state
 from nerfconsole.store.tallies import Tally
-from nerfconsole.text import counted, percent, signed, whole
-from nerfconsole.verdicts.phrases import listed, signal_name
+from nerfconsole.text import counted, listed, percent, signed, whole
+from nerfconsole.verdicts.phrases import signal_name
 
 _INTERVALS = "In brackets, 95% intervals: paired by item, with day-to-day noise included."
 _EXCLUSIONS = {

@@ -6,8 +6,7 @@ from datetime import datetime
 
 from nerfconsole import __version__
 from nerfconsole.records import GLYPHS, Effect, Run, Verdict
-from nerfconsole.text import counted, signed
-from nerfconsole.verdicts.phrases import date
+from nerfconsole.text import counted, date, signed
 
 UNKNOWN = "–"
 _NO_BREAK = "\N{NO-BREAK SPACE}"

@@ -16,6 +16,10 @@ _CAP = 3.0  # on each step's z, so that no single step can raise an alarm
 _FULL_DAY = 4.0  # however many runs a day has, it weighs no more than this many
 _LEAST_PRIOR = 0.0003  # so that an old series stays alert
 _LEAST_Z = 2.0  # weaker starts add next to nothing, and are most of the work
+_TILTS = np.append(0, 0.1 * 1.2 ** np.arange(28))  # the λ that are tried, for data of SD 1
+_STEP_Z = 4.0
+_PRIOR_VALUES = 20
+_MEDIAN_SQUARED_DIFFERENCE = 0.91  # of two standard normal values
 _BLOCK = 200_000  # candidate starts in memory at once
 
 # How many steps back a change may have begun. A distant one stands in for its neighbours.
@@ -92,8 +96,7 @@ class RecursiveResiduals:
         after = self._weight[1][now] - before
         reach = _SHIFTS[:, None] * before
         log_ratio = reach * np.abs(score) - reach**2 * information / 2
-        prior = np.maximum(30 / ((begin.clip(3) + 27) * (begin.clip(3) + 28)), _LEAST_PRIOR)
-        weight = np.exp(log_ratio.clip(-40, 200)).mean(axis=0) * prior * _WIDTHS[age]
+        weight = np.exp(log_ratio.clip(-40, 200)).mean(axis=0) * start_prior(begin) * _WIDTHS[age]
         shift = (self._total[1][now] - total) / after - total / before
         share = (self._noise[1][now] - noise) / after**2 + noise / before**2
         weight *= shift * score > 0  # else one wild step pulls against all the others
@@ -119,3 +122,48 @@ def split_fits(levels: Levels, direction: int) -> Floats:
     shift = (levels.level.sum() - early) / after - early / before
     variance = levels.variance[levels.known][-1] * (1 / before + 1 / after)
     return np.where(levels.known & (count > 1), direction * shift / np.sqrt(variance), -np.inf)
+
+
+def start_prior(baseline: Ints) -> Floats:
+    """That a shift begins after this many steps. It sums to 1, but for its floor."""
+    steps = baseline.clip(3)
+    return np.asarray(30 / ((steps + 27) * (steps + 28))).clip(_LEAST_PRIOR)
+
+
+def resampled_log_p(baseline: Floats, mean: float, draws: int) -> float:
+    """The log of the chance that so many draws from `baseline` average `mean` or more.
+
+    With K the cumulant function of the empirical distribution and K′(λ) = mean, the chance is
+    exp(n(K(λ) − λ mean)) / max(1, λ √(2πn K″(λ))): the saddlepoint approximation of Daniels (1954),
+    held under Chernoff's bound. It assumes no shape, so it serves for heavy tails.
+    """
+    if mean > baseline.max():
+        return -np.inf
+    tilts, gaps = _TILTS / (baseline.std() or 1.0), baseline - mean
+    weights = np.exp(np.outer(tilts, gaps).clip(max=50))
+    best = int(weights.sum(axis=1).argmin())
+    curvature = np.average(gaps**2, weights=weights[best])
+    sharpening = max(1.0, tilts[best] * np.sqrt(2 * np.pi * draws * curvature))
+    return float(draws * np.log(weights[best].mean()) - np.log(sharpening))
+
+
+def binary_segmentation(values: Floats, variance: float, least: float) -> list[int]:
+    """The indices at which a level steps by `least` or more, after Vostrikova (1981).
+
+    The split with the largest two-sample z is kept if that passes 4, and each side is searched in
+    turn. The variance of one value is `variance`, raised towards what successive differences show.
+    """
+    if len(values) < 3:
+        return []
+    own = float(np.median(np.diff(values) ** 2)) / _MEDIAN_SQUARED_DIFFERENCE
+    weight = len(values) / (len(values) + _PRIOR_VALUES)
+    before = np.arange(2, len(values))
+    after, early = len(values) - before, np.cumsum(values)[1:-1]
+    step = np.abs((values.sum() - early) / after - early / before)
+    z = step / np.sqrt((variance + weight * max(own - variance, 0)) * (1 / before + 1 / after))
+    best = int(z.argmax())
+    if z[best] < _STEP_Z or step[best] < least:
+        return []
+    at = int(before[best])
+    later = [at + index for index in binary_segmentation(values[at:], variance, least)]
+    return [*binary_segmentation(values[:at], variance, least), at, *later]

@@ -53,10 +53,10 @@ def group_means(levels: Levels, group: Ints) -> GroupMeans:
     return GroupMeans(total / divisor, variance / divisor**2, count, firsts, lasts)
 
 
-def between_group_variance(groups: GroupMeans, usual: Floats) -> Floats:
+def between_group_variance(groups: GroupMeans, usual: Floats, lag: int = 1) -> Floats:
     """The variance that whole groups add to sampling, by group and signal, from earlier groups.
 
-    The difference d between successive groups has variance v₁ + v₂ + 2τ², as in von Neumann's
+    The difference d between groups `lag` apart has variance v₁ + v₂ + 2τ², as in von Neumann's
     (1941) successive-difference estimator. The result is the geometric mean of the posterior of τ²
     on a grid. The likelihood of d is normal with a small Cauchy part, so that an off day or a step
     hardly moves it.
@@ -64,14 +64,14 @@ def between_group_variance(groups: GroupMeans, usual: Floats) -> Floats:
     mean, variance = groups.mean[groups.lasts], groups.variance[groups.lasts]
     known = groups.size[groups.lasts] > 0
     latest = np.maximum.accumulate(np.where(known, np.arange(len(known))[:, None], -1))
-    previous = latest[:-1], np.arange(known.shape[1])
-    usable = known[1:] & (latest[:-1] >= 0)
+    previous = latest[:-lag], np.arange(known.shape[1])
+    usable = known[lag:] & (latest[:-lag] >= 0)
     sizes = (_MULTIPLES[:, None, None] * usual) ** 2
-    total = variance[1:] + variance[previous] + 2 * sizes
-    square = (mean[1:] - mean[previous]) ** 2 / total
+    total = variance[lag:] + variance[previous] + 2 * sizes
+    square = (mean[lag:] - mean[previous]) ** 2 / total
     density = (np.exp(-np.minimum(square, 80) / 2) + 0.003 / (1 + square / 25)) / np.sqrt(total)
     fit = np.zeros((len(sizes), len(known) + _DELAY, len(usual)))
-    np.cumsum(np.log(density) * usable, axis=1, out=fit[:, _DELAY + 1 :])
+    np.cumsum(np.log(density) * usable, axis=1, out=fit[:, _DELAY + lag :])
     posterior = fit[:, : len(known)] * _OVERLAP + _LOG_PRIOR[:, None, None]
     posterior = np.exp(np.maximum(posterior - posterior.max(axis=0), -40))
     estimate: Floats = np.exp((posterior * np.log(sizes)).sum(axis=0) / posterior.sum(axis=0))

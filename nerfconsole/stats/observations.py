@@ -15,6 +15,8 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
+_MOST_FREEDOM = 200  # beyond this, t hardly moves
+
 
 class Levels(NamedTuple):
     """One figure a run with its sampling variance. Both are 0 where `known` is false."""
@@ -29,7 +31,7 @@ class Levels(NamedTuple):
 
 class Shift(NamedTuple):
     change: float
-    margin: float | None  # half the 95% interval; one item gives none
+    margin: float  # half the 95% interval
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ class Observations:
         """Repeats each unit's entry for each of its values."""
         return np.repeat(per_unit, np.diff(self.firsts, append=len(self.run)))
 
+    @cached_property
     def ages(self) -> Ints:
         """How many values of its unit come before each value."""
         return np.arange(len(self.run)) - self.per_value(self.firsts)
@@ -83,16 +86,18 @@ class Observations:
         """Each value less its unit's first, which keeps running sums small and exact."""
         return self.value - self.per_value(self.value[self.firsts])
 
-    def totals(self, *edges: int) -> tuple[Ints, Floats]:
-        """Each unit's count and sum of offsets between successive edges, which are runs."""
-        keys, sums = self._index
+    def totals(self, *edges: int) -> tuple[Ints, Floats, Floats]:
+        """Each unit's count, mean offset and sum of squares about it, between successive edges."""
+        keys, sums, squares = self._index
         places = np.searchsorted(keys, self.unit[self.firsts] << 32 | np.array(edges)[:, None])
-        reached = sums[places]
-        return places[1:] - places[:-1], reached[1:] - reached[:-1]
+        counts, total = places[1:] - places[:-1], sums[places[1:]] - sums[places[:-1]]
+        means = total / np.maximum(counts, 1)
+        return counts, means, squares[places[1:]] - squares[places[:-1]] - total * means
 
     @cached_property
-    def _index(self) -> tuple[Ints, Floats]:
-        return self.unit << 32 | self.run, np.concatenate(([0.0], np.cumsum(self.offsets())))
+    def _index(self) -> tuple[Ints, Floats, Floats]:
+        offsets = np.append(0.0, self.offsets())
+        return self.unit << 32 | self.run, np.cumsum(offsets), np.cumsum(offsets**2)
 
 
 def run_levels(observed: Observations, runs: int, floor: float) -> Levels:
@@ -106,7 +111,7 @@ def run_levels(observed: Observations, runs: int, floor: float) -> Levels:
     deterministic model would look impossible.
     """
     offset = observed.offsets()
-    share = 1 / (observed.ages() + 1)
+    share = 1 / (observed.ages + 1)
     mean = _running_sums(observed, offset) * share
     item_variance = _running_sums(observed, offset**2) * share - mean**2
     excess = np.bincount(observed.run, offset - mean, runs)
@@ -144,26 +149,44 @@ def departures(observed: Observations, runs: int, baseline: int, floor: float) -
 def paired_shift(
     observed: Observations, baseline: int, start: int, stop: int, day_variance: float, floor: float
 ) -> Shift | None:
-    """Runs `start` to `stop` against the first `baseline` runs, with Student's paired interval.
+    """Runs `start` to `stop` against the first `baseline` runs, for this very panel of n items.
 
-    With d the n items' differences of means, it is mean(d) ± t(n − 1) √(s²(d) / n + day_variance)
-    (Miller, arXiv 2411.00640). `floor` is the least variance of one run's total.
+    With d each item's difference of means, it is mean(d) ± t √(s² Σ(1/n₁ + 1/n₂) / n² + τ²). Here
+    s² is the variance within an item and a period, as in a two-way analysis of variance with
+    fixed items, and τ² is `day_variance`. `floor` is the least variance of one run's total. With
+    one run a side, s² comes from the spread of d, which gives Student's paired interval.
     """
-    counts, sums = observed.totals(0, baseline, start, stop)
-    paired = counts[0] * counts[2] > 0
-    counts, sums = counts[::2, paired], sums[::2, paired]
+    counts, means, squares = (table[::2] for table in observed.totals(0, baseline, start, stop))
+    if not (paired := counts[0] * counts[1] > 0).all():
+        counts, means, squares = counts[:, paired], means[:, paired], squares[:, paired]
     items = counts.shape[1]
     if not items:
         return None
-    before, after = sums / counts
-    moves = after - before
+    moves = means[1] - means[0]
     change = float(moves.sum()) / items
-    if items == 1:
-        return Shift(change, None)
-    moves -= change
-    clustered = float(moves @ moves) / (items - 1) / items
-    least = floor * float((1 / counts).sum()) / items**3
-    return Shift(change, t_quantile(items - 1) * sqrt(max(clustered, least) + day_variance))
+    if freedom := int(counts.sum()) - 2 * items:
+        within = float(squares.sum()) / freedom
+    else:
+        freedom = max(items - 1, 1)
+        within = float(((moves - change) ** 2).sum()) / freedom / 2
+    variance = max(within, floor / items) * float((1 / counts).sum()) / items**2
+    return Shift(change, t_quantile(min(freedom, _MOST_FREEDOM)) * sqrt(variance + day_variance))
+
+
+def mantel_haenszel(
+    right_a: Floats, count_a: Floats, right_b: Floats, count_b: Floats
+) -> tuple[float, float]:
+    """The difference B − A in the share right, over a 2×2 table for each item, and its variance.
+
+    The difference is Σw(p_B − p_A) / Σw with w = n_A n_B / N. Its variance if there is none is
+    Σ w p(1 − p) N / (N − 1) / (Σw)², where p is the item's share right on both sides together.
+    Their ratio is the test of Mantel and Haenszel (1959), which is conditional on each item's p.
+    """
+    total = count_a + count_b
+    weights, pooled = count_a * count_b / total, (right_a + right_b) / total
+    difference = weights @ (right_b / count_b - right_a / count_a) / weights.sum()
+    variance = weights @ (pooled * (1 - pooled) * total / (total - 1)) / weights.sum() ** 2
+    return float(difference), float(variance)
 
 
 def _running_sums(observed: Observations, values: Floats) -> Floats:

@@ -9,7 +9,7 @@ from statistics import median
 import msgspec
 
 from nerfconsole import __version__
-from nerfconsole.records import Outcome, Run, RunKind, RunStatus, Series, Summary, Verdict
+from nerfconsole.records import GRADED, Outcome, Run, RunKind, RunStatus, Series, Summary, Verdict
 from nerfconsole.store.connection import Row, Store
 from nerfconsole.store.format import as_json, stamp
 
@@ -175,14 +175,16 @@ def run_starts(store: Store, since: datetime) -> list[datetime]:
 
 
 def summarise(store: Store, run: int) -> Summary:
+    """A run's samples, reduced to the figures that lists and sparklines show."""
     rows = store.rows(
-        "SELECT outcome, cost_usd, output_tokens, input_tokens, latency_ms, served_model, host,"
-        " fingerprint FROM samples WHERE run = ?",
+        "SELECT outcome, cost_usd, ending, open_ended, output_tokens, input_tokens, latency_ms,"
+        " served_model, host, fingerprint FROM samples WHERE run = ?",
         run,
     )
     counts = Counter(row[0] for row in rows)
     costs = [row[1] for row in rows if row[1] is not None]
-    answered = [row[2:] for row in rows if row[0] != "error"] or [(None,) * 6]
+    open_ended = [row[0] for row in rows if row[3] and row[0] in GRADED]
+    answered = [row[4:] for row in rows if row[0] != "error"] or [(None,) * 6]
     output_tokens, input_tokens, latency, served, host, fingerprint = zip(*answered, strict=True)
     return Summary(
         outcomes={outcome: counts[outcome] for outcome in Outcome},
@@ -193,6 +195,15 @@ def summarise(store: Store, run: int) -> Summary:
         served_model=_commonest(served),
         host=_commonest(host),
         fingerprint=_commonest(fingerprint),
+        mixed_hosts=len(set(host) - {None}) > 1,
+        cached=sum(row[2] == "cached" for row in rows) if counts["error"] else 0,
+        open_ended=(open_ended.count("correct"), len(open_ended)),
+    )
+
+
+def set_summaries(store: Store, runs: Iterable[Run]) -> None:
+    store.write_many(
+        "UPDATE runs SET summary = ? WHERE id = ?", ((as_json(run.summary), run.id) for run in runs)
     )
 
 

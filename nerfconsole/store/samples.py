@@ -116,3 +116,14 @@ def _sample(columns: Sequence[str], row: Row) -> Sample:
     }
     own = {name: fields.pop(name) for name in _OWN_FIELDS if name in fields}
     return Sample(**own, reply=Reply(**fields))
+
+
+def texts_beyond_ascii(store: Store, run: int) -> tuple[int, list[tuple[str, str]]]:
+    """How many of the run's replies have text, and the item and text of each that is not ASCII."""
+    rows = store.rows(
+        "SELECT item, CASE WHEN length(text) != length(CAST(text AS BLOB)) THEN text END"
+        " FROM samples JOIN replies ON sample = id"
+        " WHERE run = ? AND text != '' AND outcome != 'error' ORDER BY item, repeat",
+        run,
+    )
+    return len(rows), [(item, text) for item, text in rows if text]

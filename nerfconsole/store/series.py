@@ -81,6 +81,10 @@ def record_rule(store: Store, series: int, rule: dict[str, Any]) -> None:
     store.write("UPDATE series SET rule = ? WHERE id = ? AND rule IS NULL", as_json(rule), series)
 
 
+def replace_rule(store: Store, series: int, rule: dict[str, Any]) -> None:
+    store.write("UPDATE series SET rule = ? WHERE id = ?", as_json(rule), series)
+
+
 def set_grader_version(store: Store, series: int, version: int) -> None:
     store.write("UPDATE series SET grader_version = ? WHERE id = ?", version, series)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+import msgspec
 from msgspec import Struct
 
 from nerfconsole.records import Outcome
@@ -10,7 +11,8 @@ from nerfconsole.store.connection import Store
 from nerfconsole.store.format import as_json, stamp
 
 _IN_RUNS = "run IN (SELECT value FROM json_each(?))"
-_COUNTS = "sum(outcome = 'correct'), sum(outcome IN ('correct', 'wrong', 'unparsed'))"
+_SCORED = "outcome IN ('correct', 'wrong', 'unparsed') AND NOT coalesce(open_ended, 0)"
+_COUNTS = f"sum(outcome = 'correct' AND {_SCORED}), sum({_SCORED})"
 
 
 class Tally(Struct, frozen=True):
@@ -76,8 +78,40 @@ def accuracy(store: Store, series: int, *, flagged: bool) -> float | None:
     """Over all the series' watch runs, with or without its flagged items."""
     share: float | None = store.value(
         "SELECT avg(outcome = 'correct') FROM runs JOIN samples ON run = runs.id"
-        " WHERE series = ? AND kind = 'watch' AND outcome IN ('correct', 'wrong', 'unparsed')"
+        f" WHERE series = ? AND kind = 'watch' AND {_SCORED}"
         " AND (? OR item NOT IN (SELECT item FROM flags WHERE series = ?))",
         *(series, flagged, series),
     )
     return share
+
+
+def host_tallies(store: Store, runs: Sequence[int]) -> dict[str, tuple[int, Tally]]:
+    """Each host's replies, and how they were graded. The busiest host comes first."""
+    rows = store.rows(
+        f"SELECT host, count(*), {_COUNTS} FROM samples WHERE {_IN_RUNS} AND host IS NOT NULL"
+        " AND outcome != 'error' GROUP BY host ORDER BY 2 DESC, 1",
+        as_json(runs),
+    )
+    return {host: (replies, Tally(*counts)) for host, replies, *counts in rows}
+
+
+def follow_up_tallies(store: Store, series: int) -> dict[str, dict[str, Tally]]:
+    """By the uid of the run that was followed up, then by item."""
+    tallies = {
+        uid: msgspec.json.decode(imported, type=dict[str, Tally])
+        for uid, imported in store.rows(
+            "SELECT uid, follow_up FROM runs WHERE series = ? AND follow_up IS NOT NULL", series
+        )
+    }
+    for uid, item, *counts in store.rows(
+        f"SELECT label, item, {_COUNTS} FROM runs JOIN samples ON run = runs.id"
+        " WHERE series = ? AND kind = 'follow_up' GROUP BY label, item",
+        series,
+    ):
+        tallies.setdefault(uid, {})[item] = Tally(*counts)
+    return tallies
+
+
+def set_follow_up_tallies(store: Store, run: int, tallies: dict[str, Tally]) -> None:
+    """For an imported run, whose follow-up was asked elsewhere."""
+    store.write("UPDATE runs SET follow_up = ? WHERE id = ?", as_json(tallies), run)

@@ -1,17 +1,22 @@
 """One signal's alarm, and what the later runs make of it."""
 
 from dataclasses import dataclass, field
-from math import sqrt
+from math import log, sqrt
 from typing import Literal
 
 import numpy as np
 
+from nerfconsole.records import Effect
+from nerfconsole.stats.changepoint import resampled_log_p, start_prior
 from nerfconsole.stats.day_effect import day_numbers, group_means
 from nerfconsole.stats.observations import departures
+from nerfconsole.verdicts.effects import effect
 from nerfconsole.verdicts.scan import Scan
 
 _DAYS_BACK = 3  # in the baseline's band, to recover
 _DAYS_TO_BEAR_OUT = 3
+_PART_OF_SHIFT = 0.4  # three runs must each show this much of it
+_GROSS = 5.0  # times the least shift; from here, two runs are enough
 _BAND = 2.0  # SDs
 
 
@@ -25,6 +30,7 @@ class Alarm:
     start: int
     raised: int
     proven: bool  # by the evidence of separate days, when it was raised
+    fresh: Effect | None = None  # from the samples of a follow-up, where those raised it
 
 
 @dataclass
@@ -34,8 +40,12 @@ class Resolution:
     confirmed: int | None = None
     end: int | None = None
     ending: Literal["recovered", "withdrawn"] | None = None
+    vanished: bool = False  # it was withdrawn because its signal is no longer reported
     normal_from: int = 0  # the first run that may join the baseline again
     days_back: dict[int, tuple[int, int]] = field(default_factory=dict)  # days, and since when
+
+    def is_confirmed(self, at: int) -> bool:
+        return self.confirmed is not None and self.confirmed <= at
 
 
 class AlarmCourse:
@@ -45,11 +55,13 @@ class AlarmCourse:
         self._scan, self._alarm = scan, alarm
         track, start = alarm.track, alarm.start
         self._limits = scan.limits[track]
+        self._least = float(scan.detection.least[alarm.raised, track])
         levels = departures(
-            scan.observations[track], len(scan.runs), alarm.baseline, self._limits.floor**2
+            scan.heard[track], len(scan.runs), alarm.baseline, self._limits.floor**2
         )
         self._day_variance = float(scan.detection.day_variance[start, track])
         early = np.flatnonzero(levels.known[: alarm.baseline])
+        self._departures = np.where(levels.known, levels.level * alarm.direction, np.nan)
         shares = np.bincount(scan.day[early]) / max(len(early), 1)
         sampling = levels.variance[early].sum() / max(len(early), 1) ** 2
         self._baseline_variance = float(sampling + self._day_variance * shares @ shares)
@@ -62,8 +74,28 @@ class AlarmCourse:
         """Whether, at the alarm, two or more runs differ from the baseline, paired by item."""
         at = self._alarm.raised - self._alarm.start
         shift, error, runs = self._since(0, at)
-        least = self._limits.least * self._scan.rule.watch_size
-        return runs > 1 and shift >= max(least, _BAND * error)
+        least = self._least * self._scan.rule.watch_size
+        if runs < 2 or shift < max(least, _BAND * error):
+            return False
+        if self._scan.rule.resampling and not self._beyond_own_runs(shift, runs):
+            return False
+        alarm = self._alarm
+        size = effect(self._scan, alarm.track, alarm.baseline, alarm.start, alarm.raised)
+        return size is not None and size.is_clear and size.change * alarm.direction > 0
+
+    def _beyond_own_runs(self, shift: float, runs: int) -> bool:
+        """Failures come together in real runs, so whole runs are the null, and not items."""
+        alarm, rule = self._alarm, self._scan.rule
+        own = self._departures[alarm.start : alarm.raised + 1]
+        if (own >= _PART_OF_SHIFT * shift).sum() < (2 if shift >= _GROSS * self._least else 3):
+            return False
+        before = self._departures[: alarm.baseline]
+        usual = np.sort(before[np.isfinite(before)])[:-1]  # one off day is forgiven
+        needed = self._limits.rise if alarm.direction > 0 else self._limits.fall
+        chance = (
+            start_prior(self._scan.day[alarm.baseline]) / (needed or 1) / (rule.resampling or 1)
+        )
+        return not len(usual) or resampled_log_p(usual, shift, runs) <= log(chance)
 
     def resolution(self) -> Resolution:
         raised = self._alarm.raised - self._alarm.start
@@ -84,16 +116,13 @@ class AlarmCourse:
         for at in range(first, len(self._day)):
             shift, error, runs = self._since(fresh, at)
             refuted = runs and shift < min(claimed / 2, claimed - _BAND * error)
-            needed = max(self._limits.least, self._limits.borne_out * error)
+            needed = max(self._least, self._limits.borne_out * error)
             if runs and shift >= needed and not refuted:
                 resolution.confirmed = start + at
                 return
-            if refuted or (runs and self._day[at] + 1 - fresh >= _DAYS_TO_BEAR_OUT):
-                resolution.end, resolution.ending, resolution.normal_from = (
-                    start + at,
-                    "withdrawn",
-                    start + first,
-                )
+            if refuted or self._day[at] + 1 - fresh >= _DAYS_TO_BEAR_OUT:
+                resolution.end, resolution.normal_from = start + at, start + first
+                resolution.ending, resolution.vanished = "withdrawn", not runs
                 return
 
     def _await_recovery(self, resolution: Resolution, confirmed: int) -> None:
@@ -105,7 +134,7 @@ class AlarmCourse:
         variances, means = (days.variance + self._day_variance).tolist(), self._mean.tolist()
         counts, ends = days.size.tolist(), set(days.lasts.tolist())
         total = weight = odds = 0.0  # of the days so far, and of those that may be a return
-        claimed, since, inside, inside_since = self._limits.least, None, 0, 0
+        claimed, since, inside, inside_since = self._least, None, 0, 0
         for at, day in enumerate(self._day.tolist()):
             if not counts[at]:
                 continue
@@ -119,11 +148,8 @@ class AlarmCourse:
                 back = max(inside_since, first_of_day if since is None else since)
                 resolution.days_back[start + at] = min(inside_now, _DAYS_BACK), start + back
                 if inside_now >= _DAYS_BACK and day - self._day[back] + 1 >= _DAYS_BACK:
-                    resolution.end, resolution.ending, resolution.normal_from = (
-                        start + at,
-                        "recovered",
-                        start + back,
-                    )
+                    resolution.end, resolution.normal_from = start + at, start + back
+                    resolution.ending = "recovered"
                     return
             if at in ends:
                 total, weight = total + mean / variance, weight + 1 / variance
@@ -131,11 +157,11 @@ class AlarmCourse:
                 odds, inside = min(odds_now, self._scan.rule.recovery), inside_now
                 since = None if not odds else first_of_day if since is None else since
                 if not odds:  # one SD less, since the alarm overstated it
-                    claimed = max(total / weight - weight**-0.5, self._limits.least)
+                    claimed = max(total / weight - weight**-0.5, self._least)
 
     @property
     def _near(self) -> float:
-        return self._limits.least * self._scan.rule.watch_size
+        return self._least * self._scan.rule.watch_size
 
     def _since(self, day: int, at: int) -> tuple[float, float, int]:
         """The shift from `day` to the run `at`, its standard error, and the runs it rests on."""

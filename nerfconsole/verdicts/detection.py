@@ -15,12 +15,18 @@ from nerfconsole.verdicts.rule import Limits, Rule
 
 DIRECTIONS = (-1, 1)
 
+_LEAST_RUN_SDS = 3.0
+# A day effect that lasts is estimated poorly. So its variance counts several times over, once it
+# passes what the prior alone would give. Both were set by simulation.
+_SLOW_CAUTION, _SLOW_PRIOR = 4.0, 1.3
+
 
 class Detection:
     """Evidence as a multiple of what an alarm needs, by run, signal and direction.
 
     `levels` has a column for each signal. A shift may begin once a signal has its `baseline` runs,
-    and `rivals` says among how many signals each one's budget is split, at each run.
+    and `rivals` says among how many signals each one's budget is split, at each run. `pacer` is the
+    signal that shows best how much whole days wander, and lends that to the others.
     """
 
     def __init__(
@@ -32,10 +38,12 @@ class Detection:
         *,
         baseline: Ints,
         rivals: Floats,
+        items: Ints,
+        pacer: int | None = None,
     ) -> None:
         self._rule, self._day = rule, day
-        table = np.array([(signal.least, signal.clear, signal.day_sd) for signal in limits])
-        self._least, self._clear, usual = table.T
+        table = np.array([(signal.clear, signal.day_sd) for signal in limits])
+        self._clear, usual = table.T
         needed = np.array([(signal.fall or np.inf, signal.rise or np.inf) for signal in limits])
         self._needed = needed * rivals[:, :, None]
         # What is building, however small or brief: it can only ask for a second look.
@@ -44,6 +52,13 @@ class Detection:
 
         days = group_means(levels, day)
         self.day_variance: Floats = between_group_variance(days, usual)[day]
+        self._slow_variance = np.zeros(levels.level.shape)
+        if rule.slow_lag:
+            multiple = between_group_variance(days, usual, rule.slow_lag)[day] / usual**2
+            if pacer is not None:
+                multiple = np.maximum(multiple, multiple[:, [pacer]])
+            self._slow_variance = _SLOW_CAUTION * (multiple - _SLOW_PRIOR) * usual**2
+        self.least = _least_shifts(limits, np.sqrt(levels.variance + self.day_variance), items)
         steps = RecursiveResiduals(levels, day, days, self.day_variance)
         self.by_day = self._weigh(steps, np.zeros_like(day), baseline, 1.0)
         self.strength = self.by_day
@@ -64,10 +79,10 @@ class Detection:
         strength, hint = np.zeros((2, self._needed.size))
         start = np.zeros(self._needed.size, np.int64)
         for candidates in steps.candidates(earliest, baseline):
-            place = (candidates.run * len(self._least) + candidates.signal) * 2 + (
+            place = (candidates.run * len(self._clear) + candidates.signal) * 2 + (
                 candidates.shift > 0
             )
-            size = np.abs(candidates.shift) / self._least[candidates.signal]
+            size = np.abs(candidates.shift) / self.least[candidates.run, candidates.signal]
             weight = candidates.weight * (size >= self._rule.watch_size)
             np.add.at(hint, place, weight)
             np.add.at(strength, place, weight * ((size >= 1) & self._clears_day_effect(candidates)))
@@ -87,7 +102,18 @@ class Detection:
         correlated = ar1_mean_variance(after, self._rule.autocorrelation) + ar1_mean_variance(
             before, self._rule.autocorrelation
         )
-        variance = (
-            candidates.variance + self.day_variance[candidates.run, candidates.signal] * correlated
-        )
+        # The slow part as it was known before the shift, which would swell it.
+        slow = self._slow_variance[candidates.start, candidates.signal]
+        day_variance = np.maximum(self.day_variance[candidates.run, candidates.signal], slow)
+        variance = candidates.variance + day_variance * correlated
         return np.asarray(candidates.shift**2 >= self._clear[candidates.signal] ** 2 * variance)
+
+
+def _least_shifts(limits: Sequence[Limits], run_sd: Floats, items: Ints) -> Floats:
+    """By run and signal. They shrink with the series' own noise, and grow for a small panel."""
+    table = [(own.least, own.steady_least or own.least, own.least_items) for own in limits]
+    usual, steady, in_items = np.array(table).T
+    most_items = np.maximum.accumulate(items).clip(1)
+    return np.asarray(
+        np.maximum((_LEAST_RUN_SDS * run_sd).clip(steady, usual), in_items / most_items)
+    )

@@ -18,6 +18,7 @@ _BAND = 2.0  # SDs
 _BAND_RUNS = 60  # the latest of the baseline
 _FIRST_TOKEN_SD = 0.08  # of log median tokens, until the runs show their own
 _PICKED_BASELINE = 1.25  # set by simulation, so that a confirmed interval holds in 95%
+_MOST_ITEMS = 200
 _DIGITS = 6  # so that a verdict does not depend on the order in which sums were taken
 
 
@@ -41,30 +42,38 @@ def effect(
     widen: float = 1.0,
 ) -> Effect | None:
     """Runs `start` to `at` against the first `baseline` runs. None if no item is in both."""
-    shares = _day_shares(scan, 0, baseline) + _day_shares(scan, start, at + 1)
+    shares = scan.day_shares(0, baseline) + scan.day_shares(start, at + 1)
     shift = paired_shift(
         scan.observations[track],
         baseline,
         start,
         at + 1,
-        day_variance=float(scan.detection.day_variance[at, track]) * shares,
+        day_variance=float(scan.detection.day_variance[start, track]) * shares,
         floor=scan.limits[track].floor ** 2,
     )
     if shift is None:
         return None
     signal, probe = scan.tracks[track].signal, scan.tracks[track].probe
-    low = high = None
-    if shift.margin is not None:
-        low = _reported(signal.unit, shift.change - widen * shift.margin)
-        high = _reported(signal.unit, shift.change + widen * shift.margin)
     return Effect(
         signal=signal.name if probe is None else "accuracy",
         probe=probe,
         unit=signal.unit,
         change=_reported(signal.unit, shift.change),
-        low=low,
-        high=high,
+        low=_reported(signal.unit, shift.change - widen * shift.margin),
+        high=_reported(signal.unit, shift.change + widen * shift.margin),
         alarmed=alarmed,
+        runs=(scan.numbers[start], scan.numbers[at]),
+    )
+
+
+def item_moves(scan: Scan, track: int, baseline: int, start: int, at: int) -> dict[int, float]:
+    """How far each item's mean has moved, by its number. The furthest comes first."""
+    observed = scan.observations[track]
+    counts, means, _ = observed.totals(0, baseline, start, at + 1)
+    moves = (means[2] - means[0]).round(_DIGITS) * (counts[0] * counts[2] > 0)
+    order = np.argsort(-np.abs(moves), kind="stable")[: min(np.count_nonzero(moves), _MOST_ITEMS)]
+    return dict(
+        zip(observed.unit[observed.firsts[order]].tolist(), moves[order].tolist(), strict=True)
     )
 
 
@@ -109,14 +118,6 @@ def _run_variance(scan: Scan, track: int, place: int) -> float:
 
 def _band(*values: float) -> Band:
     return Band(*(round(value, _DIGITS) for value in values))
-
-
-def _day_shares(scan: Scan, start: int, stop: int) -> float:
-    """The sum of each day's squared share of these runs: how much of the day effect they keep."""
-    if scan.day[stop - 1] - scan.day[start] == stop - 1 - start:
-        return 1 / (stop - start)
-    counts = np.bincount(scan.day[start:stop] - scan.day[start])
-    return float(counts @ counts) / (stop - start) ** 2
 
 
 def _reported(unit: str, change: float) -> float:

@@ -12,12 +12,16 @@ import numpy as np
 
 from nerfconsole.records import GRADED, Outcome, Run
 from nerfconsole.stats.observations import Bools, Floats, Ints, Observations
+from nerfconsole.stats.spikes import LEAST_SIZE, Spike, sharpest_spike
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import sample_rows
 
 OUTCOME_CODES = {outcome.value: code for code, outcome in enumerate(Outcome)}
 
 _QUICKEST_MS = 100.0  # below this, a time says more about this machine than about the model
+# Short replies share counts for ordinary reasons, and whole replies sooner than their reasoning.
+_LEAST_REASONING_PILE, _LEAST_OUTPUT_PILE = 128, 256
+_PILE_IN_ONE_RUN = 0.01
 _HUGE = 1e100  # keeps sums of features finite
 _decode_features = msgspec.json.Decoder(dict[str, float | None]).decode
 
@@ -37,34 +41,88 @@ class FeatureObservations(Observations):
 
 @dataclass(frozen=True, kw_only=True)
 class History:
-    """Apart from `seconds` and `probes`, one entry a sample. NaN means unknown."""
+    """Apart from the first three, one entry a sample, in order of run. NaN means unknown."""
 
     seconds: Sequence[float]  # when each run began
     probes: Sequence[str]
+    items: Sequence[str]
     run: Ints
     item: Ints
     probe: Ints
     outcome: Ints
-    measures: dict[str, Floats]  # by the name of the sample's field
+    measures: dict[str, Floats]  # by the name of the sample's field, and `stray_text`
     features: dict[str, Features] = field(default_factory=dict)  # by family
+    thinking_budget: int | None = None  # the user's own, at which reasoning is meant to stop
     excluded_as: Outcome | None = None  # puts what accuracy leaves out into it, as right or wrong
+    _logs: dict[str, Observations] = field(default_factory=dict, init=False)
 
     def accuracy(self, probe: int | None = None) -> Observations:
         correct, graded = self._has(Outcome.CORRECT), self._has(*GRADED)
         if self.excluded_as:
             correct = np.where(graded, correct, self.excluded_as is Outcome.CORRECT)
             graded = self._has(*Outcome)
+        graded &= self.measures["open_ended"] != 1
         return self._observe(correct, graded if probe is None else graded & (self.probe == probe))
+
+    @cached_property
+    def graded(self) -> Observations:
+        return self._observe(self._has(Outcome.CORRECT), self._has(*GRADED))
 
     def rate(self, outcome: Outcome) -> Observations:
         return self._observe(self._has(outcome), ~self._has(Outcome.ERROR))
 
     def logs(self, measure: str) -> Observations:
-        return self._observe(self._log(measure), self._written)
+        if measure not in self._logs:  # several signals read the same
+            self._logs[measure] = self._observe(self._log(measure), self._written)
+        return self._logs[measure]
 
     def speed(self) -> Observations:
         timed = self._written & (self.measures["latency_ms"] > _QUICKEST_MS)
         return self._observe(self._log("output_tokens") - self._log("latency_ms"), timed)
+
+    def share(self, marked: Floats) -> Observations:
+        """From 1, 0 or NaN for each sample."""
+        return self._observe(marked, self._written)
+
+    @cached_property
+    def stops(self) -> Floats:
+        """The count at which each reply's reasoning stopped, or else the reply itself.
+
+        It is NaN where the user's own limit may be the cause.
+        """
+        output, reasoning = self.measures["output_tokens"], self.measures["reasoning_tokens"]
+        longest = np.zeros(len(self.seconds))
+        np.fmax.at(longest, self.run, output)
+        stops = np.where(np.isnan(reasoning), output, reasoning)
+        own = (output == longest[self.run]) | ~self._has(*GRADED)
+        if self.thinking_budget:
+            own |= stops >= 0.95 * self.thinking_budget
+        return np.where(own, np.nan, stops)
+
+    def of_runs(self, first: int, last: int) -> slice:
+        """The samples of these runs, and of those between them."""
+        return slice(*np.searchsorted(self.run, (first, last + 1)))
+
+    def pile_up(self, chosen: slice) -> Spike | None:
+        """The sharpest among these samples. One item that repeats itself is no pile."""
+        stops, item = self.stops[chosen], self.item[chosen]
+        known = stops > 0
+        counts = np.unique(item[known] << 32 | stops[known].astype(np.int64)) & 0xFFFFFFFF
+        reasons = np.isfinite(self.measures["reasoning_tokens"][chosen]).any()
+        return sharpest_spike(counts, _LEAST_REASONING_PILE if reasons else _LEAST_OUTPUT_PILE)
+
+    @cached_property
+    def piled(self) -> Floats:
+        """1 for each sample that is in its own run's pile."""
+        piled = np.where(np.isnan(self.stops), np.nan, 0.0)
+        long = self.stops >= _LEAST_REASONING_PILE
+        keys = self.run[long] << 32 | self.stops[long].astype(np.int64)
+        keys, sizes = np.unique(keys, return_counts=True)
+        for run in np.unique(keys[sizes >= LEAST_SIZE] >> 32):
+            own = self.of_runs(run, run)
+            if (spike := self.pile_up(own)) and spike.p <= _PILE_IN_ONE_RUN:
+                piled[own][self.stops[own] == spike.at] = 1
+        return piled
 
     def family(self, name: str) -> FeatureObservations:
         """Each feature of each item is a unit of its own."""
@@ -98,6 +156,8 @@ class History:
         return order, self.item[order], self.run[order]
 
     def _observe(self, values: Floats | Bools, keep: Bools) -> Observations:
+        if np.isnan(values).all():
+            return Observations(self.item[:0], self.run[:0], np.empty(0))
         order, item, run = self._by_item
         kept = slice(None) if keep.all() else keep[order]  # a slice shares its memory
         return Observations.averaged(item[kept], run[kept], values[order[kept]].astype(np.float64))
@@ -108,7 +168,7 @@ def load_history(
 ) -> History:
     """Reads run by run, so that only numbers pile up. `without` names items to leave out."""
     items, probes, names = (defaultdict[str, int](count().__next__) for _ in range(3))
-    coded, measured = [np.empty((4, 0), np.int64)], [np.empty((len(measures), 0))]
+    coded, measured = [np.empty((4, 0), np.int64)], [np.empty((len(measures) + 1, 0))]
     features, samples = [np.empty((3, 0))], 0
     columns = ("item", "probe", "outcome", "features", *measures)
     for number, run in enumerate(runs):
@@ -123,7 +183,14 @@ def load_history(
             [OUTCOME_CODES[name] for name in outcome],
         ]
         coded.append(np.array(codes, np.int64))
-        measured.append(np.array(values, np.float64))
+        block = np.full((len(measures) + 1, len(rows)), np.nan)
+        for place, column in enumerate(values):
+            if column.count(None) < len(rows):
+                block[place] = column
+        if run.summary.texts:
+            stray = dict(run.summary.stray_text)
+            block[-1] = [stray.pop(name, None) is not None for name in item]
+        measured.append(block)
         if any(encoded):
             features.append(_feature_block(encoded, samples, names))
         samples += len(rows)
@@ -131,11 +198,14 @@ def load_history(
     return History(
         seconds=[run.started_at.timestamp() for run in runs],
         probes=list(probes),
+        items=list(items),
         run=run_of,
         item=item_of,
         probe=probe_of,
         outcome=outcome_of,
-        measures=dict(zip(measures, np.concatenate(measured, axis=1), strict=True)),
+        measures=dict(
+            zip((*measures, "stray_text"), np.concatenate(measured, axis=1), strict=True)
+        ),
         features=_by_family(np.concatenate(features, axis=1), list(names)),
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from nerfconsole.errors import InputError
@@ -12,15 +13,24 @@ from nerfconsole.records import ALARMS, Outcome, Run, RunStatus, Series, State, 
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import accepts, add_accept, flags
 from nerfconsole.store.runs import series_runs, set_run_verdicts
-from nerfconsole.store.series import get_series, record_rule, set_current_verdict
-from nerfconsole.text import counted
-from nerfconsole.verdicts.history import load_history
-from nerfconsole.verdicts.marks import path_marks
-from nerfconsole.verdicts.phrases import date
+from nerfconsole.store.series import (
+    current_verdict,
+    get_series,
+    record_rule,
+    replace_rule,
+    set_current_verdict,
+)
+from nerfconsole.store.tallies import Tally, follow_up_tallies
+from nerfconsole.text import counted, date
+from nerfconsole.verdicts.findings import with_findings
+from nerfconsole.verdicts.follow_up import FollowUps, telling_items
+from nerfconsole.verdicts.history import History, load_history
+from nerfconsole.verdicts.notices import with_notices
 from nerfconsole.verdicts.replay import Moment, Replay
 from nerfconsole.verdicts.rule import Rule
-from nerfconsole.verdicts.signals import RULE, measures, tracks_of
+from nerfconsole.verdicts.signals import RULE, measures
 from nerfconsole.verdicts.stable import no_baseline
+from nerfconsole.verdicts.stray_text import screened
 from nerfconsole.verdicts.wording import Explainer, after_unusable
 
 
@@ -31,19 +41,17 @@ def judge_series(store: Store, series_id: int, *, restate: bool = False) -> Verd
     """
     with store.transaction():
         series = get_series(store, series_id)
-        rule = _rule_of(series)
-        if series.rule is None:
-            record_rule(store, series.id, msgspec.to_builtins(rule))
-        runs = _ended_runs(store, series_id)
+        runs = screened(store, series, _ended_runs(store, series_id))
+        rule = _recorded_rule(store, series, runs)
         wanted = {run.id for run in runs if restate or run.verdict is None}
-        verdicts = _verdicts(store, series, rule, runs, wanted)
-        if flagged := flags(store, series_id):
-            without = _verdicts(store, series, rule, runs, wanted, flagged)
-            verdicts = {
-                run: _with_unflagged(verdict, without[run], len(flagged))
-                for run, verdict in verdicts.items()
-            }
-        current = verdicts[None]
+        verdicts = _flag_aware_verdicts(store, series, rule, runs, wanted)
+        first_release = {run.id for run in runs if _is_of_first_release(run)} & wanted
+        if rule.earlier and first_release:
+            earlier = _flag_aware_verdicts(
+                store, series, _completed(rule.earlier), runs, first_release
+            )
+            verdicts = verdicts | earlier | {None: verdicts[None]}
+        current = _owning_up(verdicts, current_verdict(store, series_id))
         set_run_verdicts(store, ((run, each) for run, each in verdicts.items() if run is not None))
         set_current_verdict(store, series_id, current)
         return current
@@ -94,7 +102,41 @@ def _rule_of(series: Series) -> Rule:
             f"'{series.model}' is judged by rule {rule.version}, from a newer nerfconsole.\n"
             "Upgrade nerfconsole to judge it."
         )
-    return replace(rule, limits=RULE.limits | rule.limits)
+    return _completed(rule)
+
+
+def _completed(rule: Rule) -> Rule:
+    """A rule from a bundle may lack even the signals that every history has."""
+    always = {name: RULE.limits[name] for name in ("accuracy", "probe", "output_tokens")}
+    return replace(rule, limits=always | rule.limits)
+
+
+def _recorded_rule(store: Store, series: Series, runs: Sequence[Run]) -> Rule:
+    """A series that began under an older rule moves to the present one with its next run."""
+    rule = _rule_of(series)
+    if series.rule is None:
+        record_rule(store, series.id, msgspec.to_builtins(rule))
+    elif rule.version < RULE.version and any(
+        run.verdict is None and not _is_of_first_release(run) for run in runs[-1:]
+    ):
+        rule = replace(RULE, earlier=rule)
+        replace_rule(store, series.id, msgspec.to_builtins(rule))
+    return rule
+
+
+def _is_of_first_release(run: Run) -> bool:
+    return run.version == "0.1.0"
+
+
+def _flag_aware_verdicts(
+    store: Store, series: Series, rule: Rule, runs: Sequence[Run], wanted: Collection[int]
+) -> dict[int | None, Verdict]:
+    verdicts = _verdicts(store, series, rule, runs, wanted)
+    if flagged := flags(store, series.id):
+        without = _verdicts(store, series, rule, runs, wanted, flagged)
+        for run, verdict in verdicts.items():
+            verdicts[run] = _with_unflagged(verdict, without[run], len(flagged))
+    return verdicts
 
 
 def _verdicts(
@@ -108,12 +150,17 @@ def _verdicts(
 ) -> dict[int | None, Verdict]:
     """The wanted runs' verdicts by id, and the current verdict under None."""
     usable = [run for run in runs if run.usable]
+    effort = str(series.settings.get("effort"))
+    history = dataclasses.replace(
+        load_history(store, usable, measures(), without),
+        thinking_budget=int(effort) if effort.isdecimal() else None,
+        excluded_as=excluded_as,
+    )
     replay = None
     if usable:
-        history = load_history(store, usable, measures(), without)
-        history = dataclasses.replace(history, excluded_as=excluded_as)
-        replay = Replay(rule, tracks_of(history, rule), history.seconds)
-    explainer, accepted = Explainer(usable, path_marks(usable)), accepts(store, series.id)
+        follow_ups = _follow_ups(store, series, history, usable)
+        replay = Replay(rule, history, [run.number for run in usable], follow_ups)
+    explainer, accepted = Explainer(history, usable), accepts(store, series.id)
     moment: Moment | None = None
 
     def verdict_after(run: Run | None) -> Verdict:
@@ -132,7 +179,42 @@ def _verdicts(
             verdicts[run.id] = verdict_after(run)
         if replay and moment and run.id in accepted:
             moment = replay.accept()
-    return verdicts | {None: verdict_after(runs[-1] if runs else None)}
+    current = verdict_after(runs[-1] if runs else None)
+    if moment:
+        current = with_findings(current, history, usable, moment.scan, moment.at)
+        current = with_notices(current, store, history, usable)
+        if runs[-1].usable and moment.worth_following_up:
+            items = telling_items(moment.scan, moment.at)
+            current = replace(current, follow_up=tuple(history.items[item] for item in items))
+    return verdicts | {None: current}
+
+
+def _follow_ups(store: Store, series: Series, history: History, runs: Sequence[Run]) -> FollowUps:
+    tallies, none = follow_up_tallies(store, series.id), Tally()
+    return {
+        place: np.array(
+            [msgspec.structs.astuple(tallies[run.uid].get(item, none)) for item in history.items],
+            float,
+        ).T
+        for place, run in enumerate(runs)
+        if run.uid in tallies and history.items
+    }
+
+
+def _owning_up(verdicts: dict[int | None, Verdict], before: Verdict | None) -> Verdict:
+    """The current verdict. An incident that new grades, runs or rules undo still gets its word."""
+    current, incident = verdicts[None], before.open_incident if before else None
+    if incident is None or current.incident:
+        return current
+    for verdict in verdicts.values():
+        if verdict.incident and (verdict.incident.end_run or 0) > incident.alarm_run:
+            return current
+    notice = (
+        f"The alarm of {date(incident.started_at)} no longer stands, now that the history has been"
+        " judged again with other grades, runs or thresholds."
+    )
+    withdrawn = replace(current, incident=replace(incident, ended="withdrawn"))
+    return withdrawn.led_by(notice, "incident withdrawn")
 
 
 def _with_unflagged(verdict: Verdict, unflagged: Verdict, flagged: int) -> Verdict:

@@ -13,7 +13,7 @@ from nerfconsole.text import one_line
 _Kind = Literal["served_model", "host", "fingerprint", "cli_version", "digest"]
 _PATH: dict[_Kind, tuple[str, Callable[[Run], str | None]]] = {
     "cli_version": ("CLI version", lambda run: run.cli_version),
-    "host": ("serving host", lambda run: run.summary.host),
+    "host": ("serving host", lambda run: None if run.summary.mixed_hosts else run.summary.host),
     "served_model": ("served model", lambda run: run.summary.served_model),
     "digest": ("weights' digest", lambda run: run.digest),
     "fingerprint": ("fingerprint", lambda run: run.summary.fingerprint),

@@ -23,7 +23,20 @@ def present_length(runs: int) -> int:
 
 
 def split_runs(runs: Sequence[Run], verdict: Verdict) -> Periods:
-    """At the open incident's start, or else before the latest few runs."""
+    """As the verdict compared them. `runs` are all of its series' runs, or a stretch of them."""
+    if not verdict.present:
+        return _by_incidents(runs, verdict)
+
+    def within(*stretches: tuple[int, int]) -> list[Run]:
+        return [
+            run for run in runs if run.usable and any(a <= run.number <= b for a, b in stretches)
+        ]
+
+    return Periods(within(*verdict.baseline), within(*verdict.present))
+
+
+def _by_incidents(runs: Sequence[Run], verdict: Verdict) -> Periods:
+    """For a verdict that compared nothing, or that release 0.1 stored."""
     left_out = {
         number
         for incident in past_incidents(runs, ())

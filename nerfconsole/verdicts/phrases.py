@@ -1,29 +1,30 @@
 """Effects in words."""
 
+import re
 from collections.abc import Collection, Sequence
-from datetime import datetime
 
-from nerfconsole.records import Effect
-from nerfconsole.text import one_line, signed
+from nerfconsole.records import Effect, Run
+from nerfconsole.text import counted, date, one_line, signed
 from nerfconsole.verdicts.signals import SIGNALS
 
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+CACHE_ADVICE = "Turn the gateway's cache off, or send its header for that with `add --header`."
 
 
-def date(time: datetime) -> str:
-    """In UTC and in English, whatever the machine's settings: the sentence travels."""
-    return f"{time.day} {_MONTHS[time.month - 1]} {time.year}"
+def period(runs: Sequence[Run], first: int, last: int, *, ongoing: bool) -> str:
+    """Such as "Since 14 Dec 2026 (9 runs)"."""
+    began, ended = date(runs[first].started_at), date(runs[last].started_at)
+    count = counted(last + 1 - first, "run")
+    if ongoing:
+        return f"Since {began} ({count})"
+    return f"On {began} ({count})" if began == ended else f"From {began} to {ended} ({count})"
 
 
-def listed(parts: Sequence[str]) -> str:
-    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)
-
-
-def clause(effect: Effect) -> str:
+def clause(effect: Effect, *, past: bool = False) -> str:
     """Such as "accuracy is down 8.1 points (95%: 3.9 to 12.3)"."""
     sign = -1 if effect.change < 0 and effect.unit != "size" else 1
     signal = SIGNALS[effect.signal]
-    words = signal.words.format(
+    # A verb is written "[is|was]".
+    words = re.sub(r"\[(\w+)\|(\w+)\]", r"\2" if past else r"\1", signal.words).format(
         title=signal_name(effect),
         direction=signal.directions[sign > 0],
         size=_number(effect, sign * effect.change),
@@ -44,11 +45,14 @@ def reason(effect: Effect) -> str:
     return f"{name} {signed(100 * effect.change)} points"
 
 
-def fitting_cause(alarmed: Collection[Effect]) -> str | None:
+def fitting_cause(effects: Collection[Effect]) -> str | None:
     """What the pattern fits. It is offered as a fit, never as a fact."""
+    alarmed = [effect for effect in effects if effect.alarmed]
     moved = {effect.signal for effect in alarmed}
     rose = {effect.signal for effect in alarmed if effect.change > 0}
     identity = moved & {"pick", "style", "token_profile"}
+    if "flips" in moved and "accuracy" not in moved:
+        identity.add("flips")
     if "other_model" in rose:
         return "requests being routed to another model"
     if "refused" in rose:
@@ -57,13 +61,25 @@ def fitting_cause(alarmed: Collection[Effect]) -> str | None:
         return "a hidden prompt, a new tokenizer or another model"
     if "truncated" in rose:
         return None
+    if "pile_up" in moved:
+        return "a limit on how long some replies may run"
+    if "stray_text" in moved:
+        return "a fault in sampling or decoding"
     if "logprob" in moved:
         return "other weights: another quantisation, or another model"
     if "output_tokens" in moved - rose and "accuracy" not in rose:
         return "lower reasoning effort"
     if "output_tokens" in rose and "accuracy" not in moved - rose:
         return "higher reasoning effort"
+    if not identity and _only_some_are_short(effects):
+        return "some of the requests being served by a smaller model, or with less effort"
     return "another model under the same name" if identity else None
+
+
+def _only_some_are_short(effects: Collection[Effect]) -> bool:
+    """A fall in every reply's length swells the tail too, but by less than a quarter as much."""
+    change = {effect.signal: effect.change for effect in effects}
+    return change.get("short_replies", 0) > abs(change.get("output_tokens", 0)) / 4
 
 
 def signal_name(effect: Effect) -> str:

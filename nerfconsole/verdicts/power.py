@@ -68,5 +68,6 @@ def _power(before: Floats, after: Floats, baseline: int, noise: Floats) -> float
         np.arange(len(seen)),
         baseline=np.full(_SERIES, 3),
         rivals=ones,
+        items=np.full(level.shape, items),
     )
     return float((detection.strength[baseline:, :, 0] >= 1).any(axis=0).mean())

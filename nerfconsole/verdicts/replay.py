@@ -6,9 +6,11 @@ from typing import Literal, NamedTuple
 
 from nerfconsole.records import BASELINE_RUNS, State
 from nerfconsole.verdicts.alarms import Alarm, AlarmCourse, Resolution
+from nerfconsole.verdicts.follow_up import Doubt, FollowUps, new_doubt, weigh
+from nerfconsole.verdicts.history import History
 from nerfconsole.verdicts.rule import Rule
 from nerfconsole.verdicts.scan import Scan, Suspect
-from nerfconsole.verdicts.signals import Track
+from nerfconsole.verdicts.signals import tracks_of
 
 _LONGEST_BASELINE = 400  # runs carried over an incident, which keeps many incidents cheap
 _LOOK_AHEAD = 100  # runs scanned at first after an incident, since another may follow
@@ -21,6 +23,7 @@ class IncidentSpan(NamedTuple):
     start: int
     alarm: int
     ended: Literal["recovered", "accepted", "withdrawn"] | None = None
+    vanished: str | None = None  # the title of a signal that could no longer be read
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +34,8 @@ class Moment:
     at: int
     alarms: tuple[tuple[Alarm, Resolution], ...] = ()
     incident: IncidentSpan | None = None  # the open one, or the one that has just ended
+    doubt: Doubt | None = None  # one that a follow-up has looked into
+    cleared_until: int = 0  # follow-ups found nothing in the runs before this one
 
     @property
     def state(self) -> State:
@@ -38,7 +43,17 @@ class Moment:
             return next(s for s in (State.DEGRADED, State.IMPROVED, State.CHANGED) if s in states)
         if self.at + 1 < BASELINE_RUNS:
             return State.BASELINE
-        return State.WATCH if self.suspects else State.STABLE
+        return State.WATCH if self.suspects or self.in_doubt else State.STABLE
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.doubt is not None and not self.doubt.cleared
+
+    @property
+    def worth_following_up(self) -> bool:
+        if self.alarms or self.doubt:
+            return self.in_doubt
+        return new_doubt(self.scan, self.at, self.cleared_until) is not None
 
     @property
     def suspects(self) -> list[Suspect]:
@@ -49,9 +64,7 @@ class Moment:
         """Whether separate days support the alarm's state."""
         state = self.state
         return any(
-            self.state_of(alarm) is state
-            and resolution.confirmed is not None
-            and resolution.confirmed <= self.at
+            self.state_of(alarm) is state and resolution.is_confirmed(self.at)
             for alarm, resolution in self.alarms
         )
 
@@ -79,11 +92,20 @@ class Moment:
 class Replay:
     """Call `advance` once for each run, and `accept` wherever the user did."""
 
-    def __init__(self, rule: Rule, tracks: Sequence[Track], seconds: Sequence[float]) -> None:
-        self._rule, self._tracks, self._seconds = rule, tracks, seconds
+    def __init__(
+        self,
+        rule: Rule,
+        history: History,
+        run_numbers: Sequence[int],
+        follow_ups: FollowUps | None = None,
+    ) -> None:
+        self._rule, self._tracks, self._seconds = rule, tracks_of(history, rule), history.seconds
+        self._run_numbers, self._follow_ups = run_numbers, {} if follow_ups is None else follow_ups
+        self._doubt: Doubt | None = None  # one that a follow-up has looked into
+        self._cleared_until = 0
         self._runs: list[int] = []  # those in use, up to the present one
         self._next = 0
-        self._ahead = len(seconds)
+        self._ahead = len(self._seconds)
         self._muted: dict[int, range] = {}
         self._open: dict[int, tuple[Alarm, Resolution]] = {}
         self._incident: IncidentSpan | None = None
@@ -96,11 +118,27 @@ class Replay:
         if len(self._runs) > len(self._scan.runs):
             self._ahead *= 2
             self._rescan()
-        normal_from = self._close_alarms()
+        closed = self._close_alarms()
         for suspect in self._scan.alarming(self._at):
             self._raise(suspect)
-        if self._incident and not self._open and normal_from:
-            return self._end(*normal_from)
+        if self._incident and not self._open and closed:
+            return self._end(closed)
+        if self._incident or (self._doubt and self._doubt.cleared):
+            self._doubt = None
+        return self.follow_up()
+
+    def follow_up(self) -> Moment:
+        """Weighs what has been asked again, as far as the present run."""
+        scan, at = self._scan, self._at
+        if not self._incident and not self._doubt and self._runs[at] in self._follow_ups:
+            self._doubt = new_doubt(scan, at, self._cleared_until)
+        if self._doubt:
+            result = weigh(scan, at, self._doubt, self._follow_ups)
+            self._doubt = result if isinstance(result, Doubt) else None
+            if isinstance(result, Alarm):
+                self._open_alarm(result, AlarmCourse(scan, result))
+            elif result.cleared:
+                self._cleared_until = at + 1
         return self._moment(self._incident)
 
     def accept(self) -> Moment:
@@ -110,6 +148,8 @@ class Replay:
         returns = (resolution.days_back.get(self._at) for _, resolution in self._open.values())
         starts += [since for _, since in filter(None, returns)]
         starts = starts or self._suspected_starts()
+        if not starts and self._doubt and not self._doubt.cleared:
+            starts = [self._doubt.start]
         while starts:
             self._restart(self._runs[max(starts) :])
             starts = self._suspected_starts()
@@ -120,7 +160,14 @@ class Replay:
         return len(self._runs) - 1
 
     def _moment(self, incident: IncidentSpan | None) -> Moment:
-        return Moment(self._scan, self._at, tuple(self._open.values()), incident)
+        return Moment(
+            self._scan,
+            self._at,
+            tuple(self._open.values()),
+            incident,
+            self._doubt,
+            self._cleared_until,
+        )
 
     def _suspected_starts(self) -> list[int]:
         building = self._scan.building(self._at)
@@ -140,20 +187,25 @@ class Replay:
             baseline = self._runs.index(self._incident.start)
             if start < baseline or fits[start] ** 2 - max(fits[baseline], 0) ** 2 < _OWN_START:
                 start = baseline
+            if muted := self._muted.get(suspect.track):  # its earlier alarm lasted until then
+                start = max(start, self._runs.index(muted.stop))
         if baseline < BASELINE_RUNS:
             return
         proven = bool(scan.detection.by_day[at, suspect.track, int(suspect.direction > 0)] >= 1)
         alarm = Alarm(suspect.track, suspect.direction, baseline, start, at, proven)
         course = AlarmCourse(scan, alarm)
         if course.stands_out():
-            self._open[suspect.track] = alarm, course.resolution()
-            self._incident = self._incident or IncidentSpan(self._runs[start], self._runs[at])
+            self._open_alarm(alarm, course)
 
-    def _close_alarms(self) -> tuple[int, Literal["recovered", "withdrawn"]] | None:
-        """Returns where the closed ones were back to normal, and how they ended."""
+    def _open_alarm(self, alarm: Alarm, course: AlarmCourse) -> None:
+        self._open[alarm.track] = alarm, course.resolution()
+        span = IncidentSpan(self._runs[alarm.start], self._runs[alarm.raised])
+        self._incident = self._incident or span
+
+    def _close_alarms(self) -> list[tuple[Alarm, Resolution]]:
         closed = [pair for pair in self._open.values() if pair[1].end == self._at]
         if not closed or not self._incident:
-            return None
+            return []
         for alarm, resolution in closed:
             del self._open[alarm.track]
             self._muted[alarm.track] = range(
@@ -161,23 +213,33 @@ class Replay:
             )
             self._held_up = self._held_up or resolution.ending == "recovered"
         self._rescan()
-        return max(f.normal_from for _, f in closed), "recovered" if self._held_up else "withdrawn"
+        return closed
 
-    def _end(self, normal_from: int, ending: Literal["recovered", "withdrawn"]) -> Moment:
+    def _end(self, closed: list[tuple[Alarm, Resolution]]) -> Moment:
         assert self._incident
-        ended = self._incident._replace(ended=ending)
+        normal_from = max(resolution.normal_from for _, resolution in closed)
+        vanished = [
+            self._tracks[alarm.track] for alarm, resolution in closed if resolution.vanished
+        ]
+        ended = self._incident._replace(
+            ended="recovered" if self._held_up else "withdrawn",
+            vanished=vanished[0].signal.title if vanished else None,
+        )
         baseline = self._runs[: self._runs.index(ended.start)][-_LONGEST_BASELINE:]
         self._restart(baseline + self._runs[normal_from:])
         return self._moment(ended)
 
     def _restart(self, runs: list[int]) -> None:
         self._runs, self._ahead = runs, _LOOK_AHEAD
+        self._doubt, self._cleared_until = None, 0
         self._muted, self._open, self._incident, self._held_up = {}, {}, None, False
         self._rescan()
 
     def _rescan(self) -> None:
         coming = range(self._next, min(self._next + self._ahead, len(self._seconds)))
         runs = [*self._runs, *coming]
-        self._scan = Scan(self._rule, self._tracks, self._seconds, runs, self._muted)
+        self._scan = Scan(
+            self._rule, self._tracks, self._seconds, self._run_numbers, runs, self._muted
+        )
         for track, (alarm, _) in self._open.items():
             self._open[track] = alarm, AlarmCourse(self._scan, alarm).resolution()

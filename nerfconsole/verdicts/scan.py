@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from nerfconsole.records import BASELINE_RUNS
 from nerfconsole.stats.changepoint import split_fits
 from nerfconsole.stats.day_effect import day_numbers
 from nerfconsole.stats.observations import Bools, Floats, Levels, run_levels
 from nerfconsole.verdicts.detection import DIRECTIONS, Detection
 from nerfconsole.verdicts.rule import Rule
-from nerfconsole.verdicts.signals import Track
+from nerfconsole.verdicts.signals import OUTPUT_TOKENS, Track
 
 
 class Suspect(NamedTuple):
@@ -32,30 +32,45 @@ class Scan:
         rule: Rule,
         tracks: Sequence[Track],
         seconds: Sequence[float],
+        run_numbers: Sequence[int],
         runs: Sequence[int],
         muted: Mapping[int, range],
     ) -> None:
         self.rule, self.tracks, self.runs = rule, tracks, runs
         self.limits = [rule.limits[track.signal.name] for track in tracks]
         self.seconds = [seconds[run] for run in runs]
+        self.numbers = [run_numbers[run] for run in runs]  # as users see them
         self.day = day_numbers(self.seconds)
         numbers = np.full(len(seconds), -1)
         numbers[runs] = np.arange(len(runs))
-        self.observations = []
-        for number, track in enumerate(tracks):
-            heard = numbers.copy()
-            heard[muted.get(number, range(0))] = -1
-            self.observations.append(track.observations(heard))
+        self.observations = [
+            track.observations(numbers, limits)
+            for track, limits in zip(tracks, self.limits, strict=True)
+        ]
+        # Evidence is weighed without the muted runs, but a figure covers all the runs it names.
+        self.heard = list(self.observations)
+        for track, unheard in muted.items():
+            is_heard = ~np.isin(runs, unheard)
+            self.heard[track] = self.heard[track].where(is_heard[self.heard[track].run])
         columns = [
             run_levels(observations, len(runs), limits.floor**2)
-            for observations, limits in zip(self.observations, self.limits, strict=True)
+            for observations, limits in zip(self.heard, self.limits, strict=True)
         ]
         self.levels = Levels(*(np.stack(part, axis=1) for part in zip(*columns, strict=True)))
-        # A distance has no value in the first run.
-        self._baseline = np.array([BASELINE_RUNS - bool(track.signal.distance) for track in tracks])
+        self._baseline = np.array([track.signal.baseline_runs for track in tracks])
         self._watch_only = np.array([not track.signal.can_alarm for track in tracks])
+        items = np.stack(
+            [np.bincount(own.run, minlength=len(runs)) for own in self.observations], 1
+        )
         self.detection = Detection(
-            rule, self.limits, self.levels, self.day, baseline=self._baseline, rivals=self._rivals()
+            rule,
+            self.limits,
+            self.levels,
+            self.day,
+            baseline=self._baseline,
+            rivals=self._rivals(),
+            items=items,
+            pacer=OUTPUT_TOKENS,
         )
         self._alarming = (self.detection.strength >= 1) & ~self._watch_only[:, None]
         self._any_alarming = self._alarming.any(axis=(1, 2)).tolist()
@@ -88,6 +103,29 @@ class Scan:
         fits[self.day[: at + 1] < self.day[suspect.start] - slack] = -np.inf
         return fits
 
+    def all_levels(self, track: int) -> Levels:
+        """With the muted runs too."""
+        if self.heard[track] is self.observations[track]:
+            return self.levels.part((slice(None), track))
+        return run_levels(self.observations[track], len(self.runs), self.limits[track].floor ** 2)
+
+    def day_shares(self, start: int, stop: int) -> float:
+        """How much of the day effect these runs' mean keeps: the sum of days' squared shares."""
+        if self.day[stop - 1] - self.day[start] == stop - 1 - start:
+            return 1 / (stop - start)
+        counts = np.bincount(self.day[start:stop] - self.day[start])
+        return float(counts @ counts) / (stop - start) ** 2
+
+    def stretches(self, start: int, stop: int) -> tuple[tuple[int, int], ...]:
+        """These runs, as the numbers that begin and end each unbroken stretch."""
+        edges = [start, *(gap for gap in self.gaps if start < gap < stop), stop]
+        return tuple((self.numbers[a], self.numbers[b - 1]) for a, b in pairwise(edges))
+
+    @cached_property
+    def gaps(self) -> list[int]:
+        """The places that follow the runs of an ended incident."""
+        return [int(place) + 1 for place in np.flatnonzero(np.diff(self.runs) > 1)]
+
     def _suspects(self, at: int, chosen: Bools, strength: Floats) -> list[Suspect]:
         suspects = sorted(zip(*np.nonzero(chosen), strict=True), key=lambda pair: -strength[pair])
         return [
@@ -108,10 +146,10 @@ class Scan:
 
     @cached_property
     def _far(self) -> Bools:
-        far, least = np.array([(limits.far, limits.least) for limits in self.limits]).T
+        far = np.array([limits.far for limits in self.limits])
         watched = np.array([(bool(limits.fall), bool(limits.rise)) for limits in self.limits])
         settled = np.cumsum(self.levels.known, axis=0) > self._baseline
-        large = settled & ~self._watch_only & (np.abs(self.detection.move) >= least)
+        large = settled & ~self._watch_only & (np.abs(self.detection.move) >= self.detection.least)
         beyond = self.detection.z[:, :, None] * DIRECTIONS >= far[:, None]
         return np.asarray(beyond & large[:, :, None] & watched)
 

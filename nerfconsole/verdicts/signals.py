@@ -2,10 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
+import numpy as np
+
 from nerfconsole.records import BASELINE_RUNS, Outcome, State
-from nerfconsole.stats.distances import Distance, bounded, centred, distances
+from nerfconsole.stats.distances import (
+    centred_distance,
+    in_tail,
+    least_distance,
+    mean_distance,
+)
 from nerfconsole.stats.observations import Ints, Observations
 from nerfconsole.verdicts.history import FeatureObservations, History
 from nerfconsole.verdicts.rule import Limits, Rule
@@ -17,12 +25,15 @@ class Signal:
     title: str
     read: Callable[[History], Observations]
     measures: tuple[str, ...] = ()  # the numeric fields of a sample that `read` needs
-    distance: Distance | None = None  # watch how far each item moves, and not which way
+    # Sets each value against its item's first ones, within the `cap` of the limits.
+    distance: Callable[[Observations, float | None], Observations] | None = None
+    baseline_runs: int = BASELINE_RUNS  # that must have a value before a shift may begin
     limits: Limits
     unit: Literal["points", "ratio", "size"] = "points"  # as for an Effect
-    words: str = "{title} is {direction} {size} points"
+    words: str = "{title} [is|was] {direction} {size} points"  # verbs for now, and for the past
     directions: tuple[str, str] = ("down", "up")
     states: tuple[State, State] = (State.CHANGED, State.CHANGED)  # after a fall, after a rise
+    implied_by: str | None = None  # under that signal's alarm, this one goes without saying
 
     @property
     def can_alarm(self) -> bool:
@@ -38,6 +49,18 @@ def _rate(outcome: Outcome, replies: str, fall: float | None = 200) -> Signal:
     )
 
 
+def _tail(name: str, length: str, side: int, limits: Limits) -> Signal:
+    return Signal(
+        name=name,
+        title=f"the share of replies far {length} than their item's usual ones",
+        read=lambda history: history.logs("output_tokens"),
+        distance=partial(in_tail, side=side),
+        limits=limits,
+        implied_by="output_tokens",
+    )
+
+
+_RARE_EVENT = Limits(fall=None, rise=50, least=0.001, least_items=1.2, day_sd=0.001, floor=0.5)
 _TIMING = Limits(least=0.4, day_sd=0.15, floor=0.3)
 _ONLY_WATCH = (State.WATCH, State.WATCH)  # timing depends on the user's network too
 
@@ -47,8 +70,17 @@ _TABLE = (
         name="accuracy",
         title="accuracy",
         read=History.accuracy,
+        measures=("open_ended",),
         limits=Limits(
-            fall=20, rise=2000, least=0.03, day_sd=0.01, floor=1, clear=3.15, borne_out=2.5, far=3
+            fall=20,
+            rise=2000,
+            least=0.03,
+            least_items=1.5,
+            day_sd=0.01,
+            floor=1,
+            clear=3.15,
+            borne_out=2.5,
+            far=3,
         ),
         states=(State.DEGRADED, State.IMPROVED),
     ),
@@ -64,9 +96,9 @@ _TABLE = (
         title="output tokens",
         read=lambda history: history.logs("output_tokens"),
         measures=("output_tokens",),
-        limits=Limits(least=0.2, day_sd=0.035, floor=0.3, clear=5.5),
+        limits=Limits(least=0.2, steady_least=0.1, day_sd=0.035, floor=0.3, clear=5.5),
         unit="ratio",
-        words="replies use {size} {direction} tokens",
+        words="replies [use|used] {size} {direction} tokens",
         directions=("fewer", "more"),
     ),
     # A fall is no news: it follows each time a user accepts the other model.
@@ -81,44 +113,91 @@ _TABLE = (
         measures=("input_tokens",),
         limits=Limits(least=0.03, day_sd=0.003, floor=0.05),
         unit="ratio",
-        words="the same prompts count as {size} {direction} input tokens",
+        words="the same prompts [count|counted] as {size} {direction} input tokens",
         directions=("fewer", "more"),
     ),
     Signal(
         name="logprob",
         title="first-token logprobs",
         read=lambda history: history.family("logprob"),
-        distance=bounded,
-        limits=Limits(fall=None, least=0.17, day_sd=0.015, floor=0.1),
+        distance=mean_distance,
+        baseline_runs=BASELINE_RUNS - 1,
+        limits=Limits(fall=None, rise=50, least=0.17, day_sd=0.015, floor=0.1),
         unit="size",
-        words="first-token logprobs have moved by {size} nats an item",
+        words="first-token logprobs [have|had] moved by {size} nats an item",
     ),
     Signal(
         name="pick",
         title="one-word picks",
         read=lambda history: history.family("pick"),
-        distance=bounded,
+        distance=mean_distance,
+        baseline_runs=BASELINE_RUNS - 1,
         limits=Limits(fall=None, least=0.03, day_sd=0.003, floor=0.3),
         unit="size",
-        words="one-word picks have shifted, by {size} on a scale of 0 to 1",
+        words="one-word picks [have|had] shifted, by {size} on a scale of 0 to 1",
     ),
     Signal(
         name="style",
         title="style",
         read=lambda history: history.family("style"),
-        distance=bounded,
+        distance=mean_distance,
+        baseline_runs=BASELINE_RUNS - 1,
         limits=Limits(fall=None, least=0.09, day_sd=0.01, floor=0.1),
         unit="size",
-        words="the writing style has shifted, by {size} on a scale of 0 to 1",
+        words="the writing style [has|had] shifted, by {size} on a scale of 0 to 1",
     ),
     Signal(
         name="token_profile",
         title="token profile",
         read=lambda history: history.logs("output_tokens"),
-        distance=centred,
-        limits=Limits(fall=None, least=0.1, day_sd=0.01, floor=0.3),
+        distance=centred_distance,
+        baseline_runs=BASELINE_RUNS - 1,
+        limits=Limits(fall=None, cap=1, least=0.08, least_items=2.5, day_sd=0.01, floor=0.3),
         unit="size",
-        words="different items get the long replies, by {size} in log tokens",
+        words="different items [get|got] the long replies, by {size} in log tokens",
+    ),
+    Signal(
+        name="flips",
+        title="the share of steady items that flip",
+        read=History.accuracy,
+        distance=least_distance,
+        implied_by="accuracy",
+        baseline_runs=BASELINE_RUNS - 1,
+        limits=Limits(fall=None, least=0.01, least_items=2.1, day_sd=0.003, floor=0.7),
+    ),
+    _tail(
+        "short_replies",
+        "shorter",
+        -1,
+        Limits(
+            fall=None,
+            rise=500,
+            cap=0.4,
+            least=0.022,
+            least_items=1.7,
+            clear=3.3,
+            day_sd=0.004,
+            floor=0.5,
+        ),
+    ),
+    _tail(
+        "long_replies",
+        "longer",
+        1,
+        Limits(fall=None, rise=1000, cap=0.4, least=0.045, least_items=3, day_sd=0.004, floor=0.5),
+    ),
+    Signal(
+        name="pile_up",
+        title="the share of replies that stop at one token count",
+        read=lambda history: history.share(history.piled),
+        measures=("reasoning_tokens",),
+        limits=_RARE_EVENT,
+    ),
+    Signal(
+        name="stray_text",
+        title="the share of replies with stray characters of another script",
+        read=lambda history: history.share(history.measures["stray_text"]),
+        limits=_RARE_EVENT,
     ),
     Signal(
         name="latency",
@@ -127,7 +206,7 @@ _TABLE = (
         measures=("latency_ms",),
         limits=_TIMING,
         unit="ratio",
-        words="replies take {size} {direction} time",
+        words="replies [take|took] {size} {direction} time",
         directions=("less", "more"),
         states=_ONLY_WATCH,
     ),
@@ -137,13 +216,15 @@ _TABLE = (
         read=History.speed,
         limits=_TIMING,
         unit="ratio",
-        words="tokens arrive at a {size} {direction} rate",
+        words="tokens [arrive|arrived] at a {size} {direction} rate",
         directions=("lower", "higher"),
         states=_ONLY_WATCH,
     ),
 )
 SIGNALS = {signal.name: signal for signal in _TABLE}
-RULE = Rule(version=1, limits={signal.name: signal.limits for signal in _TABLE})
+RULE = Rule(
+    version=2, resampling=12, slow_lag=5, limits={signal.name: signal.limits for signal in _TABLE}
+)
 
 # Every history has these two tracks first, however empty they are.
 ACCURACY, OUTPUT_TOKENS = 0, 1
@@ -157,15 +238,25 @@ class Track:
     values: Observations
     probe: str | None = None
 
-    def observations(self, numbers: Ints) -> Observations:
+    def observations(self, numbers: Ints, limits: Limits) -> Observations:
         """One value for each item, in the runs that `numbers` keeps, under their new numbers."""
         observed = self.values.renumbered(numbers)
+        if isinstance(self.values, FeatureObservations):
+            observed = _from_the_first_run(observed, self.values.item_of)
         if self.signal.distance:
-            observed = distances(observed, self.signal.distance, BASELINE_RUNS)
+            observed = self.signal.distance(observed, limits.cap)
         if isinstance(self.values, FeatureObservations):
             items = self.values.item_of[observed.unit]
             return Observations.averaged(items, observed.run, observed.value)
         return observed
+
+
+def _from_the_first_run(observed: Observations, item_of: Ints) -> Observations:
+    """A token that enters the likeliest after a change would only be compared with itself."""
+    began, item = observed.run[observed.firsts], item_of[observed.unit[observed.firsts]]
+    item_began = np.full(item_of.max(initial=0) + 1, np.iinfo(np.int64).max)
+    np.minimum.at(item_began, item, began)
+    return observed.where(observed.per_value(began == item_began[item]))
 
 
 def tracks_of(history: History, rule: Rule) -> list[Track]:

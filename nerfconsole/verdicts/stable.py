@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from nerfconsole.records import BASELINE_RUNS, Outcome, Run, State, Verdict
-from nerfconsole.text import counted
+from nerfconsole.text import counted, date
 from nerfconsole.verdicts.effects import effect
+from nerfconsole.verdicts.history import History
 from nerfconsole.verdicts.periods import present_length
-from nerfconsole.verdicts.phrases import date
 from nerfconsole.verdicts.scan import Scan
 from nerfconsole.verdicts.signals import ACCURACY, OUTPUT_TOKENS
 
@@ -36,17 +36,28 @@ def no_baseline(runs: int) -> Verdict:
 class StableVerdicts:
     """For the runs of one scan. `usable` holds all the history's runs."""
 
-    def __init__(self, scan: Scan, usable: Sequence[Run]) -> None:
-        self._scan, self._usable = scan, usable
+    def __init__(self, scan: Scan, history: History, usable: Sequence[Run]) -> None:
+        self._scan, self._history, self._usable = scan, history, usable
 
     def verdict(self, at: int) -> Verdict:
-        first = self._compared_since[at]
-        if at + 1 < BASELINE_RUNS:
+        run, first = self._usable[self._scan.runs[at]], self._compared_since[at]
+        if run.summary.outcomes[Outcome.UNPARSED] == run.summary.graded > 0:
+            verdict = _unreliable(
+                "No reply of the latest run held an answer that could be read, so there is no"
+                " verdict on accuracy. The likely cause is a system prompt, chat template or token"
+                " cap that keeps the model from the form asked for: read a reply in the console.",
+                "every reply is unparsed",
+            )
+        elif at + 1 < BASELINE_RUNS:
             verdict = no_baseline(at + 1)
         elif first is None:
             sentence = "No reply of the latest run was graded, so accuracy is unknown."
-            verdict = Verdict(
-                state=State.UNRELIABLE, sentence=sentence, reasons=("no reply was graded",)
+            verdict = _unreliable(sentence, "no reply was graded")
+        elif all(self._compared_since[at - back] == at - back for back in range(BASELINE_RUNS)):
+            verdict = _unreliable(
+                f"The items do not repeat: each of the last {BASELINE_RUNS} runs asked new ones, so"
+                " nothing can be compared. Give a question the same `item` id in every run.",
+                "the items do not repeat",
             )
         else:
             runs = at + 1 - first
@@ -57,7 +68,7 @@ class StableVerdicts:
                     " at that time cannot be seen.",
                     "earlier runs graded other items",
                 )
-        return _with_left_out(verdict, self._usable[self._scan.runs[at]])
+        return _with_left_out(verdict, run)
 
     def _stable(self, first: int, at: int) -> Verdict:
         scan = self._scan
@@ -67,16 +78,19 @@ class StableVerdicts:
         sentence = f"No evidence of change since {self._date(first)} ({at + 1 - first:,} runs)"
         reasons = ["no evidence of change"]
         if left_out := scan.runs[at] - scan.runs[first] - (at - first):
-            last = self._usable[scan.runs[self._gaps[bisect_right(self._gaps, at) - 1]] - 1]
+            last = self._usable[scan.runs[scan.gaps[bisect_right(scan.gaps, at) - 1]] - 1]
             sentence += f", apart from {counted(left_out, 'run')} under an alarm, the last on"
             sentence += f" {date(last.started_at)}"
             reasons.append("an earlier incident has ended")
         hidden = None
-        if accuracy is None or accuracy.low is None:
+        if self._usable[scan.runs[at]].summary.accuracy is None:
+            sentence += ". Its items have no right answer, so accuracy is not measured."
+        elif accuracy is None or accuracy.low is None:
             sentence += ". Too few items were graded more than once to say anything about accuracy."
         else:
             # Never under the interval's half-width: lucky runs do not make a panel sharper.
-            hidden = max(-accuracy.low, accuracy.change - accuracy.low, scan.limits[ACCURACY].least)
+            least = float(scan.detection.least[at, ACCURACY])
+            hidden = min(1.0, max(-accuracy.low, accuracy.change - accuracy.low, least))
             when = "last run" if recent == 1 else f"last {recent} runs"
             sentence += (
                 f". A drop of up to {100 * hidden:.1f} points could still hide in the {when}."
@@ -87,6 +101,8 @@ class StableVerdicts:
             reasons=tuple(reasons),
             effects=tuple(filter(None, (accuracy, tokens))),
             hidden_drop=hidden,
+            baseline=scan.stretches(0, start),
+            present=scan.stretches(start, at + 1),
         )
 
     def _date(self, place: int) -> str:
@@ -95,7 +111,10 @@ class StableVerdicts:
     @cached_property
     def _compared_since(self) -> list[int | None]:
         """For each run, how far back enough of its graded items go. None if it graded nothing."""
-        observations, runs = self._scan.observations[ACCURACY], len(self._scan.runs)
+        runs = len(self._scan.runs)
+        places = np.full(len(self._history.seconds), -1)
+        places[self._scan.runs] = np.arange(runs)
+        observations = self._history.graded.renumbered(places)
         firsts = (
             np.sort(
                 observations.run * runs
@@ -107,10 +126,9 @@ class StableVerdicts:
         places = np.cumsum(sizes) - sizes + (sizes * _LEAST_SHARED).astype(np.int64)
         return [int(firsts[p]) if size else None for p, size in zip(places, sizes, strict=True)]
 
-    @cached_property
-    def _gaps(self) -> list[int]:
-        """The places that follow the runs of an ended incident."""
-        return [int(place) + 1 for place in np.flatnonzero(np.diff(self._scan.runs) > 1)]
+
+def _unreliable(sentence: str, reason: str) -> Verdict:
+    return Verdict(state=State.UNRELIABLE, sentence=sentence, reasons=(reason,))
 
 
 def _with_left_out(verdict: Verdict, run: Run) -> Verdict:

@@ -1,11 +1,15 @@
 """Where each model stands now, read from stored summaries and verdicts alone."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from nerfconsole.config import Config, unknown_model
+from nerfconsole.panels.library import find_panel_hash
 from nerfconsole.records import (
     ALARMS,
     BASELINE_RUNS,
@@ -18,12 +22,14 @@ from nerfconsole.records import (
     Verdict,
 )
 from nerfconsole.runner.locks import is_running
-from nerfconsole.runner.series import series_key
+from nerfconsole.runner.series import series_key, series_settings
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import count_ended_runs, series_runs, unfinished_runs
-from nerfconsole.store.series import current_verdict, model_names, watched_series
+from nerfconsole.store.series import current_verdict, get_series, model_names, watched_series
+from nerfconsole.text import date, listed, percent
 
 _STALE_AFTER = timedelta(days=3)
+_YOUNG_RUNS = 14  # for so long, the alarm of the series before leads the sentence
 _SAME_TIME = timedelta(days=2, hours=1)  # starts are estimates, good to a daily run or two
 
 
@@ -83,6 +89,10 @@ def _own_status(
     runs = series_runs(store, series.id, max(last, 2)) if series else []
     verdict = current_verdict(store, series.id) if series else None
     verdict = verdict or _no_runs_yet(new_series=bool(history) and series is None)
+    ended_runs = count_ended_runs(store, series.id) if series else 0
+    if earlier := next((other for other in history if other is not series), None):
+        settings = series.settings if series else _settings_now(store, model)
+        verdict = _after_earlier_series(store, verdict, earlier, settings, runs, ended_runs)
     latest = _last_ended(runs)
     idle = (now or datetime.now(UTC)) - latest.started_at if latest else timedelta()
     if stale := idle > _STALE_AFTER:
@@ -96,11 +106,85 @@ def _own_status(
         model=model,
         series=series,
         runs=runs,
-        ended_runs=count_ended_runs(store, series.id) if series else 0,
+        ended_runs=ended_runs,
         verdict=verdict,
         live=running[-1] if running and is_running(store.home, name) else None,
         stale=stale,
     )
+
+
+def check_failures(store: Store, status: ModelStatus, *, strict: bool) -> list[str]:
+    """Why `status --check` cannot vouch for a model that is under no alarm."""
+    state, causes = status.verdict.state, []
+    if status.model and find_panel_hash(store, status.model.panel) is None:
+        causes.append(
+            f"no panel is named '{status.model.panel}'; `nerfconsole panel list` has them"
+        )
+    elif status.latest is None:
+        causes.append("it has no run with its present settings; `nerfconsole run` makes one")
+    elif state is State.UNRELIABLE or (strict and state in (State.WATCH, State.BASELINE)):
+        causes.append(f"its verdict is {state}")
+    if status.stale:
+        causes.append("its last run is over three days old")
+    return causes
+
+
+def alarm_left_open(store: Store, name: str) -> str | None:
+    """A warning for someone who stops watching a model, if it is under an alarm."""
+    status = model_status(store, store.home.config(), name)
+    if incident := status.verdict.open_incident:
+        return (
+            f"It is {status.verdict.label} since {date(incident.started_at)}."
+            " `nerfconsole export` still writes its report."
+        )
+    return None
+
+
+def series_boundaries(store: Store, runs: Sequence[Run]) -> dict[int, str]:
+    """What changed, by the id of each run whose series is not that of its model's run before."""
+    return {
+        run.id: _changed_settings(*(get_series(store, own.series).settings for own in (last, run)))
+        for last, run in pairwise(runs)
+        if last.model == run.model and last.series != run.series
+    }
+
+
+def _changed_settings(before: dict[str, Any], after: dict[str, Any]) -> str:
+    """Their names alone, since a value may be a private prompt."""
+    names = sorted(name for name in before | after if before.get(name) != after.get(name))
+    return "its source" if "source" in names or not names else listed(names)
+
+
+def _settings_now(store: Store, model: Model | None) -> dict[str, Any]:
+    return series_settings(model, find_panel_hash(store, model.panel)) if model else {}
+
+
+def _after_earlier_series(
+    store: Store,
+    verdict: Verdict,
+    earlier: Series,
+    settings: dict[str, Any],
+    runs: list[Run],
+    ended_runs: int,
+) -> Verdict:
+    """A new series takes whatever it finds as its baseline, a degraded model included."""
+    left = current_verdict(store, earlier.id)
+    if left is None or left.open_incident is None:
+        return verdict
+    notice = (
+        f"The previous series ended under an alarm, {left.label} since"
+        f" {date(left.open_incident.started_at)}, which this one cannot see:"
+        f" the two differ in {_changed_settings(earlier.settings, settings)}."
+    )
+    then, now = _last_ended(series_runs(store, earlier.id, 2)), _last_ended(runs)
+    if left.accuracy_band and then and now and earlier.panel == settings.get("panel"):
+        notice += (
+            f" Accuracy was {percent(left.accuracy_band.centre)} in that baseline and"
+            f" {percent(then.summary.accuracy)} in its last run,"
+            f" and is {percent(now.summary.accuracy)} in the latest."
+        )
+    tell = verdict.led_by if ended_runs <= _YOUNG_RUNS else verdict.with_notice
+    return tell(notice, f"the previous series ended {left.state}")
 
 
 def _last_ended(runs: list[Run]) -> Run | None:
@@ -130,11 +214,7 @@ def _beside_controls(status: ModelStatus, others: list[ModelStatus]) -> ModelSta
         f"The control model {moved[0]} moved at the same time, so the cause may be something that"
         " both share, such as your CLI or route; `accept` takes a new baseline."
     )
-    verdict = replace(
-        status.verdict,
-        sentence=f"{notice} {status.verdict.sentence}",
-        reasons=(f"the control model {moved[0]} moved too", *status.verdict.reasons),
-    )
+    verdict = status.verdict.led_by(notice, f"the control model {moved[0]} moved too")
     return replace(status, verdict=verdict)
 
 

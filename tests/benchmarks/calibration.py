@@ -39,11 +39,12 @@ def share_found(chances, probes, drop, series):
         history = History(
             seconds=[86_400 * day for day in range(2 * RUNS)],
             probes=names.tolist(),
+            items=[str(number) for number in range(len(probe))],
             run=run,
             item=item,
             probe=probe[item],
             outcome=wrong.ravel().astype(int),
-            measures=dict.fromkeys(measures(), unknown),
+            measures=dict.fromkeys([*measures(), "stray_text"], unknown),
         )
         found += any(moment.state is State.DEGRADED for moment in moments(history)[RUNS:])
     return found / series

@@ -8,7 +8,7 @@ import numpy as np
 from nerfconsole.records import ALARMS, State
 from nerfconsole.verdicts.effects import confirmed_effect
 from nerfconsole.verdicts.replay import Replay
-from nerfconsole.verdicts.signals import ACCURACY, RULE, tracks_of
+from nerfconsole.verdicts.signals import ACCURACY, RULE
 from tests.verdicts.world import PROBE_NAMES, World, simulate
 
 NEVER = float("inf")
@@ -31,6 +31,14 @@ def _change(title, most=None, *, at=10, then=30, least=None, **world):
 
 def _hard(title, most, **world):
     return Case(title, World(**world), most, withdrawn_counts=False)
+
+
+def _incident(title, most=None, least=None, **world):
+    return _change(title, most, at=14, then=14, least=least, **world)
+
+
+def _year(title, **world):
+    return Case(title, World(runs=365, **world), 0.05)
 
 
 TARGETS = {
@@ -86,12 +94,29 @@ HARDER = {
     "prompt": _change("a hidden prompt of 30 tokens", hidden_prompt=30),
     "filter": _change("15% more refusals", refusals=0.15),
 }
-CASES = TARGETS | HARDER
+INCIDENTS = {
+    "weak16": _incident("16% of samples from a weaker model", 8, 0.85, weaker=0.16),
+    "weak25": _incident("25% of them", 4, weaker=0.25),
+    "weak8": _incident("8% of them", weaker=0.08),
+    "clipped": _incident("15% of samples stop reasoning at one count", 3, 0.95, clipped=0.15),
+    "stray": _incident("3% of replies hold characters of another script", 4, 0.95, stray=0.03),
+}
+LOOK_ALIKES = {
+    "tails": _year("heavy-tailed token counts (Student's t, 2.5 degrees)", tails=2.5),
+    "together": _year(
+        "one run in ten fails the same five items", together=0.1, in_doubt=15, tails=3
+    ),
+    "short": _year("half the replies share a short count, with no reasoning", short=True),
+    "blocks": _year("reasoning counted in blocks of 64", block=64),
+    "cap": _year("replies cut at the user's own cap", cap=1500),
+    "rare": _year("0.3% of replies always held stray text", usual_stray=0.003),
+}
+CASES = TARGETS | HARDER | INCIDENTS | LOOK_ALIKES
 COVERAGE = World(runs=50, change_at=10, drop=0.083)
 
 
-def moments(history, rule=RULE):
-    replay = Replay(rule, tracks_of(history, rule), history.seconds)
+def moments(history, rule=RULE, follow_ups=None):
+    replay = Replay(rule, history, range(1, len(history.seconds) + 1), follow_ups)
     return [replay.advance() for _ in history.seconds]
 
 
@@ -131,8 +156,8 @@ def measure(case, seeds, rule=RULE):
 
 
 def meets(case, share, middle):
-    if case.least is not None:
-        return share >= case.least
+    if case.least is not None and share < case.least:
+        return False
     return case.most is None or (share if case.world.change_at is None else middle) <= case.most
 
 

@@ -135,9 +135,9 @@ def test_a_series_keeps_the_rule_that_it_began_with(store, watched):
     assert get_series(store, watched.series.id).rule == msgspec.json.decode(
         msgspec.json.encode(RULE)
     )
-    deaf = replace(RULE.limits["output_tokens"], least=5.0)
+    deaf = replace(RULE.limits["output_tokens"], least=5.0, steady_least=None)
     other = Watched(store, "other")
-    rule = replace(RULE, limits=RULE.limits | {"output_tokens": deaf})
+    rule = replace(RULE, limits={"output_tokens": deaf})
     record_rule(store, other.series.id, msgspec.to_builtins(rule))
     assert other.run(10).run(5, tokens=0.4).judge().state != "changed"
 
@@ -189,8 +189,8 @@ def test_new_items_every_run_are_never_stable(store):
     series = Watched(store)
     for day in range(8):
         series.add([replace(one, item=f"{day}-{one.item}") for one in series.samples()])
-    assert set(series.states()) == {"baseline"}
-    assert "graded few of the same items" in series.judge().sentence
+    assert series.states() == ["baseline"] * 2 + ["unreliable"] * 6
+    assert "The items do not repeat" in series.judge().sentence
 
 
 def test_stable_reaches_back_only_as_far_as_the_items_do(watched):
@@ -215,8 +215,10 @@ def test_a_lucky_run_does_not_shrink_what_could_be_hiding(store):
 
 
 def test_a_second_drop_is_not_averaged_away(watched):
-    assert "That is an average" not in watched.run(25, skill=0.8).judge().sentence
-    assert "in the last 5 runs, accuracy is down 5" in watched.run(5, skill=0.1).judge().sentence
+    assert "From" not in watched.run(25, skill=0.7).judge().sentence
+    sentence = watched.run(5, skill=0.1).judge().sentence
+    assert "From 11 Mar 2026 to 4 Apr 2026 (25 runs), accuracy was down 1" in sentence
+    assert "Since 5 Apr 2026 (5 runs), accuracy is down 5" in sentence
 
 
 def test_a_new_baseline_counts_only_its_own_runs(watched):

@@ -12,7 +12,7 @@ from nerfconsole.records import Outcome
 from nerfconsole.verdicts.history import OUTCOME_CODES, Features, History
 from nerfconsole.verdicts.power import lowered
 
-ITEMS, PROBES, DAY = 78, 6, 86_400
+ITEMS, PROBES, DAY, CLIP = 78, 6, 86_400, 516
 PROBE_NAMES = [f"probe{number}" for number in range(PROBES)]
 _PICK_ITEMS, _OPTIONS = 24, 5
 _STYLE_ITEMS, _STYLE_FEATURES = 6, 5
@@ -37,6 +37,22 @@ class World:
     per_day: int = 1
     first_day: int = 1  # runs made back to back on the first day
     off_day: int = 0  # runs made on one day of −30 points and −60% tokens
+    # Incidents that touch only some replies, each as a share of the samples.
+    weaker: float = 0.0  # from a model 25 points down, with half the tokens and its own profile
+    clipped: float = 0.0  # reasoning stops at CLIP tokens
+    stray: float = 0.0  # a few characters of another script
+    # On the second run of each day, from the first day on.
+    hour_tokens: float = 1.0
+    hour_drop: float = 0.0
+    # What looks like those incidents, and is none.
+    tails: float | None = None  # the degrees of freedom of the noise in log tokens
+    together: float = 0.0  # the chance that a run fails the same five items, with short replies
+    short: bool = False  # half of the items get replies of a few tokens, with no reasoning
+    block: int = 1  # reasoning is counted in blocks of this size
+    cap: int | None = None  # the user's own, on output tokens
+    usual_stray: float = 0.0
+    drift: float = 0.0  # minutes by which the schedule slips each day
+    clock_change: bool = False
     # Everything else that the verdict watches, and changes in it.
     extras: bool = True
     new_picks: bool = False
@@ -51,6 +67,7 @@ class Simulated:
     history: History
     correct: np.ndarray  # runs by items; NaN where the sample is missing or was not graded
     true_change: float  # in accuracy
+    chance: np.ndarray  # of a right answer, by run and item
 
 
 def simulate(world, seed):
@@ -64,15 +81,28 @@ def simulate(world, seed):
         chance = np.array([lowered(before, world.drop * part) for part in phase[:, 0]])
     if off.any():
         chance[off] = lowered(before, 0.30)
+    busy = (np.arange(world.runs) % world.per_day == 1)[:, None]
+    if world.hour_drop:
+        chance = np.where(busy, lowered(before, world.hour_drop), chance)
+    weaker = _some(world.weaker * phase, random)
+    if world.weaker:
+        chance = np.where(weaker, lowered(before, 0.25), chance)
     chance = _with_day_effect(world, chance, 0.01 * _day_effect(world, day, random))
     shape = chance.shape
     correct = random.random(shape) < chance
 
     swap = random.normal(0, world.swap, ITEMS)
-    logs = random.normal(6.4, 0.9, ITEMS) + random.normal(0, 0.5, shape)
+    logs = random.normal(6.4, 0.9, ITEMS) + _noise(world, shape, random)
+    logs += busy * np.log(world.hour_tokens)
+    if world.weaker:
+        logs += weaker * random.normal(-0.69, 0.8, ITEMS)
+    if world.together:
+        failing = (random.random((world.runs, 1)) < world.together) & (np.arange(ITEMS) < 5)
+        correct, logs = correct & ~failing, logs - 3 * failing
     logs += 0.03 * _day_effect(world, day, random) + np.log(0.4) * off[:, None]
     logs += phase * (np.log1p(world.tokens) + swap - swap.mean())
-    tokens = np.exp(logs).round().clip(1)
+    tokens, reasoning = _token_counts(world, logs, phase, random)
+    stray = _some(world.usual_stray + world.stray * phase, random)
 
     outcome = np.where(correct, OUTCOME_CODES[Outcome.CORRECT], OUTCOME_CODES[Outcome.WRONG])
     kept = random.random(shape) >= world.missing
@@ -84,10 +114,13 @@ def simulate(world, seed):
         latency = 20 * tokens * np.exp(random.normal(0, 0.3, shape))
         latency *= np.exp(0.15 * _day_effect(world, day, random))
         features = _features(world, day, phase, kept, random)
+    if world.cap:
+        outcome[tokens == world.cap] = OUTCOME_CODES[Outcome.TRUNCATED]
     run, item = np.nonzero(kept)
     history = History(
         seconds=seconds.tolist(),
         probes=PROBE_NAMES,
+        items=[f"item{number}" for number in range(ITEMS)],
         run=run,
         item=item,
         probe=item % PROBES,
@@ -96,11 +129,14 @@ def simulate(world, seed):
             "output_tokens": tokens[kept],
             "input_tokens": prompts[kept],
             "latency_ms": latency[kept],
+            "reasoning_tokens": reasoning[kept],
+            "open_ended": np.zeros(len(run)),
+            "stray_text": 1.0 * stray[kept],
         },
         features=features,
     )
     graded = kept & (outcome <= OUTCOME_CODES[Outcome.UNPARSED])
-    return Simulated(history, np.where(graded, correct, np.nan), (after - before).mean())
+    return Simulated(history, np.where(graded, correct, np.nan), (after - before).mean(), chance)
 
 
 def _schedule(world, random):
@@ -112,7 +148,33 @@ def _schedule(world, random):
     slot = np.repeat(np.arange(world.runs), counts)[: world.runs]
     repeat = np.arange(world.runs) - np.searchsorted(slot, slot)
     jitter = random.uniform(0, 600, world.runs)[slot]
-    return slot * DAY / world.per_day + jitter + 60 * repeat, slot == off_slot
+    day = slot // world.per_day
+    slip = 60 * world.drift * day + 3600 * (world.clock_change & (day >= 20))
+    return slot * DAY / world.per_day + jitter + 60 * repeat + slip, slot == off_slot
+
+
+def _some(share, random):
+    """Picks each run's `share` of the samples. It draws nothing where the share is 0."""
+    shape = len(share), ITEMS
+    return random.random(shape) < share if share.any() else np.zeros(shape, bool)
+
+
+def _noise(world, shape, random):
+    if world.tails is None:
+        return random.normal(0, 0.5, shape)
+    return (random.uniform(0.05, 0.35, ITEMS) * random.standard_t(world.tails, shape)).clip(-5, 5)
+
+
+def _token_counts(world, logs, phase, random):
+    """Output tokens, and the nine tenths of them that are reasoning."""
+    tokens = np.exp(logs).round().clip(1)
+    reasoning = (0.9 * tokens / world.block).round() * world.block
+    answer = np.ceil(0.1 * tokens)
+    if world.short:
+        reasoning[:, ::2], answer[:, ::2] = 0, random.integers(1, 4, ITEMS // 2)
+    long = reasoning > CLIP
+    reasoning[long & _some(world.clipped * phase / max(long.mean(), 0.01), random)] = CLIP
+    return (reasoning + answer).clip(1, world.cap), reasoning.clip(0, world.cap)
 
 
 def _phase(world):

@@ -13,7 +13,8 @@ from nerfconsole.console.widgets.bars import Label
 from nerfconsole.reports.wording import setting
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import flags
-from nerfconsole.verdicts.phrases import clause, date
+from nerfconsole.text import date
+from nerfconsole.verdicts.phrases import clause
 
 
 class EvidenceTab(Tab):

@@ -1,0 +1,134 @@
+"""What is wrong with a series' latest runs, as far as can be seen with no baseline."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import ceil, expm1
+
+import numpy as np
+from msgspec.structs import replace
+
+from nerfconsole.records import Effect, Finding, Run, Verdict
+from nerfconsole.stats.hours import HourEffect, hour_effects
+from nerfconsole.stats.observations import Floats
+from nerfconsole.text import counted, listed, one_line
+from nerfconsole.verdicts.effects import item_moves
+from nerfconsole.verdicts.history import History
+from nerfconsole.verdicts.phrases import clause
+from nerfconsole.verdicts.scan import Scan
+from nerfconsole.verdicts.signals import ACCURACY, OUTPUT_TOKENS
+
+_RECENT_RUNS = 7
+_RECENT_DAYS = 28  # for the hour of day
+_PILE_P = 1e-4
+_HOUR_Z = 4.8
+_LEAST_HOUR_EFFECT = {ACCURACY: 0.04, OUTPUT_TOKENS: 0.1}
+_LEAST_STRAY_ITEMS = 2
+_PROOFS = 5
+
+
+def with_findings(
+    verdict: Verdict, history: History, runs: Sequence[Run], scan: Scan, at: int
+) -> Verdict:
+    """`runs` are the history's. `at` is the place of the last of them in the scan."""
+    by_hour, no_effect = time_of_day(history, runs, scan, at)
+    findings = (pile_up(history, runs), stray_text(runs), by_hour)
+    verdict = replace(verdict, findings=tuple(filter(None, findings)))
+    if no_effect:
+        verdict = replace(verdict, sentence=f"{verdict.sentence} {no_effect}")
+    return verdict
+
+
+def pile_up(history: History, runs: Sequence[Run]) -> Finding | None:
+    last = len(runs) - 1
+    first = max(len(runs) - _RECENT_RUNS, 0)
+    own = history.of_runs(first, last)
+    spike = history.pile_up(own)
+    if spike is None or spike.p > _PILE_P:
+        return None
+    piled = own.start + np.flatnonzero(history.stops[own] == spike.at)
+    reasoning = np.isfinite(history.measures["reasoning_tokens"][piled]).any()
+    stop = "stopped reasoning" if reasoning else "ended"
+    text = (
+        f"In {_latest(last + 1 - first)}, {len(piled):,} of {own.stop - own.start:,} replies {stop}"
+        f" at exactly {spike.at:,} tokens, on {counted(spike.size, 'item')}. That is far beyond"
+        " chance, and fits a limit that you did not set."
+    )
+    proof = {history.items[history.item[i]]: runs[history.run[i]].number for i in piled[::-1]}
+    return Finding("pile_up", text, tuple((run, item) for item, run in proof.items())[:_PROOFS])
+
+
+def stray_text(runs: Sequence[Run]) -> Finding | None:
+    recent = [run for run in runs[-_RECENT_RUNS:] if run.summary.texts]
+    stray = [(run.number, *each) for run in reversed(recent) for each in run.summary.stray_text]
+    # Where most of an item's replies have that script, the item calls for it.
+    times = Counter(item for _, item in {(number, item) for number, item, _ in stray})
+    stray = [each for each in stray if times[each[1]] <= max(1, len(recent) / 2)]
+    if len({item for _, item, _ in stray}) < _LEAST_STRAY_ITEMS:
+        return None
+    replies = sum(run.summary.texts or 0 for run in recent)
+    quotes = [f"“{one_line(excerpt)}” ({one_line(item, 60)})" for _, item, excerpt in stray[:2]]
+    text = (
+        f"In {_latest(len(recent))}, {len(stray):,} of {replies:,} replies hold stray characters of"
+        f" another script, such as {listed(quotes)}."
+    )
+    return Finding("stray_text", text, tuple((number, item) for number, item, _ in stray[:_PROOFS]))
+
+
+def time_of_day(
+    history: History, runs: Sequence[Run], scan: Scan, at: int
+) -> tuple[Finding | None, str | None]:
+    """A finding, or else a sentence on how large an effect could hide, or neither."""
+    recent = slice(int(np.searchsorted(scan.day, scan.day[at] - _RECENT_DAYS + 1)), at + 1)
+    hour = np.array(scan.seconds[recent]) / 3600 % 24
+    hidden = []
+    for track in (OUTPUT_TOKENS, ACCURACY):
+        effects = hour_effects(scan.levels.part((recent, track)), scan.day[recent], hour)
+        if not effects:
+            continue
+        # Rounded, so that a window wins its tie with the rest of the day.
+        best = max(effects, key=lambda effect: round(abs(effect.change) / effect.se, 6))
+        if abs(best.change) >= max(_HOUR_Z * best.se, _LEAST_HOUR_EFFECT[track]):
+            places = recent.start + np.flatnonzero(best.runs)
+            text = (
+                f"In runs that begin {_hours(hour[best.runs])}, {clause(_size(track, best))},"
+                f" against the same days' other runs ({counted(best.days, 'day')})."
+            )
+            proof = _furthest(history, runs, scan, track, places[-1], best.change)
+            return Finding("time_of_day", text, proof), None
+        bound = max(abs(effect.change) + 2 * effect.se for effect in effects)
+        size = f"{100 * bound:.0f} points" if track == ACCURACY else f"{expm1(bound):.0%} in tokens"
+        hidden.append(size)
+    if not hidden:
+        return None, None
+    return None, f"No effect of the hour is proven; one of up to {' or '.join(hidden)} could hide."
+
+
+def _size(track: int, effect: HourEffect) -> Effect:
+    values = [effect.change + side * 2 * effect.se for side in (0, -1, 1)]
+    if track == ACCURACY:
+        return Effect(
+            signal="accuracy", unit="points", change=values[0], low=values[1], high=values[2]
+        )
+    change, low, high = map(expm1, values)
+    return Effect(signal="output_tokens", unit="ratio", change=change, low=low, high=high)
+
+
+def _hours(hours: Floats) -> str:
+    """The shortest span of the clock that holds them all."""
+    ordered = np.sort(hours)
+    after_widest_gap = int(np.diff(ordered, prepend=ordered[-1] - 24).argmax())
+    first, last = int(ordered[after_widest_gap]), ceil(ordered[after_widest_gap - 1] + 1e-6)
+    return f"between {first:02}:00 and {last:02}:00 UTC"
+
+
+def _furthest(
+    history: History, runs: Sequence[Run], scan: Scan, track: int, place: int, change: float
+) -> tuple[tuple[int, str], ...]:
+    """The samples of one run that lie furthest from their items' usual, the way of `change`."""
+    moves = item_moves(scan, track, place, place, place)
+    items = [history.items[item] for item, move in moves.items() if move * change > 0]
+    return tuple((runs[scan.runs[place]].number, item) for item in items[:_PROOFS])
+
+
+def _latest(runs: int) -> str:
+    return "the latest run" if runs == 1 else f"the latest {runs} runs"

@@ -1,0 +1,72 @@
+"""What `status`, `history` and `remove` say, and how `status --check` exits."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from nerfconsole.panels.freeze import content_hash
+from nerfconsole.panels.library import find_panel_hash
+from nerfconsole.runner.series import series_settings
+from nerfconsole.store.series import ensure_series
+from tests.verdicts.stored import DAY, Watched
+
+
+def series_of(store, home, began):
+    """The series that the model `m` is in now, to which a test can add runs."""
+    model = home.config().model("m")
+    panel = find_panel_hash(store, model.panel)
+    store.write("INSERT OR IGNORE INTO panels VALUES (?, '', '', 0)", panel)
+    settings, watched = series_settings(model, panel), Watched(store, chance=0.83)
+    watched.series = ensure_series(
+        store, "m", content_hash(settings), panel=panel, settings=settings, created_at=began
+    )
+    watched.time = began
+    return watched
+
+
+@pytest.fixture
+def degraded(nerf, store, home):
+    nerf("add", "simulated/steady", "--name", "m")
+    watched = series_of(store, home, datetime.now(UTC) - 18 * DAY).run(10).run(4, skill=0.36)
+    assert watched.judge().state == "degraded"
+    return watched
+
+
+def test_a_new_series_says_that_the_last_one_ended_under_an_alarm(degraded, nerf, ask, store, home):
+    nerf("add", "simulated/steady", "--name", "m", "--replace", "--system", "Be terse")
+    assert ask("status")[0]["sentence"].startswith("The previous series ended under an alarm")
+    series_of(store, home, degraded.time).run(3, skill=0.36).judge()
+    [status] = ask("status")
+    assert status["verdict"] == "stable" and status["reasons"][0].endswith("ended degraded")
+    assert "differ in system. Accuracy was 8" in status["sentence"]
+    assert "Be terse" not in status["sentence"]
+    assert [run["new_series"] for run in ask("history")] == [None] * 14 + ["system", None, None]
+    assert "differs in system" in nerf("history").stdout
+
+
+def test_removing_a_model_names_its_open_incident(degraded, nerf):
+    assert "It is degraded since" in nerf("remove", "m").stderr
+
+
+def test_the_check_fails_on_what_it_cannot_vouch_for(nerf, store, home):
+    def check(*flags):
+        result = nerf("status", *flags)
+        return result.exit_code, result.stderr
+
+    assert check("--check")[0] == 1
+    nerf("add", "simulated/steady", "--name", "m")
+    assert check("--check") == (
+        1,
+        "m fails the check: it has no run with its present settings;"
+        " `nerfconsole run` makes one.\n",
+    )
+    watched = series_of(store, home, datetime.now(UTC) - 3 * DAY).run(2)
+    watched.judge()
+    assert check("--check")[0] == 0
+    assert check("--strict") == (1, "m fails the check: its verdict is baseline.\n")
+    watched.run().judge()
+    assert check("--check", "--strict")[0] == 0
+    watched.run(skill=0).judge()
+    assert (check("--check")[0], check("--strict")[0]) == (0, 1)
+    home.config_file.write_text(home.config_file.read_text() + 'panel = "gone"\n')
+    assert check("--check")[0] == 1 and "no panel is named 'gone'" in check("--check")[1]
