@@ -37,7 +37,7 @@ class RequestBuilder:
         self, model: Model, adaptations: Adaptations | None = None, *, may_adapt: bool = True
     ) -> None:
         self.adaptations = adaptations or Adaptations()
-        self._model, self._may_adapt = model, may_adapt
+        self._model, self.may_adapt = model, may_adapt
         self._preset = preset_of(model.provider)
         self._settings = RequestSettings(
             system=model.system,
@@ -87,11 +87,11 @@ class RequestBuilder:
                 form = after_rejection(self._model, request, fault.rejection)
                 if form == request.adaptations or forms_left <= 0:
                     raise
-                if not self._may_adapt:
+                if not self.may_adapt:
                     raise Fault(fault.kind, f"{str(fault).splitlines()[0]}\n{_KEPT}") from None
             else:
                 log.debug("%s: %s", self._model.name, reply)
-                if not self._may_adapt:
+                if not self.may_adapt:
                     return reply
                 if not used_up_by_reasoning(self._model, request, reply):
                     self._remember(replace(form, reasons=form.reasons or shows_reasoning(reply)))

@@ -125,7 +125,9 @@ async def try_model(model: Model, home: Home) -> Reply:
         pinned = with_usual_host(store, model, panel_hash)
     async with aclosing(open_provider(pinned, home)) as provider:
         await provider.setup()
-        reply = await requests.ask(provider, _TEST_ITEM, lambda _item, _reply: None)
+        # A series that no longer adapts may never have sent a cap, and must not fail on this one.
+        item = _TEST_ITEM if requests.may_adapt else replace(_TEST_ITEM, max_tokens=None)
+        reply = await requests.ask(provider, item, lambda _item, _reply: None)
     if reply.ending in _UNUSABLE:
         raise NerfError(_UNUSABLE[reply.ending].format(reason=reply.stop_reason))
     return replace(reply, cost_usd=cost(model, reply))

@@ -171,3 +171,12 @@ def test_what_was_learnt_travels_in_a_bundle(store, server, model, nerf, tmp_pat
     assert nerf("import", tmp_path / "m.zip", "--model", "moved").exit_code == 0
     ended = run(store, replace(watched, name="moved"), load_panel(store, "cut"))
     assert (counts(ended), ended.number, server.count) == ({"correct": 3}, 2, 7)
+
+
+def test_doctor_s_call_sends_no_form_that_the_series_could_not_adapt(store, server, model, nerf):
+    name_panel(store, panel_of(3))
+    store.home.save_model(watched := model("vllm", panel="sums3"))
+    run(store, watched, panel_of(3))
+    _, refuses, said = REFUSALS["other_cap_field"]
+    server.respond = lambda request: Answer(said, status=400 if refuses(request) else 200)
+    assert nerf("doctor", "--call").exit_code == 0

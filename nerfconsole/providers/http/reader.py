@@ -18,6 +18,7 @@ _BOM = b"\xef\xbb\xbf"
 _OTHER_FIELDS = (b":", b"event:", b"id:", b"retry:")
 _ERROR_EVENTS = (b"event: error", b"event:error")
 _ERROR = b"error:"  # put before the data of such an event
+_NO_REASON_STEP = "It had no stop reason. If this server never streams one, use --no-stream."
 # Groq's error codes, and Gemini's stop reasons.
 _BAD_CALLS = ("tool_use_failed", "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL")
 
@@ -26,8 +27,8 @@ class NotAReplyError(Exception):
     """The body is a web page, say, and nothing in this dialect."""
 
 
-def cut_short() -> Fault:
-    return Fault(FaultKind.PASSING, "The reply was cut off before its end.\nTry again later.")
+def cut_short(step: str = "Try again later.") -> Fault:
+    return Fault(FaultKind.PASSING, f"The reply was cut off before its end.\n{step}")
 
 
 class Reader(ABC):
@@ -81,7 +82,7 @@ class Reader(ABC):
             # Gateways add [DONE] to a stream that broke, so the marker alone proves nothing.
             closed = self.ended and (reply.output_tokens or not self._streamed)
             if not (self.may_omit_stop_reason and closed and self.has_output):
-                raise cut_short()
+                raise cut_short(_NO_REASON_STEP if self.ended else "Try again later.")
         # No request takes no tokens, so a count of 0 is a server's way of not counting.
         reply.input_tokens = reply.input_tokens or None
         if any(reply.text) or reply.calls:
