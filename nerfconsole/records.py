@@ -279,8 +279,9 @@ class Effect(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def is_clear(self) -> bool:
-        """Whether its interval leaves out zero."""
-        return self.low is not None and self.high is not None and self.low * self.high > 0
+        """Whether its interval leaves out zero, even when it is rounded for people."""
+        rounding = 0.0005 if self.unit == "points" else 0.005
+        return (self.low or 0) > rounding or (self.high or 0) < -rounding
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):

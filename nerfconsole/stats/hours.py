@@ -6,44 +6,53 @@ import numpy as np
 
 from nerfconsole.stats.observations import Bools, Floats, Ints, Levels
 
-LEAST_DAYS = 4
-
+_LEAST_DAYS = 4
 _LEAST_SPREAD = 3.0  # hours between a day's first and last run
+_WIDTHS = np.arange(1, 13)[:, None, None]  # of a window, in hours
 
 
 class HourEffect(NamedTuple):
+    """For the window of hours that stands out most."""
+
     change: float  # in those hours, against the day's other runs
     se: float
     days: int
     runs: Bools  # the runs in those hours
+    bound: float  # the largest effect of any window that its 95% interval allows
 
 
-def hour_effects(levels: Levels, day: Ints, hour: Floats) -> list[HourEffect]:
-    """One for each window of 1 to 12 hours that picks its own set of runs.
+def hour_effect(levels: Levels, day: Ints, hour: Floats) -> HourEffect | None:
+    """None unless four days have runs that lie hours apart. It tries each window of 1 to 12 hours.
 
     Each day gives d = the mean of its runs inside the window less that of its others, so the day
     effect and any slow drift cancel, as in a randomised block design. The estimate is mean(d). Its
     variance is the larger of what sampling implies and s²(d) / n, so one odd day proves nothing.
     """
-    day = day - day[0]
     firsts, lasts = np.searchsorted(day, day), np.searchsorted(day, day, side="right") - 1
     usable = levels.known & ((hour[lasts] - hour[firsts]) % 24 >= _LEAST_SPREAD)
-    if len(np.unique(day[usable])) < LEAST_DAYS:
-        return []
-    since = (hour - np.arange(24)[:, None]) % 24
-    windows = np.concatenate([since < width for width in range(1, 13)]) & usable
-    # The narrowest come first, so that of a window and its complement, the smaller is named.
-    distinct = sorted(np.unique(windows, axis=0), key=lambda runs: int(runs.sum()))
-    effects = (_contrast(levels, day, inside, usable & ~inside) for inside in distinct)
-    return [effect for effect in effects if effect]
-
-
-def _contrast(levels: Levels, day: Ints, inside: Bools, outside: Bools) -> HourEffect | None:
-    counts = np.array([np.bincount(day, side) for side in (inside, outside)])
-    both = counts[0] * counts[1] > 0
-    if (days := int(both.sum())) < LEAST_DAYS:
+    if len(np.unique(day[usable])) < _LEAST_DAYS:
         return None
-    weights = (inside / counts[0].clip(1)[day] - outside / counts[1].clip(1)[day]) * both[day]
-    differences = np.bincount(day, weights * levels.level)[both]
-    variance = max(float(weights**2 @ levels.variance) / days, float(differences.var(ddof=1)))
-    return HourEffect(float(differences.mean()), (variance / days) ** 0.5, days, inside & both[day])
+    windows = ((hour - np.arange(24)[:, None]) % 24 < _WIDTHS).reshape(-1, len(hour))
+    sides = np.array([windows & usable, ~windows & usable])
+    starts = np.unique(firsts)
+    # Each is by side, window and day.
+    counts, totals, variances = (
+        np.add.reduceat(sides * values, starts, axis=2) for values in (1, *levels[:2])
+    )
+    both = counts[0] * counts[1] > 0
+    if not (enough := both.sum(axis=1) >= _LEAST_DAYS).any():
+        return None
+    days, counts = both.sum(axis=1).clip(2), counts.clip(1)
+    differences = (totals[0] / counts[0] - totals[1] / counts[1]) * both
+    change = differences.sum(axis=1) / days
+    sampling = ((variances / counts**2).sum(axis=0) * both).sum(axis=1) / days
+    spread = ((differences - change[:, None]) ** 2 * both).sum(axis=1) / (days - 1)
+    se = np.sqrt(np.maximum(sampling, spread) / days)
+    z = np.divide(np.abs(change), se, out=np.zeros(len(se)), where=enough).round(6)
+    # A window ties with the rest of the day, and then the one with fewer runs is named.
+    best = np.lexsort((sides[0].sum(axis=1), -z))[0]
+    # A window that few days reach would only say that those days are few.
+    bound = (np.abs(change) + 2 * se)[days >= days.max() / 2].max()
+    return HourEffect(
+        float(change[best]), float(se[best]), int(days[best]), sides[0, best], float(bound)
+    )

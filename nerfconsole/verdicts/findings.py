@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from nerfconsole.records import Effect, Finding, Run, Verdict
-from nerfconsole.stats.hours import HourEffect, hour_effects
+from nerfconsole.stats.hours import HourEffect, hour_effect
 from nerfconsole.stats.observations import Floats
 from nerfconsole.text import counted, listed, one_line
 from nerfconsole.verdicts.effects import item_moves
@@ -82,11 +82,9 @@ def time_of_day(
     hour = np.array(scan.seconds[recent]) / 3600 % 24
     hidden = []
     for track in (OUTPUT_TOKENS, ACCURACY):
-        effects = hour_effects(scan.levels.part((recent, track)), scan.day[recent], hour)
-        if not effects:
+        best = hour_effect(scan.levels.part((recent, track)), scan.day[recent], hour)
+        if best is None:
             continue
-        # Rounded, so that a window wins its tie with the rest of the day.
-        best = max(effects, key=lambda effect: round(abs(effect.change) / effect.se, 6))
         if abs(best.change) >= max(_HOUR_Z * best.se, _LEAST_HOUR_EFFECT[track]):
             places = recent.start + np.flatnonzero(best.runs)
             text = (
@@ -95,9 +93,10 @@ def time_of_day(
             )
             proof = _furthest(history, runs, scan, track, places[-1], best.change)
             return Finding("time_of_day", text, proof), None
-        bound = max(abs(effect.change) + 2 * effect.se for effect in effects)
-        size = f"{100 * bound:.0f} points" if track == ACCURACY else f"{expm1(bound):.0%} in tokens"
-        hidden.append(size)
+        if track == ACCURACY:
+            hidden.append(f"{100 * best.bound:.1f} points")
+        else:
+            hidden.append(f"{expm1(best.bound):.0%} in tokens")
     if not hidden:
         return None, None
     return None, f"No effect of the hour is proven; one of up to {' or '.join(hidden)} could hide."

@@ -20,8 +20,8 @@ MOST_ROUNDS = 2  # after one run
 _PANELS_A_ROUND = 1.5  # the requests of one round, as a multiple of the panel's size
 _MOST_REPEATS = 6
 _LEAST_DAYS, _MOST_DAYS = 2, 5
-_GIVE_UP = 0.55  # times the z of an alarm, once there are as many days as it needs
-_GIVE_UP_EARLY = 0.25
+_GIVE_UP = 0.45  # times the z of an alarm, once there are as many days as it needs
+_GIVE_UP_EARLY = 0.1
 
 
 @dataclass(frozen=True)

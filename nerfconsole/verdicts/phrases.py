@@ -51,8 +51,6 @@ def fitting_cause(effects: Collection[Effect]) -> str | None:
     moved = {effect.signal for effect in alarmed}
     rose = {effect.signal for effect in alarmed if effect.change > 0}
     identity = moved & {"pick", "style", "token_profile"}
-    if "flips" in moved and "accuracy" not in moved:
-        identity.add("flips")
     if "other_model" in rose:
         return "requests being routed to another model"
     if "refused" in rose:
@@ -67,6 +65,8 @@ def fitting_cause(effects: Collection[Effect]) -> str | None:
         return "a fault in sampling or decoding"
     if "logprob" in moved:
         return "other weights: another quantisation, or another model"
+    if "flips" in moved and "accuracy" not in moved:
+        return "another model under the same name"
     if "output_tokens" in moved - rose and "accuracy" not in rose:
         return "lower reasoning effort"
     if "output_tokens" in rose and "accuracy" not in moved - rose:

@@ -41,7 +41,7 @@ class Rule(Struct, frozen=True, kw_only=True):
     slow_lag: Annotated[int, Meta(ge=1, le=100)] | None = None  # days, for a day effect that lasts
     watch: _Positive = 0.25  # of an alarm's evidence
     watch_size: _Positive = 0.6  # of an alarm's least shift
-    follow_up_hint: _Positive = 0.012  # of an alarm's evidence, for items to be asked again
-    follow_up_z: _Positive = 3.3  # that their fresh samples must reach
+    follow_up_hint: _Positive = 0.005  # of an alarm's evidence, for items to be asked again
+    follow_up_z: _Positive = 3.4  # that their fresh samples must reach
     recovery: _Positive = 5.0  # the log likelihood ratio for a return to the baseline
     earlier: "Rule | None" = None  # by which the runs of release 0.1 were judged

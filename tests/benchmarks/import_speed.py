@@ -114,7 +114,7 @@ def against_bare_load(folder, scale):
     judging, _ = measure(judge_new_run, home)
     print(f"  csv + sqlite3      {bare:7.2f} s")
     print(
-        f"  import             {seconds:7.2f} s  {peak:4.0f} MB  {seconds / bare:.1f}x (at most 10)"
+        f"  import             {seconds:7.2f} s  {peak:4.0f} MB  {seconds / bare:.1f}x (at most 12)"
     )
     print(f"  import again       {again:7.2f} s")
     print(

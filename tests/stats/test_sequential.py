@@ -17,7 +17,7 @@ from nerfconsole.stats.day_effect import (
     group_means,
 )
 from nerfconsole.stats.distances import centred_distance, in_tail, least_distance, mean_distance
-from nerfconsole.stats.hours import hour_effects
+from nerfconsole.stats.hours import hour_effect
 from nerfconsole.stats.observations import (
     Levels,
     Observations,
@@ -152,8 +152,6 @@ def test_a_spike_has_the_binomial_tail_of_its_window():
 def test_an_hours_effect_is_a_paired_difference_over_days():
     table = np.random.default_rng(6).normal(size=(9, 2)) + np.arange(9)[:, None] * 10
     levels = levels_of(table.ravel(), 0.0).part((slice(None), 0))
-    morning = hour_effects(levels, np.repeat(np.arange(9), 2), np.tile([6.0, 18.0], 9))
+    morning = hour_effect(levels, np.repeat(np.arange(9), 2), np.tile([6.0, 18.0], 9))
     expected = stats.ttest_rel(table[:, 0], table[:, 1]).statistic
-    assert sorted(effect.change / effect.se for effect in morning) == pytest.approx(
-        [-abs(expected), abs(expected)]
-    )
+    assert abs(morning.change) / morning.se == pytest.approx(abs(expected))

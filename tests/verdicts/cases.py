@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from statistics import median
+from types import SimpleNamespace
 
 import numpy as np
 
 from nerfconsole.records import ALARMS, State
 from nerfconsole.verdicts.effects import confirmed_effect
+from nerfconsole.verdicts.findings import pile_up, time_of_day
 from nerfconsole.verdicts.replay import Replay
 from nerfconsole.verdicts.signals import ACCURACY, RULE
 from tests.verdicts.world import PROBE_NAMES, World, simulate
@@ -110,6 +112,22 @@ LOOK_ALIKES = {
     "blocks": _year("reasoning counted in blocks of 64", block=64),
     "cap": _year("replies cut at the user's own cap", cap=1500),
     "rare": _year("0.3% of replies always held stray text", usual_stray=0.003),
+    "drift": Case(
+        "four runs a day that slip 7 minutes a day, across a change of clocks",
+        World(runs=1460, per_day=4, drift=7, clock_change=True),
+        0.05,
+    ),
+}
+HOURS = {
+    "busy": Case(
+        "one of four daily runs has 0.8 of the tokens",
+        World(runs=56, per_day=4, hour_tokens=0.8),
+        6,
+        0.95,
+    ),
+    "dull": Case(
+        "one of four daily runs is 12 points down", World(runs=56, per_day=4, hour_drop=0.12)
+    ),
 }
 CASES = TARGETS | HARDER | INCIDENTS | LOOK_ALIKES
 COVERAGE = World(runs=50, change_at=10, drop=0.083)
@@ -120,15 +138,27 @@ def moments(history, rule=RULE, follow_ups=None):
     return [replay.advance() for _ in history.seconds]
 
 
-def alarms(case, history, rule=RULE):
+def alarms(case, seen):
     """The runs, from 0, after which the rule is in the alarm that the case asks about."""
-    seen = moments(history, rule)
     raised = [run for run, moment in enumerate(seen) if _in_alarm(case, moment)]
     if case.withdrawn_counts:
         return raised
     # An alarm that is still provisional when the series ends was not withdrawn, so it counts.
     withdrawn = {m.incident.alarm for m in seen if m.incident and m.incident.ended == "withdrawn"}
     return [run for run in raised if seen[run].incident.alarm not in withdrawn]
+
+
+def first_finding(history, seen, every=1):
+    """The run, from 0, after which there is first a pile-up or an effect of the hour, and that."""
+    runs = [SimpleNamespace(number=number + 1) for number in range(len(seen))]
+    for run in range(every - 1, len(seen), every):
+        so_far, moment = runs[: run + 1], seen[run]
+        finding = (
+            pile_up(history, so_far) or time_of_day(history, so_far, moment.scan, moment.at)[0]
+        )
+        if finding:
+            return run, finding
+    return None, None
 
 
 def _in_alarm(case, moment):
@@ -151,7 +181,7 @@ def summary(delays):
 
 def measure(case, seeds, rule=RULE):
     return summary(
-        [delay(case, alarms(case, simulate(case.world, s).history, rule)) for s in seeds]
+        [delay(case, alarms(case, moments(simulate(case.world, s).history, rule))) for s in seeds]
     )
 
 
