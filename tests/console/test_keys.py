@@ -8,6 +8,7 @@ import pytest
 from textual.events import Key
 
 from nerfconsole.console import keys
+from nerfconsole.console.app import ConsoleApp
 from nerfconsole.console.screens.models import ModelsScreen
 from nerfconsole.records import Model
 from nerfconsole.store.connection import Store
@@ -295,3 +296,18 @@ async def test_a_mistake_under_keys_is_named(line, cause, store):
 def test_the_manual_lists_every_binding():
     manual = (Path(__file__).parents[2] / "docs" / "console.md").read_text("utf-8")
     assert [id for id in keys.DEFAULTS if f"`{id}`" not in manual] == []
+
+
+def test_a_crash_in_a_worker_prints_no_local_variable(home, monkeypatch, capfd):
+    async def crash(_):
+        secret = "-".join(["held", "in", "a", "local"])
+        raise RuntimeError(len(secret))
+
+    async def press(pilot):
+        await pilot.press("a")
+
+    monkeypatch.setattr("nerfconsole.console.flows.watching.add", crash)
+    app = ConsoleApp(home)
+    app.run(headless=True, auto_pilot=press)
+    assert app.return_code == 1 and "RuntimeError" in app.crash
+    assert "held-in-a-local" not in "".join(capfd.readouterr())
