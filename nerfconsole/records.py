@@ -84,6 +84,7 @@ class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_
     pin: str | None = None  # the only CLI version that may run
     hermetic: bool = True  # false runs a CLI as the user has it configured
     control: bool = False  # when a control moves too, suspect the path and not the model
+    follow_up: bool = False  # after a run that raises a doubt, ask the telling items again
     concurrency: Annotated[int, Meta(ge=1, le=256)] | None = None
     timeout: Annotated[float, Meta(gt=0)] | None = None  # seconds for one whole request
     price_input: Annotated[float, Meta(ge=0)] | None = None  # dollars per million tokens
@@ -123,6 +124,10 @@ class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
     logprobs: bool = False  # ask for first-token logprobs where the provider has them
     solution: str | None = None  # a reply that is graded correct, when the target is not one
     withheld: bool = False  # its authors forbid republishing: exports show only the id
+
+    @property
+    def open_ended(self) -> bool:
+        return self.grader in ("style", "pick", "any")
 
     @property
     def question(self) -> str:

@@ -1,25 +1,29 @@
-"""Alerts as an incident opens, worsens or ends, and when scheduled runs keep failing."""
+"""Alerts on incidents, on findings, and on scheduled runs that keep failing."""
 
 import re
+import shlex
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from typing import get_args
 
 from filelock import FileLock
 
 from nerfconsole.alerts.channels import channel_names, send
 from nerfconsole.config import Config
 from nerfconsole.errors import NerfError
-from nerfconsole.records import ALARMS, Outcome, Run, RunKind, RunStatus, State, Verdict
+from nerfconsole.records import ALARMS, Finding, Outcome, Run, RunKind, RunStatus, State, Verdict
 from nerfconsole.store import alerts
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import accepts
+from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import series_runs
 from nerfconsole.store.samples import commonest_error
-from nerfconsole.store.series import current_verdict
-from nerfconsole.text import one_line
+from nerfconsole.store.series import current_verdict, get_series
+from nerfconsole.text import one_line, some
 
 RETRY_FOR = timedelta(days=7)
 _FAILURES_IN_A_ROW = 2
+_FLICKER = timedelta(days=7)  # a finding that returns sooner is the same one
 _LOCK_SECONDS = 120
 _LONGEST_TEXT = 1500
 _SAYS_DEGRADED = re.compile(rf": {State.DEGRADED}( \(provisional\))?\. ")
@@ -36,7 +40,9 @@ def raise_alerts(store: Store, config: Config, run: Run, *, scheduled: bool = Fa
 
     def notice(now: datetime) -> None:
         if run.kind is RunKind.WATCH:
-            _notice_incident(store, config, run, now)
+            if verdict := current_verdict(store, run.series):
+                announced = _notice_incident(store, config, run, verdict, now)
+                _notice_findings(store, config, run, verdict, now, announce=not announced)
             if scheduled:
                 _notice_failure(store, config, run.model, _failure(store, run), now)
 
@@ -61,10 +67,10 @@ def _alert(store: Store, config: Config, notice: Callable[[datetime], None]) -> 
         return [f"Alerts could not be checked ({one_line(cause)}). The next run tries again."]
 
 
-def _notice_incident(store: Store, config: Config, run: Run, now: datetime) -> None:
-    verdict = current_verdict(store, run.series)
-    if verdict is None:
-        return
+def _notice_incident(
+    store: Store, config: Config, run: Run, verdict: Verdict, now: datetime
+) -> bool:
+    """Returns whether it announced an alarm, and with it the findings."""
     incident = verdict.incident
     alarm = incident.alarm_run if incident and not incident.ended else None
     prefix = f"series {run.series} "
@@ -79,12 +85,49 @@ def _notice_incident(store: Store, config: Config, run: Run, now: datetime) -> N
         add(ending, f"{run.model} {_ENDINGS[ending]}")
         announced = False
     if alarm is None or verdict.state not in ALARMS:
-        return
-    text = one_line(f"{run.model}: {verdict.label}. {verdict.sentence}", _LONGEST_TEXT)
-    if not (last and announced):
-        add("opened", text)
-    elif verdict.state is State.DEGRADED and not _SAYS_DEGRADED.search(last.text):
-        add("worsened", text)
+        return False
+    if (
+        last
+        and announced
+        and (verdict.state is not State.DEGRADED or _SAYS_DEGRADED.search(last.text))
+    ):
+        return False
+    parts = [one_line(f"{run.model}: {verdict.label}. {verdict.sentence}", _LONGEST_TEXT)]
+    if verdict.moved_items:
+        parts.append(f"Items that moved most: {some(verdict.moved_items)}.")
+    parts += [_finding_text(store, run, finding) for finding in verdict.findings]
+    add("worsened" if announced else "opened", " ".join([*parts, _report_step(run)]))
+    return True
+
+
+def _notice_findings(
+    store: Store, config: Config, run: Run, verdict: Verdict, now: datetime, *, announce: bool
+) -> None:
+    findings = {finding.kind: finding for finding in verdict.findings}
+    for kind in get_args(Finding.__annotations__["kind"]):
+        key, finding = f"finding {run.series} {kind}", findings.get(kind)
+        known = alerts.finding_is_known(store, run.model, key, run.started_at - _FLICKER)
+        if finding and announce and not known:
+            text = f"{run.model}: {_finding_text(store, run, finding)} {_report_step(run)}"
+            channels = channel_names(config.alerts)
+            alerts.add_alert(
+                store, run.model, f"{key} run {run.number}", "finding", now, text, channels
+            )
+        alerts.track_finding(store, run.model, key, run.started_at, stands=finding is not None)
+
+
+def _finding_text(store: Store, run: Run, finding: Finding) -> str:
+    """An alert leaves the machine, so it quotes replies only to questions known to be public."""
+    text = finding.text
+    if "“" in text:
+        panel = series_panel(store, get_series(store, run.series))
+        if panel is None or panel.private or any(item.withheld for item in panel.items):
+            text = text.partition("“")[0].removesuffix(", such as ") + "."
+    return one_line(text, _LONGEST_TEXT)
+
+
+def _report_step(run: Run) -> str:
+    return f"For the evidence: nerfconsole export --model {shlex.quote(run.model)} report.html"
 
 
 def _ending(

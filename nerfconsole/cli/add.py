@@ -38,6 +38,7 @@ from nerfconsole.watch.models import (
 @click.option("--extra-body", metavar="JSON", help="More fields for the body of every request.")
 @click.option("--no-stream", is_flag=True, help="Ask for each reply in one piece.")
 @click.option("--control", is_flag=True, help="A control: if it moves too, suspect the path.")
+@click.option("--follow-up", is_flag=True, help="When a run raises a doubt, ask again at once.")
 @click.option("--host", metavar="HOST", help="The one host that OpenRouter may use.")
 @click.option("--pin", metavar="VERSION", help="Refuse to run under another version of the CLI.")
 @click.option("--as-configured", is_flag=True, help="Run a CLI with your own settings.")

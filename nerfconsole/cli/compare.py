@@ -15,7 +15,7 @@ from nerfconsole.cli.output import (
 from nerfconsole.cli.read_options import read_options
 from nerfconsole.compare.comparison import compare
 from nerfconsole.compare.records import Comparison, ProbeRow, Side, SideCounts
-from nerfconsole.compare.sides import NotStoredError, resolve_side
+from nerfconsole.compare.sides import NotStoredError, resolve_side, without_overlap
 from nerfconsole.compare.wording import p_value
 from nerfconsole.config import Home
 from nerfconsole.errors import InputError
@@ -30,7 +30,11 @@ from nerfconsole.watch.models import parse_model
 @click.command()
 @click.argument("a")
 @click.argument("b")
-@click.option("--check", is_flag=True, help="Exit 3 if the verdict is degraded or changed.")
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Exit 3 if the verdict is degraded or changed, and 1 if unreliable.",
+)
 @click.option(
     "--excluded-as-wrong", is_flag=True, help="Count errors, refusals and cut replies as wrong."
 )
@@ -67,7 +71,8 @@ def command(
         _refuse_unused(given, unasked)
         if unasked:
             sides |= _asked_sides(store, unasked, next(iter(sides.values()), None), given)
-    result = compare(sides["a"], sides["b"], excluded_as_wrong=excluded_as_wrong)
+        pair = without_overlap(store, home.config(), sides["a"], sides["b"], options)
+    result = compare(*pair, excluded_as_wrong=excluded_as_wrong)
     if output == "json":
         print_json(result)
         for notice in (*result.a.origin.notices, *result.b.origin.notices):
@@ -76,6 +81,8 @@ def command(
         print_comparison(result)
     if check and result.verdict in (State.DEGRADED, State.CHANGED):
         raise click.exceptions.Exit(3)
+    if check and result.verdict is State.UNRELIABLE:
+        raise click.exceptions.Exit(1)
 
 
 def _stored_sides(store: Store, specs: dict[str, str], options: ReadOptions) -> dict[str, Side]:
@@ -125,8 +132,9 @@ def print_comparison(result: Comparison) -> None:
     print_text(f"A  {_side(result.a)}\nB  {_side(result.b)}\n")
     click.echo(f"{state_label(result.verdict)}  {printable(result.sentence)}\n")
     rows = [_row(row.probe, row) for row in result.probes if len(result.probes) > 1]
-    print_table(_HEADER, [*rows, _row("overall", result)], right=_HEADER[1:])
-    print_text()
+    if not result.no_accuracy:
+        print_table(_HEADER, [*rows, _row("overall", result)], right=_HEADER[1:])
+        print_text()
     for title, text in _details(result):
         print_text(f"{title:<15}{text}")
     if result.notices:
@@ -141,10 +149,8 @@ def _side(side: SideCounts) -> str:
 
 
 def _row(name: str, row: ProbeRow | Comparison) -> list[str]:
-    return [
-        *(name, whole(row.n), percent(row.accuracy_a, 1), percent(row.accuracy_b, 1)),
-        *(signed(100 * row.delta), whole(row.worse), whole(row.better), p_value(row.p)),
-    ]
+    accuracies = [percent(row.accuracy_a, 1), percent(row.accuracy_b, 1), signed(100 * row.delta)]
+    return [name, whole(row.n), *accuracies, whole(row.worse), whole(row.better), p_value(row.p)]
 
 
 def _details(result: Comparison) -> list[tuple[str, str]]:
@@ -159,6 +165,8 @@ def _details(result: Comparison) -> list[tuple[str, str]]:
         ("Error", f"{100 * result.se:.1f} points, clustered by item"),
         ("Could find", f"a drop of {100 * result.smallest_drop:.1f} points, four times in five"),
     ]
+    if result.no_accuracy:
+        details = []
     if (tokens := result.tokens) and result.p_tokens is not None:
         low, high = (signed(bound or 0.0, ".0%") for bound in (tokens.low, tokens.high))
         medians = f"median {whole(result.a.output_tokens)} to {whole(result.b.output_tokens)}"

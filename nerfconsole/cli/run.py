@@ -38,6 +38,8 @@ def command(
             for model, _ in batch.work:
                 if costs[model.name].cost_usd is None and is_billed(model):
                     tell(unknown_price_notice(model, config.caps))
+                if model.follow_up:
+                    tell(f"{model.name}: a follow-up may add requests, within the cap of one run.")
             return
         try:
             with progress_bars() as new_bar:
@@ -47,7 +49,10 @@ def command(
         print_runs(sorted(batch.runs, key=lambda run: run.started_at), output)
         if output == "text":
             for name in dict.fromkeys(run.model for run in batch.runs if not run.error):
-                print_text(f"\n{name}: {model_status(store, config, name).verdict.sentence}")
+                verdict = model_status(store, config, name).verdict
+                print_text(f"\n{name}: {verdict.sentence}")
+                for finding in verdict.findings:
+                    print_text(f"  ! {finding.kind}: {finding.text}")
     for warning in dict.fromkeys(batch.warnings):
         tell(warning)
     for failure in batch.failures:

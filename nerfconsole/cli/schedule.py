@@ -9,6 +9,7 @@ from nerfconsole.schedule import control
 from nerfconsole.schedule.plan import Schedule, SchedulerName, missed_runs, next_run, read_plan
 from nerfconsole.schedule.reach import warnings
 from nerfconsole.store.connection import Store
+from nerfconsole.text import listed
 
 _NOTES = {
     "systemd": "It runs while you are logged in; `loginctl enable-linger` lifts that limit.",
@@ -24,7 +25,8 @@ _NOTES = {
     "--at",
     type=click.DateTime(["%H:%M", "%I:%M%p", "%I:%M %p", "%I%p", "%I %p"]),
     metavar="HH:MM",
-    help=f"The time of day, on this machine's clock. At first, {control.DEFAULT_TIME:%H:%M}.",
+    multiple=True,
+    help=f"A local time of day. Repeatable. At first, {control.DEFAULT_TIME:%H:%M}.",
 )
 @click.option(
     "--scheduler",
@@ -35,16 +37,17 @@ _NOTES = {
 @output_option
 def command(
     action: str | None,
-    at: datetime | None,
+    at: tuple[datetime, ...],
     scheduler: SchedulerName | None,
     only_print: bool,
     output: str,
 ) -> None:
-    """Show (the default), install or remove a daily run of all models.
+    """Show (the default), install or remove the daily runs of all models.
 
-    The system's own scheduler starts it, so the console need not be open.
+    The system's own scheduler starts them, so the console need not be open.
     """
     home = Home.find()
+    times = [moment.time() for moment in at]
     installing = action == "install" or (only_print and action is None)
     if not installing and (at or only_print or (scheduler and action != "remove")):
         raise InputError(
@@ -59,12 +62,12 @@ def command(
     elif not installing:
         _show(home, read_plan(home), output)
     elif only_print:
-        _preview(home, control.propose(home, at.time() if at else None, scheduler), output)
+        _preview(home, control.propose(home, times, scheduler), output)
     else:
-        plan = control.propose(home, at.time() if at else None, scheduler)
+        plan = control.propose(home, times, scheduler)
         control.install(home, plan)
         _show(home, plan, output, just_installed=True)
-        tell(f"{_NOTES[plan.scheduler]} `nerfconsole run --dry-run` shows a day's cost.")
+        tell(f"{_NOTES[plan.scheduler]} `nerfconsole run --dry-run` shows each time's cost.")
 
 
 def _preview(home: Home, plan: Schedule, output: str) -> None:
@@ -91,16 +94,17 @@ def _show(home: Home, plan: Schedule | None, output: str, *, just_installed: boo
     if not (active := just_installed or control.is_active(plan)):
         cautions.insert(0, f"{plan.scheduler} is not running this schedule. Install it again.")
     due = next_run(plan, now) if active else None
+    times = [f"{at:%H:%M}" for at in plan.times]
     if output == "json":
-        fields = {"installed": active, "scheduler": plan.scheduler, "at": f"{plan.at:%H:%M}"}
+        fields = {"installed": active, "scheduler": plan.scheduler, "at": times[0], "times": times}
         print_json(
             fields | {"next_run": due, "missed": missed, "log": plan.log, "warnings": cautions}
         )
         return
-    print_text(f"Daily at {plan.at:%H:%M}, through {plan.scheduler} ({plan.name}).")
+    print_text(f"Daily at {listed(times)}, through {plan.scheduler} ({plan.name}).")
     print_text(f"Next run: {f'{due.astimezone():%a %d %b %H:%M}' if due else 'none'}")
     if missed:
-        print_text(f"Missed: {', '.join(f'{time.astimezone():%a %d %b}' for time in missed)}")
+        print_text(f"Missed: {', '.join(f'{due.astimezone():%a %d %b %H:%M}' for due in missed)}")
     print_text(f"Log: {plan.log}")
     _warn(cautions)
 

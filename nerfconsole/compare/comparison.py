@@ -10,6 +10,7 @@ from nerfconsole.compare import wording as compare_words
 from nerfconsole.compare.pairs import (
     LEAST_DAY_NOISE,
     Pairs,
+    accuracy_interval,
     accuracy_state,
     accuracy_values,
     drop_p,
@@ -25,29 +26,39 @@ from nerfconsole.compare.records import (
     SideCounts,
 )
 from nerfconsole.errors import InputError
-from nerfconsole.records import GRADED, Effect, State
+from nerfconsole.records import GRADED, Effect, Outcome, State
 from nerfconsole.stats.observations import Floats
-from nerfconsole.stats.paired import ALPHA, smallest_drop
+from nerfconsole.stats.paired import ALPHA, day_sd, smallest_drop
 from nerfconsole.text import one_line
 
+_ALL_UNPARSED = (
+    "No answer could be read on either side. The likely cause is a grader that does not fit these"
+    " replies, or a prompt that does not ask for the answer in its form."
+)
 _MOST_PROBES = 500  # a column with more values than this names items, not probes
 _LEAST_LOG_TOKENS = 0.2  # a smaller change is reported, but is no reason for `changed`
-# With few flips the error is itself unknown. No flip in n items still allows 3 / n, and an exact
-# test needs five flips, which take about seven expected ones to see four times in five.
-_LEAST_SE_ITEMS = 1.5
+# An exact test needs five flips, which take about seven expected ones to see four times in five.
 _LEAST_FINDABLE_ITEMS = 6.7
 
 
 def compare(a: Side, b: Side, *, excluded_as_wrong: bool = False) -> Comparison:
     """Raises InputError when no item can be paired."""
     shared, reworded = _shared_items(a, b)
-    pairs, probes = _accuracy_pairs(a, b, shared, excluded_as_wrong)
+    scored = [item for item in shared if item not in a.open_ended and item not in b.open_ended]
+    no_accuracy = _why_no_accuracy(a, b, scored)
+    scored = scored or shared
+    pairs, probes = _accuracy_pairs(a, b, scored, excluded_as_wrong)
     estimate = pairs.estimate()
-    low, high = estimate._replace(se=max(estimate.se, _LEAST_SE_ITEMS / len(pairs))).interval()
     tests = drop_tests(pairs, list(probes.values()))
-    state = accuracy_state(pairs, list(probes.values()), tests)
+    low, high = accuracy_interval(pairs, tests.confidence)
+    state = State.STABLE if no_accuracy else accuracy_state(pairs, list(probes.values()), tests)
     written = _token_pairs(a, b, shared)
     tokens, p_tokens = _token_change(written)
+    verdict = state
+    if state is State.STABLE and tokens and tokens.alarmed:
+        verdict = State.CHANGED
+    elif no_accuracy:
+        verdict = State.UNRELIABLE
     comparison = Comparison(
         n=len(pairs),
         accuracy_a=float(pairs.means_a.mean()),
@@ -57,10 +68,12 @@ def compare(a: Side, b: Side, *, excluded_as_wrong: bool = False) -> Comparison:
         worse=int((pairs.differences < 0).sum()),
         better=int((pairs.differences > 0).sum()),
         p=tests.pooled,
-        verdict=State.CHANGED if state is State.STABLE and tokens and tokens.alarmed else state,
+        verdict=verdict,
         sentence="",
-        low=max(low, -1.0),
-        high=min(high, 1.0),
+        low=low,
+        high=high,
+        confidence=tests.confidence,
+        no_accuracy=no_accuracy,
         test="McNemar" if pairs.single else "sign-flip",
         alpha=tests.alpha,
         p_largest_drop=tests.largest,
@@ -71,14 +84,14 @@ def compare(a: Side, b: Side, *, excluded_as_wrong: bool = False) -> Comparison:
         exploratory=a.origin.dated or b.origin.dated,
         day_noise=pairs.least_noise is not None,
         probes=tuple(map(_probe_row, probes, probes.values(), tests.probes)),
-        flipped=_flips(a, shared, pairs),
-        ungraded=tuple(shared[place] for place in np.flatnonzero(~pairs.paired)),
+        flipped=_flips(a, scored, pairs),
+        ungraded=tuple(scored[place] for place in np.flatnonzero(~pairs.paired)),
         reworded=reworded,
         a=_counts(a, b, written.a.value),
         b=_counts(b, a, written.b.value),
         notices=(),
     )
-    otherwise = _state_if_excluded_were_wrong(a, b, shared) or state
+    otherwise = state if no_accuracy else _state_if_excluded_were_wrong(a, b, scored) or state
     return replace(
         comparison,
         sentence=compare_words.sentence(comparison),
@@ -117,7 +130,22 @@ def _shared_items(a: Side, b: Side) -> tuple[list[str], tuple[str, ...]]:
 
 def _least_noise(a: Side, b: Side, signal: str) -> float | None:
     spans_days = any(side.origin.dated or np.ptp(side.day) > 0 for side in (a, b))
-    return LEAST_DAY_NOISE[signal] if spans_days else None
+    if not spans_days:
+        return None
+    read = accuracy_values if signal == "accuracy" else token_values
+    histories = [read(side.history, list(side.history.probes)) for side in (a, b) if side.history]
+    return max([LEAST_DAY_NOISE[signal], *(day_sd(h.day, h.item, h.value) for h in histories)])
+
+
+def _why_no_accuracy(a: Side, b: Side, scored: list[str]) -> str | None:
+    if not scored:
+        return "None of these items has a right answer."
+    read = [OUTCOMES.index(Outcome.CORRECT), OUTCOMES.index(Outcome.WRONG)]
+    for side in (a, b):
+        is_scored = np.isin(list(side.probes), scored)[side.item]
+        if np.isin(side.outcome[is_scored], read).any():
+            return None
+    return _ALL_UNPARSED
 
 
 def _accuracy_pairs(
@@ -163,7 +191,7 @@ def _token_change(pairs: Pairs) -> tuple[Effect | None, float | None]:
         change=math.expm1(estimate.mean),
         low=low,
         high=high,
-        alarmed=p <= ALPHA and abs(estimate.mean) >= _LEAST_LOG_TOKENS,
+        alarmed=p <= ALPHA and low * high > 0 and abs(estimate.mean) >= _LEAST_LOG_TOKENS,
     ), p
 
 
@@ -201,5 +229,6 @@ def _counts(side: Side, other: Side, log_tokens: Floats) -> SideCounts:
         days=len(np.unique(side.day)),
         outcomes=dict(zip(OUTCOMES, counts, strict=True)),
         output_tokens=float(np.median(np.exp(log_tokens).round())) if len(log_tokens) else None,
+        tokens_known=bool((side.tokens > 0).any()),
         unpaired=tuple(sorted(side.probes.keys() - other.probes.keys())),
     )

@@ -13,6 +13,8 @@ from nerfconsole.stats.paired import ALPHA, Estimate, SignFlips
 
 # The least day-to-day noise that is assumed, since a few days can show none by chance.
 LEAST_DAY_NOISE = {"accuracy": 0.01, "log_tokens": 0.03}
+# With few flips the error is itself unknown. No flip in n items still allows 3 / n.
+_LEAST_SE_ITEMS = 1.5
 
 
 class Values(NamedTuple):
@@ -32,14 +34,14 @@ class Values(NamedTuple):
         return np.bincount(self.item, self.value, size) / np.where(counts, counts, np.nan)
 
 
-def accuracy_values(side: Side, shared: list[str], excluded_as_wrong: bool) -> Values:
+def accuracy_values(side: Side, shared: list[str], excluded_as_wrong: bool = False) -> Values:
     right = side.outcome == OUTCOMES.index(Outcome.CORRECT)
     counted = _among(side, frozenset(OUTCOMES) if excluded_as_wrong else GRADED)
     return _values(side, shared, counted, right.astype(np.float64))
 
 
 def token_values(side: Side, shared: list[str]) -> Values:
-    written = _among(side, GRADED | {Outcome.TRUNCATED}) & ~np.isnan(side.tokens)
+    written = _among(side, GRADED | {Outcome.TRUNCATED}) & (side.tokens > 0)
     return _values(side, shared, written, np.log(np.fmax(side.tokens, 1)))
 
 
@@ -105,8 +107,14 @@ class DropTests(NamedTuple):
         return ALPHA if self.largest is None else ALPHA / 3
 
     @property
-    def significant(self) -> bool:
-        return any(p is not None and p <= self.alpha for p in (self.pooled, *self[2:]))
+    def confidence(self) -> float:
+        """A one-sided test at 5% is one end of a 90% interval. At a third of that, 95% agrees."""
+        return min(0.95, round(1 - 2 * self.alpha, 6))
+
+    def significant(self, *, clear_of_zero: bool) -> bool:
+        """The exact test and the interval can differ on a few items. Then nothing is claimed."""
+        p_values = (self.pooled if clear_of_zero else None, self.largest, self.fisher)
+        return any(p is not None and p <= self.alpha for p in p_values)
 
 
 def drop_tests(pairs: Pairs, probes: list[Pairs], *, sign: int = 1) -> DropTests:
@@ -131,6 +139,15 @@ def drop_p(pairs: Pairs, sign: int = 1) -> float:
 
 
 def accuracy_state(pairs: Pairs, probes: list[Pairs], drop: DropTests) -> State:
-    if drop.significant:
+    low, high = accuracy_interval(pairs, drop.confidence)
+    if drop.significant(clear_of_zero=high < 0):
         return State.DEGRADED
-    return State.IMPROVED if drop_tests(pairs, probes, sign=-1).significant else State.STABLE
+    rose = drop_tests(pairs, probes, sign=-1).significant(clear_of_zero=low > 0)
+    return State.IMPROVED if rose else State.STABLE
+
+
+def accuracy_interval(pairs: Pairs, confidence: float) -> tuple[float, float]:
+    estimate = pairs.estimate()
+    se = max(estimate.se, _LEAST_SE_ITEMS / len(pairs))
+    low, high = estimate._replace(se=se).interval(confidence)
+    return max(low, -1.0), min(high, 1.0)

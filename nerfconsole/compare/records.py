@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
+from itertools import compress
 from math import nan
 from typing import Any
 
@@ -40,6 +41,8 @@ class Side(Struct, frozen=True, kw_only=True):
     day: NDArray[np.int64]
     outcome: NDArray[np.int8]  # a place in OUTCOMES
     tokens: NDArray[np.float64]  # NaN when unknown
+    open_ended: frozenset[str] = frozenset()  # items with no right answer
+    history: "Side | None" = None  # more days of the same series, which show its day-to-day noise
 
 
 class SideCounts(Struct, frozen=True, kw_only=True):
@@ -47,6 +50,7 @@ class SideCounts(Struct, frozen=True, kw_only=True):
     days: int
     outcomes: dict[Outcome, int]
     output_tokens: float | None  # the median sample of the paired items
+    tokens_known: bool
     unpaired: tuple[str, ...]  # items that the other side lacks
 
 
@@ -79,8 +83,10 @@ class Comparison(Struct, frozen=True, kw_only=True):
     p: float  # one-sided, that B is worse, pooled over the probes
     verdict: State
     sentence: str
-    low: float  # the 95% interval of `delta`
+    low: float  # the interval of `delta`
     high: float
+    confidence: float  # of that interval, chosen so that it agrees with the one-sided test
+    no_accuracy: str | None  # why there is no verdict on accuracy, if there is none
     test: str  # the pooled test's name
     alpha: float  # the level that each test of accuracy was held to
     p_largest_drop: float | None  # these two need several probes
@@ -108,6 +114,7 @@ class SideSamples:
     def __init__(self, label: str) -> None:
         self._label = label
         self._items: dict[tuple[str, str], int] = {}  # by id and probe
+        self.open_ended: set[str] = set()
         self._run, self._item = array("i"), array("i")
         self._outcome, self._tokens = array("b"), array("d")
 
@@ -118,6 +125,7 @@ class SideSamples:
         probes: Sequence[str],
         outcomes: Sequence[str],
         tokens: Sequence[int | None],
+        open_ended: Sequence[int | None],
     ) -> None:
         known = self._items
         self._run.extend(runs)
@@ -125,7 +133,10 @@ class SideSamples:
             [known.setdefault(k, len(known)) for k in zip(items, probes, strict=True)]
         )
         self._outcome.extend(map(_OUTCOME_PLACES.__getitem__, outcomes))
-        self._tokens.extend([nan if count is None else count for count in tokens])
+        self._tokens.extend(
+            [count or nan for count in tokens]
+        )  # a server that does not count says 0
+        self.open_ended.update(compress(items, open_ended))
         if len(known) > MAX_ITEMS:
             raise InputError(f"{self._label}: a side may have {MAX_ITEMS:,} items. Split it.")
 
@@ -152,4 +163,5 @@ class SideSamples:
             day=day[kept],
             outcome=np.asarray(self._outcome)[kept],
             tokens=np.asarray(self._tokens)[kept],
+            open_ended=frozenset(self.open_ended | {i.id for i in items.values() if i.open_ended}),
         )

@@ -1,11 +1,13 @@
 """Turns what the user typed into one side of a comparison. Nothing here sends a request."""
 
 import os
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from nerfconsole.compare.file_sides import file_side
 from nerfconsole.compare.records import Side
-from nerfconsole.compare.stored_sides import model_side
+from nerfconsole.compare.stored_sides import OverlapError, model_side
 from nerfconsole.config import Config
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.date_ranges import parse_date_range
@@ -28,6 +30,7 @@ def resolve_side(
     spec: str,
     options: ReadOptions | None = None,
     progress: Progress | None = None,
+    without: Collection[int] = (),
 ) -> Side:
     """`spec` is MODEL, PATH or PATH#MODEL, each with an optional @FROM..TO."""
     options = options or ReadOptions()
@@ -40,9 +43,27 @@ def resolve_side(
         if name in models or path:
             chosen = None if period is None else parse_date_range(period, options)
             if name in models or path is None:
-                return model_side(store, spec, name, chosen)
+                return model_side(store, spec, name, chosen, without)
             return file_side(spec, path, model, chosen, options, progress)
     raise _unknown(spec, models)
+
+
+def without_overlap(
+    store: Store, config: Config, a: Side, b: Side, options: ReadOptions | None = None
+) -> tuple[Side, Side]:
+    """No run is compared with itself. A side that holds all of the other's runs gives them up."""
+    in_a, in_b = set(a.origin.run_ids), set(b.origin.run_ids)
+
+    def trimmed(side: Side) -> Side:
+        return resolve_side(store, config, side.origin.label, options, without=in_a & in_b)
+
+    if not in_a & in_b:
+        return a, b
+    if in_a == in_b:  # one of them may reach back into an earlier series
+        with suppress(OverlapError):
+            return trimmed(a), b
+        return a, trimmed(b)
+    return a if in_a < in_b else trimmed(a), b if in_b < in_a else trimmed(b)
 
 
 def _path_and_model(name: str) -> tuple[Path | None, str | None]:

@@ -1,5 +1,9 @@
 """A side from the store: a model's history, or one run."""
 
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
 from nerfconsole.compare.records import Origin, Side, SideSamples
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.date_ranges import DateRange, span
@@ -11,10 +15,17 @@ from nerfconsole.store.samples import sample_rows
 from nerfconsole.store.series import current_verdict, get_series
 from nerfconsole.text import counted
 
-_COLUMNS = ("item", "probe", "outcome", "output_tokens")
+_COLUMNS = ("item", "probe", "outcome", "output_tokens", "open_ended")
+_HISTORY_RUNS = 30
 
 
-def model_side(store: Store, label: str, model: str, period: DateRange | None) -> Side:
+class OverlapError(InputError):
+    """All of a side's runs are the other side's too."""
+
+
+def model_side(
+    store: Store, label: str, model: str, period: DateRange | None, without: Collection[int] = ()
+) -> Side:
     """The latest series among the model's runs in the period: unlike runs are never mixed."""
     runs = [run for run in model_runs(store, model) if run.summary.samples]
     if not runs:
@@ -23,8 +34,16 @@ def model_side(store: Store, label: str, model: str, period: DateRange | None) -
     if not inside:
         held = span([run.started_at for run in runs])
         raise InputError(f"{label} holds no run: {model} was run {held} (UTC). Choose other dates.")
+    shared = [run.started_at for run in inside if run.id in without]
+    if not (inside := [run for run in inside if run.id not in without]):
+        raise OverlapError(
+            f"{label} holds no run that the other side lacks.\nPart them with {model}@FROM..TO."
+        )
     chosen = [run for run in inside if run.series == inside[-1].series]
     notices = []
+    if shared:
+        left_out = f"{counted(len(shared), 'run')} that both sides held ({span(shared)})"
+        notices.append(f"Left out of {label}: {left_out}.")
     if others := [run.started_at for run in inside if run.series != inside[-1].series]:
         notices.append(
             f"{label} has several series; the latest was used, and {counted(len(others), 'run')}"
@@ -37,7 +56,13 @@ def model_side(store: Store, label: str, model: str, period: DateRange | None) -
             f"{label} mixes runs from before and after its incident of"
             f" {incident.started_at:%Y-%m-%d}. Part them with {model}@FROM..TO."
         )
-    return runs_side(store, label, model, chosen, dated=period is not None, notices=tuple(notices))
+    side = runs_side(store, label, model, chosen, dated=period is not None, notices=tuple(notices))
+    usable = [run for run in runs if run.series == chosen[0].series and run.usable]
+    nearest = sorted(usable, key=lambda run: abs(run.started_at - chosen[-1].started_at))
+    history = sorted(nearest[:_HISTORY_RUNS], key=lambda run: run.started_at)
+    if len(history) <= len(chosen):
+        return side
+    return replace(side, history=runs_side(store, label, model, history))
 
 
 def runs_side(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nerfconsole.compare.records import Comparison, SideCounts
-from nerfconsole.records import GRADED, Effect, State
+from nerfconsole.records import ALARMS, GRADED, Effect, State
 from nerfconsole.stats.paired import items_needed
 from nerfconsole.text import counted, one_line, percent, signed, some
 
@@ -16,26 +16,26 @@ def sentence(result: Comparison) -> str:
     parts = [_accuracy(result, two_models)]
     if result.tokens and result.tokens.alarmed:
         parts.append(_tokens(result.tokens, str(b.model) if two_models else "B"))
-    if result.verdict in (State.STABLE, State.CHANGED):
+    if result.verdict in (State.STABLE, State.CHANGED) and not result.no_accuracy:
         parts.append(_blind_spot(result))
-    if two_models and result.verdict is not State.STABLE:
+    if two_models and result.verdict in ALARMS:
         parts.append("This is a difference between the two; it does not show that either changed.")
     return " ".join(["Exploratory:", *parts] if result.exploratory else parts)
 
 
 def _accuracy(result: Comparison, two_models: bool) -> str:
     a, b = result.a.origin.model, result.b.origin.model
-    figures = (
-        f"{percent(result.accuracy_a, 1)} in A, {percent(result.accuracy_b, 1)} in B;"
-        f" 95%: {signed(100 * result.low)} to {signed(100 * result.high)} points"
-        f" on {counted(result.n, 'paired item')}"
-    )
+    if result.no_accuracy:
+        return f"There is no verdict on accuracy. {result.no_accuracy}"
+    levels = f"{percent(result.accuracy_a, 1)} in A, {percent(result.accuracy_b, 1)} in B"
+    interval = f"{result.confidence:.0%}: {signed(100 * result.low)} to {signed(100 * result.high)}"
+    figures = f"{levels}; {interval} points on {counted(result.n, 'paired item')}"
     if result.verdict not in (State.DEGRADED, State.IMPROVED):
         between = f" between {a} and {b}" if two_models else ""
         return f"No difference in accuracy was found{between} ({figures})."
     worse = result.verdict is State.DEGRADED
     size = f"{abs(100 * result.delta):.1f} points"
-    pooled = result.p <= result.alpha if worse else result.low > 0
+    pooled = result.p <= result.alpha and result.high < 0 if worse else result.low > 0
     if not pooled and len(result.probes) > 1:
         rows = result.probes
         row = min(rows, key=lambda r: r.p) if worse else max(rows, key=lambda r: r.delta * r.n**0.5)
@@ -43,7 +43,8 @@ def _accuracy(result: Comparison, two_models: bool) -> str:
         subject = subject if two_models else f"Accuracy {'fell' if worse else 'rose'}"
         return (
             f"{subject} on some probes, most clearly on {one_line(row.probe, 60)}"
-            f" ({signed(100 * row.delta)} points; overall {figures})."
+            f" ({signed(100 * row.delta)} points). Over all {counted(result.n, 'paired item')} no"
+            f" difference is proven ({levels})."
         )
     if two_models:
         return f"{b} scores {size} {'below' if worse else 'above'} {a} ({figures})."
@@ -85,8 +86,8 @@ def _unlike(result: Comparison) -> Iterator[str]:
         names = sorted((a.settings.keys() | b.settings.keys()) - {"panel", "tasks"})
         if differing := [name for name in names if a.settings.get(name) != b.settings.get(name)]:
             yield f"The sides were asked differently: {', '.join(differing)}."
-    if both := len(set(a.run_ids) & set(b.run_ids)):
-        yield f"The sides share {counted(both, 'run')}, which hides part of any difference."
+    if (result.a.output_tokens is None) and any(side.tokens_known for side in (result.a, result.b)):
+        yield "Only one side counts its tokens, so they are not compared."
 
 
 def _left_out(result: Comparison) -> Iterator[str]:
@@ -124,9 +125,9 @@ def _limits(result: Comparison) -> Iterator[str]:
     if result.day_noise:
         assumed = ""
         if one_day_each:
-            assumed = ", at its usual size, since one day a side cannot measure it"
+            assumed = ", as the history shows it or else at its usual size"
         yield f"The interval and p-values include day-to-day noise{assumed}."
-    if one_day_each and result.verdict is not State.STABLE:
+    if one_day_each and result.verdict in ALARMS:
         yield "Each side is one day, so this cannot tell a lasting difference from an off day."
     elif not result.day_noise and result.se:
         needed = items_needed(result.se**2 * result.n, _USEFUL_DROP)

@@ -1,6 +1,6 @@
 """One run: one pass of a panel over a model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 
@@ -13,7 +13,7 @@ from nerfconsole.providers.presets import check_model
 from nerfconsole.providers.registry import open_provider
 from nerfconsole.records import Model, Outcome, Panel, Progress, Run, RunKind, RunStatus, Series
 from nerfconsole.runner.budget import Budget
-from nerfconsole.runner.lifecycle import INTERRUPTED, close_run, open_run
+from nerfconsole.runner.lifecycle import INTERRUPTED, JUDGED_KINDS, close_run, open_run
 from nerfconsole.runner.locks import model_lock
 from nerfconsole.runner.regrade import regrade_series
 from nerfconsole.runner.requests import builder_for
@@ -39,15 +39,19 @@ async def execute(
     *,
     kind: RunKind = RunKind.WATCH,
     label: str | None = None,
+    only: Collection[str] | None = None,
     repeats: int = 1,
     progress: Progress | None = None,
     caps: Caps | None = None,
     provider: Provider | None = None,
     clock: Callable[[], datetime] = lambda: datetime.now(UTC),
 ) -> Run:
-    """Returns the ended run. Its `error` says why, if it stopped or nothing was answered."""
+    """Returns the ended run. Its `error` says why, if it stopped or nothing was answered.
+
+    `only` names the items to ask, where that is not the whole panel.
+    """
     check_model(model)
-    limits, planned = caps or store.home.config().caps, len(panel.items) * repeats
+    limits, planned = caps or store.home.config().caps, len(only or panel.items) * repeats
     setup, sampler, error = None, None, None
 
     def begin(store: Store) -> Run:
@@ -56,8 +60,8 @@ async def execute(
         )
 
     def prepare(store: Store) -> Sampler:
-        items = list(corrected_items(store, panel).values())
-        requests = builder_for(store, model, panel.hash, watched=kind is RunKind.WATCH)
+        items = [i for i in corrected_items(store, panel).values() if not only or i.id in only]
+        requests = builder_for(store, model, panel.hash, watched=kind in JUDGED_KINDS)
         budget, usual = Budget(store, model, run, limits, clock), _usual_model(store, model, series)
         return Sampler(store, model, run, items, requests, budget, usual, clock)
 

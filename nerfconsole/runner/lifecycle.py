@@ -10,6 +10,7 @@ from nerfconsole.records import Grade, Outcome, Run, RunKind, RunStatus, Series
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import (
     begin_run,
+    clear_run_verdict,
     end_run,
     first_answered_run,
     get_run,
@@ -22,6 +23,7 @@ from nerfconsole.store.series import get_series
 from nerfconsole.verdicts.judge import judge_series
 
 INTERRUPTED = "The run was interrupted. Run again within six hours to resume it."
+JUDGED_KINDS = (RunKind.WATCH, RunKind.FOLLOW_UP)
 _RESUMABLE_FOR = timedelta(hours=6)
 
 
@@ -57,12 +59,18 @@ def open_run(
 def close_run(store: Store, run: Run, status: RunStatus, now: datetime, error: str | None) -> Run:
     if run.summary.samples >= run.planned and status is not RunStatus.COMPLETE:
         status, error = RunStatus.COMPLETE, None
+    elif run.kind is RunKind.FOLLOW_UP and status is RunStatus.STOPPED:
+        status = RunStatus.PARTIAL  # never resumed: the next run decides what is in doubt
     with store.transaction():
         end_run(store, run.id, status, now, error)
         if run.kind is RunKind.WATCH:
             _mark_other_models(store, run)
     if run.kind is RunKind.WATCH:
         judge_series(store, run.series)
+    elif run.kind is RunKind.FOLLOW_UP:
+        with store.transaction():  # the followed run's verdict takes in what was asked after it
+            clear_run_verdict(store, run.series, run.label or "")
+            judge_series(store, run.series)
     return get_run(store, run.id)
 
 

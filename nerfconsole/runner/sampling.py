@@ -26,6 +26,7 @@ from nerfconsole.records import (
     Sample,
 )
 from nerfconsole.runner.budget import Budget
+from nerfconsole.runner.lifecycle import JUDGED_KINDS
 from nerfconsole.runner.locks import take_cancel
 from nerfconsole.runner.replays import ReplayDetector
 from nerfconsole.runner.requests import RequestBuilder
@@ -60,6 +61,8 @@ class Sampler:
     ) -> None:
         self._model, self._run, self._requests, self._budget = model, run, requests, budget
         self._usual_model, self._clock = usual_model, clock
+        # An older series goes on counting them, or its accuracy would seem to have fallen.
+        self._sets_apart = run.kind in JUDGED_KINDS and not requests.adaptations.legacy
         self._replays = ReplayDetector(store, run, items)
         have = asked(store, run.id)
         wanted = ((item, repeat) for item in items for repeat in range(run.planned // len(items)))
@@ -147,6 +150,7 @@ class Sampler:
             outcome=graded.outcome,
             answer=storable(graded.answer) if graded.answer else graded.answer,
             features=graded.features,
+            open_ended=1 if self._sets_apart and item.open_ended else None,
             time=time,
             attempts=answered.attempts,
             error=error,

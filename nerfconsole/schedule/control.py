@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections.abc import Collection
 from datetime import UTC, datetime, time
 from pathlib import Path
 
@@ -22,15 +23,22 @@ SCHEDULERS: dict[SchedulerName, Scheduler] = {
     "schtasks": schtasks,
 }
 DEFAULT_TIME = time(9)
+_MOST_TIMES = 24
 
 
-def propose(home: Home, at: time | None = None, scheduler: SchedulerName | None = None) -> Schedule:
+def propose(
+    home: Home, times: Collection[time] = (), scheduler: SchedulerName | None = None
+) -> Schedule:
     """What would be installed. Whatever is not given stays as it is installed now."""
     installed = read_plan(home)
     scheduler = scheduler or (installed.scheduler if installed else _usual_scheduler())
+    first, *later = sorted(set(times or (installed.times if installed else [DEFAULT_TIME])))
+    if len(later) >= _MOST_TIMES:
+        raise InputError(f"A schedule takes up to {_MOST_TIMES} times a day. Give fewer.")
     plan = Schedule(
         scheduler=scheduler,
-        at=at or (installed.at if installed else DEFAULT_TIME),
+        at=first,
+        also_at=tuple(later),
         name=job_name(home),
         # -P keeps a folder named nerfconsole in the working directory from being imported.
         command=(sys.executable, "-P", "-m", "nerfconsole", "run", "--scheduled"),

@@ -1,7 +1,8 @@
-"""One line of the user's crontab. The other lines are kept byte for byte."""
+"""A line of the user's crontab for each time. The other lines are kept byte for byte."""
 
 import os
 import shlex
+from datetime import time
 
 from nerfconsole.errors import InputError
 from nerfconsole.schedule.base import call, call_error, check_call, shell_line
@@ -11,12 +12,12 @@ _LONGEST_LINE = 990  # Vixie cron and its heirs cut or refuse a command of 1,000
 
 
 def preview(plan: Schedule) -> str:
-    return f"{_line(plan)}\n"
+    return "".join(f"{_line(plan, at)}\n" for at in plan.times)
 
 
 def install(plan: Schedule) -> None:
     others = [line for line in _crontab() if not _is_ours(line, plan)]
-    _save([*others, os.fsencode(_line(plan))])
+    _save(others + [os.fsencode(_line(plan, at)) for at in plan.times])
 
 
 def remove(plan: Schedule) -> None:
@@ -29,14 +30,14 @@ def is_active(plan: Schedule) -> bool:
     return any(_is_ours(line, plan) and not line.lstrip().startswith(b"#") for line in _crontab())
 
 
-def _line(plan: Schedule) -> str:
+def _line(plan: Schedule, at: time) -> str:
     variables = (f"{name}={shlex.quote(value)}" for name, value in plan.environment.items())
     command = f"export {' '.join(variables)}; {shell_line(plan)}"
     # cron ends a command at a bare %, and its dialects disagree about other backslashes.
     if "\\" in command:
         raise InputError("cron cannot carry a path with a backslash. Choose another --scheduler.")
     escaped = command.replace("%", "\\%")
-    line = f"{plan.at.minute} {plan.at.hour} * * * {escaped} # {plan.name}"
+    line = f"{at.minute} {at.hour} * * * {escaped} # {plan.name}"
     if len(os.fsencode(line)) > _LONGEST_LINE:
         raise InputError("These paths are too long for a crontab. Choose another --scheduler.")
     return line

@@ -44,7 +44,7 @@ def _agent(plan: Schedule) -> str:
         "Label": plan.name,
         "ProgramArguments": plan.command,
         "EnvironmentVariables": plan.environment,
-        "StartCalendarInterval": {"Hour": plan.at.hour, "Minute": plan.at.minute},
+        "StartCalendarInterval": [{"Hour": at.hour, "Minute": at.minute} for at in plan.times],
         "StandardOutPath": plan.log,
         "StandardErrorPath": plan.log,
     }

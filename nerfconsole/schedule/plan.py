@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal
@@ -23,12 +23,17 @@ _GRACE = timedelta(minutes=30)
 
 class Schedule(Struct, frozen=True, kw_only=True):
     scheduler: SchedulerName
-    at: time  # on the machine's clock
+    at: time  # the first of the day, on the machine's clock
+    also_at: tuple[time, ...] = ()
     name: str
     command: tuple[str, ...]
     environment: dict[str, str]  # never a key
     log: str
     installed_at: datetime
+
+    @property
+    def times(self) -> tuple[time, ...]:
+        return (self.at, *self.also_at)
 
 
 def job_name(home: Home) -> str:
@@ -50,14 +55,14 @@ def read_plan(home: Home) -> Schedule | None:
 
 
 def next_run(plan: Schedule, now: datetime) -> datetime:
-    today = now.astimezone().date()
-    return _due(plan, today) if _due(plan, today) > now else _due(plan, today + timedelta(days=1))
+    return next(due for due in _dues_around(plan, now) if due > now)
 
 
 def missed_runs(store: Store, plan: Schedule, now: datetime) -> list[datetime]:
     """The times in the last week when a run was due, and none began before the next was due."""
-    last = next_run(plan, now - _GRACE).astimezone().date()
-    dues = [_due(plan, last - timedelta(days=ago)) for ago in range(_DAYS_CHECKED, -1, -1)]
+    last = next_run(plan, now - _GRACE)
+    dues = [due for due in _dues_around(plan, now) if due <= last]
+    dues = dues[-_DAYS_CHECKED * len(plan.times) - 1 :]
     starts = [*run_starts(store, dues[0]), *failed_runs(store)]
     return [
         due
@@ -66,5 +71,8 @@ def missed_runs(store: Store, plan: Schedule, now: datetime) -> list[datetime]:
     ]
 
 
-def _due(plan: Schedule, day: date) -> datetime:
-    return datetime.combine(day, plan.at).astimezone(UTC)
+def _dues_around(plan: Schedule, now: datetime) -> list[datetime]:
+    """In order, from over a week ago until tomorrow."""
+    today = now.astimezone().date()
+    days = (today + timedelta(days=offset) for offset in range(-_DAYS_CHECKED - 1, 2))
+    return sorted(datetime.combine(day, at).astimezone(UTC) for day in days for at in plan.times)

@@ -6,6 +6,8 @@ import tempfile
 from html import escape
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from nerfconsole.config import HOME_VARIABLE
 from nerfconsole.errors import InputError
 from nerfconsole.schedule.base import call, check_call, listing, write_files
@@ -27,15 +29,19 @@ with open({log!r}, "ab") as log:
 raise SystemExit(status)
 """
 
+_TRIGGER = """\
+    <CalendarTrigger>
+      <StartBoundary>{start:%Y-%m-%dT%H:%M:%S}</StartBoundary>
+      <ScheduleByDay><DaysInterval>1</DaysInterval></ScheduleByDay>
+    </CalendarTrigger>
+"""
+
 _TASK = """\
 <?xml version="1.0" encoding="UTF-16"?>
 <Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
   <RegistrationInfo><Description>nerfconsole's daily run</Description></RegistrationInfo>
   <Triggers>
-    <CalendarTrigger>
-      <StartBoundary>{start:%Y-%m-%dT%H:%M:%S}</StartBoundary>
-      <ScheduleByDay><DaysInterval>1</DaysInterval></ScheduleByDay>
-    </CalendarTrigger>
+{triggers}\
   </Triggers>
   <Settings>
     <DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries>
@@ -89,8 +95,9 @@ def _task(plan: Schedule) -> str:
     arguments = subprocess.list2cmdline(["-I", str(_launcher_path(plan))])
     if any(re.search(r"%\w+%", part) for part in (program, arguments)):
         raise InputError("Task Scheduler reads %NAME% in a path as a variable. Rename the folder.")
+    starts = (next_run(replace(plan, at=at, also_at=()), plan.installed_at) for at in plan.times)
     return _TASK.format(
-        start=next_run(plan, plan.installed_at).astimezone(),
+        triggers="".join(_TRIGGER.format(start=start.astimezone()) for start in starts),
         program=escape(program, quote=False),
         arguments=escape(arguments, quote=False),
     )

@@ -48,9 +48,10 @@ def _units(plan: Schedule) -> dict[Path, str]:
         # Through sh, because systemd refuses a program whose path holds a quote.
         f"ExecStart=/bin/sh -c {_quoted(shell_line(plan)).replace('$', '$$')}\n",
     ]
+    times = "".join(f"OnCalendar=*-*-* {at:%H:%M}:00\n" for at in plan.times)
     timer = (
         "[Unit]\nDescription=nerfconsole's daily run\n\n"
-        f"[Timer]\nOnCalendar=*-*-* {plan.at:%H:%M}:00\nPersistent=true\n\n"
+        f"[Timer]\n{times}Persistent=true\n\n"
         "[Install]\nWantedBy=timers.target\n"
     )
     return {folder / f"{plan.name}.service": "\n".join(service), folder / _timer(plan): timer}

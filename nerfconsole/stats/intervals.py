@@ -16,11 +16,11 @@ class Range(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def t_quantile(degrees: float) -> float:
-    """The 97.5% point of Student's t with these degrees of freedom."""
+def t_quantile(degrees: float, confidence: float = 0.95) -> float:
+    """The point of Student's t that bounds a two-sided interval: by default, its 97.5% point."""
     from scipy.special import stdtrit  # slow to import, and a first paint must not wait for it
 
-    return float(stdtrit(degrees, 0.975))
+    return float(stdtrit(degrees, (1 + confidence) / 2))
 
 
 def wilson(share: float, count: int) -> Range:

@@ -21,6 +21,7 @@ POWER = 0.8
 _TIE = 1e-9
 _MOST_EXACT_ITEMS = 1_000  # of unequal sizes; beyond this, the normal curve is as good
 _FINEST_STEPS = 360
+_LEAST_DAYS = 5
 
 
 class Estimate(NamedTuple):
@@ -28,8 +29,8 @@ class Estimate(NamedTuple):
     se: float
     freedom: float  # degrees of freedom
 
-    def interval(self) -> tuple[float, float]:
-        reach = t_quantile(self.freedom) * self.se
+    def interval(self, confidence: float = 0.95) -> tuple[float, float]:
+        reach = t_quantile(self.freedom, confidence) * self.se
         return self.mean - reach, self.mean + reach
 
     def p_below_zero(self) -> float:
@@ -161,3 +162,20 @@ def day_noise(days: NDArray[np.int64], items: NDArray[np.int64], values: Floats)
     freedom, weight = int(day.max()), len(means) - len(np.unique(item))
     within = (float(np.square(residuals).sum()) - between) / max(weight - freedom, 1)
     return DayNoise(between - freedom * within, weight, freedom)
+
+
+def day_sd(days: NDArray[np.int64], items: NDArray[np.int64], values: Floats) -> float:
+    """The day effect's standard deviation, from a history that may hold one real change.
+
+    It is von Neumann's (1941) estimate from successive differences of the days' means, without the
+    largest difference, and less the variance that sampling explains. With too few days it is 0.
+    """
+    day = np.unique(days, return_inverse=True)[1]
+    sizes = np.bincount(day)
+    if len(sizes) < _LEAST_DAYS:
+        return 0.0
+    residuals = values - np.bincount(items, values)[items] / np.bincount(items)[items]
+    means = np.bincount(day, residuals) / sizes
+    steps = np.sort(np.square(np.diff(means)))[:-1]
+    sampling = (residuals - means[day]).var() * np.mean(1 / sizes)
+    return math.sqrt(max(0.0, steps.mean() / 2 - sampling))

@@ -11,11 +11,13 @@ from nerfconsole.store.connection import Store
 from nerfconsole.store.format import as_json, stamp
 from nerfconsole.store.series import ensure_model
 
-Kind = Literal["opened", "worsened", "recovered", "withdrawn", "accepted", "failing"]
+Kind = Literal["opened", "worsened", "recovered", "withdrawn", "accepted", "failing", "finding"]
 
 _SELECT = "SELECT id, model, key, kind, time, text, failure FROM alerts"
 # A row of this kind is no alert: it counts one failed scheduled run, until one succeeds.
 _FAILED_RUN = "failed_run"
+# Nor is a row of these kinds: it says whether a finding stands, or when it went.
+_STANDS, _GONE = "finding_stands", "finding_gone"
 
 
 class Alert(Struct, frozen=True):
@@ -81,6 +83,23 @@ def failed_runs(store: Store, model: str | None = None) -> list[datetime]:
 
 def clear_failed_runs(store: Store, model: str) -> None:
     store.write("DELETE FROM alerts WHERE kind = ? AND model = ?", _FAILED_RUN, model)
+
+
+def finding_is_known(store: Store, model: str, key: str, since: datetime) -> bool:
+    """Whether it stands, or went only after `since`."""
+    known = "SELECT 1 FROM alerts WHERE model = ? AND key = ? AND (kind = ? OR time > ?)"
+    return bool(store.value(known, model, key, _STANDS, stamp(since)))
+
+
+def track_finding(store: Store, model: str, key: str, time: datetime, *, stands: bool) -> None:
+    if stands:
+        replace = (
+            "REPLACE INTO alerts (model, key, kind, time, text, seen) VALUES (?, ?, ?, ?, '', 1)"
+        )
+        store.write(replace, model, key, _STANDS, stamp(time))
+    else:
+        went = "UPDATE alerts SET kind = ?, time = ? WHERE model = ? AND key = ? AND kind = ?"
+        store.write(went, _GONE, stamp(time), model, key, _STANDS)
 
 
 def _alerts(store: Store, clauses: str, *values: object) -> list[Alert]:

@@ -80,6 +80,12 @@ def set_run_verdicts(store: Store, verdicts: Iterable[tuple[int, Verdict]]) -> N
     )
 
 
+def clear_run_verdict(store: Store, series: int, uid: str) -> None:
+    """So that the next judging gives it afresh."""
+    clear = "UPDATE runs SET state = NULL, verdict = NULL WHERE series = ? AND uid = ?"
+    store.write(clear, series, uid)
+
+
 def get_run(store: Store, run: int) -> Run:
     return _runs(store, "WHERE id = ?", run)[0]
 

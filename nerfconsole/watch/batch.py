@@ -13,9 +13,13 @@ from nerfconsole.providers.presets import check_model, default_concurrency, endp
 from nerfconsole.records import Model, Outcome, Panel, Progress, Run
 from nerfconsole.runner.budget import is_billed, unknown_price_notice
 from nerfconsole.runner.execute import execute
+from nerfconsole.runner.follow_up import follow_up
 from nerfconsole.runner.locks import AlreadyRunningError, model_lock, wait_if_running
+from nerfconsole.runner.sampling import CANCELLED
 from nerfconsole.store.connection import Store, StoreError
+from nerfconsole.store.runs import get_run
 from nerfconsole.store.samples import run_samples
+from nerfconsole.text import counted
 
 _LONGEST_ITEM_CUT = 64  # a reply that ends sooner was cut on purpose, by its item
 
@@ -77,8 +81,16 @@ class RunBatch:
             for _ in range(times):
                 run = await execute(self._store, model, panel, progress=progress, caps=caps)
                 self.runs.append(run)
+                rounds = []
+                if model.follow_up:
+                    rounds = await follow_up(self._store, model, panel, run, caps, progress)
+                if rounds:
+                    self.runs[self.runs.index(run)] = run = get_run(self._store, run.id)
+                    self.warnings.append(_about_follow_up(run, rounds))
                 # In a thread: a slow webhook must not show up in other models' latencies.
                 self.warnings.extend(await asyncio.to_thread(self._review, model, run))
+                if rounds and rounds[-1].error == CANCELLED:
+                    return
                 if run.error:
                     self.failures.append(f"{model.name}: {run.error}")
                     return
@@ -122,3 +134,12 @@ def _about_truncation(store: Store, run: Run) -> list[str]:
         f"{run.model}: a default limit cut off {len(lengths):,} of its replies{at}.\n"
         "Set max_tokens to allow more, or raise a local server's context size."
     ]
+
+
+def _about_follow_up(run: Run, rounds: list[Run]) -> str:
+    asked = counted(sum(again.summary.samples for again in rounds), "request")
+    cause = (rounds[-1].error or "").partition("\n")[0]
+    if cause.startswith("Stopped at the cap"):  # its figure would be what was left of the cap
+        cause = "It stopped at a cap, which it shares with that run."
+    said = f"{run.model}: run {run.number} raised a doubt, so a follow-up made {asked}."
+    return f"{said} {cause}".strip()

@@ -245,6 +245,6 @@ def _check_id(model: Model, listed: list[str], store: Store | None) -> tuple[Hea
 def _has_answered(model: Model, store: Store | None) -> bool:
     """Whether its last run, under these same settings, got any reply."""
     last = next(reversed(model_runs(store, model.name)), None) if store else None
-    if store is None or last is None or last.summary.accuracy is None:
+    if store is None or last is None or not last.summary.graded:
         return False
     return get_series(store, last.series).key == series_key(store, model)

@@ -3,20 +3,27 @@ import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from nerfconsole.alerts import channels
 from nerfconsole.alerts.events import raise_alerts, raise_failure
 from nerfconsole.config import Alerts, Config
-from nerfconsole.records import Incident, Outcome, RunStatus, Sample, State, Verdict
+from nerfconsole.panels.freeze import freeze
+from nerfconsole.records import Finding, Incident, Outcome, RunStatus, Sample, State, Verdict
 from nerfconsole.store.alerts import mark_seen, unseen_alerts
 from nerfconsole.store.decisions import add_accept
+from nerfconsole.store.panels import save_panel
 from nerfconsole.store.runs import begin_run, end_run, get_run, set_run_verdicts
 from nerfconsole.store.samples import add_samples
 from nerfconsole.store.series import ensure_series, set_current_verdict
+from nerfconsole.verdicts.findings import stray_text
+from tests.runner.running import panel_of
 from tests.servers import Answer, Server, closed_port_url
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 STABLE = Verdict(state=State.STABLE, sentence="Nothing.")
+STEP = "For the evidence: nerfconsole export --model m report.html"
+PILE = Finding("pile_up", "Replies pile up.")
 OK = Answer(body=b"ok")
 SECRET = "/services/T0/B0/hush-hush"
 
@@ -75,7 +82,7 @@ def test_once_as_it_opens_worsens_and_ends(history, hook, ending):
         raise_alerts(history.store, history.config, history.last)
     assert history.kinds() == ["opened", "worsened", ending, "opened"]
     assert len(hook.requests) == 4
-    assert hook.requests[0].body["text"] == "m: changed (provisional). Accuracy fell."
+    assert hook.requests[0].body["text"] == f"m: changed (provisional). Accuracy fell. {STEP}"
 
 
 @pytest.mark.parametrize("at_once", [True, False])
@@ -193,3 +200,40 @@ def test_doctor_names_a_channel_that_cannot_work(nerf, store):
     said = " ".join(nerf("doctor").output.split())
     assert "not an http or https URL" in said and "program was not found" in said
     assert "a-secret" not in said
+
+
+def test_a_finding_is_announced_once_unless_it_has_been_gone_a_week(history):
+    piled = replace(STABLE, findings=(PILE,))
+    for verdict in [piled] * 9 + [STABLE] * 6 + [piled]:
+        history.run(verdict)
+    assert [alert.text for alert in unseen_alerts(history.store)] == [f"m: Replies pile up. {STEP}"]
+    for verdict in [STABLE] * 8 + [piled]:
+        history.run(verdict)
+    assert history.kinds() == ["finding"] * 2
+
+
+def test_an_alarm_carries_its_items_and_findings(history):
+    for _ in range(2):
+        history.run(alarm(1, moved_items=("q7", "q2"), findings=(PILE,)))
+    [alert] = unseen_alerts(history.store)
+    assert "q7" in alert.text and alert.text.endswith(f"Replies pile up. {STEP}")
+
+
+@pytest.mark.parametrize(
+    ("private", "withheld", "quoted"),
+    [(False, False, True), (True, False, False), (False, True, False)],
+)
+def test_only_replies_to_public_questions_are_quoted(history, hook, private, withheld, quoted):
+    panel = freeze(
+        "p", [replace(item, withheld=withheld) for item in panel_of(3).items], private=private
+    )
+    save_panel(history.store, panel)
+    history.series = ensure_series(
+        history.store, "m", "p", panel=panel.hash, settings={}, created_at=START
+    )
+    stray = tuple((item.id, "our 秘密 plan") for item in panel.items)
+    last = history.add()
+    finding = stray_text([replace(last, summary=replace(last.summary, texts=9, stray_text=stray))])
+    history.run(replace(STABLE, findings=(finding,)))
+    sent = hook.requests[0].body["text"]
+    assert ("stray characters" in sent, "plan" in sent) == (True, quoted)

@@ -11,13 +11,15 @@ from nerfconsole.compare.comparison import compare
 from nerfconsole.records import State
 from tests.compare.sides import simulated_pair
 
-WORLDS = [(days, day_sd, 0.0) for days in (1, 3, 10, 30) for day_sd in (0.01, 0.04)]
-WORLDS += [(1, 0.01, 0.2), (10, 0.01, 0.083)]
+WORLDS = [{"days": days, "day_sd": sd} for days in (1, 3, 10, 30) for sd in (0.01, 0.04)]
+WORLDS += [{"days": 1, "day_sd": 0.01, "drop": 0.2}, {"days": 10, "day_sd": 0.01, "drop": 0.083}]
+WORLDS += [{"days": 1, "day_sd": 0.04, "history": days} for days in (10, 30)]
+WORLDS += [{"days": 1, "day_sd": 0.01, "token_change": -0.26, "history": n} for n in (0, 10, 30)]
 
 
-def rates(days, day_sd, drop, cases, seed=7):
+def rates(days, cases, seed=7, **world):
     random = np.random.default_rng([seed, days])
-    results = [compare(*simulated_pair(random, days, day_sd, drop)) for _ in range(cases)]
+    results = [compare(*simulated_pair(random, days, **world)) for _ in range(cases)]
     return {
         "degraded": np.mean([result.verdict is State.DEGRADED for result in results]),
         "changed": np.mean([result.verdict is State.CHANGED for result in results]),
@@ -29,9 +31,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--cases", type=int, default=500)
     cases = parser.parse_args().cases
-    for days, day_sd, drop in WORLDS:
-        found = ", ".join(f"{k} {v:.1%}" for k, v in rates(days, day_sd, drop, cases).items())
-        print(f"{days:2} days a side, day SD {day_sd:.0%}, drop {drop:.1%}: {found}", flush=True)
+    for world in WORLDS:
+        shares = ", ".join(f"{k} {v:.1%}" for k, v in rates(cases=cases, **world).items())
+        print(f"{world}: {shares}", flush=True)
 
 
 if __name__ == "__main__":

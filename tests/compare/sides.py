@@ -1,6 +1,7 @@
 """Sides of a comparison, from arrays of outcomes."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from nerfconsole.compare.records import OUTCOMES, Origin, Side
 from nerfconsole.records import Outcome
@@ -25,16 +26,21 @@ def side(days, *, tokens=None, probes=1, ids=None, questions=None, one_day=False
     )
 
 
-def simulated_pair(random, days, day_sd, drop=0.0, items=78, dated=True):
-    """Two periods of one model: each day shifts every item alike, by `day_sd` on average."""
+def simulated_pair(random, days, day_sd, drop=0.0, token_change=0.0, history=0, items=78):
+    """Two periods of one model: each day shifts every item alike, by `day_sd` on average.
+
+    `history` is how many earlier days of the model the store holds.
+    """
     skill = random.beta(2.2, 1.5, items)
     slope = np.mean(skill * (1 - skill))
     logits, length = np.log(skill / (1 - skill)), random.normal(6.4, 0.9, items)
-    sides = []
-    for shift in (0.0, -drop):
-        luck = (shift + random.normal(0, day_sd, (days, 1))) / slope
-        right = random.random((days, items)) < 1 / (1 + np.exp(-logits - luck))
+
+    def period(days, shift, ratio):
+        day_effect = (shift + random.normal(0, day_sd, (days, 1))) / slope
+        right = random.random((days, items)) < 1 / (1 + np.exp(-logits - day_effect))
         noise = random.normal(0, 0.5, (days, items)) + random.normal(0, 3 * day_sd, (days, 1))
-        outcomes = right.astype(int).tolist()
-        sides.append(side(outcomes, tokens=np.exp(length + noise), probes=6, dated=dated))
-    return sides
+        tokens = ratio * np.exp(length + noise)
+        return side(right.astype(int).tolist(), tokens=tokens, probes=6, dated=True)
+
+    a, b = period(days, 0, 1), period(days, -drop, 1 + token_change)
+    return replace(a, history=period(history, 0, 1) if history else None), b

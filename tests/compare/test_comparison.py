@@ -1,7 +1,10 @@
+from datetime import UTC, datetime
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from pytest import approx
 from scipy import stats
 
@@ -9,6 +12,7 @@ from nerfconsole.compare.comparison import compare
 from nerfconsole.stats.paired import SignFlips, mcnemar
 from tests.benchmarks.compare_rates import rates
 from tests.compare.sides import side
+from tests.runner.running import panel_of, run
 
 
 def test_the_paired_difference_of_the_reference():
@@ -78,3 +82,61 @@ def test_the_order_of_items_and_sides(pairs, random):
 def test_noisy_days_are_rarely_called_a_drop():
     assert rates(days=10, day_sd=0.04, drop=0, cases=150)["degraded"] <= 0.07
     assert rates(days=10, day_sd=0.01, drop=0.083, cases=50)["degraded"] >= 0.7
+
+
+def test_a_model_s_history_tells_a_noisy_day_from_a_change():
+    assert rates(days=1, day_sd=0.04, history=30, cases=100)["changed"] <= 0.12
+    assert rates(days=1, day_sd=0.01, history=30, token_change=-0.26, cases=60)["changed"] >= 0.7
+
+
+@given(st.integers(0, 25), st.integers(0, 25), st.integers(1, 200), st.sampled_from([1, 3]))
+@example(12, 4, 30, 1)
+def test_no_alarm_comes_with_an_interval_that_holds_zero(worse, better, same, probes):
+    a, b = ([x] * worse + [1 - x] * better + [1] * same for x in (1, 0))
+    result = compare(side(a, probes=probes), side(b, probes=probes))
+    if probes == 1:
+        assert (result.verdict == "degraded") == (result.p <= 0.05)
+    if result.verdict != "stable" and "%: " in result.sentence:
+        assert result.high < 0 if result.verdict == "degraded" else result.low > 0
+
+
+def test_a_count_of_zero_tokens_is_unknown():
+    result = compare(side([1, 0] * 20, tokens=[100] * 40), side([1, 0] * 20, tokens=[0] * 40))
+    assert (result.verdict, result.tokens) == ("stable", None)
+    assert "Only one side counts its tokens, so they are not compared." in result.notices
+
+
+def test_items_with_no_right_answer_stay_out_of_accuracy():
+    a = replace(side([1, 0, 1, 1]), open_ended=frozenset({"q00002", "q00003"}))
+    result = compare(a, side([1, 0, 0, 0]))
+    assert (result.n, result.accuracy_a, result.delta) == (2, 0.5, 0)
+    result = compare(replace(a, open_ended=frozenset(a.probes)), side([0] * 4))
+    assert (result.verdict, "has a right answer" in result.sentence) == ("unreliable", True)
+
+
+def run_on(store, model, *days):
+    for day in days:
+        run(store, model, panel_of(6), clock=lambda day=day: datetime(2026, 3, day, tzinfo=UTC))
+
+
+def test_two_sides_with_no_readable_answer_get_no_verdict(store, server, nerf):
+    server.respond = lambda _: "Lovely weather."
+    run_on(store, server.model(), 1, 2)
+    result = nerf("compare", "m@..2026-03-01", "m@2026-03-02..", "--check")
+    assert (result.exit_code, "unreliable" in result.stdout) == (1, True)
+    assert "no verdict on accuracy" in result.stdout and "a grader" in result.stdout
+
+
+def test_no_run_is_compared_with_itself(store, server, nerf, ask):
+    def sides(a, b):
+        result = ask("compare", a, b)
+        return [result[letter]["origin"]["run_ids"] for letter in "ab"], " ".join(result["notices"])
+
+    run_on(store, server.model(), 1, 2, 3, 4)
+    runs, notices = sides("m@..2026-03-02", "m")
+    assert runs == [[1, 2], [3, 4]] and "Left out of m: 2 runs that both sides held" in notices
+    assert sides("m@..2026-03-03", "m@2026-03-02..")[0] == [[1], [4]]
+    assert "no run that the other side lacks" in nerf("compare", "m", "m").stderr
+    run_on(store, server.model(system="Be terse."), 5)
+    assert sides("m@..2026-03-02", "m")[0] == [[1, 2], [5]]
+    assert sides("m@..2026-03-05", "m")[0] == [[1, 2, 3, 4], [5]]

@@ -137,7 +137,7 @@ def test_other_crontab_lines_are_kept_byte_for_byte(system, home, tmp_path):
     system.state("crontab").write_bytes(theirs)
     other = Home(tmp_path / "other")
     for folder, hour in ((home, 1), (other, 2), (home, 3)):
-        control.install(folder, control.propose(folder, time(hour), "cron"))
+        control.install(folder, control.propose(folder, [time(hour)], "cron"))
     added = system.state("crontab").read_bytes().removeprefix(theirs).splitlines()
     assert [line[:4] for line in added] == [b"0 2 ", b"0 3 "]
     assert control.remove(home) and control.remove(other)
@@ -159,7 +159,7 @@ def test_a_missing_scheduler_is_named(system, nerf):
 
 
 def test_changing_scheduler_leaves_one_job_at_the_same_time(system, home):
-    control.install(home, control.propose(home, time(0), "cron"))
+    control.install(home, control.propose(home, [time(0)], "cron"))
     control.install(home, control.propose(home, scheduler="systemd"))
     assert system.state("crontab").read_bytes() == b""
     assert read_plan(home).at == time(0)
@@ -203,3 +203,24 @@ def test_the_usual_scheduler(system, home, monkeypatch, platform, has_user_manag
         (system.folder / "systemd").mkdir()
     monkeypatch.setattr(sys, "platform", platform)
     assert control.propose(home).scheduler == expected
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "pattern"),
+    [
+        ("cron", r"(?m)^30 (\d+) \* \* \*"),
+        ("systemd", r"OnCalendar=\*-\*-\* (\d+):30"),
+        ("launchd", r"Hour</key>\s*<integer>(\d+)"),
+        ("schtasks", r"T(\d+):30:00</StartBoundary>"),
+    ],
+)
+def test_several_times_a_day(system, home, nerf, ask, scheduler, pattern):
+    times = ("--at=18:30", "--at=6:30", "--at=6:30am", "--scheduler", scheduler)
+    assert "Daily at 06:30 and 18:30" in nerf("schedule", "install", *times).stdout
+    printed = nerf("schedule", "--print").stdout
+    assert [int(hour) for hour in re.findall(pattern, printed)] == [6, 18]
+    assert (ask("schedule")["at"], ask("schedule")["times"]) == ("06:30", ["06:30", "18:30"])
+    nerf("schedule", "install", "--at=7:30")
+    assert ask("schedule")["times"] == ["07:30"]
+    if scheduler == "cron":
+        assert len(system.state("crontab").read_text().splitlines()) == 1

@@ -48,11 +48,12 @@ class CompareScreen(Page):
 
         def compared(store: Store) -> Content:
             from nerfconsole.compare.comparison import compare
-            from nerfconsole.compare.sides import resolve_side
+            from nerfconsole.compare.sides import resolve_side, without_overlap
             from nerfconsole.console.widgets.comparison import comparison
 
             config = store.home.config()
             a, b = (resolve_side(store, config, side) for side in sides)
+            a, b = without_overlap(store, config, a, b)
             return comparison(compare(a, b), a.questions | b.questions)
 
         try:

@@ -32,6 +32,7 @@ _BETWEEN_MODELS = {
     State.IMPROVED: "▲ B is better",
     State.CHANGED: "◆ they differ",
     State.STABLE: "● no difference found",
+    State.UNRELIABLE: "✕ no verdict",
 }
 
 
@@ -40,7 +41,7 @@ def comparison(result: Comparison, questions: dict[str, str]) -> Content:
     return joined(
         joined(_side("A", result.a), _side("B", result.b), by="\n"),
         joined(_finding(result), line(result.sentence, limit=2000), by="\n"),
-        _table(result),
+        None if result.no_accuracy else _table(result),
         joined(*(line(notice, MUTED, 1000) for notice in result.notices), by="\n"),
         _flips("Worse in B", worse, BAD, questions),
         _flips("Better in B", better, GOOD, questions),
