@@ -103,6 +103,11 @@ def sample_rows(store: Store, run: int, columns: Sequence[str]) -> Iterator[Row]
     return store.stream(f"{_select(columns)} ORDER BY item, repeat", run)
 
 
+def all_sample_rows(store: Store, run: int, columns: Sequence[str]) -> list[Row]:
+    """As `sample_rows`, and quicker, for columns that are narrow enough to hold a run at once."""
+    return store.rows(f"{_select(columns)} ORDER BY item, repeat", run)
+
+
 def _select(columns: Sequence[str]) -> str:
     join = "" if set(REPLY_COLUMNS).isdisjoint(columns) else "LEFT JOIN replies ON sample = id"
     return f"SELECT {', '.join(columns)} FROM samples {join} WHERE run = ?"

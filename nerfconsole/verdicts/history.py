@@ -14,7 +14,7 @@ from nerfconsole.records import GRADED, Outcome, Run
 from nerfconsole.stats.observations import Bools, Floats, Ints, Observations
 from nerfconsole.stats.spikes import LEAST_SIZE, Spike, sharpest_spike
 from nerfconsole.store.connection import Store
-from nerfconsole.store.samples import sample_rows
+from nerfconsole.store.samples import all_sample_rows
 
 OUTCOME_CODES = {outcome.value: code for code, outcome in enumerate(Outcome)}
 
@@ -172,15 +172,17 @@ def load_history(
     features, samples = [np.empty((3, 0))], 0
     columns = ("item", "probe", "outcome", "features", *measures)
     for number, run in enumerate(runs):
-        rows = [row for row in sample_rows(store, run.id, columns) if row[0] not in without]
+        rows = all_sample_rows(store, run.id, columns)
+        if without:
+            rows = [row for row in rows if row[0] not in without]
         if not rows:
             continue
         item, probe, outcome, encoded, *values = zip(*rows, strict=True)
         codes = [
             [number] * len(rows),
-            [items[name] for name in item],
-            [probes[name] for name in probe],
-            [OUTCOME_CODES[name] for name in outcome],
+            list(map(items.__getitem__, item)),
+            list(map(probes.__getitem__, probe)),
+            list(map(OUTCOME_CODES.__getitem__, outcome)),
         ]
         coded.append(np.array(codes, np.int64))
         block = np.full((len(measures) + 1, len(rows)), np.nan)

@@ -15,7 +15,7 @@ def test_a_new_signal_is_one_row(store, monkeypatch):
         measures=("cached_tokens",),
         limits=Limits(least=0.2, day_sd=0.03, floor=0.3),
         unit="ratio",
-        words="{size} {direction} of each prompt comes from the cache",
+        words="{size} {direction} of each prompt [comes|came] from the cache",
         directions=("less", "more"),
     )
     monkeypatch.setitem(signals.SIGNALS, row.name, row)
