@@ -1,8 +1,8 @@
 """The one place where text from models, servers and files is made safe to store and show."""
 
+import datetime
 import re
 from collections.abc import Sequence
-from datetime import datetime
 
 _NAMED = 5
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -58,7 +58,7 @@ def some(names: Sequence[str]) -> str:
     return f"{listed} and {rest:,} more" if rest > 0 else listed
 
 
-def date(time: datetime) -> str:
+def date(time: datetime.date) -> str:
     """In UTC and in English, whatever the machine's settings: the sentence travels."""
     return f"{time.day} {_MONTHS[time.month - 1]} {time.year}"
 

@@ -27,6 +27,7 @@ COMMANDS = {
     "note": "Put a note on a model's history.",
     "probe": "Score one probe.",
     "diagnose": "Score every probe once.",
+    "logs": "Say what changed in a coding agent, from its own logs.",
     "compare": "Compare two models, periods, files or harness logs.",
     "panel": "Add, list and show panels of questions.",
     "calibrate": "Build the panel that is most sensitive for a model.",

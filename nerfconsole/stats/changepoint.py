@@ -17,6 +17,7 @@ _FULL_DAY = 4.0  # however many runs a day has, it weighs no more than this many
 _LEAST_PRIOR = 0.0003  # so that an old series stays alert
 _LEAST_Z = 2.0  # weaker starts add next to nothing, and are most of the work
 _TILTS = np.append(0, 0.1 * 1.2 ** np.arange(28))  # the λ that are tried, for data of SD 1
+_PERMUTATIONS = 1999
 _STEP_Z = 4.0
 _PRIOR_VALUES = 20
 _MEDIAN_SQUARED_DIFFERENCE = 0.91  # of two standard normal values
@@ -167,3 +168,22 @@ def binary_segmentation(values: Floats, variance: float, least: float) -> list[i
     at = int(before[best])
     later = [at + index for index in binary_segmentation(values[at:], variance, least)]
     return [*binary_segmentation(values[:at], variance, least), at, *later]
+
+
+def rank_split(values: Floats, least: int) -> tuple[int, float]:
+    """The index at which a sequence most clearly changes, and the p-value of any such change.
+
+    The statistic is the largest |z| of Wilcoxon's rank-sum test over all splits with `least` values
+    on each side, as in Pettitt (1979). Its p-value is by permutation, with a fixed seed.
+    """
+    _, place, ties = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(ties) - (ties - 1) / 2)[place]
+    ranks -= ranks.mean()
+    before = np.arange(least, len(values) - least + 1)
+    scale = np.sqrt(before * (len(values) - before))
+    z = np.abs(np.cumsum(ranks)[before - 1]) / scale
+    shuffled = np.random.default_rng(0).permuted(np.tile(ranks, (_PERMUTATIONS, 1)), axis=1)
+    largest = (np.abs(np.cumsum(shuffled, axis=1)[:, before - 1]) / scale).max(axis=1)
+    return int(before[z.argmax()]), float(1 + (largest >= z.max() - 1e-9).sum()) / (
+        _PERMUTATIONS + 1
+    )

@@ -48,9 +48,12 @@ def hour_effect(levels: Levels, day: Ints, hour: Floats) -> HourEffect | None:
     sampling = ((variances / counts**2).sum(axis=0) * both).sum(axis=1) / days
     spread = ((differences - change[:, None]) ** 2 * both).sum(axis=1) / (days - 1)
     se = np.sqrt(np.maximum(sampling, spread) / days)
-    z = np.divide(np.abs(change), se, out=np.zeros(len(se)), where=enough).round(6)
+    # Chosen by the error of sampling, since the spread of a few days is itself noisy.
+    fit = np.divide(
+        change**2 * days, sampling, out=np.zeros(len(se)), where=enough & (sampling > 0)
+    ).round(6)
     # A window ties with the rest of the day, and then the one with fewer runs is named.
-    best = np.lexsort((sides[0].sum(axis=1), -z))[0]
+    best = np.lexsort((sides[0].sum(axis=1), -fit, ~enough))[0]
     # A window that few days reach would only say that those days are few.
     bound = (np.abs(change) + 2 * se)[days >= days.max() / 2].max()
     return HourEffect(

@@ -192,6 +192,37 @@ ALTER TABLE runs ADD COLUMN extra_usd REAL NOT NULL DEFAULT 0;
 ALTER TABLE runs ADD COLUMN follow_up TEXT;
 
 ALTER TABLE samples ADD COLUMN open_ended INTEGER;
+
+CREATE TABLE log_events (
+    source INTEGER NOT NULL,
+    key INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    conversation INTEGER NOT NULL,
+    time TEXT NOT NULL,
+    subagent INTEGER NOT NULL,
+    model TEXT,
+    effort TEXT,
+    client TEXT,
+    input_tokens INTEGER,
+    cached_tokens INTEGER,
+    output_tokens INTEGER,
+    thinking_tokens INTEGER,
+    thinking_size INTEGER,
+    PRIMARY KEY (source, key)
+) WITHOUT ROWID;
+
+CREATE TABLE log_files (
+    source INTEGER NOT NULL,
+    key INTEGER NOT NULL,
+    bookmark TEXT NOT NULL,
+    PRIMARY KEY (source, key)
+) WITHOUT ROWID;
+
+CREATE TABLE log_summaries (
+    key TEXT PRIMARY KEY,
+    summary TEXT NOT NULL
+);
 """
 
 

@@ -19,7 +19,7 @@ from nerfconsole.verdicts.signals import ACCURACY, OUTPUT_TOKENS
 
 _RECENT_RUNS = 7
 _RECENT_DAYS = 28  # for the hour of day
-_PILE_P = 1e-4
+_PILE_P = 5e-5
 _HOUR_Z = 4.8
 _LEAST_HOUR_EFFECT = {ACCURACY: 0.04, OUTPUT_TOKENS: 0.1}
 _LEAST_STRAY_ITEMS = 2
@@ -39,11 +39,13 @@ def with_findings(
 
 
 def pile_up(history: History, runs: Sequence[Run]) -> Finding | None:
+    """A faint pile shows only over several runs, and a new one only in the latest."""
     last = len(runs) - 1
-    first = max(len(runs) - _RECENT_RUNS, 0)
-    own = history.of_runs(first, last)
-    spike = history.pile_up(own)
-    if spike is None or spike.p > _PILE_P:
+    for first in (max(len(runs) - _RECENT_RUNS, 0), last):
+        own = history.of_runs(first, last)
+        if (spike := history.pile_up(own)) and spike.p <= _PILE_P:
+            break
+    else:
         return None
     piled = own.start + np.flatnonzero(history.stops[own] == spike.at)
     reasoning = np.isfinite(history.measures["reasoning_tokens"][piled]).any()

@@ -30,6 +30,11 @@ from nerfconsole.text import date, listed, percent
 
 _STALE_AFTER = timedelta(days=3)
 _YOUNG_RUNS = 14  # for so long, the alarm of the series before leads the sentence
+_YOUNG_FOR = timedelta(days=7)
+_FIRST_WORDS = (
+    "It cannot see what happened before its first run, so a model that was already broken will look"
+    " stable. For an answer today, use `nerfconsole diagnose --quick`, `logs` or `compare`."
+)
 _SAME_TIME = timedelta(days=2, hours=1)  # starts are estimates, good to a daily run or two
 
 
@@ -93,8 +98,12 @@ def _own_status(
     if earlier := next((other for other in history if other is not series), None):
         settings = series.settings if series else _settings_now(store, model)
         verdict = _after_earlier_series(store, verdict, earlier, settings, runs, ended_runs)
+    now = now or datetime.now(UTC)
+    is_young = series is None or (not series.imported and now - series.created_at < _YOUNG_FOR)
+    if is_young and verdict.state in (State.BASELINE, State.STABLE):
+        verdict = verdict.with_notice(_FIRST_WORDS, "cannot see before its first run")
     latest = _last_ended(runs)
-    idle = (now or datetime.now(UTC)) - latest.started_at if latest else timedelta()
+    idle = now - latest.started_at if latest else timedelta()
     if stale := idle > _STALE_AFTER:
         verdict = verdict.with_notice(
             f"This is stale: the last run was {idle.days} days ago.",

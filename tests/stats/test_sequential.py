@@ -7,6 +7,7 @@ from scipy import linalg, stats
 from nerfconsole.stats.changepoint import (
     RecursiveResiduals,
     binary_segmentation,
+    rank_split,
     resampled_log_p,
     split_fits,
 )
@@ -155,3 +156,8 @@ def test_an_hours_effect_is_a_paired_difference_over_days():
     morning = hour_effect(levels, np.repeat(np.arange(9), 2), np.tile([6.0, 18.0], 9))
     expected = stats.ttest_rel(table[:, 0], table[:, 1]).statistic
     assert abs(morning.change) / morning.se == pytest.approx(abs(expected))
+
+
+def test_a_rank_split_has_the_exact_chance_of_a_perfect_parting():
+    split, p = rank_split(np.array([3.0, 1, 4, 2, 9, 6, 8, 7]), least=4)
+    assert (split, p) == (4, pytest.approx(2 / 70, abs=0.008))

@@ -70,3 +70,14 @@ def test_the_check_fails_on_what_it_cannot_vouch_for(nerf, store, home):
     assert (check("--check")[0], check("--strict")[0]) == (0, 1)
     home.config_file.write_text(home.config_file.read_text() + 'panel = "gone"\n')
     assert check("--check")[0] == 1 and "no panel is named 'gone'" in check("--check")[1]
+
+
+def test_a_young_series_says_what_it_cannot_see_and_what_can(nerf, ask, store, home):
+    nerf("add", "simulated/steady", "--name", "m")
+    watched = series_of(store, home, datetime.now(UTC) - 4 * DAY)
+    for runs in (0, 3):
+        watched.run(runs).judge()
+        assert "before its first run" in (sentence := ask("status")[0]["sentence"])
+        assert all(word in sentence for word in ("diagnose --quick", "`logs`", "`compare`"))
+    store.write("UPDATE series SET created_at = ?", (watched.time - 30 * DAY).isoformat())
+    assert "before its first run" not in ask("status")[0]["sentence"]
