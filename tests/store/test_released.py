@@ -13,6 +13,9 @@ from nerfconsole.config import Home
 from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.connection import Store
 from nerfconsole.store.format import FORMAT_VERSION
+from nerfconsole.store.runs import series_runs
+from nerfconsole.store.series import watched_series
+from nerfconsole.verdicts.judge import judge_series
 
 RELEASED = Path(__file__).parent / "released"
 FORMATS = sorted(path.name for path in RELEASED.iterdir())
@@ -21,7 +24,11 @@ FORMATS = sorted(path.name for path in RELEASED.iterdir())
 @pytest.fixture(params=FORMATS)
 def released(request, home):
     """`store.zip` holds the store; `export.zip` and `history.json` hold the model `watched`."""
-    folder = RELEASED / request.param
+    return unpack(request.param, home)
+
+
+def unpack(name, home):
+    folder = RELEASED / name
     with zipfile.ZipFile(folder / "store.zip") as archive:
         archive.extractall(home.folder())
     shutil.copy(folder / "config.toml", home.config_file)
@@ -67,3 +74,17 @@ def test_its_export_imports_with_the_same_verdicts(released, tmp_path, ask, monk
     ask("import", released / "export.zip")
     assert not Home.find().config_file.exists()
     assert_holds(ask("history"), released)
+
+
+def test_a_series_of_the_first_release_moves_to_the_new_rule_and_keeps_its_past(home, ask):
+    folder = unpack("format-1", home)
+    ask("run", "--model", "watched")
+    *earlier, _ = ask("history", "--model", "watched")
+    assert_holds(earlier, folder)
+    with Store(home) as store:
+        [series] = watched_series(store, "watched")
+        judge_series(store, series.id, restate=True)
+        runs = series_runs(store, series.id)
+    assert (series.rule["version"], series.rule["earlier"]["version"]) == (2, 1)
+    assert [run.verdict.method for run in runs] == [1] * len(earlier) + [2]
+    assert [run.verdict.state for run in runs[:-1]] == [run["verdict"] for run in earlier]
