@@ -26,7 +26,7 @@ COMMANDS = {
     "accept": "Take a model's present behaviour as its new baseline.",
     "note": "Put a note on a model's history.",
     "probe": "Score one probe.",
-    "diagnose": "Score every probe once.",
+    "diagnose": "Check an endpoint today, and score every probe.",
     "logs": "Say what changed in a coding agent, from its own logs.",
     "compare": "Compare two models, periods, files or harness logs.",
     "panel": "Add, list and show panels of questions.",

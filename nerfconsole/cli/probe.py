@@ -2,8 +2,14 @@ from typing import Any
 
 import click
 
-from nerfconsole.cli.score_card import card_options, score_probes
+from nerfconsole.cli.output import print_json
+from nerfconsole.cli.score_card import announce, ask_probes, card_options, print_card
+from nerfconsole.config import Home
+from nerfconsole.diagnose.probing import ProbeOptions, estimate_probes
+from nerfconsole.errors import NerfError
 from nerfconsole.probes.registry import PROBES
+from nerfconsole.store.connection import Store
+from nerfconsole.watch.models import resolve_model
 
 _LISTED = "\n".join(f"{name:<13} {probe.asks}" for name, probe in PROBES.items())
 
@@ -11,9 +17,22 @@ _LISTED = "\n".join(f"{name:<13} {probe.asks}" for name, probe in PROBES.items()
 @click.command(epilog=f"\b\nProbes:\n{_LISTED}")
 @click.argument("name", metavar="PROBE", type=click.Choice(list(PROBES), case_sensitive=False))
 @card_options
-def command(name: str, **options: Any) -> None:
+def command(name: str, spec: str, dry_run: bool, output: str, **given: Any) -> None:
     """Score one probe from 0 to 100, with an interval and the change since the last call.
 
     The samples are stored, but stay out of the model's watched series.
     """
-    score_probes([name], lambda _model, scores: scores[0], **options)
+    options = ProbeOptions(**{field: given.pop(field) for field in ProbeOptions.__struct_fields__})
+    home = Home.find()
+    model = resolve_model(home.config(), spec, **given)
+    with Store(home) as store:
+        announce(model, estimate_probes(store, model, [name], options), dry_run, output)
+        if dry_run:
+            return
+        card = ask_probes(store, model, [name], options)
+    if card.scores and output == "json":
+        print_json(card.scores[0])
+    elif card.scores:
+        print_card(card.scores)
+    if card.error:
+        raise NerfError(card.error)

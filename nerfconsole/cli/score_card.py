@@ -4,21 +4,19 @@ import asyncio
 import shutil
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import click
 import msgspec
 
 from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
-from nerfconsole.config import Home
-from nerfconsole.diagnose.probing import Card, ProbeOptions, estimate_probes, run_probes
+from nerfconsole.config import Caps
+from nerfconsole.diagnose.probing import Card, ProbeOptions, run_probes
 from nerfconsole.diagnose.scores import Score
-from nerfconsole.errors import NerfError
 from nerfconsole.probes.probe import MAX_LEVEL
 from nerfconsole.records import Model, Outcome
+from nerfconsole.runner.budget import CostEstimate
 from nerfconsole.store.connection import Store
 from nerfconsole.text import dollars, one_line, signed
-from nerfconsole.watch.models import resolve_model
 
 _MAX_SAMPLES = 10_000
 _OPTIONS = (
@@ -59,45 +57,33 @@ def card_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def score_probes(
+def announce(model: Model, cost: CostEstimate, dry_run: bool, output: str) -> None:
+    if dry_run and output == "json":
+        print_json({"model": model.name, **msgspec.to_builtins(cost)})
+    elif dry_run or not cost.free:
+        (print_text if dry_run else tell)(f"{model.name}: {cost}")
+
+
+def ask_probes(
+    store: Store,
+    model: Model,
     names: Sequence[str],
-    as_json: Callable[[Model, list[Score]], object],
-    *,
-    spec: str,
-    samples: int | None,
-    level: int | None,
-    new_baseline: bool,
-    dry_run: bool,
-    output: str,
-    **settings: Any,
-) -> None:
-    home = Home.find()
-    model = resolve_model(home.config(), spec, **settings)
-    options = ProbeOptions(samples=samples, level=level, new_baseline=new_baseline)
+    options: ProbeOptions,
+    caps: Caps | None = None,
+) -> Card:
     card = Card()
-    with Store(home) as store:
-        cost = estimate_probes(store, model, names, options)
-        if dry_run and output == "json":
-            print_json({"model": model.name, **msgspec.to_builtins(cost)})
-        elif dry_run or not cost.free:
-            (print_text if dry_run else tell)(f"{model.name}: {cost}")
-        if dry_run:
-            return
-        try:
-            with progress_bars() as new_bar:
-                bar = new_bar(model.name)
-                asyncio.run(run_probes(store, model, names, options, progress=bar, card=card))
-        except KeyboardInterrupt:
-            card.error = "Interrupted. The samples so far are kept."
-    if card.scores and output == "json":
-        print_json(as_json(model, card.scores))
-    elif card.scores:
-        _print_card(card.scores)
-    if card.error:
-        raise NerfError(card.error)
+    try:
+        with progress_bars() as new_bar:
+            bar = new_bar(model.name)
+            asyncio.run(
+                run_probes(store, model, names, options, progress=bar, card=card, caps=caps)
+            )
+    except KeyboardInterrupt:
+        card.error = "Interrupted. The samples so far are kept."
+    return card
 
 
-def _print_card(scores: list[Score]) -> None:
+def print_card(scores: list[Score]) -> None:
     header = f"{'PROBE':<13}{'SCORE':>5}  {'95%':<7}{'CHANGE':>7} {'SAMPLES':>8}  "
     room = max(30, shutil.get_terminal_size((120, 24)).columns - len(header))
     print_text(f"{header}DETAILS")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nerfconsole.config import Caps
 from nerfconsole.diagnose.scores import Score, run_label, run_score
 from nerfconsole.panels.freeze import freeze
 from nerfconsole.probes.registry import PROBES, make_item
@@ -68,10 +69,11 @@ async def run_probes(
     *,
     progress: Progress | None = None,
     card: Card | None = None,
+    caps: Caps | None = None,
 ) -> Card:
     """One run a probe, all under one run's caps. `card` keeps the scores so far if interrupted."""
     card = card or Card()
-    caps = store.home.config().caps
+    caps = caps or store.home.config().caps
     sizes = {n: options.samples or PROBES[n].samples for n in names if not cannot_serve(model, n)}
 
     def overall(done: int, _planned: int | None, cost: str) -> None:

@@ -34,14 +34,14 @@ def export(
 ) -> int | None:
     """`text=False` leaves out prompts and replies. Returns how many samples, if it holds any."""
     model_status(store, config, model)  # refuses an unknown name
-    _check(path, overwrite)
+    check_destination(path, overwrite)
     with replacing(Path(os.path.realpath(path))) as stream, snapshot(store):
         samples = _write(store, config, model, path.suffix.lower(), stream, text, progress)
-        _check(path, overwrite)  # a long export gives another file time to appear
+        check_destination(path, overwrite)  # a long export gives another file time to appear
     return samples
 
 
-def _check(path: Path, overwrite: bool) -> None:
+def check_destination(path: Path, overwrite: bool) -> None:
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(
             f"The name '{path.name}' does not tell the format.\n"

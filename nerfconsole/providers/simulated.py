@@ -10,13 +10,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nerfconsole.providers.base import Request, Setup, fatal
-from nerfconsole.records import Item, Model, Reply, ToolCall
+from nerfconsole.records import Ending, Item, Model, Reply, ToolCall
 
 
 class _Behaviour(Struct, frozen=True):
     skill: float  # the level at which half the items are answered right
     verbosity: float = 1.0
     weights: str = "large"  # behaviours of the same weights make the same free choices
+    context: int = 1_000_000  # its host cuts prompts at this many tokens
+    heeds_effort: bool = True
 
 
 _BEHAVIOURS = {
@@ -24,7 +26,9 @@ _BEHAVIOURS = {
     "low-effort": _Behaviour(skill=3.2, verbosity=0.38),
     "terse": _Behaviour(skill=5.0, verbosity=0.6),
     "small": _Behaviour(skill=2.5, verbosity=0.2, weights="small"),
+    "faulty-host": _Behaviour(skill=5.0, context=2048, heeds_effort=False),
 }
+_EFFORTS = {"low": 0.4, "high": 1.8}  # what each does to a reply's length
 _SECONDS_PER_REPLY = 0.12  # slow enough to watch
 _NUMBER = re.compile(r"(?<![\w\\])\d{1,300}")
 _PROSE = (
@@ -59,12 +63,20 @@ class Simulator:
         margin = 0.55 * (behaviour.skill - (item.level or 1)) + difficulty.gauss(0, 0.7)
         right = draws.random() < 0.5 + math.tanh(margin / 2) / 2
         length = behaviour.verbosity * math.exp(difficulty.gauss(6.3, 0.7) + draws.gauss(0, 0.3))
-        tokens = min(round(length) + 1, item.max_tokens or 100_000)
+        effort, cap = request.settings.effort, request.settings.max_tokens
+        if effort and behaviour.heeds_effort:
+            length *= _EFFORTS.get(effort, 1.0)
+        elif effort:  # its one fixed setting leaves little to chance
+            length = math.exp(random.Random(item.id).gauss(6.3, 0.7) + draws.gauss(0, 0.05))
+        tokens = min(round(length) + 1, item.max_tokens or cap or 100_000)
+        read = sum(len(message.content) for message in item.messages) // 4
         first_token_ms = draws.lognormvariate(6.2, 0.2)
         return replace(
             _answer(item, right, behaviour, draws),
             stop_reason="stop",
-            input_tokens=sum(len(message.content) for message in item.messages) // 4,
+            ending=Ending.TRUNCATED if tokens == cap and not item.max_tokens else Ending.ANSWER,
+            input_tokens=min(read, behaviour.context),
+            reasoning_tokens=tokens * 4 // 5 if effort not in (None, "none") else None,
             output_tokens=tokens,
             first_token_ms=first_token_ms,
             latency_ms=first_token_ms + 15 * tokens,

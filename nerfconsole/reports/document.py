@@ -58,7 +58,7 @@ class Section(Struct, frozen=True):
 
 class Document(Struct, frozen=True, kw_only=True):
     model: str
-    verdict: Verdict
+    verdict: Verdict | None  # a report of checks has none
     byline: str
     caution: str | None  # to be read before anything else
     finding: str

@@ -45,7 +45,7 @@ class _Writer:
 
     def document(self, document: Document) -> Iterator[str]:
         verdict = document.verdict
-        state = f"{GLYPHS[verdict.state]} {verdict.label}"
+        state = f"{GLYPHS[verdict.state]} {verdict.label}" if verdict else "checks"
         yield f"# {self._line(Literal(document.model))}: {state}"
         if document.caution:
             yield f"> **{self._line(document.caution)}**"

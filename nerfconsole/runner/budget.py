@@ -21,6 +21,7 @@ from nerfconsole.store.series import watched_series
 from nerfconsole.store.usage import add_extra_usage, run_usage, spent_since, unpriced_tokens_since
 from nerfconsole.text import counted, dollars
 
+CAP_REACHED = "Stopped at the cap"
 _CHARACTERS_PER_TOKEN = 4
 _ASSUMED_OUTPUT_TOKENS = 1000  # a reasoning model's usual reply, until a run has measured it
 _RECOUNT_SECONDS = 1.0  # other processes spend from the same monthly cap
@@ -33,6 +34,16 @@ class CostEstimate(Struct, frozen=True, kw_only=True):
     cost_usd: float | None = 0
     free: bool = True  # costs neither money nor quota
     measured: bool = False  # from the last run of this panel, not from an assumed reply length
+
+    def __add__(self, other: "CostEstimate") -> "CostEstimate":
+        prices = (self.cost_usd, other.cost_usd)
+        return CostEstimate(
+            requests=self.requests + other.requests,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost_usd=None if None in prices else sum(filter(None, prices)),
+            free=self.free and other.free,
+        )
 
     def __str__(self) -> str:
         tokens = self.input_tokens + self.output_tokens
@@ -165,6 +176,6 @@ class Budget:
 
     def _reached(self, cap: str, key: str) -> str:
         return (
-            f"Stopped at the cap of {cap}; the samples so far are kept.\n"
+            f"{CAP_REACHED} of {cap}; the samples so far are kept.\n"
             f"Raise {key} under [caps] in config.toml and run again."
         )

@@ -11,7 +11,7 @@ from nerfconsole.errors import InputError, NerfError
 from nerfconsole.panels.library import load_panel
 from nerfconsole.providers.presets import check_model, default_concurrency, endpoint, preset_of
 from nerfconsole.records import Model, Outcome, Panel, Progress, Run
-from nerfconsole.runner.budget import is_billed, unknown_price_notice
+from nerfconsole.runner.budget import CAP_REACHED, is_billed, unknown_price_notice
 from nerfconsole.runner.execute import execute
 from nerfconsole.runner.follow_up import follow_up
 from nerfconsole.runner.locks import AlreadyRunningError, model_lock, wait_if_running
@@ -139,7 +139,7 @@ def _about_truncation(store: Store, run: Run) -> list[str]:
 def _about_follow_up(run: Run, rounds: list[Run]) -> str:
     asked = counted(sum(again.summary.samples for again in rounds), "request")
     cause = (rounds[-1].error or "").partition("\n")[0]
-    if cause.startswith("Stopped at the cap"):  # its figure would be what was left of the cap
+    if cause.startswith(CAP_REACHED):  # its figure would be what was left of the cap
         cause = "It stopped at a cap, which it shares with that run."
     said = f"{run.model}: run {run.number} raised a doubt, so a follow-up made {asked}."
     return f"{said} {cause}".strip()
