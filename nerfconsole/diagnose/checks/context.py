@@ -97,11 +97,12 @@ def _judge(_model: Model, trials: Trials) -> Judgement:
     # A weak model forgets by degrees. A cut keeps all up to one size, and the end alone after it.
     kept = [words for words, trial in taken if _recalls(trial) == (True, True)]
     lost = [(words, trial) for words, trial in taken if _recalls(trial) == (False, True)]
-    sharp = len(kept) >= 4 and len(lost) >= 2 and len(kept) + len(lost) == len(taken)
+    sharp = len(kept) >= 4 and lost and len(kept) + len(lost) == len(taken)
     if sharp and max(kept) < lost[0][0]:
         text = f"The start of a prompt of {lost[0][0]:,} words is lost, while its end is kept."
-        proof = [trial for _, trial in lost]
-        return Judgement(CheckState.FAIL, f"{text} At {max(kept):,} words, both were kept.", proof)
+        text += f" At {max(kept):,} words, both were kept."
+        state = CheckState.FAIL if len(lost) >= 2 else CheckState.UNSURE
+        return Judgement(state, text, [trial for _, trial in lost])
     longest, last = taken[-1]
     if not (_counts_tokens(trials) or _recalls(last)[0]):
         return Judgement(CheckState.UNSURE, "Neither the token counts nor the replies tell.")

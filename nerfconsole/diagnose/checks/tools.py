@@ -52,7 +52,7 @@ def _flaw(trial: Trial) -> str | None:
     """Wrong values are the model's business. Only the form is judged."""
     tools = {tool.name: tool.parameters for tool in trial.item.tools}
     if not trial.reply.tool_calls:
-        named = rf"({'|'.join(tools)})\W{{0,3}}(arguments|parameters|[({{])"
+        named = rf"({'|'.join(tools)})(\W{{1,8}}(arguments|parameters)|\W{{0,3}}[({{])"
         written = rf"<\|?tool.?call|\[TOOL_CALLS]|{named}"
         return "as plain text" if re.search(written, trial.reply.text) else None
     for call in trial.reply.tool_calls:
