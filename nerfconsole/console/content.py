@@ -68,6 +68,10 @@ def verdict_label(verdict: Verdict) -> Content:
     return state_label(verdict.state, "?" if verdict.provisional else "")
 
 
+def finding_lines(verdict: Verdict) -> list[Content]:
+    return [line(f"⚑ {finding.text}", WARN, 600) for finding in verdict.findings]
+
+
 def bar(fraction: float, width: int, style: str = LIVE) -> Content:
     filled = round(min(max(fraction, 0), 1) * width)
     return plain("━" * filled, style) + plain("─" * (width - filled), FAINT)

@@ -75,10 +75,10 @@ MODELS: list[BindingType] = [
     _key("quit", "q", "app.quit", "Quit; runs carry on", "quit", PINNED),
 ]
 DETAILS: list[BindingType] = [
-    _key("next_tab", "tab", "turn(1)", "Next tab; 1 to 5 jump to one", "next"),
+    _key("next_tab", "tab", "turn(1)", "Next tab; 1 to 6 jump to one", "next"),
     _key("previous_tab", "shift+tab", "turn(-1)", "Previous tab"),
-    *_tab_numbers(5),
-    _key("open", "enter", "open", "Open the run or item", "open"),
+    *_tab_numbers(6),
+    _key("open", "enter", "open", "Open the run, item or proof", "open"),
     _key("range", "w", "range", "Change the time range", "range"),
     _RUN,
     _COMPARE,
@@ -86,7 +86,10 @@ DETAILS: list[BindingType] = [
     *_ON_A_MODEL,
     *_INNER,
 ]
-ITEMS_TAB: list[BindingType] = [_key("sort", "s", "sort", "Sort by drop, or by name", "sort")]
+ITEMS_TAB: list[BindingType] = [
+    _key("sort", "s", "sort", "Sort by drop, or by name", "sort"),
+    _key("view", "v", "view", "Mark outcomes, or lengths", "view"),
+]
 ITEM: list[BindingType] = [
     Binding("left", "step(-1)", tooltip="Earlier run on this side", priority=True),
     Binding(

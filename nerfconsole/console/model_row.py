@@ -46,7 +46,8 @@ def _progress(status: ModelStatus, calibration: Calibration | None) -> Progress 
         return None
     if run.kind is RunKind.CALIBRATE and calibration:
         return Progress("Calibrating", calibration.done, calibration.planned, calibration.cost_usd)
-    doing = f"Run {run.number}" if run.kind is RunKind.WATCH else "Probing"
+    doings = {RunKind.WATCH: f"Run {run.number}", RunKind.FOLLOW_UP: "Following up"}
+    doing = doings.get(run.kind, "Probing")
     return Progress(doing, run.summary.samples, run.planned, run.summary.cost_usd)
 
 

@@ -36,6 +36,7 @@ from nerfconsole.store import decisions
 from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.store.panels import series_panel
 from nerfconsole.store.series import watched_series
+from nerfconsole.store.tallies import follow_up_tallies
 
 _LEFT_OUT = "(left out)"
 
@@ -99,6 +100,7 @@ def _bundled_series(
     withheld = {item.id for item in panel.items if item.withheld} if panel else set()
     corrections = decisions.corrections(store, panel.hash) if panel and text else {}
     accepts = decisions.accepts(store, series.id)
+    follow_ups = follow_up_tallies(store, series.id)
     shows_errors = shows_all_text(panel, text)
     return BundledSeries(
         key=series.key,
@@ -127,6 +129,10 @@ def _bundled_series(
                 cli_version=_scrubbed(run.cli_version, scrub),
                 digest=run.digest,
                 accepted_at=accepts.get(run.id),
+                follow_up={
+                    item: (tally.correct, tally.graded)
+                    for item, tally in follow_ups.get(run.uid, {}).items()
+                },
             )
             for run in runs
         ],

@@ -61,6 +61,7 @@ class IncomingRun(Struct, kw_only=True, eq=False):
     cli_version: str | None = None
     digest: str | None = None
     accepted_at: datetime | None = None
+    follow_up: dict[str, tuple[int, int]] = {}
 
     def mistake(self, cause: str) -> InputError:
         return InputError(f"{self.file}{f', row {self.row}' if self.row else ''}: {cause}")

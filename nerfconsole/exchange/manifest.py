@@ -31,6 +31,7 @@ class BundledRun(Struct, frozen=True, kw_only=True):
     cli_version: str | None
     digest: str | None
     accepted_at: _Time | None  # the user took the behaviour up to this run as a new baseline
+    follow_up: dict[str, tuple[_Count, _Count]] = {}  # correct and graded fresh samples, by item
 
 
 class BundledSeries(Struct, frozen=True, kw_only=True):

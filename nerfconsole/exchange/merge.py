@@ -26,6 +26,7 @@ from nerfconsole.store.series import (
     set_listed,
 )
 from nerfconsole.store.staging import Size, Staging, stored_briefs
+from nerfconsole.store.tallies import Tally, follow_up_tallies, set_follow_up_tallies
 from nerfconsole.text import counted
 from nerfconsole.verdicts.judge import judge_series
 from nerfconsole.verdicts.signals import RULE
@@ -79,6 +80,14 @@ class Merge:
             self._touch(series, restate=started(run) < self._latest.get(series, ""))
         self._series[series, run.series] = None
         self.added.series = series
+        if run.follow_up:
+            tallies = {
+                item: Tally(min(counts), counts[1]) for item, counts in run.follow_up.items()
+            }
+            # A run may have been followed up since an earlier export of it was imported.
+            if held and follow_up_tallies(self._store, series).get(held.uid) != tallies:
+                self._touch(series, restate=True)
+            set_follow_up_tallies(self._store, run_id, tallies)
         if run.accepted_at and run_id not in decisions.accepts(self._store, series):
             decisions.add_accept(self._store, run_id, run.accepted_at)
             self._touch(series, restate=held is not None)

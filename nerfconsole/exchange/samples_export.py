@@ -119,7 +119,7 @@ class _SeriesRows:
         for values in sample_rows(self._store, run.id, self._stored):
             row = shared.copy()
             row.update(zip(names, values, strict=True))
-            row["correct"] = _CORRECT.get(row["outcome"])
+            row["correct"] = None if row["open_ended"] else _CORRECT.get(row["outcome"])
             self._show_or_hide_text(row, self._items.get(row["item"]))
             for name in ("served_model", "host", "fingerprint"):
                 row[name] = row[name] and self._scrub_label(row[name])

@@ -19,17 +19,22 @@ class _Behaviour(Struct, frozen=True):
     weights: str = "large"  # behaviours of the same weights make the same free choices
     context: int = 1_000_000  # its host cuts prompts at this many tokens
     heeds_effort: bool = True
+    clipped: float = 0  # the share of long replies whose reasoning is cut off
+    misrouted: float = 0  # the share of requests that a weaker model answers
 
 
 _BEHAVIOURS = {
     "steady": _Behaviour(skill=5.0),
     "low-effort": _Behaviour(skill=3.2, verbosity=0.38),
     "terse": _Behaviour(skill=5.0, verbosity=0.6),
+    "clipped": _Behaviour(skill=5.0, clipped=0.4),
+    "patchy": _Behaviour(skill=5.0, misrouted=0.25),
     "small": _Behaviour(skill=2.5, verbosity=0.2, weights="small"),
     "faulty-host": _Behaviour(skill=5.0, context=2048, heeds_effort=False),
 }
 _EFFORTS = {"low": 0.4, "high": 1.8}  # what each does to a reply's length
 _SECONDS_PER_REPLY = 0.12  # slow enough to watch
+_CLIPPED_AT, _ANSWER_TOKENS = 516, 20
 _NUMBER = re.compile(r"(?<![\w\\])\d{1,300}")
 _PROSE = (
     "This is a simulated reply.",
@@ -60,6 +65,9 @@ class Simulator:
         behaviour = _BEHAVIOURS[self._behaviour]
         difficulty = random.Random(item.id)
         draws = random.Random(self._seed and self._seed + item.id)
+        fault = random.Random(self._seed and f"fault {self._seed}{item.id}").random()
+        if fault < behaviour.misrouted:
+            behaviour = replace(behaviour, skill=3.2, verbosity=0.3)
         margin = 0.55 * (behaviour.skill - (item.level or 1)) + difficulty.gauss(0, 0.7)
         right = draws.random() < 0.5 + math.tanh(margin / 2) / 2
         length = behaviour.verbosity * math.exp(difficulty.gauss(6.3, 0.7) + draws.gauss(0, 0.3))
@@ -70,14 +78,19 @@ class Simulator:
             length = math.exp(random.Random(item.id).gauss(6.3, 0.7) + draws.gauss(0, 0.05))
         tokens = min(round(length) + 1, item.max_tokens or cap or 100_000)
         read = sum(len(message.content) for message in item.messages) // 4
+        reasoning = tokens * 4 // 5 if effort not in (None, "none") else None
+        if behaviour.clipped:
+            reasoning = max(tokens - _ANSWER_TOKENS, 0)
+            if reasoning > _CLIPPED_AT and fault < behaviour.clipped:
+                reasoning, tokens = _CLIPPED_AT, _CLIPPED_AT + _ANSWER_TOKENS
         first_token_ms = draws.lognormvariate(6.2, 0.2)
         return replace(
             _answer(item, right, behaviour, draws),
             stop_reason="stop",
             ending=Ending.TRUNCATED if tokens == cap and not item.max_tokens else Ending.ANSWER,
             input_tokens=min(read, behaviour.context),
-            reasoning_tokens=tokens * 4 // 5 if effort not in (None, "none") else None,
             output_tokens=tokens,
+            reasoning_tokens=reasoning,
             first_token_ms=first_token_ms,
             latency_ms=first_token_ms + 15 * tokens,
             served_model=self._model.model_id,

@@ -19,11 +19,14 @@ _TOKENS = ChartMeasure(
 )
 _OBSERVED: dict[str, Callable[[Run], str | None]] = {
     "Served as": lambda run: run.summary.served_model,
-    "Serving host": lambda run: run.summary.host,
+    "Serving host": lambda run: "several" if run.summary.mixed_hosts else run.summary.host,
     "Fingerprint": lambda run: run.summary.fingerprint,
     "Weights' digest": lambda run: run.digest,
     "CLI version": lambda run: run.cli_version,
     "nerfconsole version": lambda run: run.version,
+    "Judged by": lambda run: (
+        f"rule {run.verdict.method}" if run.verdict and run.verdict.method else None
+    ),
 }
 
 

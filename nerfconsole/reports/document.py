@@ -5,6 +5,8 @@ from msgspec import Struct
 from nerfconsole.privacy import Scrub
 from nerfconsole.records import Verdict
 from nerfconsole.reports.charts import ChartLayout
+from nerfconsole.reports.grid import ItemGrid
+from nerfconsole.reports.lengths import Histogram
 from nerfconsole.text import printable
 
 
@@ -48,7 +50,7 @@ class Example(Struct, frozen=True):
     command: Quote | None
 
 
-Block = Paragraph | Bullets | Facts | TableBlock | Example | ChartLayout
+Block = Paragraph | Bullets | Facts | TableBlock | Example | ChartLayout | ItemGrid | Histogram
 
 
 class Section(Struct, frozen=True):

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nerfconsole.config import Config
 from nerfconsole.providers.presets import PRESETS
@@ -147,3 +148,19 @@ def for_public(evidence: Evidence, *, text: bool, private: bool) -> Disclosure:
         endpoint=settings.get("endpoint") in (None, preset.base_url if preset else None),
         notes=False,
     )
+
+
+def redacted(evidence: Evidence, disclosure: Disclosure) -> Evidence:
+    """A verdict's own words can quote replies and name items."""
+    verdict = evidence.verdict
+    withheld = evidence.panel is not None and any(item.withheld for item in evidence.panel.items)
+    if withheld or not (disclosure.text and disclosure.items):
+        findings = [replace(f, text=_up_to(", such as", f.text)) for f in verdict.findings]
+        verdict = replace(verdict, findings=tuple(findings))
+    if not disclosure.items:
+        verdict = replace(verdict, sentence=_up_to(" Turned ", verdict.sentence))
+    return replace(evidence, verdict=verdict)
+
+
+def _up_to(words: str, text: str) -> str:
+    return text.partition(words)[0].removesuffix(".") + "."

@@ -1,4 +1,4 @@
-"""The few items that show a change best, each with a reply from before and after."""
+"""The few items that show a change or a finding best, with their replies."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,8 +13,9 @@ from nerfconsole.providers.presets import check_model
 from nerfconsole.records import Item, Outcome, Run, Sample, State, Verdict
 from nerfconsole.reports.document import Block, Example, Line, Literal, Paragraph, Quote
 from nerfconsole.reports.evidence import Disclosure, Evidence
+from nerfconsole.reports.lengths import LENGTH_SIGNALS
 from nerfconsole.reports.periods import ItemTally
-from nerfconsole.reports.wording import moment
+from nerfconsole.reports.wording import FINDING_NAMES, moment
 from nerfconsole.runner.reproduce import reproduce
 from nerfconsole.runner.requests import adaptations_of
 from nerfconsole.runner.series import with_usual_host
@@ -23,9 +24,9 @@ from nerfconsole.store.samples import item_samples
 from nerfconsole.text import counted, whole
 
 _MOST_EXAMPLES = 3
+_MOST_REPEATS = 4
 _LONGEST_PASTED = 4000  # characters of a prompt whose request still fits in the Markdown
 _STAND_IN = {"provider": "openai-compatible", "base_url": "http://127.0.0.1:8080/v1"}
-_LENGTHS = {"output_tokens", "token_profile"}
 _OUTCOME_RATES = {"refused", "truncated", "unparsed", "other_model"}
 
 
@@ -38,6 +39,14 @@ def examples(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterat
     gains = [_right(after[item]) - _right(before[item]) for item in paired]
     weigh, chosen_by = _criterion(evidence.verdict)
     weights = {item: weigh(before[item], after[item]) for item in paired}
+    if (
+        evidence.verdict.state is State.CHANGED
+        and weigh is not _stretch
+        and not _of_rates(evidence.verdict)
+    ):
+        moved = evidence.verdict.moved_items[::-1]
+        weights = {item: moved.index(item) + 1 if item in moved else 0 for item in paired}
+        weigh, chosen_by = _stretch, "that moved the most"
     chosen = sorted(
         (item for item in paired if weights[item] > 0 and item not in evidence.flags),
         key=lambda item: (item in items and _cannot_be_pasted(items[item]), -weights[item]),
@@ -68,6 +77,26 @@ def examples(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterat
         yield _example(item, tallies, replies, items.get(item) if quoted else None, ask_again)
 
 
+def proofs(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
+    """Each finding, with replies that show it."""
+    runs = {run.number: run for run in evidence.runs}
+    items = corrected_items(store, evidence.panel) if evidence.panel else {}
+    ask_again = _reproducer(store, evidence, disclosure) if disclosure.endpoint else None
+    for finding in evidence.verdict.findings:
+        yield Paragraph(finding.text)
+        for number, name in finding.proof[: _MOST_EXAMPLES if disclosure.items else 0]:
+            quoted = disclosure.text and not (name in items and items[name].withheld)
+            item = items[name] if quoted and name in items and items[name].messages else None
+            samples = item_samples(store, runs[number].id, name)[:_MOST_REPEATS]
+            yield Example(
+                title=Literal(name),
+                note=f"Shows the finding “{FINDING_NAMES[finding.kind]}”.",
+                prompt=_prompt(item) if item else None,
+                replies=[_quote(f"Run {number}", runs[number], s, text=quoted) for s in samples],
+                command=ask_again(item) if item and ask_again else None,
+            )
+
+
 def _cannot_be_pasted(item: Item) -> bool:
     return item.withheld or sum(len(said.content) for said in item.messages) > _LONGEST_PASTED
 
@@ -76,9 +105,13 @@ def _criterion(verdict: Verdict) -> tuple[Callable[[ItemTally, ItemTally], float
     alarmed = {effect.signal for effect in verdict.effects if effect.alarmed}
     if verdict.state is State.IMPROVED:
         return _rise, "that gained the most"
-    if verdict.state is State.CHANGED and alarmed & _LENGTHS and not alarmed & _OUTCOME_RATES:
+    if verdict.state is State.CHANGED and alarmed & LENGTH_SIGNALS and not _of_rates(verdict):
         return _stretch, "whose replies changed the most in length"
     return _fall, "that fell the most"
+
+
+def _of_rates(verdict: Verdict) -> bool:
+    return any(effect.alarmed and effect.signal in _OUTCOME_RATES for effect in verdict.effects)
 
 
 def _right(tally: ItemTally) -> float:
@@ -164,6 +197,10 @@ def _reply(
         if sample.outcome is not Outcome.ERROR
         and right in (None, sample.outcome is Outcome.CORRECT)
     )
+    return _quote(period, run, sample, text=text)
+
+
+def _quote(period: str, run: Run, sample: Sample, *, text: bool) -> Quote:
     calls = [f"[tool call] {call.name} {call.arguments}" for call in sample.reply.tool_calls]
     said = "\n".join(filter(None, [sample.reply.text, *calls]))
     return Quote(_label(period, run, sample), said if text and said else None)
@@ -174,6 +211,8 @@ def _label(period: str, run: Run, sample: Sample) -> Line:
     parts = [f"{period}: {sample.outcome}. {moment(sample.time or run.started_at)} UTC"]
     if reply.output_tokens is not None:
         parts.append(f", {counted(reply.output_tokens, 'token')}")
+    if reply.reasoning_tokens:
+        parts.append(f" ({reply.reasoning_tokens:,} of reasoning)")
     if sample.outcome is Outcome.OTHER_MODEL and reply.served_model:
         parts += [", served by ", Literal(reply.served_model)]
     parts += [", request ", Literal(reply.request_id)] if reply.request_id else [", no request id"]

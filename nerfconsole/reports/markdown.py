@@ -19,6 +19,9 @@ from nerfconsole.reports.document import (
     excerpt,
     spans,
 )
+from nerfconsole.reports.grid import ItemGrid, evenly
+from nerfconsole.reports.lengths import Histogram, axis_line, bar_lines
+from nerfconsole.reports.wording import FINDING_NAMES
 from nerfconsole.text import one_line
 
 MAX_BYTES = 40_000  # GitHub takes 65,536 characters; the rest is for the sender's own words
@@ -46,6 +49,8 @@ class _Writer:
     def document(self, document: Document) -> Iterator[str]:
         verdict = document.verdict
         state = f"{GLYPHS[verdict.state]} {verdict.label}" if verdict else "checks"
+        for finding in verdict.findings if verdict else ():
+            state += f", ⚑ {FINDING_NAMES[finding.kind]}"
         yield f"# {self._line(Literal(document.model))}: {state}"
         if document.caution:
             yield f"> **{self._line(document.caution)}**"
@@ -69,6 +74,15 @@ class _Writer:
                 )
             case TableBlock():
                 yield from self._table(block)
+            case ItemGrid():
+                yield from self._grid(block)
+            case Histogram():
+                lines = [block.title]
+                for bars in block.rows:
+                    lines += ["", f"{bars.name}: {bars.caption}", *bar_lines(bars, 4, stretch=2)]
+                if block.spike_bin is not None:
+                    lines.append(" " * 2 * block.spike_bin + "^^")
+                yield _fenced("\n".join([*lines, axis_line(block, stretch=2)]))
             case Example():
                 yield f"### {self._line(block.title, self._cell_size)}"
                 yield self._line(block.note, self._cell_size * 2)
@@ -90,8 +104,18 @@ class _Writer:
     def _quote(self, quote: Quote) -> Iterator[str]:
         yield self._line(quote.label, self._cell_size)
         if text := excerpt(quote, self._scrub, self._quote_size):
-            fence = _longer_run(text, at_least=3)
-            yield f"{fence}text\n{text}\n{fence}"
+            yield _fenced(text)
+
+    def _grid(self, grid: ItemGrid) -> Iterator[str]:
+        rows, split = evenly(grid.rows, self._rows), grid.baseline_runs
+        legend = ", ".join(f"{mark} {meaning}" for mark, meaning in grid.legend.items())
+        yield f"{grid.title}, for {len(rows):,} of {grid.items:,} items: {legend}."
+        yield _fenced(
+            "\n".join(
+                f"{marks[:split]}|{marks[split:]}  {one_line(self._scrub(item), 40)}".rstrip()
+                for item, marks in rows
+            )
+        )
 
     def _line(self, line: Line, limit: int = _LONGEST_PARAGRAPH) -> str:
         parts = []
@@ -105,6 +129,11 @@ class _Writer:
                 parts.append(before + words + after)
         joined = "".join(parts).strip()
         return _STARTS_BLOCK.sub(_defused, joined, 1) if _STARTS_BLOCK.match(joined) else joined
+
+
+def _fenced(text: str) -> str:
+    fence = _longer_run(text, at_least=3)
+    return f"{fence}text\n{text}\n{fence}"
 
 
 def _defused(start: re.Match[str]) -> str:

@@ -9,6 +9,7 @@ from markupsafe import Markup
 from nerfconsole.privacy import Scrub
 from nerfconsole.records import GLYPHS
 from nerfconsole.reports.document import Document, Quote, excerpt, spans
+from nerfconsole.reports.wording import FINDING_NAMES
 from nerfconsole.text import printable
 
 _LONGEST_VALUE = 4000
@@ -48,6 +49,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(glyphs=GLYPHS, spans=spans, most_rows=_MOST_ROWS)
+    environment.globals.update(
+        glyphs=GLYPHS, finding_names=FINDING_NAMES, spans=spans, most_rows=_MOST_ROWS
+    )
     environment.filters["kind"] = lambda value: type(value).__name__
     return environment

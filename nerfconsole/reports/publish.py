@@ -18,7 +18,7 @@ from nerfconsole.records import ALARMS, Effect, Progress, State, Verdict
 from nerfconsole.reports import context
 from nerfconsole.reports.atomic import replacing
 from nerfconsole.reports.charts import ChartLayout
-from nerfconsole.reports.evidence import Disclosure, Evidence, for_public, gather
+from nerfconsole.reports.evidence import Disclosure, Evidence, for_public, gather, redacted
 from nerfconsole.reports.pages import as_html, render
 from nerfconsole.reports.periods import Period
 from nerfconsole.reports.report import build_report
@@ -90,6 +90,7 @@ def publish(
         with snapshot(store):
             evidence = gather(store, config, name)
             disclosure = for_public(evidence, text=text, private=private)
+            evidence = redacted(evidence, disclosure)
             report = build_report(store, evidence, disclosure)
             entries.append(_entry(store, evidence, disclosure, links[name]))
         _write(folder / links[name], as_html(report, scrub, in_dashboard=True))

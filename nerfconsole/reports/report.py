@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from nerfconsole.records import BASELINE_RUNS, State
 from nerfconsole.reports import context, results
 from nerfconsole.reports.document import Block, Bullets, Document, Line, Paragraph, Section
-from nerfconsole.reports.evidence import Disclosure, Evidence
-from nerfconsole.reports.examples import examples
+from nerfconsole.reports.evidence import Disclosure, Evidence, redacted
+from nerfconsole.reports.examples import examples, proofs
+from nerfconsole.reports.lengths import read_lengths
 from nerfconsole.reports.wording import byline, span
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted
+from nerfconsole.verdicts.periods import split_runs
 
 SIMULATED = "Simulated model: these figures say nothing about any real model."
 _YEARLY_FALSE_ALARMS = 0.05  # the ceiling that the verdict's benchmark holds the rule to
@@ -26,10 +28,15 @@ _OPENINGS = {
 
 
 def build_report(store: Store, evidence: Evidence, disclosure: Disclosure) -> Document:
+    evidence = redacted(evidence, disclosure)
+    lengths = read_lengths(store, *split_runs(evidence.runs, evidence.verdict), evidence.verdict)
     sections = {
+        "Findings": proofs(store, evidence, disclosure),
         "History": context.charts(evidence, disclosure),
         "Baseline and present": results.baseline_and_present(evidence),
         "Effects": results.effects(evidence),
+        "Every item, run by run": results.grids(store, evidence, lengths, disclosure),
+        "Length of the replies": results.spread(lengths),
         "Flagged items": results.flagged(evidence, disclosure),
         "What was held fixed": context.held_fixed(evidence, disclosure),
         "Dates": context.dates(evidence, disclosure),
@@ -57,7 +64,11 @@ def _finding(evidence: Evidence) -> str:
         opening = "A provisional alarm, which later runs may withdraw."
     elif evidence.past and verdict.state is State.STABLE:
         opening = "Nothing was found in the present runs."
-    parts = [opening, verdict.sentence]
+    findings = [finding.text for finding in verdict.findings]
+    parts = [opening, verdict.sentence, *findings]
+    if findings and not verdict.open_incident:
+        parts = ["A fault was found that needs no baseline to be seen.", *findings]
+        parts.append(f"As for change over time: {verdict.sentence}")
     if evidence.runs and evidence.series:
         samples = counted(sum(run.summary.samples for run in evidence.runs), "sample")
         source = "imported from a file" if evidence.series.imported else "of one frozen panel"

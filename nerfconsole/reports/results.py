@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from nerfconsole.records import Outcome, State, Verdict
 from nerfconsole.reports.document import Block, Line, Literal, Paragraph, TableBlock
 from nerfconsole.reports.evidence import EXCLUDED, Control, Disclosure, Evidence
+from nerfconsole.reports.grid import grid_of_lengths, grid_of_outcomes
+from nerfconsole.reports.lengths import LENGTH_SIGNALS, MOST_RUNS, Lengths, histograms
 from nerfconsole.reports.periods import Period, outcome_counts
 from nerfconsole.reports.wording import UNKNOWN, effect_on, size, span, state
+from nerfconsole.store.connection import Store
 from nerfconsole.store.tallies import Tally
 from nerfconsole.text import counted, listed, percent, signed, whole
 from nerfconsole.verdicts.phrases import signal_name
 
-_INTERVALS = "In brackets, 95% intervals: paired by item, with day-to-day noise included."
+_INTERVALS = "In brackets, 95% intervals for this panel: paired by item, day-to-day noise included."
 _EXCLUSIONS = {
     Outcome.TRUNCATED: "Truncated",
     Outcome.REFUSED: "Refused",
@@ -53,7 +58,7 @@ def effects(evidence: Evidence) -> Iterator[Block]:
     alarm = next((run for run in evidence.runs if run.number == incident.alarm_run), None)
     columns = (alarm.verdict.effects if alarm and alarm.verdict else (), verdict.effects)
     yield TableBlock(
-        ["Signal", "At the alarm", "All runs since the start", "Confirmed"],
+        ["Signal", "At the alarm", "The present runs", "Confirmed"],
         [
             [
                 name,
@@ -73,6 +78,41 @@ def effects(evidence: Evidence) -> Iterator[Block]:
         f" columns tend to overstate the change. {confirmed}",
         aside=True,
     )
+
+
+def grids(
+    store: Store, evidence: Evidence, lengths: Lengths, disclosure: Disclosure
+) -> Iterator[Block]:
+    if len(evidence.periods) < 2:
+        return
+    baseline, present = (period.runs for period in evidence.periods)
+    drawn = []
+    if evidence.periods[-1].accuracy is not None:
+        drawn.append(grid_of_outcomes(store, baseline, present))
+    alarmed = {effect.signal for effect in evidence.verdict.effects if effect.alarmed}
+    if lengths.periods and (lengths.spike or alarmed & LENGTH_SIGNALS):
+        drawn.append(grid_of_lengths(lengths, baseline, present))
+    for grid in drawn:
+        yield grid if disclosure.items else replace(grid, rows=[("", row) for _, row in grid.rows])
+    if drawn:
+        yield Paragraph(
+            "Each row is an item and each column a run, with the baseline left of the line and the"
+            f" present right of it (the latest {MOST_RUNS} runs of each). The items that fell most"
+            " are at the top. Some fall and some rise by chance, so set the top right corner"
+            " against the bottom left.",
+            aside=True,
+        )
+
+
+def spread(lengths: Lengths) -> Iterator[Block]:
+    yield from histograms(lengths)
+    if lengths.periods:
+        yield Paragraph(
+            "The share of each period's replies at each length. A spike at one count fits a limit"
+            " on the server. A tail beside the usual length fits some replies being served in"
+            " another way.",
+            aside=True,
+        )
 
 
 def flagged(evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:

@@ -9,6 +9,7 @@ from nerfconsole.records import GLYPHS, Effect, Run, Verdict
 from nerfconsole.text import counted, date, signed
 
 UNKNOWN = "–"
+FINDING_NAMES = {"pile_up": "pile-up", "stray_text": "stray text", "time_of_day": "time of day"}
 _NO_BREAK = "\N{NO-BREAK SPACE}"
 
 

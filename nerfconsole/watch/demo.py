@@ -29,6 +29,8 @@ class _Story(Struct, frozen=True):
 _STORIES = (
     _Story("sim-nerfed", "low-effort", days=18, changed_for=7),
     _Story("sim-terse", "terse", days=14, changed_for=5),
+    _Story("sim-patchy", "patchy", days=11, changed_for=5),
+    _Story("sim-capped", "clipped", days=5),
     _Story("sim-steady", "steady", days=14),
     _Story("sim-new", "small", days=2),
 )

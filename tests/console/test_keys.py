@@ -157,7 +157,7 @@ async def test_a_note_is_marked_and_accept_ends_the_incident(fallen, store):
         await ui.press("n", until="Note on m")
         await ui.type("[red]new VPN", "enter", until="Noted")
         await ui.press("enter", until="run 10: [red]new VPN")
-        await ui.press("w", until="last 90 days")
+        await ui.press("w", until="90 days")
         await ui.press("A", until="cannot be undone")
         await ui.press("enter", until="● stable")
     assert [text for _, text in notes(store, "m")] == ["[red]new VPN"]
@@ -311,3 +311,12 @@ def test_a_crash_in_a_worker_prints_no_local_variable(home, monkeypatch, capfd):
     app.run(headless=True, auto_pilot=press)
     assert app.return_code == 1 and "RuntimeError" in app.crash
     assert "held-in-a-local" not in "".join(capfd.readouterr())
+
+
+async def test_follow_up_is_switched_on_in_the_form(store, server):
+    watch(store, server, 4)
+    async with console(store.home) as ui:
+        await ui.press("E", until="Temperature")
+        ui.app.screen.query_one("#follow_up").focus()
+        await ui.type("yes", "enter")
+        await ui.waits(lambda: store.home.config().model("m").follow_up)

@@ -216,7 +216,7 @@ def test_the_dashboard_links_every_model_and_touches_nothing_else(
     assert nerf("publish", site).exit_code == 2 and (site / "index.html").read_text() == "mine"
     assert nerf("publish", site, "--force").exit_code == 0
     links = set(Page((site / "index.html").read_text("utf-8")).addresses) - {"data:,"}
-    assert len(links) == 4 and all((site / link).is_file() for link in links)
+    assert len(links) == 6 and all((site / link).is_file() for link in links)
     (site / "models/mine.html").write_text("mine")
     nerf("publish", site, "--model", "sim-new")
     assert len(list((site / "models").iterdir())) == 2

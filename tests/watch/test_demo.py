@@ -24,10 +24,15 @@ def test_the_demo_shows_four_states_in_a_store_of_its_own(home):
     assert {one.name: one.verdict.state for one in found} == {
         "sim-nerfed": "degraded",
         "sim-terse": "changed",
+        "sim-patchy": "changed",
+        "sim-capped": "stable",
         "sim-steady": "stable",
         "sim-new": "baseline",
     }
     assert not any(one.stale or one.verdict.provisional for one in found)
+    assert [(one.name, f.kind) for one in found for f in one.verdict.findings] == [
+        ("sim-capped", "pile_up")
+    ]
     assert not home.store_file.exists()
 
 

@@ -21,7 +21,7 @@ _MEANINGS = {
     State.IMPROVED: "alarm: accuracy rose",
     State.UNRELIABLE: "the latest run gave too little to judge",
 }
-_PROVISIONAL = "A verdict with ? is provisional: runs on another day must bear it out."
+_PROVISIONAL = "? is provisional, until another day bears it out. ⚑ is a finding."
 
 
 class Help(Dialog[None]):

@@ -35,6 +35,7 @@ LABELS = {
     "key_env": "Key variable",
     "concurrency": "Concurrency",
     "control": "Control",
+    "follow_up": "Follow up",
 }
 _DEFAULT = "the provider's default"
 _YES, _NO = ("yes", "y", "true", "1"), ("", "no", "n", "false", "0")
@@ -70,6 +71,7 @@ def hints(preset: Preset) -> dict[str, str]:
         "key_env": preset.key_env or "none",
         "concurrency": "automatic",
         "control": "no (yes: if it moves too, suspect the route)",
+        "follow_up": "no (yes: on a doubt, ask some items again at once)",
     }
     optional = {"base_url", "temperature", "max_tokens", "host", "pin", "key_env"}
     lacking = optional - preset.settings
@@ -89,15 +91,16 @@ def described_model(provider: str, typed: dict[str, str], before: Model | None) 
     """Settings that the form does not show, such as prices, stay as they were."""
     if not typed["model_id"]:
         raise InputError("The model id is empty. Type it, or press enter there for a list.")
-    control = typed["control"].lower()
-    if control not in (*_YES, *_NO):
-        raise InputError("Control takes yes or no.")
+    switches = {name: typed[name].lower() for name in ("control", "follow_up")}
+    for name, word in switches.items():
+        if word not in (*_YES, *_NO):
+            raise InputError(f"{LABELS[name]} takes yes or no.")
     fields: dict[str, Any] = {
         **(msgspec.to_builtins(before) if before else {}),
         **typed,
         "provider": provider,
         "name": before.name if before else typed["name"] or typed["model_id"],
-        "control": control in _YES,
+        **{name: word in _YES for name, word in switches.items()},
     }
     if not fields.get("base_url") and (form := PRESETS[provider].url_form):
         raise InputError(f"{provider} needs a base URL, such as {form}.")

@@ -15,9 +15,11 @@ from nerfconsole.console.tabs.items import ItemsTab
 from nerfconsole.console.tabs.probes import ProbesTab
 from nerfconsole.console.tabs.runs import RunsTab
 from nerfconsole.console.tabs.tab import SeriesView, read_history
+from nerfconsole.console.tabs.tokens import TokensTab
 from nerfconsole.console.widgets.bars import Bar, Label, tab_titles
 from nerfconsole.console.widgets.verdict import doing
 from nerfconsole.console.workers import Loader
+from nerfconsole.records import Run
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted
 from nerfconsole.watch.status import ModelStatus
@@ -37,8 +39,15 @@ class DetailsScreen(ModelPage):
     def __init__(self, name: str) -> None:
         super().__init__()
         self._model = name
-        self._runs, self._items = RunsTab(), ItemsTab()
-        self._tabs = [ChartsTab(), ProbesTab(), self._runs, self._items, EvidenceTab()]
+        self._runs, self._items, self._evidence = RunsTab(), ItemsTab(), EvidenceTab()
+        self._tabs = [
+            ChartsTab(),
+            ProbesTab(),
+            self._runs,
+            self._items,
+            self._evidence,
+            TokensTab(),
+        ]
         self._tab = self._tabs[0]
         self._days: int | None = None
         self._bar, self._doing = Bar(id="tabs"), Label(id="doing")
@@ -59,7 +68,7 @@ class DetailsScreen(ModelPage):
         series = status.series if status else None
         for tab in self._tabs:
             tab.display = tab is self._tab and series is not None
-        span = f"last {self._days} days" if self._days else "all runs"
+        span = f"{self._days} days" if self._days else "all runs"
         titles = tab_titles([tab.TITLE for tab in self._tabs], self._tabs.index(self._tab))
         self._bar.show(titles, plain(span, MUTED))
         if status is None:
@@ -82,12 +91,15 @@ class DetailsScreen(ModelPage):
     def _loaded(self, loaded: tuple[SeriesView, Callable[[], None]]) -> None:
         self._history, show = loaded
         show()
+        self.refresh_bindings()
         self._focus_tab()
 
     def _focus_tab(self) -> None:
         self.set_focus(next((part for part in self._tab.query("*") if part.can_focus), None))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "open" and self._tab is self._evidence:
+            return bool(self._proof())
         return action != "open" or self._tab in (self._runs, self._items)
 
     def action_show_tab(self, place: int) -> None:
@@ -113,4 +125,15 @@ class DetailsScreen(ModelPage):
             self.action_show_tab(self._tabs.index(self._items))
         elif self._tab is self._items and self._history and grid.selected and grid.run:
             items = [row.item for row in grid.rows]
-            self.app.push_screen(ItemScreen(self._history, items, grid.cursor, grid.run))
+            self.app.push_screen(ItemScreen(self._history, items, grid.cursor, [grid.run]))
+        elif self._tab is self._evidence and self._history and (proof := self._proof()):
+            items, runs = [item for item, _ in proof], [run for _, run in proof]
+            self.app.push_screen(ItemScreen(self._history, items, 0, runs))
+
+    def _proof(self) -> list[tuple[str, Run]]:
+        """The samples that show the findings."""
+        if self._history is None:
+            return []
+        runs = {run.number: run for run in self._history.runs}
+        pairs = (pair for finding in self._history.verdict.findings for pair in finding.proof)
+        return [(item, runs[number]) for number, item in pairs if number in runs]

@@ -41,14 +41,16 @@ class ItemScreen(Page):
     AUTO_FOCUS = "#current"
     BINDINGS = keys.ITEM
 
-    def __init__(self, history: SeriesView, items: list[str], place: int, run: Run) -> None:
+    def __init__(self, history: SeriesView, items: list[str], place: int, runs: list[Run]) -> None:
+        """`runs` are those to show first: one for each item, or one for all."""
         super().__init__()
         self._history, self._items, self._place = history, items, place
         self._question, self._key = TextPane(id="question"), Label(id="answer-key")
         self._panes = [TextPane(id="baseline"), TextPane(id="current")]
-        self._runs = [[other for other in history.baseline if other.id != run.id], history.runs]
-        current = next(n for n, other in enumerate(history.runs) if other.id == run.id)
-        self._steps = [len(self._runs[0]) - 1, current]
+        self._runs = [[run for run in history.baseline if run.id != runs[0].id], history.runs]
+        ids = [run.id for run in history.runs]
+        self._first_steps = [ids.index(run.id) for run in runs]
+        self._steps = [len(self._runs[0]) - 1, self._first_steps[0]]
         self._view: _ItemView | None = None
         self._loader: Loader[_ItemView] = Loader(self, self._show)
 
@@ -94,6 +96,8 @@ class ItemScreen(Page):
 
     def action_turn(self, step: int) -> None:
         self._place = (self._place + step) % len(self._items)
+        if len(self._first_steps) > 1:
+            self._steps[1] = self._first_steps[self._place]
         self.show_board(hurry=True)
 
     def action_flag(self) -> None:
@@ -176,6 +180,7 @@ def _sample(sample: Sample) -> Content:
     facts = joined(
         plain(f"{mark} {sample.outcome}", f"bold {style}"),
         plain(f"{whole(reply.output_tokens)} tokens", MUTED) if reply.output_tokens else None,
+        plain(f"{reply.reasoning_tokens:,} reasoning", MUTED) if reply.reasoning_tokens else None,
         plain(f"{reply.latency_ms / 1000:.1f} s", MUTED) if reply.latency_ms else None,
     )
     answer = plain("Read as ", MUTED) + line(sample.answer, limit=120) if sample.answer else None

@@ -9,7 +9,7 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 
 from nerfconsole.console import keys
-from nerfconsole.console.content import FAINT, MUTED, STATE_STYLES, line, plain, span
+from nerfconsole.console.content import FAINT, MUTED, STATE_STYLES, WARN, line, plain, span
 from nerfconsole.console.measures import ACCURACY, TOKENS
 from nerfconsole.console.model_row import ModelRow, model_row
 from nerfconsole.console.screens.model_page import ModelPage
@@ -104,11 +104,13 @@ class ModelsScreen(ModelPage):
         if not board.statuses:
             return []
         states = Counter(status.verdict.state for status in board.statuses)
+        findings = sum(len(status.verdict.findings) for status in board.statuses)
         total = counted(len(board.statuses), "model")
         return [
             line(f"/{self._filter}", "bold", 20) if self._filter else None,
             plain(f"{total} by {self._order}" if self._order else total, MUTED),
             *(plain(f"{states[s]} {s}", STATE_STYLES[s]) for s in _NOTABLE if states[s]),
+            plain(counted(findings, "finding"), WARN) if findings else None,
             plain(f"next run in {span(board.next_run - board.now)}", MUTED)
             if board.next_run
             else None,

@@ -7,7 +7,15 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.content import Content
 
-from nerfconsole.console.content import MUTED, STATE_STYLES, joined, line, plain
+from nerfconsole.console.content import (
+    MUTED,
+    STATE_STYLES,
+    finding_lines,
+    joined,
+    keyed,
+    line,
+    plain,
+)
 from nerfconsole.console.tabs.tab import SeriesView, Tab
 from nerfconsole.console.widgets.bars import Label
 from nerfconsole.reports.wording import setting
@@ -36,6 +44,10 @@ class EvidenceTab(Tab):
 def _sections(history: SeriesView, flagged: dict[str, str]) -> Iterator[tuple[str, list[Content]]]:
     verdict, series = history.verdict, history.series
     alarm = STATE_STYLES[verdict.state]
+    findings = finding_lines(verdict)
+    if any(finding.proof for finding in verdict.findings):
+        findings.append(keyed("`{open}` shows the replies that prove it.", MUTED))
+    yield "Findings", findings
     yield "Verdict", [line(verdict.sentence, limit=2000)]
     for title, effects in (
         ("Against the baseline", verdict.effects),

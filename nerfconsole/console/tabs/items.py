@@ -10,7 +10,9 @@ from textual.content import Content
 
 from nerfconsole.console import keys
 from nerfconsole.console.content import (
+    BAD,
     KEY,
+    LIVE,
     MUTED,
     OUTCOME_MARKS,
     WARN,
@@ -23,12 +25,15 @@ from nerfconsole.console.tabs.tab import SeriesView, Tab, ids
 from nerfconsole.console.widgets.bars import Label
 from nerfconsole.console.widgets.table import Column, Table
 from nerfconsole.records import Outcome, Run
+from nerfconsole.reports.grid import length_marks, length_shifts
+from nerfconsole.reports.lengths import LENGTH_MARKS, read_lengths
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import flags
 from nerfconsole.store.tallies import Tally, item_tallies, outcome_grid
 from nerfconsole.text import percent
 
 _MOST_RUNS = 400
+_LENGTH_STYLES = {"·": MUTED, "▾": BAD, "▴": LIVE, "◆": WARN}
 
 
 class ItemRow(Struct, frozen=True):
@@ -38,9 +43,19 @@ class ItemRow(Struct, frozen=True):
     baseline: float | None
     present: float | None
     flagged: bool
+    lengths: dict[int, str] | None  # marks by run id, shown in place of the outcomes
+    length_shift: float
+
+    def mark(self, run: Run) -> tuple[str, str]:
+        if self.lengths is not None:
+            mark = self.lengths.get(run.id, " ")
+            return mark, _LENGTH_STYLES.get(mark, "")
+        return OUTCOME_MARKS[self.outcomes[run.id]] if run.id in self.outcomes else (" ", "")
 
     @property
     def change(self) -> float:
+        if self.lengths is not None:
+            return self.length_shift
         return 0 if self.baseline is None or self.present is None else self.present - self.baseline
 
 
@@ -96,10 +111,7 @@ class Grid(Table[ItemRow]):
         return Content("").join(mark(run).pad_right(pitch - 1) for run in visible)
 
     def _marks(self, visible: list[Run], pitch: int, row: ItemRow) -> Content:
-        marks = (
-            OUTCOME_MARKS[row.outcomes[run.id]] if run.id in row.outcomes else (" ", "")
-            for run in visible
-        )
+        marks = map(row.mark, visible)
         cell = Content("").join(
             plain(mark.ljust(pitch) * len(list(same)), style)
             for (mark, style), same in groupby(marks)
@@ -122,7 +134,7 @@ class ItemsTab(Tab):
         super().__init__()
         self.grid, self._about = Grid(), Label()
         self.wanted_run: int | None = None
-        self._by_drop = True
+        self._by_drop, self._by_length = True, False
         self._order: dict[str, int] = {}
 
     def compose(self) -> ComposeResult:
@@ -134,6 +146,10 @@ class ItemsTab(Tab):
         baseline = item_tallies(store, ids(history.baseline))
         present = item_tallies(store, ids(history.present))
         flagged = flags(store, history.series.id)
+        marks, shifts = None, {}
+        if self._by_length:
+            lengths = read_lengths(store, history.baseline, history.present, history.verdict)
+            marks, shifts = length_marks(lengths), length_shifts(lengths)
         rows = [
             ItemRow(
                 item,
@@ -142,6 +158,8 @@ class ItemsTab(Tab):
                 baseline.get(item, Tally()).accuracy,
                 present.get(item, Tally()).accuracy,
                 item in flagged,
+                None if marks is None else marks.get(item, {}),
+                shifts.get(item, 0),
             )
             for item, outcomes in outcome_grid(store, ids(runs)).items()
         ]
@@ -151,7 +169,13 @@ class ItemsTab(Tab):
         self.grid.first_present = history.present[0].id if history.present else None
         self.grid.show_runs(runs, self.wanted_run)
         self.wanted_run = None
+        old = self.grid.selected
+        turned = bool(old and rows and (old.lengths is None) != (rows[0].lengths is None))
+        if turned:
+            self._order = {}
         self._arrange(rows)
+        if turned:
+            self.grid.action_move(-len(rows))
 
     def _arrange(self, rows: list[ItemRow]) -> None:
         """Items keep their places while a live run changes their figures."""
@@ -159,6 +183,10 @@ class ItemsTab(Tab):
             self._order.setdefault(row.item, len(self._order))
         self.grid.show(sorted(rows, key=lambda row: self._order[row.item]))
         self.on_table_moved()
+
+    async def action_view(self) -> None:
+        self._by_length = not self._by_length
+        await self.run_action("screen.turn(0)")  # which reads this tab again
 
     def action_sort(self) -> None:
         self._by_drop, self._order = not self._by_drop, {}
@@ -170,11 +198,16 @@ class ItemsTab(Tab):
         if row is None or run is None:
             return
         seen = {outcome for other in self.grid.rows for outcome in other.outcomes.values()}
-        legend = (
+        legend = [
             plain(mark, style) + plain(f" {outcome}", MUTED)
             for outcome, (mark, style) in OUTCOME_MARKS.items()
             if outcome in seen
-        )
+        ]
+        if row.lengths is not None:
+            legend = [
+                plain(mark, _LENGTH_STYLES[mark]) + plain(f" {meaning}", MUTED)
+                for mark, meaning in LENGTH_MARKS.items()
+            ]
         where = f"Run {run.number}, {moment(run.started_at)} UTC: "
         self._about.show(
             joined(

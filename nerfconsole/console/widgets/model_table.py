@@ -70,7 +70,7 @@ def _name(row: ModelRow) -> Content:
 
 
 def _verdict(row: ModelRow) -> Content:
-    return verdict_label(row.verdict)
+    return verdict_label(row.verdict) + plain(" ⚑" if row.verdict.findings else "", WARN)
 
 
 def _route(row: ModelRow) -> Content:

@@ -4,7 +4,18 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widget import Widget
 
-from nerfconsole.console.content import BAD, LIVE, MUTED, WARN, bar, joined, keyed, line, plain
+from nerfconsole.console.content import (
+    BAD,
+    LIVE,
+    MUTED,
+    WARN,
+    bar,
+    finding_lines,
+    joined,
+    keyed,
+    line,
+    plain,
+)
 from nerfconsole.console.model_row import ModelRow, Progress
 from nerfconsole.console.widgets.bars import Label
 from nerfconsole.records import BASELINE_RUNS, State
@@ -33,6 +44,7 @@ class VerdictPane(Widget):
         unflagged = verdict.unflagged
         self._said.show(
             joined(
+                *finding_lines(verdict),
                 line(verdict.sentence, limit=2000),
                 plain(f"Without flagged items it is {unflagged.state}.", MUTED)
                 if unflagged
@@ -83,6 +95,8 @@ def _advice(status: ModelRow) -> Content | None:
         return None
     if status.problem:
         return keyed("`{run}` runs again · `{edit}` edits the model and its key", MUTED)
+    if verdict.findings and not verdict.open_incident:
+        return keyed("`{open}` then `{tab_5}` shows the proof · `{export}` writes a report", MUTED)
     if verdict.state is State.BASELINE:
         if verdict.runs:
             return keyed(

@@ -1,0 +1,91 @@
+"""Items by runs, one mark for each sample, sorted so that a change stands out."""
+
+from collections import defaultdict
+from statistics import fmean
+from typing import TypeVar
+
+from msgspec import Struct
+
+from nerfconsole.records import Outcome, Run
+from nerfconsole.reports.lengths import LENGTH_MARKS, MOST_RUNS, Length, Lengths, length_mark
+from nerfconsole.store.connection import Store
+from nerfconsole.store.tallies import Tally, item_tallies, outcome_grid
+
+_OUTCOME_MARKS = {Outcome.CORRECT: "·", Outcome.WRONG: "×", Outcome.UNPARSED: "×"}
+_OUTCOME_LEGEND = {"·": "correct", "×": "wrong or unparsed", "○": "left out of accuracy"}
+_MOST_ROWS = 240
+
+_Row = TypeVar("_Row")
+
+
+class ItemGrid(Struct, frozen=True):
+    title: str
+    rows: list[tuple[str, str]]  # the item, and a mark or a space for each run
+    items: int  # more than the rows, when those are an even sample of them
+    baseline_runs: int
+    legend: dict[str, str]
+
+
+def grid_of_outcomes(store: Store, baseline: list[Run], present: list[Run]) -> ItemGrid:
+    before, after = (item_tallies(store, [run.id for run in own]) for own in (baseline, present))
+    runs = [*baseline[-MOST_RUNS:], *present[-MOST_RUNS:]]
+    marks = {
+        item: {run: _OUTCOME_MARKS.get(outcome, "○") for run, outcome in outcomes.items()}
+        for item, outcomes in outcome_grid(store, [run.id for run in runs]).items()
+    }
+
+    def order(item: str) -> tuple[float, float]:
+        old, new = (tallies.get(item, Tally()).accuracy for tallies in (before, after))
+        return (0, 0) if old is None or new is None else (new - old, old)
+
+    ordered = sorted(marks, key=order)
+    return _grid("Outcomes", ordered, marks, runs, len(baseline), _OUTCOME_LEGEND)
+
+
+def grid_of_lengths(lengths: Lengths, baseline: list[Run], present: list[Run]) -> ItemGrid:
+    marks, shifts = length_marks(lengths), length_shifts(lengths)
+    runs = [*baseline[-MOST_RUNS:], *present[-MOST_RUNS:]]
+    ordered = sorted(marks, key=lambda item: shifts.get(item, 0))
+    title = f"{lengths.kind} tokens, against each item's usual length"
+    return _grid(title, ordered, marks, runs, len(baseline), LENGTH_MARKS)
+
+
+def length_marks(lengths: Lengths) -> dict[str, dict[int, str]]:
+    """By item, then by run id."""
+    marks: dict[str, dict[int, str]] = defaultdict(dict)
+    for own in lengths.periods.values():
+        for length in own:
+            marks[length.item].setdefault(length.run, length_mark(length, lengths.spike))
+    return marks
+
+
+def length_shifts(lengths: Lengths) -> dict[str, float]:
+    """Each item's mean log ratio in the present."""
+    by_item: dict[str, list[Length]] = defaultdict(list)
+    for length in lengths.periods.get("Present", ()):
+        by_item[length.item].append(length)
+    return {item: fmean(length.log_ratio or 0 for length in own) for item, own in by_item.items()}
+
+
+def _grid(
+    title: str,
+    ordered: list[str],
+    marks: dict[str, dict[int, str]],
+    runs: list[Run],
+    baseline_runs: int,
+    legend: dict[str, str],
+) -> ItemGrid:
+    rows = [
+        (item, "".join(marks[item].get(run.id, " ") for run in runs))
+        for item in evenly(ordered, _MOST_ROWS)
+    ]
+    used = {mark for _, row in rows for mark in row}
+    legend = {mark: meaning for mark, meaning in legend.items() if mark in used}
+    return ItemGrid(title, rows, len(ordered), min(baseline_runs, MOST_RUNS), legend)
+
+
+def evenly(rows: list[_Row], most: int) -> list[_Row]:
+    """From both ends and between. The top rows alone would make noise look like a change."""
+    if len(rows) <= most:
+        return rows
+    return [rows[round(place * (len(rows) - 1) / (most - 1))] for place in range(most)]

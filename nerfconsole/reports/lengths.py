@@ -1,0 +1,211 @@
+"""How long the replies are, before and after: the spread in which a tail or a spike shows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from math import exp, floor, log
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from nerfconsole.records import Run, Verdict
+from nerfconsole.store.connection import Store
+from nerfconsole.store.samples import sample_rows
+from nerfconsole.text import whole
+
+BINS = 32
+LENGTH_MARKS = {"·": "usual", "▾": "under half", "▴": "over twice", "◆": "at the spike"}
+LENGTH_SIGNALS = {"output_tokens", "token_profile", "short_replies", "long_replies", "pile_up"}
+MOST_RUNS = 30  # of each period, the latest
+
+_COLUMNS = ("item", "outcome", "output_tokens", "reasoning_tokens")
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+_RATIO_TICKS = {1 / 8: "⅛", 1 / 2: "½", 1: "1", 2: "2", 8: "8×"}
+_WIDEST_RATIO = log(8)
+_LEAST_SPIKE_TOKENS, _LEAST_SPIKE_ITEMS, _LEAST_SPIKE_SHARE = 50, 5, 0.03
+
+
+class Length(NamedTuple):
+    run: int  # by id
+    item: str
+    tokens: int
+    log_ratio: float | None  # to the item's usual length in the baseline
+
+
+class Lengths(Struct, frozen=True):
+    kind: str  # "Reasoning" where it is reported, or else "Output"
+    periods: dict[str, list[Length]]
+    spike: int | None  # a count at which unusually many replies stop
+
+
+class Bars(Struct, frozen=True):
+    name: str
+    heights: list[float]  # 1 is the tallest of the histogram
+    spike: float  # how much of the spike's bar is at that very count
+    caption: str
+
+
+class Histogram(Struct, frozen=True):
+    title: str
+    rows: list[Bars]
+    ticks: dict[int, str]  # by bin
+    spike_bin: int | None = None
+
+
+def read_lengths(
+    store: Store, baseline: Sequence[Run], present: Sequence[Run], verdict: Verdict
+) -> Lengths:
+    runs = {"Baseline": baseline[-MOST_RUNS:], "Present": present[-MOST_RUNS:]}
+    rows = {
+        name: [
+            (run.id, item, output, reasoning)
+            for run in own
+            for item, outcome, output, reasoning in sample_rows(store, run.id, _COLUMNS)
+            if outcome != "error"
+        ]
+        for name, own in runs.items()
+    }
+    # Unless both periods report reasoning, it cannot be compared.
+    reasons = all(any(row[3] for row in own) for own in rows.values() if own)
+    counts = {
+        name: [
+            (run, item, reasoning if reasons else output) for run, item, output, reasoning in own
+        ]
+        for name, own in rows.items()
+    }
+    usual: dict[str, list[float]] = defaultdict(lambda: [0.0, 0])  # the sum of logs, and how many
+    for _, item, tokens in counts["Baseline"]:
+        if tokens:
+            usual[item] = [usual[item][0] + log(tokens), usual[item][1] + 1]
+
+    def log_ratio(item: str, tokens: int, in_baseline: bool) -> float | None:
+        total, count = usual[item]
+        if in_baseline:  # set against itself, a reply would look more usual than it is
+            total, count = total - log(tokens), count - 1
+        return log(tokens) - total / count if count else None
+
+    periods = {
+        name: lengths
+        for name, own in counts.items()
+        if (
+            lengths := [
+                Length(run, item, tokens, log_ratio(item, tokens, name == "Baseline"))
+                for run, item, tokens in own
+                if tokens
+            ]
+        )
+    }
+    numbers = {run.id: run.number for own in runs.values() for run in own}
+    return Lengths("Reasoning" if reasons else "Output", periods, _spike(periods, numbers, verdict))
+
+
+def _spike(
+    periods: dict[str, list[Length]], numbers: dict[int, int], verdict: Verdict
+) -> int | None:
+    """The count of a pile-up, or else one that the latest period gives on several items."""
+    proof = {pair for f in verdict.findings if f.kind == "pile_up" for pair in f.proof}
+    latest: list[Length] = []
+    for latest in periods.values():
+        if piled := [
+            length.tokens for length in latest if (numbers[length.run], length.item) in proof
+        ]:
+            return Counter(piled).most_common(1)[0][0]
+    long = [length for length in latest if length.tokens >= _LEAST_SPIKE_TOKENS]
+    for tokens, count in Counter(length.tokens for length in long).most_common(1):
+        items = {length.item for length in long if length.tokens == tokens}
+        if len(items) >= _LEAST_SPIKE_ITEMS and count >= _LEAST_SPIKE_SHARE * len(latest):
+            return tokens
+    return None
+
+
+def length_mark(length: Length, spike: int | None) -> str:
+    """For a grid. LENGTH_MARKS says what each means."""
+    if length.tokens == spike:
+        return "◆"
+    if abs(ratio := length.log_ratio or 0) > log(2):
+        return "▴" if ratio > 0 else "▾"
+    return "·"
+
+
+def histograms(lengths: Lengths) -> list[Histogram]:
+    if not lengths.periods:
+        return []
+    return list(filter(None, [_around_spike(lengths), _of_counts(lengths), _of_ratios(lengths)]))
+
+
+def _around_spike(lengths: Lengths) -> Histogram | None:
+    """A bin for each count. Among the commonest lengths, wider bins would swallow a spike."""
+    if lengths.spike is None:
+        return None
+    first, rows = lengths.spike - BINS // 2, []
+    for name, own in lengths.periods.items():
+        counts = Counter(length.tokens for length in own)
+        shares = [counts[first + place] / len(own) for place in range(BINS)]
+        piled = shares[BINS // 2]
+        rows.append(Bars(name, shares, piled, f"{piled:.1%} at exactly {lengths.spike:,}"))
+    ticks = {place: whole(first + place) for place in (1, BINS // 2, BINS - 2)}
+    return Histogram(f"{lengths.kind} tokens, count by count", _scaled(rows), ticks, BINS // 2)
+
+
+def _of_counts(lengths: Lengths) -> Histogram:
+    ordered = sorted(length.tokens for own in lengths.periods.values() for length in own)
+    outliers = len(ordered) // 200  # they go in the end bins, and do not stretch the axis
+    ends = [ordered[outliers], ordered[-1 - outliers], lengths.spike or ordered[outliers]]
+    low, high = log(min(ends)), max(log(max(ends)), log(min(ends)) + 1)
+    rows = []
+    for name, own in lengths.periods.items():
+        tokens = sorted(length.tokens for length in own)
+        piled = tokens.count(lengths.spike or 0) / len(tokens)
+        caption = f"median {whole(tokens[len(tokens) // 2])}"
+        rows.append(
+            Bars(name, _shares([log(count) for count in tokens], low, high), piled, caption)
+        )
+    places = (0, BINS // 3, 2 * BINS // 3, BINS - 1)
+    ticks = {place: whole(exp(low + (place + 0.5) / BINS * (high - low))) for place in places}
+    spike_bin = _bin(log(lengths.spike), low, high) if lengths.spike else None
+    return Histogram(f"{lengths.kind} tokens, log scale", _scaled(rows), ticks, spike_bin)
+
+
+def _of_ratios(lengths: Lengths) -> Histogram | None:
+    rows = []
+    for name, own in lengths.periods.items():
+        if ratios := [length.log_ratio for length in own if length.log_ratio is not None]:
+            short = sum(ratio < -log(2) for ratio in ratios) / len(ratios)
+            long = sum(ratio > log(2) for ratio in ratios) / len(ratios)
+            caption = f"{short:.0%} under ½, {long:.0%} over 2"
+            rows.append(Bars(name, _shares(ratios, -_WIDEST_RATIO, _WIDEST_RATIO), 0, caption))
+    ticks = {_bin(log(r), -_WIDEST_RATIO, _WIDEST_RATIO): text for r, text in _RATIO_TICKS.items()}
+    return Histogram("Against each item's usual length", _scaled(rows), ticks) if rows else None
+
+
+def _bin(value: float, low: float, high: float) -> int:
+    return min(max(floor((value - low) / (high - low) * BINS), 0), BINS - 1)
+
+
+def _shares(values: list[float], low: float, high: float) -> list[float]:
+    counts = Counter(_bin(value, low, high) for value in values)
+    return [counts[place] / len(values) for place in range(BINS)]
+
+
+def _scaled(rows: list[Bars]) -> list[Bars]:
+    tallest = max(max(row.heights) for row in rows)
+    return [
+        Bars(row.name, [share / tallest for share in row.heights], row.spike / tallest, row.caption)
+        for row in rows
+    ]
+
+
+def bar_lines(bars: Bars, lines: int, stretch: int = 1) -> list[str]:
+    """As text, from the top down. A bin that holds anything always shows."""
+    eighths = [max(round(height * 8 * lines), 1) if height else 0 for height in bars.heights]
+    return [
+        "".join(_BLOCKS[min(max(bar - 8 * line, 0), 8)] * stretch for bar in eighths)
+        for line in reversed(range(lines))
+    ]
+
+
+def axis_line(histogram: Histogram, stretch: int = 1) -> str:
+    axis = ""
+    for place, label in histogram.ticks.items():
+        start = min(place * stretch - (len(label) - 1) // 2, BINS * stretch - len(label))
+        axis = axis.ljust(start) + label
+    return axis
