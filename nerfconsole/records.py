@@ -91,20 +91,24 @@ class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_
     price_output: Annotated[float, Meta(ge=0)] | None = None
 
 
-class Message(Struct, frozen=True):
-    role: Literal["system", "user", "assistant"]
-    content: str
-
-
 class Tool(Struct, frozen=True):
     name: str
     description: str
     parameters: dict[str, Any]  # a JSON Schema
 
 
-class ToolCall(Struct, frozen=True):
+class ToolCall(Struct, frozen=True, omit_defaults=True):
     name: str
     arguments: str  # JSON as the model wrote it, so possibly malformed
+    id: str | None = None
+
+
+class Message(Struct, frozen=True, omit_defaults=True):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    call_id: str | None = None  # of the call that a tool's result answers
+    native: str | None = None  # see Reply
 
 
 class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -127,7 +131,7 @@ class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def open_ended(self) -> bool:
-        return self.grader in ("style", "pick", "any")
+        return self.grader in ("style", "pick", "any", "open")
 
     @property
     def question(self) -> str:
@@ -163,6 +167,16 @@ class Reply(Struct, frozen=True, kw_only=True):
     logprobs: dict[str, float] | None = None  # the likeliest first tokens
     cost_usd: float | None = None
     raw: str | None = None  # JSON: every field the vendor sent beside the text
+    # JSON: the reasoning blocks and signatures that the vendor wants back with a tool's result.
+    native: str | None = None
+
+    def as_message(self) -> Message:
+        """The assistant's turn, to be sent back. Some servers give their calls no ids."""
+        calls = tuple(
+            replace(call, id=call.id or f"call{place:05}")
+            for place, call in enumerate(self.tool_calls)
+        )
+        return Message("assistant", self.text, calls, native=self.native)
 
 
 class Grade(Struct, frozen=True):
@@ -190,7 +204,7 @@ class Sample(Struct, frozen=True, kw_only=True):
 SAMPLE_FIELDS = {
     name: kind
     for name, kind in (Sample.__annotations__ | Reply.__annotations__).items()
-    if name != "reply"
+    if name not in ("reply", "native")
 }
 
 
@@ -204,6 +218,7 @@ class Adaptations(Struct, frozen=True, kw_only=True, omit_defaults=True):
     no_logprobs: bool = False
     no_stream: bool = False
     no_stream_options: bool = False
+    no_encrypted_reasoning: bool = False
     tools_by_responses: bool = False  # Chat Completions refuses tools, so they go to /responses
     legacy: bool = False  # begun by release 0.1, and still asked and counted in its way
 

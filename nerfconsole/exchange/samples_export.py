@@ -16,7 +16,6 @@ from nerfconsole.privacy import Scrub
 from nerfconsole.records import (
     SAMPLE_FIELDS,
     Item,
-    Message,
     Panel,
     Progress,
     Run,
@@ -92,7 +91,7 @@ def shows_all_text(panel: Panel | None, text: bool) -> bool:
 def scrubbed_item(item: Item, scrub: Scrub) -> Item:
     return replace(
         item,
-        messages=tuple(Message(said.role, scrub(said.content)) for said in item.messages),
+        messages=tuple(replace(said, content=scrub(said.content)) for said in item.messages),
         target=scrub(item.target),
         alternatives=tuple(map(scrub, item.alternatives)),
         choices=tuple(map(scrub, item.choices)),

@@ -36,6 +36,7 @@ _GRADERS: dict[str, Callable[[Item, Reply], Grade]] = {
     "confident": sequence.grade_confident,
     "varied": rules.grade_varied,
     "style": habits.grade_style,
+    "open": habits.grade_open,
     "pick": habits.grade_pick,
     "any": habits.grade_any,
 }
@@ -47,7 +48,7 @@ _TARGET_CHECKS: dict[str, Callable[[str], None]] = {
 }
 # With these, a refusal may be the very reply that the user wants.
 _LITERAL = ("exact", "contains", "regex", "json")
-_TAKE_ANY_TEXT = ("exact", "contains", "regex", "rules", "style", "any")
+_TAKE_ANY_TEXT = ("exact", "contains", "regex", "rules", "style", "open", "any")
 _UNREAD = {
     Ending.FAILED: Grade(Outcome.ERROR),
     Ending.CACHED: Grade(Outcome.ERROR),

@@ -41,6 +41,13 @@ def grade_style(_item: Item, reply: Reply) -> Grade:
     return Grade(Outcome.CORRECT, None, {name: round(v, 4) for name, v in features.items()})
 
 
+def grade_open(item: Item, reply: Reply) -> Grade:
+    """A user's prompt with no right answer."""
+    if not reply.text and not reply.tool_calls:
+        return reading.UNPARSED
+    return Grade(Outcome.CORRECT, None, grade_style(item, reply).features)
+
+
 def grade_pick(item: Item, reply: Reply) -> Grade:
     said = set(re.findall(r"[^\W_]+", reply.text[: reading.SPAN].casefold()))
     picks = [option for option in item.choices if option in said]

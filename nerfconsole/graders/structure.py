@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 
 from nerfconsole.graders import reading
@@ -27,15 +28,27 @@ def grade_json(item: Item, reply: Reply) -> Grade:
 
 
 def grade_tool(item: Item, reply: Reply) -> Grade:
-    """The target is one call, as {"name": ..., "arguments": {...}}."""
-    if not reply.tool_calls:
-        return reading.UNPARSED
-    call = reply.tool_calls[0]
-    made = [{"name": call.name, "arguments": value} for value in _whole(call.arguments)]
+    """A target is one call, as {"name": ..., "arguments": {...}}, or a list in any order."""
+    made = [
+        {"name": call.name, "arguments": value}
+        for call in reply.tool_calls
+        for value in _whole(call.arguments)
+    ]
     if not made:
         return reading.UNPARSED
-    right = len(reply.tool_calls) == 1 and _same(made, _whole(item.target))
-    return reading.graded(right, f"{call.name}({call.arguments})")
+    targets = (value for text in (item.target, *item.alternatives) for value in _whole(text))
+    right = len(made) == len(reply.tool_calls) and any(
+        _same_calls(made, target if isinstance(target, list) else [target]) for target in targets
+    )
+    calls = (f"{call.name}({call.arguments})" for call in reply.tool_calls)
+    return reading.graded(right, ", ".join(calls))
+
+
+def _same_calls(made: Sequence[object], wanted: Sequence[object]) -> bool:
+    return len(made) == len(wanted) and all(
+        sum(_same(call, other) for other in made) == sum(_same(call, other) for other in wanted)
+        for call in wanted
+    )
 
 
 def check(target: str) -> None:

@@ -27,6 +27,8 @@ def after_rejection(model: Model, request: Request, words: str) -> Adaptations:
     form, settings, chat = request.adaptations, request.settings, speaks_chat(model)
     if chat and request.tools and "/responses" in words:
         return replace(form, tools_by_responses=True)
+    if request.continues and "encrypted" in words and _NOT_TAKEN.search(words):
+        return replace(form, no_encrypted_reasoning=True)
     if settings.logprobs and "logprobs" in words:
         return replace(form, no_logprobs=True)
     if chat and settings.stream and re.search("stream_options|include_usage", words):

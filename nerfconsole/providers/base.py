@@ -32,6 +32,7 @@ class Request(Struct, frozen=True, kw_only=True):
     tools: tuple[Tool, ...]
     settings: RequestSettings
     adaptations: Adaptations
+    continues: bool = False  # the reply may be sent back, with the results of its calls
     answer_key: Item  # read by simulated models alone
 
 

@@ -31,6 +31,7 @@ def too_large() -> Fault:
 class Call:
     name: str = ""
     arguments: list[str] = field(default_factory=list)
+    id: object = None
 
 
 @dataclass
@@ -53,6 +54,7 @@ class ReplyBuilder:
     logprobs: list[tuple[object, object]] = field(default_factory=list)
     cost_usd: object = None
     raw: Json = field(default_factory=dict)
+    native: object = None  # kept only with calls, since nothing else is answered
 
     def set_thinking_aside(self) -> None:
         """A server with no reasoning parser leaves `<think>…</think>` at the start of the text."""
@@ -79,7 +81,9 @@ class ReplyBuilder:
             ending=self.ending,
             text=_joined(self.text),
             reasoning=_joined(self.reasoning) or None,
-            tool_calls=tuple(ToolCall(_safe(c.name), _joined(c.arguments)) for c in calls),
+            tool_calls=tuple(
+                ToolCall(_safe(c.name), _joined(c.arguments), _name(c.id)) for c in calls
+            ),
             stop_reason=_name(self.stop_reason),
             input_tokens=self.input_tokens,
             cached_tokens=self.cached_tokens,
@@ -94,6 +98,7 @@ class ReplyBuilder:
             logprobs=self._likeliest() or None,
             cost_usd=cost if cost is not None and cost >= 0 else None,
             raw=self._raw_json(),
+            native=_joined([as_json(self.native)]) if calls and self.native else None,
         )
 
     def _likeliest(self) -> dict[str, float]:

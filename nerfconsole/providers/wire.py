@@ -7,12 +7,13 @@ from typing import Any
 
 import msgspec
 
-from nerfconsole.records import Tool
+from nerfconsole.records import Message, Tool, ToolCall
 
 Json = dict[str, Any]
 
 _MOST_TOKENS = 10**9
 _OBJECT_START = re.compile(rb"^(?:\[ERROR\] *)?\{", re.MULTILINE)
+_TOOL_NAME = re.compile(r"[\w.-]{1,128}", re.ASCII)
 
 _decode = msgspec.json.Decoder().decode
 
@@ -94,6 +95,19 @@ def as_json(value: object) -> str:
 def declared(tool: Tool, schema_field: str = "parameters") -> Json:
     """A tool as every dialect declares it. They differ in what they call its schema."""
     return {"name": tool.name, "description": tool.description, schema_field: tool.parameters}
+
+
+def sendable(call: ToolCall) -> tuple[str, Json]:
+    """A call's name and arguments, to send back. Servers refuse a history with a botched call."""
+    name = call.name if _TOOL_NAME.fullmatch(call.name) else "invalid_call"
+    try:
+        return name, table(_decode(call.arguments))
+    except (msgspec.DecodeError, RecursionError):
+        return name, {}
+
+
+def native(turn: Message) -> Any:
+    return parse(turn.native.encode()) if turn.native else None
 
 
 def first_token(logprobs: Json) -> list[tuple[object, object]]:

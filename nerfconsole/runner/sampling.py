@@ -154,7 +154,7 @@ class Sampler:
             time=time,
             attempts=answered.attempts,
             error=error,
-            reply=reply,
+            reply=replace(reply, native=None),
         )
 
     def _grade(self, item: Item, reply: Reply) -> Grade:

@@ -1,5 +1,8 @@
 """Anthropic's Messages dialect."""
 
+from collections.abc import Iterable
+from itertools import groupby
+
 from nerfconsole.providers import wire
 from nerfconsole.providers.base import Request
 from nerfconsole.providers.http.client import MAX_PAGES, HttpProvider, ids_in
@@ -7,7 +10,7 @@ from nerfconsole.providers.http.reader import Reader
 from nerfconsole.providers.presets import thinking_budget
 from nerfconsole.providers.reply_builder import Call, ReplyBuilder
 from nerfconsole.providers.wire import Json, count, string, table, tables, without
-from nerfconsole.records import Ending
+from nerfconsole.records import Ending, Message
 
 _VERSION = "2026-10-21"
 _DEFAULT_CAP = 32_000  # a cap is required; a model that refuses this one names its own
@@ -36,6 +39,7 @@ class MessagesReader(Reader):
         self._message: Json = {}
         self._usage: Json = {}
         self._blocks: list[Json] = []
+        self._native: dict[int | None, Json] = {}  # whole blocks, by index
         self._inputs: dict[int | None, str] = {}  # a call's arguments, if no fragments follow
 
     def read_event(self, event: Json) -> None:
@@ -63,6 +67,7 @@ class MessagesReader(Reader):
         for index, call in reply.calls.items():
             call.arguments = call.arguments or [self._inputs[index]]
         reply.served_model, reply.request_id = message.get("model"), message.get("id")
+        reply.native = [b for b in self._native.values() if _says_something(b)]
         reply.raw = message | {"content": self._blocks, "usage": self._usage}
 
     def _read_message(self, message: Json) -> None:
@@ -75,13 +80,19 @@ class MessagesReader(Reader):
     def _read_block(self, index: int | None, block: Json) -> None:
         self._blocks.append(without(block, "text", "thinking", "signature", "data", "input"))
         if block.get("type") == "tool_use":
-            self.reply.calls[index] = Call(string(block.get("name")) or "")
+            self.reply.calls[index] = Call(string(block.get("name")) or "", id=block.get("id"))
             self._inputs[index] = wire.as_json(block.get("input", {}))
-        elif block.get("type") in ("text", "thinking"):
-            self._read_delta({"delta": block})
+            self._native[index] = {"type": "tool_use"}
+        elif (kind := block.get("type")) in ("text", "thinking"):
+            self._native[index] = {"type": kind, kind: ""}
+            self._read_delta({"index": index, "delta": block})
+        else:
+            self._native[index] = block
 
     def _read_delta(self, event: Json) -> None:
         delta = table(event.get("delta"))
+        if self.offers_tools and (block := self._native.get(count(event.get("index")))):
+            _extend(block, delta)
         if text := string(delta.get("text")):
             self.reply.text.append(text)
         elif thought := string(delta.get("thinking")):
@@ -90,6 +101,17 @@ class MessagesReader(Reader):
             call := self.reply.calls.get(count(event.get("index")))
         ):
             call.arguments.append(fragment)
+
+
+def _says_something(block: Json) -> bool:
+    """The API writes blank text blocks, and refuses to take them back."""
+    return block.get("type") != "text" or bool(block["text"].strip())
+
+
+def _extend(block: Json, delta: Json) -> None:
+    for name in ("text", "thinking", "signature"):
+        if piece := string(delta.get(name)):
+            block[name] = (string(block.get(name)) or "") + piece
 
 
 class Anthropic(HttpProvider):
@@ -108,7 +130,7 @@ class Anthropic(HttpProvider):
             model=self.model.model_id,
             max_tokens=settings.max_tokens or request.adaptations.default_cap or usual_cap,
             system=settings.system,
-            messages=[{"role": turn.role, "content": turn.content} for turn in request.messages],
+            messages=_messages(request.messages),
             stream=settings.stream,
             tools=[wire.declared(tool, "input_schema") for tool in request.tools] or None,
             **_thinking(settings.effort),
@@ -123,6 +145,34 @@ class Anthropic(HttpProvider):
             if not (page.get("has_more") and (after := string(page.get("last_id")))):
                 break
         return ids_in(entries)
+
+
+def _messages(turns: Iterable[Message]) -> list[Json]:
+    messages: list[Json] = []
+    for are_results, group in groupby(turns, lambda turn: turn.role == "tool"):
+        if are_results:  # those of one turn's calls must come in one message
+            results = [
+                {"type": "tool_result", "tool_use_id": turn.call_id, "content": turn.content}
+                for turn in group
+            ]
+            messages.append({"role": "user", "content": results})
+        else:
+            messages += ({"role": turn.role, "content": _content(turn)} for turn in group)
+    return messages
+
+
+def _content(turn: Message) -> str | list[Json]:
+    if not turn.tool_calls:
+        return turn.content
+    calls = []
+    for call in turn.tool_calls:
+        name, arguments = wire.sendable(call)
+        calls.append({"type": "tool_use", "id": call.id, "name": name, "input": arguments})
+    text = [{"type": "text", "text": turn.content}] if turn.content.strip() else []
+    # Thinking blocks must go back unchanged and in their places.
+    blocks = tables(wire.native(turn)) or text
+    placed = [calls.pop(0) if calls and b.get("type") == "tool_use" else b for b in blocks]
+    return placed + calls
 
 
 def _thinking(effort: str | None) -> Json:

@@ -1,5 +1,7 @@
 """The Chat Completions dialect, as any compatible server speaks it."""
 
+from itertools import zip_longest
+
 from nerfconsole.providers import wire
 from nerfconsole.providers.base import TOP_LOGPROBS, Request
 from nerfconsole.providers.complaints import Complaint
@@ -8,7 +10,7 @@ from nerfconsole.providers.http.client import HttpProvider
 from nerfconsole.providers.http.reader import Reader
 from nerfconsole.providers.reply_builder import Call
 from nerfconsole.providers.wire import Json, count, first, string, table, tables, without
-from nerfconsole.records import Ending
+from nerfconsole.records import Ending, Message
 
 _ENDINGS = {
     **dict.fromkeys(("stop", "tool_calls", "function_call", "tool_use"), Ending.ANSWER),
@@ -33,6 +35,9 @@ class ChatReader(Reader):
         self._choice: Json = {}
         self._message: Json = {}
         self._refused = False
+        self._details: list[Json] = []  # OpenRouter's reasoning blocks
+        self._signatures: dict[object, Json] = {}  # Gemini's, by call
+        self._thinks_in_parts = False
 
     def read_event(self, event: Json) -> None:
         choice = first(event.pop("choices", None))
@@ -72,6 +77,8 @@ class ChatReader(Reader):
         choice = without(self._choice, "message", "logprobs", "text")
         if unfamiliar := without(self._message, *_TEXT_FIELDS, *_REASONING_FIELDS):
             choice["message"] = unfamiliar
+        if reply.calls:
+            reply.native = self._wanted_back()
         reply.raw = without(fields, "obfuscation") | {"choices": [choice]}
 
     def read_usage(self, usage: Json) -> None:
@@ -100,16 +107,50 @@ class ChatReader(Reader):
         # Some gateways leave cached tokens out of the input count alone.
         return 0 if surplus == reply.cached_tokens else max(0, surplus)
 
+    def _wanted_back(self) -> Json:
+        """Reasoning goes back in the field that it came in: a server that has it expects it."""
+        text, thought = "".join(self.reply.text), "".join(self.reply.reasoning)
+        fields: Json = {}
+        if self._details:
+            fields["reasoning_details"] = self._details
+        elif self._thinks_in_parts:
+            thinking = {"type": "thinking", "thinking": [{"type": "text", "text": thought}]}
+            fields["content"] = [thinking, {"type": "text", "text": text}] if text else [thinking]
+        elif self._message.get("reasoning"):
+            fields["reasoning"] = thought
+        elif self._message.get("reasoning_content") is not None:
+            fields["reasoning_content"] = thought
+        elif "</think>" in text:
+            fields["content"] = text
+        if self._signatures:
+            fields["tool_calls"] = [self._signatures.get(key, {}) for key in self.reply.calls]
+        return fields
+
+    def _read_detail(self, detail: Json) -> None:
+        """A block is streamed in pieces, and its signature comes with the last."""
+        last = self._details[-1] if self._details else {}
+        field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(
+            str(last.get("type"))
+        )
+        if field and all(detail.get(name) == last.get(name) for name in ("type", "index")):
+            joined = (string(last.get(field)) or "") + (string(detail.get(field)) or "")
+            _keep(last, detail | {field: joined})
+        else:
+            self._details.append(detail)
+
     def _read_rest(self, message: Json) -> None:
         reply = self.reply
         _keep(self._message, message)
         if thought := string(message.get("reasoning_content") or message.get("reasoning")):
             reply.reasoning.append(thought)
+        for detail in tables(message.get("reasoning_details")) if self.offers_tools else ():
+            self._read_detail(detail)
         if refusal := string(message.get("refusal")):
             reply.text.append(refusal)
             self._refused = True
         for part in tables(message.get("content")):  # Mistral's form
             if part.get("type") == "thinking":
+                self._thinks_in_parts = True
                 thoughts = (string(entry.get("text")) for entry in tables(part.get("thinking")))
                 reply.reasoning.extend(filter(None, thoughts))
             elif text := string(part.get("text")):
@@ -127,7 +168,9 @@ class ChatReader(Reader):
             latest = (index, identity, len(calls))
             calls[latest] = Call()
         call, arguments = calls[latest], function.get("arguments")
-        call.name = call.name or name or ""
+        call.name, call.id = call.name or name or "", call.id or identity
+        if signature := fragment.get("extra_content"):
+            self._signatures[latest] = {"extra_content": signature}
         if arguments is not None:
             call.arguments.append(
                 arguments if isinstance(arguments, str) else wire.as_json(arguments)
@@ -169,7 +212,7 @@ class ChatCompletions(HttpProvider):
 
     def body(self, request: Request) -> Json:
         settings = request.settings
-        messages = [{"role": turn.role, "content": turn.content} for turn in request.messages]
+        messages = [_message(turn) for turn in request.messages]
         if system := settings.system:
             messages.insert(0, {"role": "system", "content": system})
         tools = [{"type": "function", "function": wire.declared(tool)} for tool in request.tools]
@@ -190,3 +233,16 @@ class ChatCompletions(HttpProvider):
         if settings.logprobs:
             body |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
         return body
+
+
+def _message(turn: Message) -> Json:
+    message = wire.present(role=turn.role, content=turn.content, tool_call_id=turn.call_id)
+    if not turn.tool_calls:
+        return message
+    native, calls = table(wire.native(turn)), []
+    signatures = tables(native.get("tool_calls"))
+    for call, signature in zip_longest(turn.tool_calls, signatures[: len(turn.tool_calls)]):
+        name, arguments = wire.sendable(call)
+        function = {"name": name, "arguments": wire.as_json(arguments)}
+        calls.append({"id": call.id, "type": "function", "function": function} | (signature or {}))
+    return message | native | {"tool_calls": calls}

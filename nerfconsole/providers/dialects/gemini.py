@@ -1,5 +1,7 @@
 """Gemini's generateContent dialect."""
 
+from collections.abc import Iterable
+from itertools import groupby
 from urllib.parse import quote
 
 from nerfconsole.providers import wire
@@ -9,7 +11,7 @@ from nerfconsole.providers.http.reader import Reader
 from nerfconsole.providers.presets import thinking_budget
 from nerfconsole.providers.reply_builder import Call
 from nerfconsole.providers.wire import Json, count, first, string, table, tables, without
-from nerfconsole.records import Ending
+from nerfconsole.records import Ending, Message
 
 _REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "ESCALATION")
 _ENDINGS = {
@@ -19,6 +21,7 @@ _ENDINGS = {
 }
 _BUDGETS = {"none": 0, "adaptive": -1}
 _ROLES = {"user": "user", "assistant": "model"}
+_NOT_GEMINIS_OWN = "skip_thought_signature_validator"  # Google's stand-in for a signature
 
 
 class GeminiReader(Reader):
@@ -28,6 +31,7 @@ class GeminiReader(Reader):
         super().__init__(request)
         self._fields: Json = {}
         self._candidate: Json = {}
+        self._parts: list[Json] = []
 
     def read_event(self, event: Json) -> None:
         candidate = first(event.pop("candidates", None))
@@ -56,6 +60,7 @@ class GeminiReader(Reader):
         visible = count(usage.get("candidatesTokenCount"))
         reply.output_tokens = wire.total(visible, reply.reasoning_tokens)
         reply.served_model, reply.request_id = fields.get("modelVersion"), fields.get("responseId")
+        reply.native = self._parts
         reply.raw = fields | {"candidates": [without(self._candidate, "continuationToken")]}
 
     def _finish_reason(self) -> str | None:
@@ -67,11 +72,22 @@ class GeminiReader(Reader):
 
     def _read_part(self, part: Json) -> None:
         reply = self.reply
+        if self.offers_tools:
+            self._keep_part(part)
         if text := string(part.get("text")):
             (reply.reasoning if part.get("thought") else reply.text).append(text)
         elif call := table(part.get("functionCall")):
             arguments = [wire.as_json(call.get("args", {}))]
             reply.calls[len(reply.calls)] = Call(string(call.get("name")) or "", arguments)
+
+    def _keep_part(self, part: Json) -> None:
+        """Streamed text is joined. A part with a signature must stay as it came."""
+        if part.keys() - {"text", "thought"}:
+            self._parts.append(part)
+        elif (text := string(part.get("text"))) and not part.get("thought"):
+            if self._parts and self._parts[-1].keys() == {"text"}:
+                text = self._parts.pop()["text"] + text
+            self._parts.append({"text": text})
 
 
 class Gemini(HttpProvider):
@@ -98,10 +114,7 @@ class Gemini(HttpProvider):
         declarations = [wire.declared(tool, "parametersJsonSchema") for tool in request.tools]
         return wire.present(
             systemInstruction={"parts": [{"text": system}]} if system else None,
-            contents=[
-                {"role": _ROLES[turn.role], "parts": [{"text": turn.content}]}
-                for turn in request.messages
-            ],
+            contents=_contents(request.messages),
             generationConfig=config or None,
             tools=[{"functionDeclarations": declarations}] if declarations else None,
         )
@@ -116,6 +129,38 @@ class Gemini(HttpProvider):
             if not (token := string(page.get("nextPageToken"))):
                 break
         return [name.removeprefix("models/") for name in ids_in(entries, "name")]
+
+
+def _contents(turns: Iterable[Message]) -> list[Json]:
+    contents: list[Json] = []
+    called: dict[
+        str | None, Json
+    ] = {}  # by our id: the call's name, and Gemini's id if it gave one
+    for are_results, group in groupby(turns, lambda turn: turn.role == "tool"):
+        if are_results:  # those of one turn's calls must come in one content
+            results = (
+                called.get(t.call_id, {}) | {"response": {"output": t.content}} for t in group
+            )
+            contents.append({"role": "user", "parts": [{"functionResponse": r} for r in results]})
+            continue
+        for turn in group:
+            parts = _parts(turn)
+            calls = (table(part["functionCall"]) for part in parts if part.get("functionCall"))
+            for ours, theirs in zip(turn.tool_calls, calls, strict=False):
+                called[ours.id] = without(theirs, "args")
+            contents.append({"role": _ROLES[turn.role], "parts": parts})
+    return contents
+
+
+def _parts(turn: Message) -> list[Json]:
+    if not turn.tool_calls:
+        return [{"text": turn.content}]
+    if parts := tables(wire.native(turn)):
+        return parts
+    calls = map(wire.sendable, turn.tool_calls)
+    parts = [{"functionCall": {"name": name, "args": arguments}} for name, arguments in calls]
+    parts[0]["thoughtSignature"] = _NOT_GEMINIS_OWN
+    return [{"text": turn.content}, *parts] if turn.content else parts
 
 
 def _can_answer(entry: Json) -> bool:

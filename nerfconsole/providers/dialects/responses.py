@@ -7,7 +7,7 @@ from nerfconsole.providers.http.client import HttpProvider
 from nerfconsole.providers.http.reader import Reader
 from nerfconsole.providers.reply_builder import Call
 from nerfconsole.providers.wire import Json, count, string, table, tables, without
-from nerfconsole.records import Ending
+from nerfconsole.records import Ending, Message
 
 _TERMINAL = ("response.completed", "response.incomplete", "response.failed")
 _INCOMPLETE = {"max_output_tokens": Ending.TRUNCATED, "content_filter": Ending.REFUSED}
@@ -62,6 +62,7 @@ class ResponsesReader(Reader):
         for output in outputs:
             self._read_output(output)
         reply.served_model, reply.request_id = response.get("model"), response.get("id")
+        reply.native = outputs
         reply.raw = without(response, *_ECHOED) | {
             "output": [without(output, *_OUTPUT_FIELDS) for output in outputs]
         }
@@ -80,7 +81,8 @@ class ResponsesReader(Reader):
         reply, kind = self.reply, output.get("type")
         if kind == "function_call":
             arguments = [string(output.get("arguments")) or ""]
-            reply.calls[len(reply.calls)] = Call(string(output.get("name")) or "", arguments)
+            name = string(output.get("name")) or ""
+            reply.calls[len(reply.calls)] = Call(name, arguments, output.get("call_id"))
         elif kind == "reasoning":
             parts = tables(output.get("content")) or tables(output.get("summary"))
             reply.reasoning.extend(string(part.get("text")) or "" for part in parts)
@@ -111,7 +113,7 @@ class Responses(HttpProvider):
         body = wire.present(
             model=self.model.model_id,
             instructions=settings.system,
-            input=[{"role": turn.role, "content": turn.content} for turn in request.messages],
+            input=[entry for turn in request.messages for entry in _entries(turn)],
             stream=settings.stream,
             store=False,
             temperature=settings.temperature,
@@ -122,4 +124,32 @@ class Responses(HttpProvider):
         )
         if settings.logprobs:
             body |= {"include": ["message.output_text.logprobs"], "top_logprobs": TOP_LOGPROBS}
+        elif request.continues and not request.adaptations.no_encrypted_reasoning:
+            # Nothing is stored at the vendor, so reasoning can go back only in this form.
+            body["include"] = ["reasoning.encrypted_content"]
         return body
+
+
+def _entries(turn: Message) -> list[Json]:
+    if turn.role == "tool":
+        return [{"type": "function_call_output", "call_id": turn.call_id, "output": turn.content}]
+    text = [{"role": turn.role, "content": turn.content}]
+    if not turn.tool_calls:
+        return text
+    calls = []
+    for call in turn.tool_calls:
+        name, arguments = wire.sendable(call)
+        fields = {"call_id": call.id, "name": name, "arguments": wire.as_json(arguments)}
+        calls.append({"type": "function_call", **fields})
+    entries = []
+    for entry in tables(wire.native(turn)) or (text if turn.content else []):
+        if entry.get("type") == "function_call" and calls:
+            entries.append(calls.pop(0))
+        elif entry.get("type") == "message":
+            # With its id, it would be refused wherever the reasoning before it is missing.
+            said = "".join(string(part.get("text")) or "" for part in tables(entry.get("content")))
+            message = wire.present(role="assistant", content=said, phase=entry.get("phase"))
+            entries += [message] if said else []
+        elif entry.get("encrypted_content") or entry.get("content"):  # an id alone finds nothing
+            entries.append(wire.present(**without(entry, "status")))
+    return entries + calls

@@ -39,6 +39,7 @@ class Reader(ABC):
     def __init__(self, request: Request) -> None:
         self.cap = request.settings.max_tokens
         self.adaptations = request.adaptations
+        self.offers_tools = bool(request.tools)
         self.reply = ReplyBuilder()
         self.ended = False  # the terminal marker has arrived, or a whole body, or an error
         self.complaint: Complaint | None = None
@@ -111,7 +112,7 @@ class Reader(ABC):
             return False
         written = as_json({"written": error.get("failed_generation")})
         reply.calls = {0: Call("(a call that the server rejected)", [written])}
-        reply.ending, reply.stop_reason = Ending.ANSWER, reason
+        reply.ending, reply.stop_reason, reply.native = Ending.ANSWER, reason, None
         return True
 
     def _take(self, events: list[bytes]) -> None:
