@@ -1,4 +1,4 @@
-from contextlib import suppress
+import asyncio
 from typing import Any
 
 import click
@@ -13,31 +13,29 @@ from nerfconsole.cli.output import (
     tell,
 )
 from nerfconsole.cli.read_options import read_options
-from nerfconsole.compare.comparison import compare
-from nerfconsole.compare.records import Comparison, ProbeRow, Side, SideCounts
-from nerfconsole.compare.sides import NotStoredError, resolve_side, without_overlap
-from nerfconsole.compare.wording import p_value
+from nerfconsole.compare.plan import AskOptions, ComparisonPlan
+from nerfconsole.compare.records import Comparison, ProbeRow, Ranking, SideCounts
+from nerfconsole.compare.wording import MEASURES, figure_text, not_graded, p_value
 from nerfconsole.config import Home
-from nerfconsole.errors import InputError
 from nerfconsole.exchange.date_ranges import span
 from nerfconsole.exchange.incoming import ReadOptions
 from nerfconsole.records import State
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, percent, printable, signed, some, whole
-from nerfconsole.watch.models import parse_model
 
 
 @click.command()
-@click.argument("a")
-@click.argument("b")
+@click.argument("sides", nargs=-1, metavar="A B [C]...")
 @click.option(
     "--check",
     is_flag=True,
-    help="Exit 3 if the verdict is degraded or changed, and 1 if unreliable.",
+    help="Exit 3 if a verdict is degraded or changed, and 1 if unreliable.",
 )
 @click.option(
     "--excluded-as-wrong", is_flag=True, help="Count errors, refusals and cut replies as wrong."
 )
+@click.option("--dry-run", is_flag=True, help="Show the cost, and ask nothing.")
+@click.option("--all-hosts", is_flag=True, help="Ask an OpenRouter side at each of its hosts.")
 @read_options
 @click.option("--epoch", type=click.IntRange(1), metavar="K", help="Only this Inspect epoch.")
 @click.option("--panel", metavar="P", help="What to ask. The default is the other side's panel.")
@@ -51,84 +49,86 @@ from nerfconsole.watch.models import parse_model
 @click.option("--host-a", metavar="HOST", help="The one host that OpenRouter may use for A.")
 @click.option("--host-b", metavar="HOST", help="The one host that OpenRouter may use for B.")
 @click.option("--effort", metavar="LEVEL", help="Reasoning effort of each side that is asked.")
+@click.option("--effort-a", metavar="LEVEL", help="Reasoning effort of A alone.")
+@click.option("--effort-b", metavar="LEVEL", help="Reasoning effort of B alone.")
 @click.option("--temperature", type=click.FloatRange(0, 2), metavar="T", help="Sent only if set.")
 @click.option("--max-tokens", type=click.IntRange(1), metavar="K", help="The cap on each reply.")
 @output_option
 def command(
-    a: str, b: str, check: bool, excluded_as_wrong: bool, output: str, **given: Any
+    sides: tuple[str, ...],
+    check: bool,
+    excluded_as_wrong: bool,
+    dry_run: bool,
+    output: str,
+    **given: Any,
 ) -> None:
-    """Compare B with A, item by item.
+    """Compare each side with A, item by item, and rank three sides or more.
 
     Each side is a model, MODEL@FROM..TO (dates), a samples file (FILE#MODEL when it holds several),
-    an lm-eval or Inspect log or folder, or PROVIDER/MODEL_ID, which is asked now.
+    an lm-eval or Inspect log or folder, or PROVIDER/MODEL_ID, which is asked now. A side with
+    settings of its own, as in MODEL,effort=low,host=groq, is asked now too.
     """
-    options = ReadOptions(**{name: given.pop(name) for name in ReadOptions.__struct_fields__})
-    specs = {"a": a, "b": b}
-    home = Home.find()
-    with Store(home) as store:
-        sides = _stored_sides(store, specs, options)
-        unasked = {letter: spec for letter, spec in specs.items() if letter not in sides}
-        _refuse_unused(given, unasked)
-        if unasked:
-            sides |= _asked_sides(store, unasked, next(iter(sides.values()), None), given)
-        pair = without_overlap(store, home.config(), sides["a"], sides["b"], options)
-    result = compare(*pair, excluded_as_wrong=excluded_as_wrong)
+    read = ReadOptions(**{name: given.pop(name) for name in ReadOptions.__struct_fields__})
+    with Store(Home.find()) as store:
+        with progress_bars() as new_bar:
+            plan = ComparisonPlan(store, sides, AskOptions(**given), read, new_bar)
+        if dry_run and output == "json":
+            print_json(plan.costs)
+            return
+        for line in plan.cost_lines() if dry_run or plan.costs else ():
+            (print_text if dry_run else tell)(line)
+        if dry_run:
+            return
+        with progress_bars() as new_bar:
+            result = asyncio.run(
+                plan.carry_out(store, excluded_as_wrong=excluded_as_wrong, progress_for=new_bar)
+            )
+    first = result.comparisons[0]
     if output == "json":
-        print_json(result)
-        for notice in (*result.a.origin.notices, *result.b.origin.notices):
+        print_json(result.comparisons if plan.ranks else first)
+        for notice in result.unanswered or (*first.a.origin.notices, *first.b.origin.notices):
             tell(notice)
+    elif plan.ranks:
+        _print_ranking(result)
     else:
-        print_comparison(result)
-    if check and result.verdict in (State.DEGRADED, State.CHANGED):
+        _print_comparison(first)
+    verdicts = {comparison.verdict for comparison in result.comparisons}
+    if check and verdicts & {State.DEGRADED, State.CHANGED}:
         raise click.exceptions.Exit(3)
-    if check and result.verdict is State.UNRELIABLE:
+    if check and (State.UNRELIABLE in verdicts or result.unanswered):
         raise click.exceptions.Exit(1)
 
 
-def _stored_sides(store: Store, specs: dict[str, str], options: ReadOptions) -> dict[str, Side]:
-    sides, config = {}, store.home.config()
-    with progress_bars() as new_bar:
-        for letter, spec in specs.items():
-            with suppress(NotStoredError):
-                sides[letter] = resolve_side(store, config, spec, options, new_bar(spec))
-    return sides
-
-
-def _refuse_unused(given: dict[str, Any], unasked: dict[str, str]) -> None:
-    for name, value in given.items():
-        letter = name[-1] if name[-2] == "_" else None
-        if value is not None and not (letter in unasked if letter else unasked):
-            raise InputError(
-                f"--{name.replace('_', '-')} is for a side that is asked now, as"
-                " PROVIDER/MODEL_ID.\nLeave it out to compare stored samples."
-            )
-
-
-def _asked_sides(
-    store: Store, specs: dict[str, str], other: Side | None, given: dict[str, Any]
-) -> dict[str, Side]:
-    # Imported here because comparing files needs no HTTP client and no price table.
-    from nerfconsole.compare.asked_sides import ask_sides, panel_to_ask
-    from nerfconsole.runner.budget import estimate
-
-    names = ("base_url", "key_env", "host", "effort", "temperature", "max_tokens")
-    models = [
-        parse_model(spec, spec, **{n: given.get(f"{n}_{letter}") or given.get(n) for n in names})
-        for letter, spec in specs.items()
+def _print_ranking(result: Ranking) -> None:
+    print_text(f"{result.sentence}\n")
+    shown = [name for name in MEASURES if any(getattr(side, name) for side in result.standings)]
+    print_table(
+        ["SIDE", *(MEASURES[name][0].upper() for name in shown)],
+        [[side.label, *(figure_text(side, name) for name in shown)] for side in result.standings],
+    )
+    print_text(f"\nAgainst {result.comparisons[0].a.origin.label}:")
+    header = ["SIDE", "VERDICT", "ITEMS", "POINTS", "INTERVAL", "P", "TOKENS", "NOT GRADED"]
+    rows = [
+        [
+            pair.b.origin.label,
+            state_label(pair.verdict),
+            whole(pair.n),
+            signed(100 * pair.delta),
+            f"{signed(100 * pair.low)} to {signed(100 * pair.high)}",
+            p_value(pair.p),
+            signed(pair.tokens.change, ".0%") if pair.tokens else "–",
+            not_graded(pair.b),
+        ]
+        for pair in result.comparisons
     ]
-    panel, repeats = panel_to_ask(store, given["panel"], other), given["repeats"] or 1
-    for model in models:
-        tell(
-            f"Asking {model.name} the {panel.name} panel: {estimate(store, model, panel, repeats)}."
-        )
-    with progress_bars() as new_bar:
-        return dict(zip(specs, ask_sides(store, models, panel, repeats, new_bar), strict=True))
+    print_table(header, rows, right=header[2:-1])
+    print_text("".join(f"\n{notice}" for notice in result.notices))
 
 
 _HEADER = ["PROBE", "ITEMS", "A", "B", "POINTS", "WORSE", "BETTER", "P"]
 
 
-def print_comparison(result: Comparison) -> None:
+def _print_comparison(result: Comparison) -> None:
     print_text(f"A  {_side(result.a)}\nB  {_side(result.b)}\n")
     click.echo(f"{state_label(result.verdict)}  {printable(result.sentence)}\n")
     rows = [_row(row.probe, row) for row in result.probes if len(result.probes) > 1]

@@ -111,9 +111,9 @@ def _print_checkup(checkup: Checkup) -> None:
     for check in checkup.checks:
         label = f"{_GLYPHS[check.result]} {check.result:<8} {check.check:<14} "
         paragraph(check.text, label)
-        for exhibit in check.evidence[:2]:
+        for exhibit in [shown for shown in check.evidence if shown.summary][:2]:
             paragraph(
-                f"{exhibit.summary}: “{one_line(exhibit.reply, 80)}”".lstrip(": "),
+                f"{exhibit.summary}: “{one_line(exhibit.reply, 80)}”",
                 " " * len(label) + "· ",
             )
     paid = f", {dollars(checkup.cost_usd)}" if checkup.cost_usd else ""

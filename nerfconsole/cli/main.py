@@ -28,7 +28,7 @@ COMMANDS = {
     "probe": "Score one probe.",
     "diagnose": "Check an endpoint today, and score every probe.",
     "logs": "Say what changed in a coding agent, from its own logs.",
-    "compare": "Compare two models, periods, files or harness logs.",
+    "compare": "Compare and rank models, hosts, periods, files or harness logs.",
     "panel": "Add, list and show panels of questions.",
     "calibrate": "Build the panel that is most sensitive for a model.",
     "audit": "Find, flag and correct wrong answer keys.",

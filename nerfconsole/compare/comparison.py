@@ -7,15 +7,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from nerfconsole.compare import wording as compare_words
+from nerfconsole.compare.efforts import effort_finding
 from nerfconsole.compare.pairs import (
-    LEAST_DAY_NOISE,
     Pairs,
     accuracy_interval,
     accuracy_state,
     accuracy_values,
     drop_p,
     drop_tests,
-    token_values,
+    least_noise,
+    log_values,
 )
 from nerfconsole.compare.records import (
     OUTCOMES,
@@ -28,7 +29,7 @@ from nerfconsole.compare.records import (
 from nerfconsole.errors import InputError
 from nerfconsole.records import GRADED, Effect, Outcome, State
 from nerfconsole.stats.observations import Floats
-from nerfconsole.stats.paired import ALPHA, day_sd, smallest_drop
+from nerfconsole.stats.paired import ALPHA, smallest_drop
 from nerfconsole.text import one_line
 
 _ALL_UNPARSED = (
@@ -41,19 +42,20 @@ _LEAST_LOG_TOKENS = 0.2  # a smaller change is reported, but is no reason for `c
 _LEAST_FINDABLE_ITEMS = 6.7
 
 
-def compare(a: Side, b: Side, *, excluded_as_wrong: bool = False) -> Comparison:
-    """Raises InputError when no item can be paired."""
+def compare(a: Side, b: Side, *, excluded_as_wrong: bool = False, rivals: int = 1) -> Comparison:
+    """`rivals` counts the sides that are set against A. Raises InputError if no item pairs."""
+    level = ALPHA / rivals
     shared, reworded = _shared_items(a, b)
     scored = [item for item in shared if item not in a.open_ended and item not in b.open_ended]
     no_accuracy = _why_no_accuracy(a, b, scored)
     scored = scored or shared
     pairs, probes = _accuracy_pairs(a, b, scored, excluded_as_wrong)
     estimate = pairs.estimate()
-    tests = drop_tests(pairs, list(probes.values()))
+    tests = drop_tests(pairs, list(probes.values()), level)
     low, high = accuracy_interval(pairs, tests.confidence)
     state = State.STABLE if no_accuracy else accuracy_state(pairs, list(probes.values()), tests)
     written = _token_pairs(a, b, shared)
-    tokens, p_tokens = _token_change(written)
+    tokens, p_tokens = _token_change(written, level)
     verdict = state
     if state is State.STABLE and tokens and tokens.alarmed:
         verdict = State.CHANGED
@@ -91,10 +93,12 @@ def compare(a: Side, b: Side, *, excluded_as_wrong: bool = False) -> Comparison:
         b=_counts(b, a, written.b.value),
         notices=(),
     )
-    otherwise = state if no_accuracy else _state_if_excluded_were_wrong(a, b, scored) or state
+    otherwise = (
+        state if no_accuracy else _state_if_excluded_were_wrong(a, b, scored, level) or state
+    )
     return replace(
         comparison,
-        sentence=compare_words.sentence(comparison),
+        sentence=compare_words.sentence(comparison, effort_finding(a, b, shared)),
         notices=compare_words.notices(
             comparison, excluded_as_wrong, None if otherwise is state else otherwise
         ),
@@ -128,15 +132,6 @@ def _shared_items(a: Side, b: Side) -> tuple[list[str], tuple[str, ...]]:
     return sorted(set(ids) - set(reworded)), tuple(reworded)
 
 
-def _least_noise(a: Side, b: Side, signal: str) -> float | None:
-    spans_days = any(side.origin.dated or np.ptp(side.day) > 0 for side in (a, b))
-    if not spans_days:
-        return None
-    read = accuracy_values if signal == "accuracy" else token_values
-    histories = [read(side.history, list(side.history.probes)) for side in (a, b) if side.history]
-    return max([LEAST_DAY_NOISE[signal], *(day_sd(h.day, h.item, h.value) for h in histories)])
-
-
 def _why_no_accuracy(a: Side, b: Side, scored: list[str]) -> str | None:
     if not scored:
         return "None of these items has a right answer."
@@ -153,7 +148,7 @@ def _accuracy_pairs(
 ) -> tuple[Pairs, dict[str, Pairs]]:
     """All the pairs, and those of each probe."""
     values_a, values_b = (accuracy_values(side, shared, excluded_as_wrong) for side in (a, b))
-    pairs = Pairs(values_a, values_b, len(shared), _least_noise(a, b, "accuracy"))
+    pairs = Pairs(values_a, values_b, len(shared), least_noise((a, b), "accuracy"))
     if not len(pairs):
         raise InputError(
             f"No item has a graded sample in both {a.origin.label} and {b.origin.label}: errors,"
@@ -166,20 +161,22 @@ def _accuracy_pairs(
     return pairs, {str(names[place]): pairs.within(probe == place) for place in present}
 
 
-def _state_if_excluded_were_wrong(a: Side, b: Side, shared: list[str]) -> State | None:
+def _state_if_excluded_were_wrong(
+    a: Side, b: Side, shared: list[str], level: float
+) -> State | None:
     if all(OUTCOMES[place] in GRADED for side in (a, b) for place in np.unique(side.outcome)):
         return None
     pairs, by_probe = _accuracy_pairs(a, b, shared, excluded_as_wrong=True)
     probes = list(by_probe.values())
-    return accuracy_state(pairs, probes, drop_tests(pairs, probes))
+    return accuracy_state(pairs, probes, drop_tests(pairs, probes, level))
 
 
 def _token_pairs(a: Side, b: Side, shared: list[str]) -> Pairs:
-    values_a, values_b = token_values(a, shared), token_values(b, shared)
-    return Pairs(values_a, values_b, len(shared), _least_noise(a, b, "log_tokens"))
+    values_a, values_b = log_values(a, shared), log_values(b, shared)
+    return Pairs(values_a, values_b, len(shared), least_noise((a, b), "output_tokens"))
 
 
-def _token_change(pairs: Pairs) -> tuple[Effect | None, float | None]:
+def _token_change(pairs: Pairs, level: float) -> tuple[Effect | None, float | None]:
     if len(pairs) < 2:
         return None, None
     estimate = pairs.estimate()
@@ -191,7 +188,7 @@ def _token_change(pairs: Pairs) -> tuple[Effect | None, float | None]:
         change=math.expm1(estimate.mean),
         low=low,
         high=high,
-        alarmed=p <= ALPHA and low * high > 0 and abs(estimate.mean) >= _LEAST_LOG_TOKENS,
+        alarmed=p <= level and low * high > 0 and abs(estimate.mean) >= _LEAST_LOG_TOKENS,
     ), p
 
 
@@ -229,6 +226,6 @@ def _counts(side: Side, other: Side, log_tokens: Floats) -> SideCounts:
         days=len(np.unique(side.day)),
         outcomes=dict(zip(OUTCOMES, counts, strict=True)),
         output_tokens=float(np.median(np.exp(log_tokens).round())) if len(log_tokens) else None,
-        tokens_known=bool((side.tokens > 0).any()),
+        tokens_known=bool((side.amounts["output_tokens"] > 0).any()),
         unpaired=tuple(sorted(side.probes.keys() - other.probes.keys())),
     )

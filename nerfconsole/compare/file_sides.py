@@ -24,9 +24,7 @@ def file_side(
     intake, samples = Intake(), SideSamples(label)
     sampled: set[int] = set()
     for runs, _, columns in read_path(path, options, intake, progress):
-        tokens = columns.get("output_tokens") or [None] * len(runs)
-        open_ended = columns.get("open_ended") or ()
-        samples.add(runs, columns["item"], columns["probe"], columns["outcome"], tokens, open_ended)
+        samples.add(runs, columns)
         sampled.update(runs)
     places = {intake.runs[place]: place for place in sampled}
     offered = _in_period(path, _of_one_model(path, list(places), model), period)

@@ -1,5 +1,6 @@
 """Pairs two sides by item, and tests one signal for a difference."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,10 @@ from nerfconsole.compare.records import OUTCOMES, Side
 from nerfconsole.records import GRADED, Outcome, State
 from nerfconsole.stats import paired
 from nerfconsole.stats.observations import Floats
-from nerfconsole.stats.paired import ALPHA, Estimate, SignFlips
+from nerfconsole.stats.paired import Estimate, SignFlips, day_sd
 
 # The least day-to-day noise that is assumed, since a few days can show none by chance.
-LEAST_DAY_NOISE = {"accuracy": 0.01, "log_tokens": 0.03}
+_LEAST_DAY_NOISE = {"accuracy": 0.01, "output_tokens": 0.03, "latency_ms": 0.1}
 # With few flips the error is itself unknown. No flip in n items still allows 3 / n.
 _LEAST_SE_ITEMS = 1.5
 
@@ -40,9 +41,35 @@ def accuracy_values(side: Side, shared: list[str], excluded_as_wrong: bool = Fal
     return _values(side, shared, counted, right.astype(np.float64))
 
 
-def token_values(side: Side, shared: list[str]) -> Values:
-    written = _among(side, GRADED | {Outcome.TRUNCATED}) & (side.tokens > 0)
-    return _values(side, shared, written, np.log(np.fmax(side.tokens, 1)))
+def log_values(side: Side, shared: list[str], amount: str = "output_tokens") -> Values:
+    values = side.amounts[amount]
+    # A server that does not count says 0.
+    written = _among(side, GRADED | {Outcome.TRUNCATED}) & (values > 0)
+    return _values(side, shared, written, np.log(np.where(written, values, 1)))
+
+
+def cost_values(side: Side, shared: list[str], items: NDArray[np.bool_]) -> Values:
+    """Their mean is the cost of a correct answer, and their spread its error (the delta method)."""
+    paid = side.amounts["cost_usd"]
+    right = (side.outcome == OUTCOMES.index(Outcome.CORRECT)).astype(np.float64)
+    costs, rights = (_values(side, shared, paid >= 0, own).of(items) for own in (paid, right))
+    if not rights.value.any():
+        return costs.of(np.zeros_like(items))
+    cost, accuracy = (np.nanmean(own.means(len(shared))) for own in (costs, rights))
+    ratio = cost / accuracy
+    return costs._replace(value=ratio + (costs.value - ratio * rights.value) / accuracy)
+
+
+def least_noise(sides: Sequence[Side], signal: str) -> float | None:
+    """The day-to-day noise to allow for at the least; None when no side spans days."""
+    if not any(side.origin.dated or np.ptp(side.day) > 0 for side in sides):
+        return None
+    pasts = [(side.history, list(side.history.probes)) for side in sides if side.history]
+    seen = (
+        accuracy_values(*past) if signal == "accuracy" else log_values(*past, signal)
+        for past in pasts
+    )
+    return max([_LEAST_DAY_NOISE[signal], *(day_sd(h.day, h.item, h.value) for h in seen)])
 
 
 def _among(side: Side, outcomes: frozenset[Outcome]) -> NDArray[np.bool_]:
@@ -101,15 +128,16 @@ class DropTests(NamedTuple):
     probes: list[float]
     largest: float | None
     fisher: float | None
+    level: float  # the share of the false alarms that this pair of sides may spend
 
     @property
     def alpha(self) -> float:
-        return ALPHA if self.largest is None else ALPHA / 3
+        return self.level if self.largest is None else self.level / 3
 
     @property
     def confidence(self) -> float:
         """A one-sided test at 5% is one end of a 90% interval. At a third of that, 95% agrees."""
-        return min(0.95, round(1 - 2 * self.alpha, 6))
+        return round(1 - max(2 * self.alpha, self.level), 6)
 
     def significant(self, *, clear_of_zero: bool) -> bool:
         """The exact test and the interval can differ on a few items. Then nothing is claimed."""
@@ -117,17 +145,17 @@ class DropTests(NamedTuple):
         return any(p is not None and p <= self.alpha for p in p_values)
 
 
-def drop_tests(pairs: Pairs, probes: list[Pairs], *, sign: int = 1) -> DropTests:
+def drop_tests(pairs: Pairs, probes: list[Pairs], level: float, *, sign: int = 1) -> DropTests:
     """Tests that B is worse; with `sign` −1, that it is better."""
     pooled = drop_p(pairs, sign)
     if len(probes) < 2:
-        return DropTests(pooled, [pooled], None, None)
+        return DropTests(pooled, [pooled], None, None, level)
     each = [drop_p(probe, sign) for probe in probes]
     if pairs.least_noise is not None:
         # Probes share their days' effects, and Fisher's combination needs them independent.
-        return DropTests(pooled, each, min(1.0, min(each) * len(each)), None)
+        return DropTests(pooled, each, min(1.0, min(each) * len(each)), None, level)
     largest = paired.largest_drop([SignFlips(sign * probe.differences) for probe in probes])
-    return DropTests(pooled, each, largest, paired.fisher(each))
+    return DropTests(pooled, each, largest, paired.fisher(each), level)
 
 
 def drop_p(pairs: Pairs, sign: int = 1) -> float:
@@ -142,7 +170,7 @@ def accuracy_state(pairs: Pairs, probes: list[Pairs], drop: DropTests) -> State:
     low, high = accuracy_interval(pairs, drop.confidence)
     if drop.significant(clear_of_zero=high < 0):
         return State.DEGRADED
-    rose = drop_tests(pairs, probes, sign=-1).significant(clear_of_zero=low > 0)
+    rose = drop_tests(pairs, probes, drop.level, sign=-1).significant(clear_of_zero=low > 0)
     return State.IMPROVED if rose else State.STABLE
 
 

@@ -1,20 +1,21 @@
 """What goes into a comparison, and what comes out."""
 
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from itertools import compress
 from math import nan
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
 from nerfconsole.errors import InputError
-from nerfconsole.records import Effect, Item, Outcome, State
+from nerfconsole.records import Effect, Item, Model, Outcome, State
 
 OUTCOMES = tuple(Outcome)
+AMOUNTS = ("output_tokens", "reasoning_tokens", "cost_usd", "latency_ms")
 
 
 class Origin(Struct, frozen=True, kw_only=True):
@@ -40,18 +41,50 @@ class Side(Struct, frozen=True, kw_only=True):
     item: NDArray[np.int64]
     day: NDArray[np.int64]
     outcome: NDArray[np.int8]  # a place in OUTCOMES
-    tokens: NDArray[np.float64]  # NaN when unknown
+    amounts: dict[str, NDArray[np.float64]]  # for each of AMOUNTS; NaN when unknown
+    host: str | None = None  # the one that served it, where a router tells
     open_ended: frozenset[str] = frozenset()  # items with no right answer
     history: "Side | None" = None  # more days of the same series, which show its day-to-day noise
 
 
-class SideCounts(Struct, frozen=True, kw_only=True):
+class Asking(NamedTuple):
+    """A side that has to be asked."""
+
+    model: Model
+    label: str = ""
+    prices: dict[str, float] = {}  # a host's list prices, for the estimate alone  # noqa: RUF012
+    optional: bool = False  # if it fails, the others are still compared
+
+
+class Figure(Struct, frozen=True, kw_only=True):
+    """One side on one measure. Both intervals hold for all the sides at once."""
+
+    value: float
+    low: float
+    high: float
+    rank: int  # by value alone; 1 is the most accurate, or the least of anything else
+    best_rank: int  # the ranks that the evidence leaves open
+    worst_rank: int
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    """A side among three or more. A measure is None where too few of its samples have it."""
+
+    label: str
+    accuracy: Figure | None
+    output_tokens: Figure | None
+    cost_per_correct: Figure | None  # dollars
+    latency_ms: Figure | None
+
+
+class SideCounts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     origin: Origin
     days: int
     outcomes: dict[Outcome, int]
     output_tokens: float | None  # the median sample of the paired items
     tokens_known: bool
     unpaired: tuple[str, ...]  # items that the other side lacks
+    standing: Standing | None = None
 
 
 class ProbeRow(Struct, frozen=True, kw_only=True):
@@ -105,6 +138,14 @@ class Comparison(Struct, frozen=True, kw_only=True):
     notices: tuple[str, ...]
 
 
+class Ranking(Struct, frozen=True, kw_only=True):
+    comparisons: list[Comparison]  # of each other side with the first
+    standings: list[Standing] = []  # the most accurate first; none for a plain pair
+    sentence: str = ""
+    notices: tuple[str, ...] = ()
+    unanswered: tuple[str, ...] = ()  # why each side that is missing could not be asked
+
+
 MAX_ITEMS = 1_000_000
 
 _OUTCOME_PLACES = {str(outcome): place for place, outcome in enumerate(OUTCOMES)}
@@ -116,27 +157,21 @@ class SideSamples:
         self._items: dict[tuple[str, str], int] = {}  # by id and probe
         self.open_ended: set[str] = set()
         self._run, self._item = array("i"), array("i")
-        self._outcome, self._tokens = array("b"), array("d")
+        self._outcome = array("b")
+        self._amounts = {name: array("d") for name in AMOUNTS}
 
-    def add(
-        self,
-        runs: Iterable[int],
-        items: Sequence[str],
-        probes: Sequence[str],
-        outcomes: Sequence[str],
-        tokens: Sequence[int | None],
-        open_ended: Sequence[int | None],
-    ) -> None:
-        known = self._items
+    def add(self, runs: Sequence[int], columns: Mapping[str, Sequence[Any]]) -> None:
+        """`columns` are named as in the store."""
+        known, items = self._items, columns["item"]
         self._run.extend(runs)
         self._item.extend(
-            [known.setdefault(k, len(known)) for k in zip(items, probes, strict=True)]
+            [known.setdefault(k, len(known)) for k in zip(items, columns["probe"], strict=True)]
         )
-        self._outcome.extend(map(_OUTCOME_PLACES.__getitem__, outcomes))
-        self._tokens.extend(
-            [count or nan for count in tokens]
-        )  # a server that does not count says 0
-        self.open_ended.update(compress(items, open_ended))
+        self._outcome.extend(map(_OUTCOME_PLACES.__getitem__, columns["outcome"]))
+        for name, amounts in self._amounts.items():
+            given = np.array(columns[name], float) if name in columns else np.full(len(runs), nan)
+            amounts.frombytes(given.tobytes())
+        self.open_ended.update(compress(items, columns.get("open_ended") or ()))
         if len(known) > MAX_ITEMS:
             raise InputError(f"{self._label}: a side may have {MAX_ITEMS:,} items. Split it.")
 
@@ -162,6 +197,6 @@ class SideSamples:
             item=np.array([places.get(name, -1) for name, _ in keys], np.int64)[item],
             day=day[kept],
             outcome=np.asarray(self._outcome)[kept],
-            tokens=np.asarray(self._tokens)[kept],
+            amounts={name: np.asarray(values)[kept] for name, values in self._amounts.items()},
             open_ended=frozenset(self.open_ended | {i.id for i in items.values() if i.open_ended}),
         )

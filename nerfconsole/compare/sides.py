@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import combinations
 from pathlib import Path
 
 from nerfconsole.compare.file_sides import file_side
@@ -46,6 +47,20 @@ def resolve_side(
                 return model_side(store, spec, name, chosen, without)
             return file_side(spec, path, model, chosen, options, progress)
     raise _unknown(spec, models)
+
+
+def parted(store: Store, config: Config, sides: list[Side], options: ReadOptions) -> list[Side]:
+    """The sides once each has given up the runs that it must, so that none is in two."""
+    given_up: list[set[int]] = [set() for _ in sides]
+    for (one, a), (other, b) in combinations(enumerate(sides), 2):
+        pair = without_overlap(store, config, a, b, options)
+        for place, side in zip((one, other), pair, strict=True):
+            if side is not sides[place]:
+                given_up[place] |= set(a.origin.run_ids) & set(b.origin.run_ids)
+    return [
+        resolve_side(store, config, side.origin.label, options, without=runs) if runs else side
+        for side, runs in zip(sides, given_up, strict=True)
+    ]
 
 
 def without_overlap(

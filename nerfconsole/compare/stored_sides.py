@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from nerfconsole.compare.records import Origin, Side, SideSamples
+from nerfconsole.compare.records import AMOUNTS, Origin, Side, SideSamples
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.date_ranges import DateRange, span
 from nerfconsole.records import Run
@@ -15,7 +15,7 @@ from nerfconsole.store.samples import sample_rows
 from nerfconsole.store.series import current_verdict, get_series
 from nerfconsole.text import counted
 
-_COLUMNS = ("item", "probe", "outcome", "output_tokens", "open_ended")
+_COLUMNS = ("item", "probe", "outcome", "open_ended", *AMOUNTS)
 _HISTORY_RUNS = 30
 
 
@@ -81,7 +81,8 @@ def runs_side(
     with snapshot(store):
         for place, run in enumerate(runs):
             if rows := list(sample_rows(store, run.id, _COLUMNS)):
-                samples.add([place] * len(rows), *zip(*rows, strict=True))
+                columns = dict(zip(_COLUMNS, zip(*rows, strict=True), strict=True))
+                samples.add([place] * len(rows), columns)
     origin = Origin(
         label=label,
         model=model,
@@ -95,4 +96,5 @@ def runs_side(
         notices=notices,
     )
     starts = {place: run.started_at for place, run in enumerate(runs)}
-    return samples.side(origin, starts, {item.id: item for item in panel.items} if panel else {})
+    side = samples.side(origin, starts, {item.id: item for item in panel.items} if panel else {})
+    return replace(side, host=runs[-1].summary.host)

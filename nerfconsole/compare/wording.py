@@ -1,19 +1,31 @@
 """A comparison in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from nerfconsole.compare.records import Comparison, SideCounts
+from nerfconsole.compare.records import Comparison, Figure, SideCounts, Standing
 from nerfconsole.records import ALARMS, GRADED, Effect, State
 from nerfconsole.stats.paired import items_needed
-from nerfconsole.text import counted, one_line, percent, signed, some
+from nerfconsole.text import counted, listed, one_line, percent, signed, some
 
 _USEFUL_DROP = 0.03
+_LEADS = {
+    "output_tokens": "uses the fewest tokens",
+    "cost_per_correct": "costs least for a correct answer",
+    "latency_ms": "is the fastest",
+}
+# By field of a Standing: its title, and how its numbers are written.
+MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "accuracy": ("accuracy, %", lambda share: f"{100 * share:.0f}"),
+    "output_tokens": ("output tokens", lambda tokens: f"{tokens:,.0f}"),
+    "cost_per_correct": ("$ for 1,000 correct", lambda usd: _short(1000 * usd)),
+    "latency_ms": ("seconds", lambda ms: _short(ms / 1000)),
+}
 
 
-def sentence(result: Comparison) -> str:
+def sentence(result: Comparison, about_effort: str | None) -> str:
     a, b = result.a.origin, result.b.origin
     two_models = None not in (a.model, b.model) and a.model != b.model
-    parts = [_accuracy(result, two_models)]
+    parts = [*filter(None, [about_effort]), _accuracy(result, two_models)]
     if result.tokens and result.tokens.alarmed:
         parts.append(_tokens(result.tokens, str(b.model) if two_models else "B"))
     if result.verdict in (State.STABLE, State.CHANGED) and not result.no_accuracy:
@@ -28,7 +40,8 @@ def _accuracy(result: Comparison, two_models: bool) -> str:
     if result.no_accuracy:
         return f"There is no verdict on accuracy. {result.no_accuracy}"
     levels = f"{percent(result.accuracy_a, 1)} in A, {percent(result.accuracy_b, 1)} in B"
-    interval = f"{result.confidence:.0%}: {signed(100 * result.low)} to {signed(100 * result.high)}"
+    bounds = f"{signed(100 * result.low)} to {signed(100 * result.high)}"
+    interval = f"{100 * result.confidence:.3g}%: {bounds}"
     figures = f"{levels}; {interval} points on {counted(result.n, 'paired item')}"
     if result.verdict not in (State.DEGRADED, State.IMPROVED):
         between = f" between {a} and {b}" if two_models else ""
@@ -102,7 +115,7 @@ def _left_out(result: Comparison) -> Iterator[str]:
 
 
 def _excluded(result: Comparison, as_wrong: bool, otherwise: State | None) -> Iterator[str]:
-    a, b = _not_graded(result.a), _not_graded(result.b)
+    a, b = not_graded(result.a), not_graded(result.b)
     if a or b:
         treatment = "Counted as wrong" if as_wrong else "Kept out of accuracy"
         yield f"{treatment}: {a or 'none'} in A; {b or 'none'} in B."
@@ -110,7 +123,7 @@ def _excluded(result: Comparison, as_wrong: bool, otherwise: State | None) -> It
         yield f"Counting those as wrong would change the finding on accuracy to {otherwise}."
 
 
-def _not_graded(side: SideCounts) -> str:
+def not_graded(side: SideCounts) -> str:
     counts = side.outcomes.items()
     return ", ".join(f"{n:,} {outcome}" for outcome, n in counts if n and outcome not in GRADED)
 
@@ -137,3 +150,44 @@ def _limits(result: Comparison) -> Iterator[str]:
 
 def p_value(p: float) -> str:
     return "<1e-300" if p < 1e-300 else f"{p:.3f}" if p >= 0.001 else f"{p:.1e}"
+
+
+def ranking_sentence(standings: list[Standing]) -> str:
+    """It names a leader only where that side is clear of every other."""
+    figures = {side.label: side.accuracy for side in standings if side.accuracy}
+    behind = [label for label, figure in figures.items() if figure.best_rank > 1]
+    if leader := _leader(standings, "accuracy"):
+        parts = [f"{leader} is the most accurate."]
+    elif behind:
+        verb = "is" if len(behind) == 1 else "are"
+        parts = [f"No side is clearly the most accurate, but {listed(behind)} {verb} behind."]
+    elif len(figures) > 1:
+        parts = [f"These items cannot tell the {len(figures)} sides apart on accuracy."]
+    else:
+        parts = ["The sides have too few graded items in common to be ranked on accuracy."]
+    leads: dict[str, list[str]] = {}
+    for measure, lead in _LEADS.items():
+        if leader := _leader(standings, measure):
+            leads.setdefault(leader, []).append(lead)
+    return " ".join([*parts, *(f"{label} {listed(own)}." for label, own in leads.items())])
+
+
+def _leader(standings: list[Standing], measure: str) -> str | None:
+    figures: list[Figure | None] = [getattr(side, measure) for side in standings]
+    ranks = [figure.worst_rank for figure in figures if figure]
+    clear = len(ranks) == len(standings) and 1 in ranks
+    return standings[ranks.index(1)].label if clear else None
+
+
+def figure_text(standing: Standing, measure: str) -> str:
+    """Such as “62 (48–75) #1–3”: the value, its interval and the ranks that are left open."""
+    figure: Figure | None = getattr(standing, measure)
+    if figure is None:
+        return "–"
+    value, low, high = map(MEASURES[measure][1], (figure.value, figure.low, figure.high))
+    ranks = "–".join(map(str, dict.fromkeys((figure.best_rank, figure.worst_rank))))
+    return f"{value} ({low}–{high}) #{ranks}"
+
+
+def _short(number: float) -> str:
+    return f"{number:,.0f}" if number >= 99.5 else f"{float(f'{number:.2g}'):g}"

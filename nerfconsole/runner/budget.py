@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from nerfconsole.config import Caps
 from nerfconsole.panels.freeze import content_hash
@@ -45,6 +45,9 @@ class CostEstimate(Struct, frozen=True, kw_only=True):
             free=self.free and other.free,
         )
 
+    def of(self, model: str) -> "ModelCost":
+        return ModelCost(model=model, **asdict(self))
+
     def __str__(self) -> str:
         tokens = self.input_tokens + self.output_tokens
         price = "price unknown" if self.cost_usd is None else f"about {dollars(self.cost_usd)}"
@@ -53,6 +56,12 @@ class CostEstimate(Struct, frozen=True, kw_only=True):
             f"{counted(self.requests, 'request')}, about {tokens:,} tokens ({basis}),"
             f" {'free' if self.free else price}"
         )
+
+
+class ModelCost(CostEstimate, frozen=True, kw_only=True):
+    """What `--dry-run` prints."""
+
+    model: str
 
 
 def estimate(store: Store, model: Model, panel: Panel, repeats: int = 1) -> CostEstimate:

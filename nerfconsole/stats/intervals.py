@@ -23,12 +23,12 @@ def t_quantile(degrees: float, confidence: float = 0.95) -> float:
     return float(stdtrit(degrees, (1 + confidence) / 2))
 
 
-def wilson(share: float, count: int) -> Range:
+def wilson(share: float, count: int, z: float = _Z) -> Range:
     """Wilson's (1927) score interval: (p + z²/2n ± z√(p(1 − p)/n + z²/4n²)) / (1 + z²/n).
 
     It also holds, with room to spare, for the mean of any values between 0 and 1.
     """
-    pull = _Z * _Z / count
+    pull = z * z / count
     half = math.sqrt(pull * share * (1 - share) + pull * pull / 4)
     low, high = ((share + pull / 2 + side) / (1 + pull) for side in (-half, half))
     return Range(share, max(0.0, min(low, share)), min(1.0, max(high, share)))

@@ -27,6 +27,11 @@ class EffortRatio(NamedTuple):
         return self.ratio <= _SAME and self.high < _HEEDED
 
     @property
+    def unmoved(self) -> bool:
+        """A stricter test, for efforts that lie close together."""
+        return self.low <= 1 and self.high < _SAME
+
+    @property
     def heeded(self) -> bool:
         return not self.ignored and (self.low > 1 or self.ratio >= _HEEDED)
 

@@ -1,4 +1,4 @@
-"""How often `compare` finds a difference between two simulated periods of one model.
+"""How often `compare` finds a difference between simulated periods or hosts of one model.
 
 python -m tests.benchmarks.compare_rates [--cases 500]
 """
@@ -8,8 +8,10 @@ import argparse
 import numpy as np
 
 from nerfconsole.compare.comparison import compare
+from nerfconsole.compare.ranking import rank
+from nerfconsole.compare.wording import MEASURES
 from nerfconsole.records import State
-from tests.compare.sides import simulated_pair
+from tests.compare.sides import simulated_hosts, simulated_pair
 
 WORLDS = [{"days": days, "day_sd": sd} for days in (1, 3, 10, 30) for sd in (0.01, 0.04)]
 WORLDS += [{"days": 1, "day_sd": 0.01, "drop": 0.2}, {"days": 10, "day_sd": 0.01, "drop": 0.083}]
@@ -27,6 +29,18 @@ def rates(days, cases, seed=7, **world):
     }
 
 
+def ranking_rates(hosts, cases, drop=0.0, seed=7):
+    """How often any host is set apart on each measure, or is degraded against the first."""
+    random = np.random.default_rng([seed, hosts])
+    results = [rank(simulated_hosts(random, hosts, drop)) for _ in range(cases)]
+    return {
+        name: np.mean([any(getattr(s, name).best_rank > 1 for s in r.standings) for r in results])
+        for name in MEASURES
+    } | {
+        "degraded": np.mean([any(c.verdict == "degraded" for c in r.comparisons) for r in results])
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--cases", type=int, default=500)
@@ -34,6 +48,9 @@ def main():
     for world in WORLDS:
         shares = ", ".join(f"{k} {v:.1%}" for k, v in rates(cases=cases, **world).items())
         print(f"{world}: {shares}", flush=True)
+    for hosts, drop in ((3, 0), (6, 0), (12, 0), (6, 0.2), (6, 0.3)):
+        shares = ", ".join(f"{k} {v:.1%}" for k, v in ranking_rates(hosts, cases, drop).items())
+        print(f"{hosts} hosts, one {drop:.0%} down: {shares}", flush=True)
 
 
 if __name__ == "__main__":
