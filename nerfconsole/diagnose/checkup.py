@@ -109,7 +109,8 @@ async def run_checks(store: Store, model: Model, *, progress: Progress | None = 
         for check, step in plan:
             if not checkup.error and step.only_if(trials):
                 left = caps.less(checkup.cost_usd, checkup.tokens)
-                run, trials[step.name] = await _ask(store, asked, step, left, overall)
+                due = replace(step, items=step.follows(trials)) if step.follows else step
+                run, trials[step.name] = await _ask(store, asked, due, left, overall)
                 _account(store, checkup, run)
                 if not answered(trials):
                     raise NerfError(checkup.error or run.error or no_reply(trials[step.name]).text)
@@ -142,6 +143,7 @@ async def _ask(
     store: Store, model: Model, step: Step, caps: Caps, progress: Progress
 ) -> tuple[Run, list[Trial]]:
     model, panel = replace(model, **step.settings), _panel(step)
+    natives: dict[str, str | None] = {}
     run = await execute(
         store,
         model,
@@ -151,10 +153,14 @@ async def _ask(
         repeats=step.repeats,
         progress=progress,
         caps=caps,
+        on_reply=lambda item, reply: natives.update({item.id: reply.native}),
     )
     items = {item.id: item for item in step.items}
     samples = sorted(run_samples(store, run.id), key=lambda sample: sample.time or run.started_at)
-    trials = [Trial(model, items[sample.item], sample.reply, sample.error) for sample in samples]
+    trials = [
+        Trial(model, items[s.item], replace(s.reply, native=natives.get(s.item)), s.error)
+        for s in samples
+    ]
     # A setting that the endpoint rejects stops the step's run, and leaves no sample.
     return run, trials or [Trial(model, step.items[0], Reply(ending=Ending.FAILED), run.error)]
 

@@ -11,7 +11,18 @@ from nerfconsole.panels.library import corrected_items
 from nerfconsole.providers.base import Fault, Provider
 from nerfconsole.providers.presets import check_model
 from nerfconsole.providers.registry import open_provider
-from nerfconsole.records import Model, Outcome, Panel, Progress, Run, RunKind, RunStatus, Series
+from nerfconsole.records import (
+    Item,
+    Model,
+    Outcome,
+    Panel,
+    Progress,
+    Reply,
+    Run,
+    RunKind,
+    RunStatus,
+    Series,
+)
 from nerfconsole.runner.budget import Budget
 from nerfconsole.runner.lifecycle import INTERRUPTED, JUDGED_KINDS, close_run, open_run
 from nerfconsole.runner.locks import model_lock
@@ -44,11 +55,13 @@ async def execute(
     progress: Progress | None = None,
     caps: Caps | None = None,
     provider: Provider | None = None,
+    on_reply: Callable[[Item, Reply], None] | None = None,
     clock: Callable[[], datetime] = lambda: datetime.now(UTC),
 ) -> Run:
     """Returns the ended run. Its `error` says why, if it stopped or nothing was answered.
 
-    `only` names the items to ask, where that is not the whole panel.
+    `only` names the items to ask, where that is not the whole panel. `on_reply` sees each reply
+    as it came, with the reasoning signatures that are not stored.
     """
     check_model(model)
     limits, planned = caps or store.home.config().caps, len(only or panel.items) * repeats
@@ -63,7 +76,7 @@ async def execute(
         items = [i for i in corrected_items(store, panel).values() if not only or i.id in only]
         requests = builder_for(store, model, panel.hash, watched=kind in JUDGED_KINDS)
         budget, usual = Budget(store, model, run, limits, clock), _usual_model(store, model, series)
-        return Sampler(store, model, run, items, requests, budget, usual, clock)
+        return Sampler(store, model, run, items, requests, budget, usual, clock, on_reply)
 
     def end(store: Store) -> Run:
         if sampler:

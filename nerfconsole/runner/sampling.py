@@ -58,9 +58,10 @@ class Sampler:
         budget: Budget,
         usual_model: str | None,
         clock: Callable[[], datetime],
+        on_reply: Callable[[Item, Reply], None] | None = None,
     ) -> None:
         self._model, self._run, self._requests, self._budget = model, run, requests, budget
-        self._usual_model, self._clock = usual_model, clock
+        self._usual_model, self._clock, self._on_reply = usual_model, clock, on_reply
         # An older series goes on counting them, or its accuracy would seem to have fallen.
         self._sets_apart = run.kind in JUDGED_KINDS and not requests.adaptations.legacy
         self._replays = ReplayDetector(store, run, items)
@@ -114,6 +115,8 @@ class Sampler:
                 priced = replace(answered.reply, cost_usd=cost(self._model, answered.reply))
                 self._budget.charge(item, priced, stored=True)
                 answered = replace(answered, reply=priced)
+                if self._on_reply:
+                    self._on_reply(item, priced)
             self._ungraded.append((item, repeat, answered, self._clock()))
             place = self._arrived = self._arrived + 1
             # A worker asks no more until its sample is on disk. Those that wait share one commit.

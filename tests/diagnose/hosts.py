@@ -18,6 +18,8 @@ class Host:
         self._random, self._seen, self._prefixes = random.Random(seed), {}, set()
 
     def __call__(self, request):
+        if request.body["messages"][-1]["role"] == "tool":
+            return self._take_result(*request.body["messages"][-2:])
         key = json.dumps(request.body)
         if key in self._seen and "replay" in self.faults:
             return self._seen[key]
@@ -27,6 +29,12 @@ class Host:
         if "replay" in self.faults and "strange animal" in request.question:
             answer.delay = 0.5
         return answer
+
+    def _take_result(self, turn, result):
+        answers_the_call = result["tool_call_id"] == turn["tool_calls"][0]["id"]
+        if "tools, result rejected" in self.faults or not answers_the_call:
+            return Answer("Unexpected role 'tool'.", status=400)
+        return Answer("That is done.")
 
     def _answer(self, request, again):
         words, faults = request.question.split(), self.faults

@@ -10,7 +10,12 @@ from tests.runner.running import HOSTILE
 from tests.servers import Answer
 
 NAMES = [check.name for check in CHECKS]
-VARIANTS = ["context, counted in full", "max_tokens, cut early", "tools, wrong types"]
+VARIANTS = [
+    "context, counted in full",
+    "max_tokens, cut early",
+    "tools, wrong types",
+    "tools, result rejected",
+]
 
 
 @pytest.fixture
@@ -121,3 +126,20 @@ def test_the_simulated_hosts(ask, monkeypatch, model, failed):
     monkeypatch.setattr("nerfconsole.providers.simulated._SECONDS_PER_REPLY", 0)
     checks = ask("diagnose", "--quick", "--model", f"simulated/{model}")["checks"]
     assert [check["check"] for check in checks if check["result"] == "fail"] == failed
+
+
+def test_a_tool_s_result_goes_back_with_the_reasoning_that_the_vendor_signed(diagnose):
+    signed = [{"type": "reasoning.encrypted", "data": "c2lnbmVk"}]
+
+    def respond(request, host=Host()):  # noqa: B008
+        *earlier, last = request.body["messages"]
+        if last["role"] == "tool" and earlier[-1].get("reasoning_details") != signed:
+            return Answer("The call lacks its thought signature.", status=400)
+        answer = host(request)
+        if calls := [{"name": n, "arguments": json.dumps(a)} for n, a in answer.tool_calls]:
+            message = {"tool_calls": [{"id": "c1", "function": calls[0]}]}
+            choice = {"message": message | {"reasoning_details": signed}, "finish_reason": "stop"}
+            return Answer(body=json.dumps({"choices": [choice]}).encode())
+        return answer
+
+    assert results(diagnose(respond, "--output=json"))["tools"] == "pass"

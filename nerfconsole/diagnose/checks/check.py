@@ -42,6 +42,8 @@ class Step(Struct, frozen=True):
     settings: dict[str, Any] = {}  # in place of the model's own
     repeats: int = 1
     only_if: Callable[[Trials], bool] = lambda _: True
+    # Makes the items from earlier replies. Then `items` stands in for them in the estimate alone.
+    follows: Callable[[Trials], list[Item]] | None = None
 
 
 class Judgement(Struct, frozen=True):
