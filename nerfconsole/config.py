@@ -6,7 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, MutableMapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from string import Template
 from typing import Annotated, Any, TypeVar
@@ -130,6 +130,14 @@ class Home(Struct, frozen=True):
         with self._editing() as document:
             document.get("models", {}).pop(name, None)
 
+    def rename_model(self, old: str, new: str) -> None:
+        """Only the name changes in the text: tomlkit cannot move a table that is in parts."""
+        with self._locked():
+            text = _with_renamed_table(self._config_text(), old, new)
+            if old in tomllib.loads(text).get("models", {}):
+                raise self._mistake(f"the name '{old}' is written with escapes")
+            self._write_config(text)
+
     def _config_text(self) -> str:
         try:
             if self.config_file.stat().st_size > _MAX_CONFIG_BYTES:
@@ -146,24 +154,50 @@ class Home(Struct, frozen=True):
     @contextmanager
     def _editing(self) -> Iterator[MutableMapping[str, Any]]:
         import tomlkit
+
+        with self._locked():
+            document = tomlkit.parse(self._config_text())
+            yield document
+            self._write_config(tomlkit.dumps(document))
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
         from filelock import FileLock
 
         with FileLock(self.folder("locks") / "config.lock"):
             self.config()  # never rewrite a file that we cannot read
-            document = tomlkit.parse(self._config_text())
-            yield document
-            target = self.config_file.resolve()  # it may be a link into the user's dotfiles
-            temporary = target.with_suffix(".new")
-            temporary.touch(mode=0o600)
-            temporary.write_text(tomlkit.dumps(document), encoding="utf-8")
-            temporary.replace(target)
+            yield
+
+    def _write_config(self, text: str) -> None:
+        target = self.config_file.resolve()  # it may be a link into the user's dotfiles
+        temporary = target.with_suffix(".new")
+        temporary.touch(mode=0o600)
+        with temporary.open("w", encoding="utf-8") as stream:
+            stream.write(text)
+            stream.flush()
+            os.fsync(stream.fileno())
+        temporary.replace(target)
+
+
+def _with_renamed_table(text: str, old: str, new: str) -> str:
+    """A mention of the name is the model's key if replacing it alone makes a model of `new`."""
+    spellings = "|".join(map(re.escape, (json.dumps(old, ensure_ascii=False), f"'{old}'", old)))
+    key = new if re.fullmatch(r"[\w-]+", new, re.ASCII) else json.dumps(new, ensure_ascii=False)
+
+    def renamed(mention: re.Match[str]) -> str:
+        with suppress(tomllib.TOMLDecodeError):
+            trial = tomllib.loads(text[: mention.start()] + key + text[mention.end() :])
+            if new in trial.get("models", {}):
+                return key
+        return mention[0]
+
+    return re.sub(rf"(?<![\w-])(?:{spellings})(?=[ \t]*[].=])", renamed, text)
 
 
 def checked_model(fields: dict[str, Any]) -> Model:
     """A model from the user's values, whether typed in the shell, the console or the file."""
     model = _convert(fields, Model)
-    if not model.name.strip() or not model.name.isprintable() or len(model.name) > 200:
-        raise InputError("A model's name must be 1 to 200 printable characters.")
+    check_model_name(model.name)
     if not model.model_id.strip():
         raise InputError("The model id is empty. Write it as the provider lists it.")
     if model.key_env and not _is_variable(model.key_env):
@@ -177,6 +211,11 @@ def checked_model(fields: dict[str, Any]) -> Model:
     _check_extra_body(model.extra_body or {})
     effort = model.effort.strip().lower() if model.effort else model.effort
     return msgspec.structs.replace(model, provider=model.provider.strip().lower(), effort=effort)
+
+
+def check_model_name(name: str) -> None:
+    if not name.strip() or not name.isprintable() or len(name) > 200:
+        raise InputError("A model's name must be 1 to 200 printable characters.")
 
 
 def header_variables(model: Model) -> list[str]:

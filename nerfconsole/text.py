@@ -48,6 +48,10 @@ def dollars(amount: float | None) -> str:
     return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
 
 
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB"
+
+
 def whole(number: float | None) -> str:
     return "–" if number is None else f"{number:,.0f}"
 

@@ -74,12 +74,13 @@ def _notice_incident(
     incident = verdict.incident
     alarm = incident.alarm_run if incident and not incident.ended else None
     prefix = f"series {run.series} "
+    last = alerts.latest_alert(store, run.model, prefix)
 
     def add(kind: alerts.Kind, text: str) -> None:
-        key = f"{prefix}run {run.number} {kind}"
+        # After `accept --undo`, one run can open its incident a second time.
+        key = f"{prefix}run {run.number} {kind} after {last.id if last else 0}"
         alerts.add_alert(store, run.model, key, kind, now, text, channel_names(config.alerts))
 
-    last = alerts.latest_alert(store, run.model, prefix)
     announced = last is not None and last.kind in ("opened", "worsened")
     if last and announced and (ending := _ending(store, run, verdict, last, alarm)):
         add(ending, f"{run.model} {_ENDINGS[ending]}")

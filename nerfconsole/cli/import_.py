@@ -52,8 +52,8 @@ def _verdict(store: Store, config: Config, added: Added) -> Verdict:
     if added.series is None or (status.series and status.series.id == added.series):
         return status.verdict
     tell(
-        f"{added.model}: these runs are a series of their own, and `status` shows another."
-        " `history` lists them; to give them a row, import them under another --model."
+        f"{added.model}: these runs are a series of their own, beside the one that `status` leads"
+        " with. `history` lists them; to give them a row, import them under another --model."
     )
     return current_verdict(store, added.series) or status.verdict
 

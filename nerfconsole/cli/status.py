@@ -1,7 +1,6 @@
 import click
 
 from nerfconsole.cli.output import (
-    output_option,
     print_json,
     print_table,
     print_text,
@@ -10,6 +9,7 @@ from nerfconsole.cli.output import (
 )
 from nerfconsole.config import Home
 from nerfconsole.records import BASELINE_RUNS, State
+from nerfconsole.reports.metrics import as_prometheus
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, percent, whole
 from nerfconsole.watch.status import ModelStatus, check_failures, model_status, model_statuses
@@ -23,20 +23,27 @@ from nerfconsole.watch.status import ModelStatus, check_failures, model_status, 
     help="Exit 3 if degraded or changed, else 1 if stale, unreliable or never run.",
 )
 @click.option("--strict", is_flag=True, help="As --check, and also exit 1 on watch and baseline.")
-@output_option
+@click.option(
+    "--output",
+    type=click.Choice(["text", "json", "prometheus"], case_sensitive=False),
+    default="text",
+    help="Print for people (the default), for scripts, or for node_exporter's textfile collector.",
+)
 def command(names: tuple[str, ...], check: bool, strict: bool, output: str) -> None:
     """Show each model's verdict and findings."""
     home = Home.find()
     config = home.config()
     with Store(home) as store:
-        statuses = [model_status(store, config, name) for name in names] or model_statuses(
-            store, config
-        )
+        statuses = [
+            model_status(store, config, name) for name in dict.fromkeys(names)
+        ] or model_statuses(store, config)
         failures = {
             status.name: check_failures(store, status, strict=strict) for status in statuses
         }
     if output == "json":
         print_json([_fields(status) for status in statuses])
+    elif output == "prometheus":
+        click.echo(as_prometheus(statuses).encode(), nl=False)  # bytes: its lines end in \n alone
     elif statuses:
         header = ["MODEL", "VERDICT", "ACCURACY", "TOKENS", "RUNS", "LAST RUN"]
         print_table(header, [_row(status) for status in statuses], right=header[2:5])
@@ -81,6 +88,7 @@ def _fields(status: ModelStatus) -> dict[str, object]:
         "running": status.live is not None,
         "last_run_at": latest and latest.started_at.isoformat(),
         "error": latest and latest.error,
+        "imported": status.imported,
     }
 
 

@@ -11,7 +11,7 @@ from nerfconsole.exchange.bundle_export import write_bundle
 from nerfconsole.exchange.samples_export import write_samples
 from nerfconsole.privacy import scrubber
 from nerfconsole.records import Progress
-from nerfconsole.reports.atomic import replacing
+from nerfconsole.reports.atomic import check_free, replacing
 from nerfconsole.reports.evidence import Disclosure, gather
 from nerfconsole.reports.markdown import as_markdown
 from nerfconsole.reports.pages import as_html
@@ -47,12 +47,7 @@ def check_destination(path: Path, overwrite: bool) -> None:
             f"The name '{path.name}' does not tell the format.\n"
             "End it in .md or .html (the report), .csv or .jsonl (the samples), or .zip (both)."
         )
-    if not path.parent.is_dir():
-        raise InputError(f"The folder {path.parent} does not exist. Make it, or choose another.")
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} is not an ordinary file. Choose another name.")
-    if os.path.lexists(path) and not overwrite:
-        raise InputError(f"{path} already exists. Choose another name, or pass --force.")
+    check_free(path, overwrite)
 
 
 def _write(

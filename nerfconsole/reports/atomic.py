@@ -6,6 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from nerfconsole.errors import InputError
+
+
+def check_free(path: Path, overwrite: bool) -> None:
+    if not path.parent.is_dir():
+        raise InputError(f"The folder {path.parent} does not exist. Make it, or choose another.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not an ordinary file. Choose another name.")
+    if os.path.lexists(path) and not overwrite:
+        raise InputError(f"{path} already exists. Choose another name, or pass --force.")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:

@@ -2,11 +2,13 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import Any, Self
 
 from nerfconsole.config import Home
 from nerfconsole.errors import NerfError
+from nerfconsole.store import renaming
 from nerfconsole.store.format import APPLICATION_ID, FORMAT_VERSION
 
 Row = tuple[Any, ...]
@@ -33,6 +35,8 @@ class Store:
                 self._migrate()
             self.write("PRAGMA foreign_keys = ON")
             self.write(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
+            with self._explained():
+                renaming.finish_renames(self._db, home)
         except BaseException:
             self.close()
             raise
@@ -87,6 +91,27 @@ class Store:
     def data_version(self) -> int:
         """Changes whenever another connection commits."""
         return int(self.value("PRAGMA data_version"))
+
+    def rename_watched(self, old: str, new: str) -> None:
+        """In config.toml too. Even after a kill, both have one name or both have the other."""
+        with self._explained():
+            renaming.rename_watched(self._db, self.home, old, new)
+
+    def move_history(self, old: str, new: str) -> None:
+        with self.transaction(), self._explained():
+            renaming.move_history(self._db, old, new)
+
+    def copy_to(self, path: Path) -> None:
+        """One moment of the store, into an empty file. It keeps no writer waiting."""
+        try:
+            with closing(sqlite3.connect(path)) as copy:
+                copy.execute("PRAGMA journal_mode = OFF")  # a copy that fails is thrown away
+                self._db.backup(copy)
+        except sqlite3.DatabaseError as error:
+            raise StoreError(
+                f"Cannot copy the store to {path.parent}: {error}.\n"
+                "Check that it has room, and check the store with `nerfconsole doctor`."
+            ) from None
 
     def _format(self) -> int:
         [(version, application, tables)] = self.rows(

@@ -12,6 +12,10 @@ def add_accept(store: Store, run: int, time: datetime) -> None:
     store.write("INSERT OR IGNORE INTO accepts VALUES (?, ?)", run, stamp(time))
 
 
+def remove_accept(store: Store, run: int) -> None:
+    store.write("DELETE FROM accepts WHERE run = ?", run)
+
+
 def accepts(store: Store, series: int) -> dict[int, datetime]:
     """When the user accepted, by run id."""
     rows = store.rows(

@@ -6,6 +6,8 @@ import msgspec
 
 APPLICATION_ID = 0x4E455246  # "NERF"
 FORMAT_VERSION = 2  # the user_version that the last migration sets
+# The tables with a `model` column, each before any that it refers to.
+MODEL_TABLES = ("alerts", "calibrations", "notes", "runs", "series")
 
 
 def stamp(time: datetime) -> str:

@@ -193,6 +193,11 @@ ALTER TABLE runs ADD COLUMN follow_up TEXT;
 
 ALTER TABLE samples ADD COLUMN open_ended INTEGER;
 
+CREATE TABLE renames (
+    old TEXT NOT NULL,
+    new TEXT NOT NULL
+);
+
 CREATE TABLE log_events (
     source INTEGER NOT NULL,
     key INTEGER NOT NULL,

@@ -72,6 +72,11 @@ def model_series(store: Store, model: str) -> list[Series]:
     return [_series(r) for r in store.rows(f"{_SELECT} WHERE model = ? ORDER BY id DESC", model)]
 
 
+def series_with_key(store: Store, key: str) -> list[Series]:
+    """Of any model, the newest first."""
+    return [_series(row) for row in store.rows(f"{_SELECT} WHERE key = ? ORDER BY id DESC", key)]
+
+
 def set_adaptations(store: Store, series: int, adaptations: Adaptations) -> None:
     store.write("UPDATE series SET adaptations = ? WHERE id = ?", as_json(adaptations), series)
 

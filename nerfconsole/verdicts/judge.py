@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from nerfconsole.errors import InputError
 from nerfconsole.records import ALARMS, Outcome, Run, RunStatus, Series, State, Verdict
 from nerfconsole.store.connection import Store
-from nerfconsole.store.decisions import accepts, add_accept, flags
-from nerfconsole.store.runs import series_runs, set_run_verdicts
+from nerfconsole.store.decisions import accepts, add_accept, flags, remove_accept
+from nerfconsole.store.runs import clear_run_verdict, series_runs, set_run_verdicts
 from nerfconsole.store.series import (
     current_verdict,
     get_series,
@@ -72,11 +72,19 @@ def accept(store: Store, series_id: int, now: datetime) -> Verdict | None:
         return judge_series(store, series_id)
 
 
-def acceptance(name: str, verdict: Verdict | None) -> str:
-    """What `accept` did, in words, from what it returned."""
-    if verdict is None or verdict.since is None:
-        return "Nothing has moved, so the baseline stays."
-    return f"{name} has a new baseline: its runs from {date(verdict.since)} on."
+def undo_accept(store: Store, series_id: int) -> datetime | None:
+    """Takes back the latest accept, and judges the runs since again. Returns when it was made."""
+    with store.transaction():
+        accepted, runs = accepts(store, series_id), _ended_runs(store, series_id)
+        places = [place for place, run in enumerate(runs) if run.id in accepted]
+        if not places:
+            return None
+        last, *later = runs[places[-1] :]
+        remove_accept(store, last.id)
+        for run in later:
+            clear_run_verdict(store, series_id, run.uid)
+        judge_series(store, series_id)
+        return accepted[last.id]
 
 
 def can_accept(verdict: Verdict) -> bool:

@@ -27,10 +27,12 @@ from nerfconsole.schedule.control import is_active
 from nerfconsole.schedule.plan import Schedule, missed_runs, next_run, read_plan
 from nerfconsole.store.alerts import undelivered_alerts
 from nerfconsole.store.connection import Store, damage
+from nerfconsole.store.housekeeping import bytes_on_disk
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.series import get_series
-from nerfconsole.text import counted, one_line
+from nerfconsole.text import counted, megabytes, one_line
 from nerfconsole.watch.models import describe_reply, try_model
+from nerfconsole.watch.status import history_left_behind
 
 _RECENT = timedelta(days=7)
 
@@ -92,8 +94,7 @@ def _check_store(home: Home, stack: ExitStack) -> tuple[Store | None, _Result]:
         step = "Restore a backup, or move it away to start afresh."
         message = f"{home.store_file} is damaged ({one_line(flaw, 80)}).\n{step}"
         return None, ("store", Health.FAILED, message)
-    size = home.store_file.stat().st_size / 1e6
-    return store, ("store", Health.OK, f"{size:,.1f} MB in {home.store_file}")
+    return store, ("store", Health.OK, f"{megabytes(bytes_on_disk(store))} in {home.store_file}")
 
 
 def _check_watching(store: Store, config: Config) -> Iterator[_Result]:
@@ -102,6 +103,9 @@ def _check_watching(store: Store, config: Config) -> Iterator[_Result]:
         yield from (("schedule", *result) for result in _check_plan(plan, store, config, now))
     else:
         yield "schedule", Health.OK, "None. `nerfconsole schedule` sets up a daily run."
+    for model in config.models.values():
+        if notice := history_left_behind(store, config, model):
+            yield "history", Health.WARNING, notice
     for channel in channel_names(config.alerts):
         if mistake := mistake_in(channel, config.alerts):
             yield "alerts", Health.WARNING, f"The {channel} cannot work: {mistake}. Check [alerts]."

@@ -1,5 +1,6 @@
 """Where each model stands now, read from stored summaries and verdicts alone."""
 
+import shlex
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
@@ -25,8 +26,14 @@ from nerfconsole.runner.locks import is_running
 from nerfconsole.runner.series import series_key, series_settings
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import count_ended_runs, series_runs, unfinished_runs
-from nerfconsole.store.series import current_verdict, get_series, model_names, watched_series
-from nerfconsole.text import date, listed, percent
+from nerfconsole.store.series import (
+    current_verdict,
+    get_series,
+    model_names,
+    series_with_key,
+    watched_series,
+)
+from nerfconsole.text import counted, date, listed, percent
 
 _STALE_AFTER = timedelta(days=3)
 _YOUNG_RUNS = 14  # for so long, the alarm of the series before leads the sentence
@@ -38,6 +45,14 @@ _FIRST_WORDS = (
 _SAME_TIME = timedelta(days=2, hours=1)  # starts are estimates, good to a daily run or two
 
 
+class ImportedHistory(Struct, frozen=True):
+    """Runs that were imported under a model's name, and are a series of their own."""
+
+    runs: int
+    verdict: State
+    sentence: str
+
+
 class ModelStatus(Struct, frozen=True, kw_only=True):
     name: str
     model: Model | None  # None for an imported or removed model
@@ -47,6 +62,7 @@ class ModelStatus(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     live: Run | None  # of any kind: what a process is working on now
     stale: bool
+    imported: ImportedHistory | None = None  # beside the series that is run here
 
     @property
     def latest(self) -> Run | None:
@@ -90,11 +106,16 @@ def _own_status(
     model = config.models.get(name)
     history = watched_series(store, name)
     key = series_key(store, model) if model else None
-    series = next((own for own in history if key in (None, own.key) or own.imported), None)
+    from_files = next((other for other in history if other.imported), None)
+    series = next((own for own in history if key in (None, own.key)), from_files)
     runs = series_runs(store, series.id, max(last, 2)) if series else []
     verdict = current_verdict(store, series.id) if series else None
     verdict = verdict or _no_runs_yet(new_series=bool(history) and series is None)
     ended_runs = count_ended_runs(store, series.id) if series else 0
+    imported = None
+    if from_files and series and from_files is not series and not series.imported:
+        verdict, imported = _beside_imported(store, verdict, from_files)
+        history.remove(from_files)
     if earlier := next((other for other in history if other is not series), None):
         settings = series.settings if series else _settings_now(store, model)
         verdict = _after_earlier_series(store, verdict, earlier, settings, runs, ended_runs)
@@ -102,6 +123,8 @@ def _own_status(
     is_young = series is None or (not series.imported and now - series.created_at < _YOUNG_FOR)
     if is_young and verdict.state in (State.BASELINE, State.STABLE):
         verdict = verdict.with_notice(_FIRST_WORDS, "cannot see before its first run")
+    if model and (notice := history_left_behind(store, config, model)):
+        verdict = verdict.led_by(notice, "its history may be under another name")
     latest = _last_ended(runs)
     idle = now - latest.started_at if latest else timedelta()
     if stale := idle > _STALE_AFTER:
@@ -119,7 +142,43 @@ def _own_status(
         verdict=verdict,
         live=running[-1] if running and is_running(store.home, name) else None,
         stale=stale,
+        imported=imported,
     )
+
+
+def history_left_behind(store: Store, config: Config, model: Model) -> str | None:
+    """How to get back the runs that a name changed by hand in config.toml has left behind."""
+    alike = series_with_key(store, series_key(store, model))
+    own = next((series for series in alike if series.model == model.name), None)
+    if own and count_ended_runs(store, own.id) > _YOUNG_RUNS:
+        return None
+    shown = {*config.models, *model_names(store, listed_only=True)}
+    for series in alike:
+        older = own is None or series.created_at < own.created_at
+        if series.model not in shown and older and (runs := count_ended_runs(store, series.id)):
+            command = shlex.join(["nerfconsole", "rename", series.model, model.name])
+            return (
+                f"'{series.model}', which is no longer in config.toml, has {counted(runs, 'run')}"
+                f" with these settings. If it is this model, `{command}` brings them back."
+            )
+    return None
+
+
+def _beside_imported(
+    store: Store, verdict: Verdict, series: Series
+) -> tuple[Verdict, ImportedHistory | None]:
+    theirs, runs = current_verdict(store, series.id), count_ended_runs(store, series.id)
+    if theirs is None:
+        return verdict, None
+    [last] = series_runs(store, series.id, 1)
+    since = f" since {date(theirs.open_incident.started_at)}" if theirs.open_incident else ""
+    notice = (
+        f"Its imported history, {counted(runs, 'run')} up to {date(last.started_at)}, is a series"
+        f" of its own, whose verdict is {theirs.label}{since}."
+    )
+    tell = verdict.led_by if theirs.open_incident else verdict.with_notice
+    imported = ImportedHistory(runs, theirs.state, theirs.sentence)
+    return tell(notice, f"imported history: {theirs.state}"), imported
 
 
 def check_failures(store: Store, status: ModelStatus, *, strict: bool) -> list[str]:

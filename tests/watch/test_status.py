@@ -1,13 +1,18 @@
 """What `status`, `history` and `remove` say, and how `status --check` exits."""
 
+import re
+import shlex
 from datetime import UTC, datetime
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from nerfconsole.panels.freeze import content_hash
 from nerfconsole.panels.library import find_panel_hash
 from nerfconsole.runner.series import series_settings
+from nerfconsole.store.alerts import unseen_alerts
 from nerfconsole.store.series import ensure_series
+from tests.runner.running import fall
 from tests.verdicts.stored import DAY, Watched
 
 
@@ -81,3 +86,53 @@ def test_a_young_series_says_what_it_cannot_see_and_what_can(nerf, ask, store, h
         assert all(word in sentence for word in ("diagnose --quick", "`logs`", "`compare`"))
     store.write("UPDATE series SET created_at = ?", (watched.time - 30 * DAY).isoformat())
     assert "before its first run" not in ask("status")[0]["sentence"]
+
+
+def test_imported_history_shows_under_a_watched_name(nerf, ask, store, server, tmp_path):
+    fall(store, server, name="theirs")
+    nerf("export", tmp_path / "theirs.csv")
+    nerf("remove", "theirs")
+    nerf("add", "simulated/steady", "--name", "m", "--panel", "quick")
+    nerf("import", tmp_path / "theirs.csv", "--model", "m")
+    [status] = ask("status")
+    assert (status["verdict"], status["runs"], status["imported"]) == ("degraded", 10, None)
+    ask("run")
+    [status] = ask("status")
+    assert (status["verdict"], status["runs"]) == ("baseline", 1)
+    assert (status["imported"]["verdict"], status["imported"]["runs"]) == ("degraded", 10)
+    assert "imported history, 10 runs up to" in nerf("status").stdout
+
+
+def test_prometheus_reads_every_name_and_figure(nerf, ask, store, server):
+    name = 'a "b" \\n {c}, é\\'
+    fall(store, server, name=name)
+    nerf("add", "simulated/steady", "--name", "new")
+    result = nerf("status", "--output", "prometheus", *["--model", name] * 2, "--model", "new")
+    samples = [
+        s for family in text_string_to_metric_families(result.stdout) for s in family.samples
+    ]
+    values = {(s.name.removeprefix("nerfconsole_"), *s.labels.values()): s.value for s in samples}
+    assert len(values) == len(samples) and not any(sample.timestamp for sample in samples)
+    assert [key[1:] for key, value in values.items() if key[0] == "verdict" and value] == [
+        (name, "degraded"),
+        ("new", "baseline"),
+    ]
+    assert values["baseline_accuracy_ratio", name] == 1
+    assert values["last_run_accuracy_ratio", name] == 0
+    assert values["last_run_samples", name, "wrong"] == 19
+    began = datetime.fromisoformat(ask("status")[0]["last_run_at"])
+    assert values["last_run_timestamp_seconds", name] == int(began.timestamp())
+    assert ("last_run_accuracy_ratio", "new") not in values
+    assert nerf("status", "--output", "prometheus", "--check").exit_code == 3
+
+
+def test_an_alert_names_the_items_that_fell_and_a_command_that_works(
+    nerf, store, server, tmp_path, monkeypatch
+):
+    fall(store, server, name="it's mine")
+    nerf("run")
+    [alert] = unseen_alerts(store)
+    assert re.search(r"Items that moved most: (q[1-9]\d?, ){4}q", alert.text)
+    monkeypatch.chdir(tmp_path)
+    assert nerf(*shlex.split(alert.text.partition("evidence: nerfconsole ")[2])).exit_code == 0
+    assert "degraded" in (tmp_path / "report.html").read_text()

@@ -27,12 +27,10 @@ async def accept(app: BaseConsole, status: ModelStatus) -> None:
         return
 
     def decide(store: Store) -> tuple[str, list[str]]:
-        from nerfconsole.alerts.events import raise_alerts
-        from nerfconsole.verdicts import judge
+        from nerfconsole.watch.baselines import accept_baseline
 
-        config = store.home.config()
-        done = judge.acceptance(status.name, judge.accept(store, series.id, app.clock()))
-        return done, raise_alerts(store, config, latest)
+        change = accept_baseline(store, status.name, app.clock())
+        return change.message, change.warnings
 
     done, warnings = await app.write(decide)
     app.notify(done)
