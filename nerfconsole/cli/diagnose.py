@@ -9,7 +9,7 @@ import click
 from nerfconsole.cli.output import print_json, print_text, progress_bars, tell
 from nerfconsole.cli.score_card import announce, ask_probes, card_options, print_card
 from nerfconsole.config import Home
-from nerfconsole.diagnose.checks.check import CheckState
+from nerfconsole.diagnose.checks.check import CHECK_GLYPHS
 from nerfconsole.diagnose.checkup import Checkup, estimate_checks, run_checks
 from nerfconsole.diagnose.probing import ProbeOptions, estimate_probes
 from nerfconsole.diagnose.report import check_report_path, write_report
@@ -18,13 +18,6 @@ from nerfconsole.probes.registry import PROBES
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, dollars, one_line
 from nerfconsole.watch.models import resolve_model
-
-_GLYPHS = {
-    CheckState.PASS: "✓",
-    CheckState.FAIL: "✕",
-    CheckState.UNSURE: "?",
-    CheckState.SKIPPED: "–",
-}
 
 
 @click.command()
@@ -109,7 +102,7 @@ def _print_checkup(checkup: Checkup) -> None:
     paragraph(checkup.next_step, "Next: ")
     print_text()
     for check in checkup.checks:
-        label = f"{_GLYPHS[check.result]} {check.result:<8} {check.check:<14} "
+        label = f"{CHECK_GLYPHS[check.result]} {check.result:<8} {check.check:<14} "
         paragraph(check.text, label)
         for exhibit in [shown for shown in check.evidence if shown.summary][:2]:
             paragraph(

@@ -91,6 +91,7 @@ class ComparisonPlan:
         self.ranks = len(sides) > 2 or self._ask.all_hosts
         self.costs: list[ModelCost] = []
         self.askings: dict[int, Asking] = {}
+        self.questions: dict[str, str] = {}  # by item, once it is carried out
         if any(isinstance(side, Asking) for side in sides):
             sides = self._plan_asking(store, sides)
         self._stored = {place: side for place, side in enumerate(sides) if isinstance(side, Side)}
@@ -140,6 +141,7 @@ class ComparisonPlan:
         if len(found) < 2:
             raise NerfError(f"Fewer than two sides answered.\n{unanswered[0]}")
         sides = parted(store, store.home.config(), [found[p] for p in sorted(found)], self._read)
+        self.questions = {item: text for side in sides for item, text in side.questions.items()}
         if self.ranks:
             return rank(sides, excluded_as_wrong=excluded_as_wrong, unanswered=unanswered)
         return Ranking(comparisons=[compare(*sides, excluded_as_wrong=excluded_as_wrong)])
@@ -169,6 +171,13 @@ def _side(
     if parts:
         spec, settings = parts[1], settings | _parse_settings(parts[2])
     return Asking(parse_model(spec, spec, **settings))
+
+
+def side_spec(model: Model) -> str:
+    """How a model that is not watched is written as a side."""
+    settings = ((name, getattr(model, name)) for name in _SETTINGS)
+    own = (f",{name.replace('_', '-')}={value}" for name, value in settings if value is not None)
+    return f"{model.provider}/{model.model_id}{''.join(own)}"
 
 
 def _parse_settings(text: str) -> dict[str, str]:

@@ -63,6 +63,7 @@ class ConsoleApp(BaseConsole):
             pages[-1].show_board()
 
     def select_model(self, name: str) -> None:
+        self._models.show_board()  # it may have been covered when the model was added
         self._models.select(name)
 
     def open_model(self, name: str) -> None:

@@ -2,54 +2,25 @@
 
 from collections.abc import Awaitable, Callable
 from datetime import datetime
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from textual import events
-from textual.app import App
-from textual.timer import Timer
+from textual.binding import Binding
 
 from nerfconsole.config import Home
 from nerfconsole.console import keys
 from nerfconsole.console.board import Board, Follower
 from nerfconsole.console.content import explained, line, plain
 from nerfconsole.console.jobs import Jobs
-from nerfconsole.console.keys import OPENS_FIELD
+from nerfconsole.console.type_ahead import TypeAheadApp
 from nerfconsole.console.workers import Result, with_store
 from nerfconsole.errors import NerfError
 from nerfconsole.store.connection import Store
 
+if TYPE_CHECKING:
+    from nerfconsole.diagnose.checkup import Checkup
+
 _ERROR_SECONDS = 12
-
-
-_LONGEST_HOLD = 1.0  # seconds, for when no field opens after all
-
-
-class TypeAheadApp(App[None]):
-    """Holds what is typed while a text field opens. Each letter would otherwise be a command."""
-
-    _held: list[events.Key] | None = None
-    _hold_timer: Timer
-
-    async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key) and not event.is_forwarded:
-            if self._held is not None:
-                self._held.append(event)
-                return
-            bound = self.screen.active_bindings.get(event.key)
-            if bound and bound.binding.group == OPENS_FIELD:
-                self._held = []
-                self._hold_timer = self.set_timer(_LONGEST_HOLD, self._release)
-        await super().on_event(event)
-
-    async def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        if self._held is not None and event.widget.check_consume_key("a", "a"):
-            self._hold_timer.stop()
-            await self._release()
-
-    async def _release(self) -> None:
-        held, self._held = self._held or [], None
-        for event in held:
-            await self.on_event(event)
 
 
 class BaseConsole(TypeAheadApp):
@@ -72,6 +43,14 @@ class BaseConsole(TypeAheadApp):
     def open_model(self, name: str) -> None:
         raise NotImplementedError
 
+    def opens_field(self, binding: Binding) -> bool:
+        asks_which = binding.id in ("checks", "compare") and not self.board.statuses
+        return asks_which or super().opens_field(binding)
+
+    def go_home(self) -> None:
+        while len(self.screen_stack) > 1:
+            self.pop_screen()
+
     def shows_problem_of(self, name: str) -> bool:
         raise NotImplementedError
 
@@ -90,6 +69,7 @@ class BaseConsole(TypeAheadApp):
     def _open_home(self, home: Home, demo: bool) -> None:
         self.home, self.demo = home, demo
         self.jobs = Jobs(home)
+        self.checkups: dict[str, Checkup] = {}  # the latest of each endpoint, until the user quits
         self._follower = Follower(home, self.own_home, self.clock, self.post_message)
         self.board: Board = self._follower.first_board()
 
@@ -130,6 +110,10 @@ class BaseConsole(TypeAheadApp):
                 self.complain(explained(error))
 
         self.run_worker(run())
+
+    def tell_written(self, path: Path | None) -> None:
+        if path:
+            self.notify(str(path), title="Written", timeout=10)
 
     def complain(self, message: str) -> None:
         self.notify(message, severity="error", timeout=_ERROR_SECONDS)

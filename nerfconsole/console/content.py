@@ -1,7 +1,7 @@
 """Every string reaches the screen through `plain`, so none is ever read as markup or escapes."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from textual.content import Content
 
@@ -88,7 +88,7 @@ def ago(time: datetime, now: datetime) -> str:
     return "just now" if now - time < timedelta(minutes=1) else f"{span(now - time)} ago"
 
 
-def day(time: datetime) -> str:
+def day(time: date) -> str:
     return f"{time.day} {time:%b}"
 
 

@@ -31,7 +31,8 @@ def _tab_numbers(count: int) -> list[Binding]:
 
 
 _RUN = _key("run", "r", "model('run')", "Run this model now", "run")
-_COMPARE = _key("compare", "c", "model('compare')", "Compare models or periods", "compare")
+_COMPARE = _key("compare", "c", "compare", "Compare models or hosts", "compare")
+_CHECKS = _key("checks", "i", "checks", "Check how it is served", "checks")
 _EXPORT = _key(
     "export", "e", "model('export')", "Export a report or samples", "export", OPENS_FIELD
 )
@@ -58,11 +59,13 @@ _INNER = [
 APP: list[BindingType] = [Binding("ctrl+c", "quit", "Quit", show=False, priority=True)]
 MODELS: list[BindingType] = [
     _RUN,
-    _key("run_all", "R", "start('run_all')", "Run all models now", "run all"),
     _key("open", "enter", "details", "Charts, runs and replies", "details"),
+    _CHECKS,
+    _key("logs", "l", "logs", "Your coding agent's logs", "logs"),
     _COMPARE,
-    _EXPORT,
     _key("add", "a", "start('add')", "Add a model", "add", OPENS_FIELD),
+    _EXPORT,
+    _key("run_all", "R", "start('run_all')", "Run all models now", "run all"),
     *_ON_A_MODEL,
     _key("remove", "D", "model('remove')", "Stop watching this model"),
     _key("scores", "S", "scores", "Scores by probe, all models", "scores"),
@@ -83,6 +86,7 @@ DETAILS: list[BindingType] = [
     _RUN,
     _COMPARE,
     _EXPORT,
+    _CHECKS,
     *_ON_A_MODEL,
     *_INNER,
 ]
@@ -103,8 +107,29 @@ ITEM: list[BindingType] = [
     *_INNER,
 ]
 COMPARISON: list[BindingType] = [
+    _key("open", "enter", "start", "Ask the sides", "ask them"),
     _key("compare", "c", "choose", "Change the sides or dates", "change sides", OPENS_FIELD),
-    _key("swap", "s", "swap", "Swap A and B", "swap"),
+    _key("swap", "s", "swap", "Make the next side A", "swap"),
+    *_INNER,
+]
+CHECKS: list[BindingType] = [
+    _key("open", "enter", "start", "Run the checks", "run the checks"),
+    _key("run", "r", "again", "Check again", "again"),
+    _key("cancel", "x", "cancel", "Stop the checks", "stop"),
+    _key("next_tab", "tab", "evidence", "To the evidence, and back", "evidence"),
+    _key("export", "e", "export", "Export a report for the vendor", "report", OPENS_FIELD),
+    _key("watch", "w", "watch", "Watch this model", "watch"),
+    _key("compare", "c", "compare", "Compare with another host", "compare", OPENS_FIELD),
+    _key("add", "a", "another", "Check another endpoint", "another", OPENS_FIELD),
+    *_INNER,
+]
+LOGS: list[BindingType] = [
+    _key("watch", "w", "watch", "Watch this model and effort", "watch this model"),
+    _key("next_tab", "tab", "turn", "The other agent's timeline", "other agent"),
+    _key("folder", "o", "folder", "Read another folder or file", "folder", OPENS_FIELD),
+    _key("run", "r", "read", "Read what is new"),
+    _key("left", "left,h", "step(-1)", "Previous day"),
+    _key("right", "right,l", "step(1)", "Next day"),
     *_INNER,
 ]
 SCORES: list[BindingType] = [
@@ -133,6 +158,8 @@ _TOGETHER = [
         MODELS + ROWS,
         DETAILS + ITEMS_TAB + ROWS + COLUMNS,
         SCORES + ROWS + COLUMNS,
+        CHECKS + ROWS,
+        LOGS,
         ITEM,
         COMPARISON,
     )

@@ -40,15 +40,19 @@ async def with_store(home: Home, work: Callable[[Store], Result]) -> Result:
     return await in_thread(run)
 
 
+def stop_if_cancelled() -> None:
+    """For a thread, between two steps of long work."""
+    if get_current_worker().is_cancelled:
+        raise NerfError("It was cancelled.")
+
+
 def run_until_cancelled(request: Coroutine[None, None, Result]) -> Result:
     """For a thread that waits on a provider: a silent server must not hold up quitting."""
-    worker = get_current_worker()
 
     async def run() -> Result:
         task = asyncio.create_task(request)
         while not task.done():
-            if worker.is_cancelled:
-                raise NerfError("The request was cancelled.")
+            stop_if_cancelled()
             await asyncio.wait([task], timeout=0.1)
         return task.result()
 

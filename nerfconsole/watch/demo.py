@@ -32,7 +32,7 @@ _STORIES = (
     _Story("sim-patchy", "patchy", days=11, changed_for=5),
     _Story("sim-capped", "clipped", days=5),
     _Story("sim-steady", "steady", days=14),
-    _Story("sim-new", "small", days=2),
+    _Story("sim-new", "faulty-host", days=2),
 )
 
 

@@ -1,10 +1,13 @@
 """Every screen of the console, reached by keys from the demo at one fixed moment."""
 
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from datetime import UTC, datetime
+from functools import partialmethod
+from unittest.mock import Mock, patch
 
 from nerfconsole.config import Home
 from nerfconsole.console.widgets.chart import Chart
+from nerfconsole.providers.simulated import Simulator
 from nerfconsole.watch.demo import prepare_demo
 from tests.console.driving import console
 
@@ -29,6 +32,11 @@ SCENES = {
     "lengths": [("j j enter", "sim-patchy"), _ITEMS, ("v", "under half")],
     "compare-with": [("c", "Its own baseline")],
     "compare": [("c", "Its own baseline"), ("enter", "overall")],
+    "ranking": [("c", "Rank all"), ("down enter", "OUTPUT TOKENS")],
+    "sides": [("c", "Rank all"), ("pagedown enter", "A: reference")],
+    "checks-cost": [("G i", "Nothing has been sent")],
+    "checks": [("G i", "Nothing has been sent"), ("enter", "Next:")],
+    "logs": [("l", "Cache misses")],
     "scores": [("S", "graded samples")],
     "export": [("e", "Prompts and replies")],
     "accept": [("A", "cannot be undone")],
@@ -52,10 +60,21 @@ async def scene(name, demo, size, theme="nerf-dark"):
     home, is_demo = (Home.find(), False) if name in _EMPTY else (demo, True)
     async with console(home, size, demo=is_demo, clock=lambda: NOW) as driven:
         driven.app.theme = theme
-        for keys, words in [("", ""), *SCENES[name]]:
-            await driven.press(*keys.split(), until=words)
-            await driven.waits(lambda: all(map(_is_drawn, driven.app.screen.query(Chart))))
+        with _without_chance():
+            for keys, words in [("", ""), *SCENES[name]]:
+                await driven.press(*keys.split(), until=words)
+                await driven.waits(lambda: all(map(_is_drawn, driven.app.screen.query(Chart))))
         yield driven
+
+
+@contextmanager
+def _without_chance():
+    with (
+        patch("nerfconsole.diagnose.checkup._nonce", lambda: "0000abcd"),
+        patch("nerfconsole.diagnose.checkup.datetime", Mock(now=lambda _: NOW)),
+        patch.object(Simulator, "__init__", partialmethod(Simulator.__init__, seed="scene")),
+    ):
+        yield
 
 
 def _is_drawn(chart):

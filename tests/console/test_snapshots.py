@@ -18,7 +18,7 @@ async def test_screen(name, demo, snapshot):
     assert shown == snapshot(extension_class=AsText)
 
 
-@pytest.mark.parametrize("name", ["main", "replies", "compare", "help", "add"])
+@pytest.mark.parametrize("name", ["main", "replies", "compare", "help", "add", "checks", "logs"])
 async def test_a_screen_survives_any_size(name, demo):
     async with scene(name, demo, (80, 24)) as driven:
         before = driven.text

@@ -80,7 +80,7 @@ class Host:
             answer.tool_calls = ((tool["name"], arguments),)
 
     def _cap(self, request, answer):
-        cap = request.body.get("max_completion_tokens") or 10**6
+        cap = request.body.get("max_completion_tokens") or request.body.get("max_tokens") or 10**6
         cap = 10**6 if "max_tokens" in self.faults else cap
         cap = min(cap, 256) if "max_tokens, cut early" in self.faults else cap
         if len(words := answer.text.split()) > cap:

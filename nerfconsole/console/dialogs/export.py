@@ -1,7 +1,8 @@
-"""Writes a model's report or samples to a file, and never over one without asking."""
+"""Writes a file that the user names, and never over one without asking."""
 
 import os
 import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -9,13 +10,15 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from nerfconsole.config import Home
-from nerfconsole.console.content import LIVE, MUTED, WARN, bar, keyed, line, plain
+from nerfconsole.console.content import MUTED, WARN, keyed, line, plain
 from nerfconsole.console.dialogs.dialog import Dialog
 from nerfconsole.console.dialogs.pick import Choice, Choices
 from nerfconsole.console.widgets.bars import Label
 from nerfconsole.console.widgets.field import Field
+from nerfconsole.console.widgets.meter import Meter
 from nerfconsole.console.workers import with_store
 from nerfconsole.errors import InputError
+from nerfconsole.records import Progress
 from nerfconsole.store.connection import Store
 
 _FORMATS = [
@@ -25,64 +28,53 @@ _FORMATS = [
     Choice(".csv", "samples, for a spreadsheet"),
     Choice(".jsonl", "samples, with every field"),
 ]
-_HINTS = "`enter` export  `↑` `↓` format  `ctrl+t` prompts and replies  `esc` cancel"
+
+Write = Callable[[Store, Path, bool, Progress], object]  # the flag allows it to overwrite
 
 
-def free_name(model: str, date: str, suffix: str) -> str:
+def free_name(wanted: str, suffix: str) -> str:
     """A name in the working folder that no file has yet."""
-    stem = re.sub(r"[^\w.]+", "-", model).strip("-.")[:60] or "model"
-    name, copy = f"{stem}-{date}{suffix}", 1
+    stem = re.sub(r"[^\w.]+", "-", wanted).strip("-.")[-70:]
+    name, copy = f"{stem}{suffix}", 1
     while os.path.lexists(name):
         copy += 1
-        name = f"{stem}-{date}-{copy}{suffix}"
+        name = f"{stem}-{copy}{suffix}"
     return name
 
 
-class ExportDialog(Dialog[Path]):
+class SaveDialog(Dialog[Path]):
     AUTO_FOCUS = "Field"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        ("up", "format(-1)"),
-        ("down", "format(1)"),
-        ("ctrl+t", "toggle_text"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [("up", "format(-1)"), ("down", "format(1)")]
 
-    def __init__(self, home: Home, model: str, date: str) -> None:
-        super().__init__(f"Export {model}", _HINTS)
-        self._home, self._model, self._date = home, model, date
-        self._suggested = free_name(model, date, _FORMATS[0].value)
+    def __init__(
+        self, home: Home, title: str, stem: str, formats: Sequence[Choice], write: Write
+    ) -> None:
+        choosing = "`↑` `↓` format  " if len(formats) > 1 else ""
+        super().__init__(title, f"`enter` write  {choosing}`esc` cancel")
+        self._home, self._stem, self._write = home, stem, write
+        self._suggested = free_name(stem, formats[0].value)
         self._field = Field(self._suggested)
-        self._formats = Choices()
-        self._contents = Label()
-        self._text = True
+        self._choices, self._formats = formats, Choices()
         self._replacing: Path | None = None
-        self._progress: tuple[int, int | None] = (0, None)
+        self._meter = Meter()
 
     def body(self) -> ComposeResult:
         yield self._field
         yield self._formats
-        yield self._contents
+        yield self._meter
 
     def on_mount(self) -> None:
-        self._formats.show(_FORMATS)
-        self._show_contents()
-
-    def _show_contents(self) -> None:
-        text = plain("included", "bold") if self._text else plain("left out", f"bold {WARN}")
-        self._contents.show(plain("Prompts and replies are ", MUTED) + text + plain(".", MUTED))
-
-    def action_toggle_text(self) -> None:
-        self._text = not self._text
-        self._show_contents()
+        self._formats.show(self._choices)
 
     def action_format(self, step: int) -> None:
         self._formats.action_move(step)
 
     def on_table_moved(self) -> None:
-        suffix, typed = _FORMATS[self._formats.cursor].value, self._field.text
+        suffix, typed = self._choices[self._formats.cursor].value, self._field.text
         if typed.lower().endswith(suffix):
             return
         if typed == self._suggested:
-            self._suggested = free_name(self._model, self._date, suffix)
+            self._suggested = free_name(self._stem, suffix)
             self._field.fill(self._suggested)
         else:
             self._field.fill(typed.removesuffix(Path(typed).suffix) + suffix)
@@ -94,9 +86,9 @@ class ExportDialog(Dialog[Path]):
             self.tell(None)
 
     def on_input_submitted(self) -> None:
-        self.attempt(self._export, "Writing…")
+        self.attempt(self._save, "Writing…")
 
-    async def _export(self) -> None:
+    async def _save(self) -> None:
         if not self._field.text:
             raise InputError("Give the file a name.")
         path = Path(os.path.expanduser(self._field.text)).absolute()  # noqa: PTH111
@@ -107,29 +99,47 @@ class ExportDialog(Dialog[Path]):
             self.tell(exists + keyed("`enter` replaces it, or type another name.", WARN))
             return
 
-        def write(store: Store) -> None:
-            from nerfconsole.exchange.export import export
-
-            config, text = store.home.config(), self._text
-            export(
-                store, config, self._model, path, text=text, overwrite=overwrite, progress=advance
-            )
-
         def advance(done: int, total: int | None, _label: str) -> None:
             if not self.is_attached:
-                raise InputError("The export was cancelled.")  # which removes the half-written file
-            self._progress = done, total
+                raise InputError("It was cancelled.")  # which removes the half-written file
+            self._meter.advance(done, total)
 
-        ticker = self.set_interval(0.25, self._show_progress)
+        self.tell(None)
+        self._meter.start("Writing")
         try:
-            await with_store(self._home, write)
+            await with_store(self._home, lambda store: self._write(store, path, overwrite, advance))
         finally:
-            ticker.stop()
+            self._meter.stop()
         self.answer(path)
 
-    def _show_progress(self) -> None:
-        done, total = self._progress
-        if total:
-            self.tell(
-                plain("Writing ", LIVE) + bar(done / total, 24) + plain(f" {done / total:.0%}")
-            )
+
+class ExportDialog(SaveDialog):
+    """A model's report or samples."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [("ctrl+t", "toggle_text")]
+
+    def __init__(self, home: Home, model: str, date: str) -> None:
+        super().__init__(home, f"Export {model}", f"{model} {date}", _FORMATS, self._export)
+        self._model, self._text, self._contents = model, True, Label()
+
+    def body(self) -> ComposeResult:
+        yield from super().body()
+        yield self._contents
+
+    def on_mount(self) -> None:
+        self.hint("`enter` export  `↑` `↓` format  `ctrl+t` prompts and replies  `esc` cancel")
+        self._show_contents()
+
+    def _show_contents(self) -> None:
+        text = plain("included", "bold") if self._text else plain("left out", f"bold {WARN}")
+        self._contents.show(plain("Prompts and replies are ", MUTED) + text + plain(".", MUTED))
+
+    def action_toggle_text(self) -> None:
+        self._text = not self._text
+        self._show_contents()
+
+    def _export(self, store: Store, path: Path, overwrite: bool, progress: Progress) -> None:
+        from nerfconsole.exchange.export import export
+
+        config, text = store.home.config(), self._text
+        export(store, config, self._model, path, text=text, overwrite=overwrite, progress=progress)

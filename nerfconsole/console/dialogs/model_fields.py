@@ -91,7 +91,7 @@ def described_model(provider: str, typed: dict[str, str], before: Model | None) 
     """Settings that the form does not show, such as prices, stay as they were."""
     if not typed["model_id"]:
         raise InputError("The model id is empty. Type it, or press enter there for a list.")
-    switches = {name: typed[name].lower() for name in ("control", "follow_up")}
+    switches = {name: typed.get(name, "").lower() for name in ("control", "follow_up")}
     for name, word in switches.items():
         if word not in (*_YES, *_NO):
             raise InputError(f"{LABELS[name]} takes yes or no.")
@@ -99,7 +99,7 @@ def described_model(provider: str, typed: dict[str, str], before: Model | None) 
         **(msgspec.to_builtins(before) if before else {}),
         **typed,
         "provider": provider,
-        "name": before.name if before else typed["name"] or typed["model_id"],
+        "name": before.name if before else typed.get("name") or typed["model_id"],
         **{name: word in _YES for name, word in switches.items()},
     }
     if not fields.get("base_url") and (form := PRESETS[provider].url_form):

@@ -9,6 +9,7 @@ from textual.containers import Horizontal
 from textual.timer import Timer
 
 from nerfconsole.config import Home
+from nerfconsole.console.base import BaseConsole
 from nerfconsole.console.content import GOOD, MUTED, line, plain
 from nerfconsole.console.dialogs import model_fields
 from nerfconsole.console.dialogs.dialog import Confirm, Dialog
@@ -25,6 +26,7 @@ from nerfconsole.watch.models import edit_model
 
 _LISTED = ("model_id", "panel", "effort")
 _ON_THE_WAY = ("base_url", "key", "model_id")  # a new model's form steps through these
+_FOR_WATCHING = ("name", "panel", "system", "pin", "concurrency", "control", "follow_up")
 _TYPING_PAUSE = 0.3
 _NEW_SERIES = (
     "These settings change what is asked, or whom, so the runs so far cannot be compared with the"
@@ -43,14 +45,20 @@ class ModelForm(Dialog[Model]):
         ("ctrl+s", "save"),
     ]
 
-    def __init__(self, home: Home, provider: str, before: Model | None = None) -> None:
-        super().__init__(f"Edit {before.name}" if before else f"Add a model: {provider}", "")
-        self._home, self._provider, self._before = home, provider, before
+    def __init__(
+        self, home: Home, provider: str, before: Model | None = None, *, once: str = ""
+    ) -> None:
+        """With `once`, its title, the form only describes an endpoint to ask, and saves nothing."""
+        super().__init__(
+            f"Edit {before.name}" if before else f"{once or 'Add a model'}: {provider}", ""
+        )
+        self._home, self._provider, self._before, self._once = home, provider, before, once
         self._preset = preset_of(provider)
+        hidden = _FOR_WATCHING if once else ("name",) if before else ()
         self._fields = {
             name: Field(as_text(before, name), hint, id=name, secret=name == "key")
             for name, hint in hints(self._preset).items()
-            if not (before and name == "name")
+            if name not in hidden
         }
         hosted = self._preset.kind is Kind.HOSTED and self._preset.base_url
         self._fields["key" if hosted else next(iter(self._fields))].add_class("first")
@@ -67,7 +75,8 @@ class ModelForm(Dialog[Model]):
 
     def on_descendant_focus(self) -> None:
         name = self._focused_name
-        enter = "next" if name in _ON_THE_WAY and not self._before else "save"
+        last = "go on" if self._once else "save"
+        enter = "next" if name in _ON_THE_WAY and not self._before else last
         listed = "`ctrl+l` list  " if name in _LISTED else ""
         self.hint(f"`enter` {enter}  `↑` `↓` move  {listed}`ctrl+t` test call  `esc` cancel")
 
@@ -105,6 +114,8 @@ class ModelForm(Dialog[Model]):
             variable = self._fields["key_env"].text or None
             keyed = Model(name="", provider=self._provider, model_id="", key_env=variable)
             key.suggest(await in_thread(lambda: model_fields.key_hint(keyed)))
+        if self._once:
+            return  # the screen that asks it gives the cost
         try:
             model = self._model()
             cost = await with_store(self._home, lambda store: model_fields.cost(store, model))
@@ -139,7 +150,9 @@ class ModelForm(Dialog[Model]):
                 chosen := await self.app.push_screen_wait(Pick(LABELS[name], choices))
             ):
                 self._fields[name].fill(chosen)
-                self._fields["name" if name == "model_id" and not self._before else name].focus()
+                self.set_focus(self._fields[name])
+                if name == "model_id" and not self._before:
+                    self.focus_next()
 
         self.attempt(choose, "Asking for the list…")
 
@@ -162,6 +175,10 @@ class ModelForm(Dialog[Model]):
     def action_save(self) -> None:
         async def save() -> None:
             home = self._home
+            if self._once:
+                model = await self._with_key()
+                self.answer(replace(model, name=f"{model.provider}/{model.model_id}"))
+                return
             if not self._before and (name := self._model().name) in home.config().models:
                 self._fields["name"].focus()
                 raise InputError(f"A model named '{name}' is already watched. Give another name.")
@@ -175,3 +192,12 @@ class ModelForm(Dialog[Model]):
             self.answer(model)
 
         self.attempt(save, "Saving…")
+
+
+async def describe_endpoint(app: BaseConsole, title: str) -> Model | None:
+    """One to ask now, which is not watched."""
+    choices = model_fields.provider_choices()
+    provider = await app.push_screen_wait(Pick(f"{title}: its provider", choices))
+    if provider is None:
+        return None
+    return await app.push_screen_wait(ModelForm(app.home, provider, once=title))

@@ -1,13 +1,15 @@
 """Offers the comparisons that make sense for a model."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import takewhile
 
+from msgspec.structs import replace
+
 from nerfconsole.console.base import BaseConsole
 from nerfconsole.console.content import MUTED, keyed
-from nerfconsole.console.dialogs.dialog import SidesDialog
 from nerfconsole.console.dialogs.pick import Choice, Pick
-from nerfconsole.console.flows.watching import add
+from nerfconsole.console.dialogs.sides import Sides, SidesDialog, spec_of
 from nerfconsole.console.workers import with_store
 from nerfconsole.records import Run
 from nerfconsole.store.connection import Store
@@ -18,28 +20,39 @@ from nerfconsole.watch.status import ModelStatus
 
 _NO_BASELINE = (
     "With no baseline, compare two routes to the same model: another provider, host or dated"
-    " snapshot. Run each once. That shows a difference between the two, not a change over time."
+    " snapshot. That shows a difference between the two, not a change over time."
 )
 
+_Offer = tuple[str, str, Sides]  # its title, its note, and what it compares
 
-async def choose_sides(app: BaseConsole, status: ModelStatus) -> tuple[str, str] | None:
+
+async def choose_sides(app: BaseConsole, status: ModelStatus | None) -> Sides | None:
+    if status is None:
+        return await app.push_screen_wait(SidesDialog(Sides()))
+    statuses = app.board.statuses
     offers = await with_store(app.home, lambda store: _periods(store, status))
-    offers += _models(status, app.board.statuses)
+    if (model := status.model) and model.provider == "openrouter":
+        every = Sides((await spec_of(replace(model, host=None)),), model.panel, all_hosts=True)
+        offers.append(("Every host", "asks each one now; shows the cost first", every))
+    offers += [*_rankings(status, statuses), *_models(status, statuses)]
     choices = [Choice(str(n), note, title) for n, (title, note, _) in enumerate(offers)]
-    if len(offers) < 2:
-        choices.append(Choice("add", "the same model, reached another way", "Add a route…"))
-    choices.append(Choice("type", "any two models, date ranges or files", "Something else…"))
+    choices.append(Choice("type", "other hosts, efforts, dates or files", "Something else…"))
     advice = keyed(_NO_BASELINE, MUTED) if status.verdict.runs < 2 else None
     chosen = await app.push_screen_wait(Pick(f"Compare {status.name} with", choices, advice))
-    if chosen == "add":
-        await add(app)
-        return None
     if chosen == "type":
-        return await app.push_screen_wait(SidesDialog(status.name, ""))
+        return await app.push_screen_wait(SidesDialog(Sides((status.name,))))
     return offers[int(chosen)][2] if chosen else None
 
 
-_Offer = tuple[str, str, tuple[str, str]]  # its title, its note, and sides A and B
+def _rankings(status: ModelStatus, statuses: list[ModelStatus]) -> Iterator[_Offer]:
+    alike = [o for o in statuses if o.name != status.name and o.ended_runs and _alike(status, o)]
+    if len(alike) > 1:
+        sides = Sides(tuple(map(_present, [status, *alike])))
+        yield f"Rank all {len(sides.specs)}", "on accuracy, tokens, cost and latency", sides
+
+
+def _alike(one: ModelStatus, other: ModelStatus) -> bool:
+    return bool(one.series and other.series and one.series.panel == other.series.panel)
 
 
 def _periods(store: Store, status: ModelStatus) -> list[_Offer]:
@@ -56,24 +69,22 @@ def _periods(store: Store, status: ModelStatus) -> list[_Offer]:
         note = f"the last {len(stretch)} of its {note}"
     dates = f"{_first(stretch[-1].started_at, runs)}..{_last(stretch[0].started_at, runs)}"
     a = f"{status.name}@{dates}"
-    return [
-        ("Its own baseline", note, (a, f"{status.name}@{_first(present[0].started_at, runs)}.."))
-    ]
+    b = f"{status.name}@{_first(present[0].started_at, runs)}.."
+    return [("Its own baseline", note, Sides((a, b)))]
 
 
 def _models(status: ModelStatus, others: list[ModelStatus]) -> list[_Offer]:
-    def unlike(other: ModelStatus) -> bool:
-        return not (other.series and status.series and other.series.panel == status.series.panel)
-
     def note(other: ModelStatus) -> str:
         runs = counted(other.ended_runs, "run")
         return (
-            f"{runs}, another panel" if other.series and status.series and unlike(other) else runs
+            f"{runs}, another panel"
+            if other.series and status.series and not _alike(status, other)
+            else runs
         )
 
     return [
-        (other.name, note(other), (_present(other), _present(status)))
-        for other in sorted(others, key=unlike)
+        (other.name, note(other), Sides((_present(other), _present(status))))
+        for other in sorted(others, key=lambda other: not _alike(status, other))
         if other.name != status.name
     ]
 

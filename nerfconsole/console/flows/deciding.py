@@ -106,5 +106,4 @@ async def export(app: BaseConsole, status: ModelStatus) -> None:
             f"{status.name} has no finished run to export. Press {key_for('run')} to run it."
         )
     dialog = ExportDialog(app.home, status.name, f"{app.clock():%Y-%m-%d}")
-    if path := await app.push_screen_wait(dialog):
-        app.notify(str(path), title="Exported", timeout=10)
+    app.push_screen(dialog, app.tell_written)

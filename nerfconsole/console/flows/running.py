@@ -142,11 +142,12 @@ def _costs(models: Sequence[Model], times: int, store: Store) -> Content:
     )
 
 
-def caps_notice(store: Store) -> Content:
+def caps_notice(store: Store, *, detached: bool = True) -> Content:
     caps = store.home.config().caps
+    quitting = "and carries on if" if detached else "or when"
     return keyed(
         f"This spends your money or quota. A run stops at {dollars(caps.run_usd)} or"
-        f" {caps.run_tokens:,} tokens, and carries on if you quit the console.",
+        f" {caps.run_tokens:,} tokens, {quitting} you quit the console.",
         MUTED,
     )
 

@@ -1,5 +1,9 @@
 """Which models are watched: adding, editing and removing them, and the demo's own."""
 
+from itertools import count
+
+from msgspec.structs import replace
+
 from nerfconsole.config import Home
 from nerfconsole.console.base import BaseConsole
 from nerfconsole.console.content import plain
@@ -11,7 +15,8 @@ from nerfconsole.console.flows.running import watched
 from nerfconsole.console.keys import key_for
 from nerfconsole.console.workers import in_thread
 from nerfconsole.errors import InputError
-from nerfconsole.watch.models import remove_model
+from nerfconsole.records import Model
+from nerfconsole.watch.models import add_model, remove_model
 from nerfconsole.watch.status import ModelStatus
 
 
@@ -28,6 +33,23 @@ async def add(app: BaseConsole) -> None:
     if provider and (model := await app.push_screen_wait(ModelForm(app.home, provider))):
         await app.reread()
         app.select_model(model.name)
+
+
+async def watch(app: BaseConsole, model: Model) -> None:
+    """Adds the model under a name that is free, unless it is watched already, and goes to it."""
+    if app.demo and model.provider != "simulated":
+        raise InputError("The demo watches only simulated models. Leave it, and add this one.")
+    models = app.home.config().models
+    alike = (m.name for m in models.values() if replace(m, name=model.name) == model)
+    name = next(alike, None)
+    if name is None:
+        taken = {*models, *(status.name for status in app.board.statuses)}
+        names = (model.name if n == 1 else f"{model.name}-{n}" for n in count(1))
+        named = replace(model, name=(name := next(n for n in names if n not in taken)))
+        await app.write(lambda store: add_model(store, named))
+    app.go_home()
+    app.select_model(name)
+    app.notify(f"{name} is watched. Nothing is sent until you run it.")
 
 
 async def edit(app: BaseConsole, status: ModelStatus) -> None:

@@ -20,7 +20,6 @@ class ModelPage(Page):
             "probe": _probe,
             "calibrate": running.calibrate,
             "cancel": running.cancel,
-            "compare": _compare,
             "accept": deciding.accept,
             "note": deciding.note,
             "export": deciding.export,
@@ -30,13 +29,16 @@ class ModelPage(Page):
         if status := self.current:
             self.app.attempt(flows[name](self.app, status))
 
+    def action_compare(self) -> None:
+        from nerfconsole.console.flows.comparing import choose_sides
+        from nerfconsole.console.screens.compare import open_comparison
 
-async def _compare(app: BaseConsole, status: ModelStatus) -> None:
-    from nerfconsole.console.flows.comparing import choose_sides
-    from nerfconsole.console.screens.compare import CompareScreen
+        self.app.attempt(open_comparison(self.app, choose_sides(self.app, self.current)))
 
-    if sides := await choose_sides(app, status):
-        app.push_screen(CompareScreen(*sides))
+    def action_checks(self) -> None:
+        from nerfconsole.console.screens.checks import open_checks
+
+        self.app.attempt(open_checks(self.app, self.current.model if self.current else None))
 
 
 async def _probe(app: BaseConsole, status: ModelStatus) -> None:

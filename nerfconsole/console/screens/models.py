@@ -34,7 +34,7 @@ _ORDERS: dict[str, Callable[[ModelStatus], Any]] = {
     "accuracy": lambda status: -(status.latest.summary.accuracy or 0) if status.latest else 0,
     "last run": lambda status: -status.latest.started_at.timestamp() if status.latest else 0,
 }
-_WITHOUT_MODELS = {"start", "help", "palette"}
+_WITHOUT_MODELS = {"start", "checks", "logs", "compare", "help", "palette"}
 
 
 class ModelsScreen(ModelPage):
@@ -160,6 +160,11 @@ class ModelsScreen(ModelPage):
         from nerfconsole.console.screens.scores import ScoresScreen
 
         self.app.push_screen(ScoresScreen(self.current.name if self.current else ""))
+
+    def action_logs(self) -> None:
+        from nerfconsole.console.screens.logs import LogsScreen
+
+        self.app.push_screen(LogsScreen())
 
     def action_sort(self) -> None:
         orders = list(_ORDERS)

@@ -28,8 +28,8 @@ _MOST_FLIPS = 40
 _MOST_PROBES = 200
 # Two models differ; neither has changed.
 _BETWEEN_MODELS = {
-    State.DEGRADED: "▼ B is worse",
-    State.IMPROVED: "▲ B is better",
+    State.DEGRADED: "▼ {} is worse",
+    State.IMPROVED: "▲ {} is better",
     State.CHANGED: "◆ they differ",
     State.STABLE: "● no difference found",
     State.UNRELIABLE: "✕ no verdict",
@@ -40,7 +40,7 @@ def comparison(result: Comparison, questions: dict[str, str]) -> Content:
     worse, better = result.flipped[: result.worse], result.flipped[result.worse :][::-1]
     return joined(
         joined(_side("A", result.a), _side("B", result.b), by="\n"),
-        joined(_finding(result), line(result.sentence, limit=2000), by="\n"),
+        joined(finding(result), line(result.sentence, limit=2000), by="\n"),
         None if result.no_accuracy else _table(result),
         joined(*(line(notice, MUTED, 1000) for notice in result.notices), by="\n"),
         _flips("Worse in B", worse, BAD, questions),
@@ -49,11 +49,11 @@ def comparison(result: Comparison, questions: dict[str, str]) -> Content:
     )
 
 
-def _finding(result: Comparison) -> Content:
+def finding(result: Comparison, b: str = "B") -> Content:
     label = state_label(result.verdict)
     models = result.a.origin.model, result.b.origin.model
     if None not in models and models[0] != models[1]:
-        label = plain(_BETWEEN_MODELS[result.verdict], STATE_STYLES[result.verdict])
+        label = plain(_BETWEEN_MODELS[result.verdict].format(b), STATE_STYLES[result.verdict])
     return label.stylize("bold")
 
 

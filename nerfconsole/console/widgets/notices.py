@@ -20,18 +20,17 @@ from nerfconsole.console.widgets.bars import Label
 from nerfconsole.records import State
 from nerfconsole.text import counted
 
+_TODAY = """\
+  `{checks}`  check an endpoint: is it doing what you ask?
+  `{logs}`  read Claude Code's or Codex's logs: what changed, and when?
+  `{compare}`  compare hosts or settings: which is best?"""
 _ABOUT = (
-    "nerfconsole asks a model the same questions again and again, keeps every reply, and tells"
-    " you when the answers change by more than chance."
+    "nerfconsole asks a model the same questions again and again, and tells you when the answers"
+    " change by more than chance. It cannot see changes from before your first run."
 )
 _START = """\
   `{add}`  add a model: an API, a local server or a CLI
   `{demo}`  open the demo: simulated models, no key needed"""
-_NO_BASELINE = (
-    "Changes from before your first run cannot be seen. What works today: add the same model"
-    " twice, by another route, host or dated snapshot, run both, and press `{compare}` to compare"
-    " them."
-)
 
 
 def notices(board: Board, width: int) -> Content:
@@ -59,15 +58,13 @@ def _missed(board: Board, width: int) -> Content | None:
 
 class Welcome(VerticalScroll, can_focus=False):
     def compose(self) -> ComposeResult:
+        today = plain("Suspect a drop? Get an answer today, with no baseline.\n", "bold")
+        watch = plain("Is it still the model you started with? Watch it from now on.\n", "bold")
         yield Label(
             joined(
-                joined(
-                    plain("Is it still the model you started with?", "bold"),
-                    plain(_ABOUT, MUTED),
-                    by="\n",
-                ),
-                keyed(_START),
-                plain("Suspect a drop right now?\n", "bold") + keyed(_NO_BASELINE, MUTED),
+                today + keyed(_TODAY),
+                watch + keyed(_START),
+                plain(_ABOUT, MUTED),
                 _example(),
                 by="\n\n",
             )

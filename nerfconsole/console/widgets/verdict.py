@@ -25,8 +25,8 @@ _FIRST_STEPS = """\
 Changes from before the first run cannot be seen. From here:
   `{calibrate}`  calibrate first: find the questions most sensitive for this model
   `{baseline}`  build the baseline now (%d runs), or `{run}` for a single run
-  `{compare}`  suspect a drop today? Compare it with another route, host or dated
-     snapshot of the same model; `{add}` adds that one"""
+Suspect a drop today? `{checks}` checks how it is served, `{logs}` reads your coding
+agent's logs, and `{compare}` compares it with another host."""
 
 
 class VerdictPane(Widget):
@@ -100,7 +100,8 @@ def _advice(status: ModelRow) -> Content | None:
     if verdict.state is State.BASELINE:
         if verdict.runs:
             return keyed(
-                "`{baseline}` finishes the baseline now · `{compare}` compares with another route",
+                "`{baseline}` finishes the baseline now · `{checks}` checks · `{logs}` logs ·"
+                " `{compare}` compare",
                 MUTED,
             )
         if status.calibration and status.calibration.result:

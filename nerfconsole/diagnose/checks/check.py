@@ -18,6 +18,14 @@ class CheckState(StrEnum):
     SKIPPED = "skipped"
 
 
+CHECK_GLYPHS = {
+    CheckState.PASS: "✓",
+    CheckState.FAIL: "✕",
+    CheckState.UNSURE: "?",
+    CheckState.SKIPPED: "–",
+}
+
+
 class Trial(Struct, frozen=True):
     """One request of a check, and what came of it."""
 
