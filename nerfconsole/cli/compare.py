@@ -13,9 +13,9 @@ from nerfconsole.cli.output import (
     tell,
 )
 from nerfconsole.cli.read_options import read_options
-from nerfconsole.compare.plan import AskOptions, ComparisonPlan
-from nerfconsole.compare.records import Comparison, ProbeRow, Ranking, SideCounts
-from nerfconsole.compare.wording import MEASURES, figure_text, not_graded, p_value
+from nerfconsole.comparison.plan import AskOptions, ComparisonPlan
+from nerfconsole.comparison.records import Comparison, ProbeRow, Ranking, SideCounts
+from nerfconsole.comparison.wording import MEASURES, figure_text, not_graded, p_value
 from nerfconsole.config import Home
 from nerfconsole.exchange.date_ranges import span
 from nerfconsole.exchange.incoming import ReadOptions

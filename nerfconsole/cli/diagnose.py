@@ -9,10 +9,10 @@ import click
 from nerfconsole.cli.output import print_json, print_text, progress_bars, tell
 from nerfconsole.cli.score_card import announce, ask_probes, card_options, print_card
 from nerfconsole.config import Home
-from nerfconsole.diagnose.checks.check import CHECK_GLYPHS
-from nerfconsole.diagnose.checkup import Checkup, estimate_checks, run_checks
-from nerfconsole.diagnose.probing import ProbeOptions, estimate_probes
-from nerfconsole.diagnose.report import check_report_path, write_report
+from nerfconsole.diagnosis.checks.check import CHECK_GLYPHS
+from nerfconsole.diagnosis.checkup import Checkup, estimate_checks, run_checks
+from nerfconsole.diagnosis.probing import ProbeOptions, estimate_probes
+from nerfconsole.diagnosis.report import check_report_path, write_report
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.probes.registry import PROBES
 from nerfconsole.store.connection import Store

@@ -5,7 +5,7 @@ import click
 from nerfconsole.cli.output import print_json
 from nerfconsole.cli.score_card import announce, ask_probes, card_options, print_card
 from nerfconsole.config import Home
-from nerfconsole.diagnose.probing import ProbeOptions, estimate_probes
+from nerfconsole.diagnosis.probing import ProbeOptions, estimate_probes
 from nerfconsole.errors import NerfError
 from nerfconsole.probes.registry import PROBES
 from nerfconsole.store.connection import Store

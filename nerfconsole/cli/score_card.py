@@ -10,8 +10,8 @@ import msgspec
 
 from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
 from nerfconsole.config import Caps
-from nerfconsole.diagnose.probing import Card, ProbeOptions, run_probes
-from nerfconsole.diagnose.scores import Score
+from nerfconsole.diagnosis.probing import Card, ProbeOptions, run_probes
+from nerfconsole.diagnosis.scores import Score
 from nerfconsole.probes.probe import MAX_LEVEL
 from nerfconsole.records import Model, Outcome
 from nerfconsole.runner.budget import CostEstimate

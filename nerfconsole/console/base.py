@@ -18,7 +18,7 @@ from nerfconsole.errors import NerfError
 from nerfconsole.store.connection import Store
 
 if TYPE_CHECKING:
-    from nerfconsole.diagnose.checkup import Checkup
+    from nerfconsole.diagnosis.checkup import Checkup
 
 _ERROR_SECONDS = 12
 

@@ -7,11 +7,11 @@ import argparse
 
 import numpy as np
 
-from nerfconsole.compare.comparison import compare
-from nerfconsole.compare.ranking import rank
-from nerfconsole.compare.wording import MEASURES
+from nerfconsole.comparison.comparison import compare
+from nerfconsole.comparison.ranking import rank
+from nerfconsole.comparison.wording import MEASURES
 from nerfconsole.records import State
-from tests.compare.sides import simulated_hosts, simulated_pair
+from tests.comparison.sides import simulated_hosts, simulated_pair
 
 WORLDS = [{"days": days, "day_sd": sd} for days in (1, 3, 10, 30) for sd in (0.01, 0.04)]
 WORLDS += [{"days": 1, "day_sd": 0.01, "drop": 0.2}, {"days": 10, "day_sd": 0.01, "drop": 0.083}]

@@ -70,8 +70,8 @@ async def scene(name, demo, size, theme="nerf-dark"):
 @contextmanager
 def _without_chance():
     with (
-        patch("nerfconsole.diagnose.checkup._nonce", lambda: "0000abcd"),
-        patch("nerfconsole.diagnose.checkup.datetime", Mock(now=lambda _: NOW)),
+        patch("nerfconsole.diagnosis.checkup._nonce", lambda: "0000abcd"),
+        patch("nerfconsole.diagnosis.checkup.datetime", Mock(now=lambda _: NOW)),
         patch.object(Simulator, "__init__", partialmethod(Simulator.__init__, seed="scene")),
     ):
         yield

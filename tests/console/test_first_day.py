@@ -10,7 +10,7 @@ from textual.events import Key
 from nerfconsole.store.panels import name_panel
 from tests.agent_logs.writing import claude_reply, codex_rollout, write
 from tests.console.driving import console
-from tests.diagnose.hosts import Host
+from tests.diagnosis.hosts import Host
 from tests.providers.asking import KEY
 from tests.runner.running import HOSTILE, number_in, panel_of, right, watch
 from tests.servers import Answer, closed_port_url

@@ -6,7 +6,7 @@ from statistics import fmean
 
 import pytest
 
-from nerfconsole.diagnose.scores import score
+from nerfconsole.diagnosis.scores import score
 from nerfconsole.graders.grading import check_item, grade
 from nerfconsole.panels.freeze import freeze
 from nerfconsole.panels.library import BUILT_IN_FOLDER, load_panel

@@ -37,7 +37,7 @@ class Sides(Struct, frozen=True):
 
 async def spec_of(model: Model) -> str:
     def spell() -> str:
-        from nerfconsole.compare.plan import side_spec
+        from nerfconsole.comparison.plan import side_spec
 
         return side_spec(model)
 

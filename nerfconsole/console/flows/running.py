@@ -179,7 +179,7 @@ def _stored_an_error(app: BaseConsole, before: ModelStatus) -> bool:
 async def probe(app: BaseConsole, status: ModelStatus) -> str | None:
     """Scores one probe or all, outside the watched series, and returns which."""
     model = idle(app, status)
-    scoring = await in_thread(lambda: import_module("nerfconsole.diagnose.probing"))
+    scoring = await in_thread(lambda: import_module("nerfconsole.diagnosis.probing"))
     served = {
         name: probe
         for name, probe in scoring.PROBES.items()

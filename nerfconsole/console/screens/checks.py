@@ -21,14 +21,14 @@ from nerfconsole.console.screens.item import TextPane, long_text
 from nerfconsole.console.screens.work_page import WorkPage
 from nerfconsole.console.widgets.table import Column, Table
 from nerfconsole.console.workers import run_until_cancelled
-from nerfconsole.diagnose.checks.check import CHECK_GLYPHS, CheckState
+from nerfconsole.diagnosis.checks.check import CHECK_GLYPHS, CheckState
 from nerfconsole.records import Model
 from nerfconsole.runner.locks import cancel
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, dollars
 
 if TYPE_CHECKING:
-    from nerfconsole.diagnose.checkup import CheckResult, Checkup, Exhibit
+    from nerfconsole.diagnosis.checkup import CheckResult, Checkup, Exhibit
 
 _STYLES = {  # in the order of the table
     CheckState.FAIL: BAD,
@@ -117,7 +117,7 @@ class ChecksScreen(WorkPage):
         model = self._model
 
         def price(store: Store) -> Content:
-            from nerfconsole.diagnose.checkup import estimate_checks
+            from nerfconsole.diagnosis.checkup import estimate_checks
 
             cost = estimate_checks(store, model)
             where = f"{model.provider}/{model.model_id}"
@@ -139,7 +139,7 @@ class ChecksScreen(WorkPage):
 
     def action_start(self) -> None:
         def run(store: Store) -> "Checkup":
-            from nerfconsole.diagnose.checkup import run_checks
+            from nerfconsole.diagnosis.checkup import run_checks
 
             return run_until_cancelled(run_checks(store, self._model, progress=self.meter.advance))
 
@@ -191,7 +191,7 @@ class ChecksScreen(WorkPage):
         assert checkup
 
         def write(store: Store, path: Path, overwrite: bool, _progress: object) -> None:
-            from nerfconsole.diagnose.report import write_report
+            from nerfconsole.diagnosis.report import write_report
 
             write_report(store.home.config(), checkup, path, overwrite=overwrite)
 

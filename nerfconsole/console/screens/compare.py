@@ -18,7 +18,7 @@ from nerfconsole.records import Progress
 from nerfconsole.store.connection import Store
 
 if TYPE_CHECKING:
-    from nerfconsole.compare.plan import ComparisonPlan
+    from nerfconsole.comparison.plan import ComparisonPlan
 
 _STEP = "`{compare}` changes the sides."
 
@@ -60,7 +60,7 @@ class CompareScreen(WorkPage):
         unrun = {s.name: s.model for s in self.board.statuses if s.model and not s.ended_runs}
 
         def plan(store: Store) -> tuple["ComparisonPlan", Content]:
-            from nerfconsole.compare.plan import AskOptions, ComparisonPlan
+            from nerfconsole.comparison.plan import AskOptions, ComparisonPlan
 
             ask = AskOptions(panel=sides.panel or None, all_hosts=sides.all_hosts)
             specs = [unrun.get(spec, spec) for spec in sides.specs]

@@ -22,7 +22,7 @@ from nerfconsole.verdicts.periods import split_runs
 from nerfconsole.watch.status import ModelStatus
 
 if TYPE_CHECKING:
-    from nerfconsole.diagnose.scores import Score
+    from nerfconsole.diagnosis.scores import Score
 
 
 class ProbeScore(Struct, frozen=True):
@@ -52,7 +52,7 @@ def watched_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
 
 
 def probed_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
-    from nerfconsole.diagnose.scores import stored_scores
+    from nerfconsole.diagnosis.scores import stored_scores
 
     sheet: Sheet = {}
     for status in statuses:

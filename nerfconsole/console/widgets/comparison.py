@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from nerfconsole.compare.records import Comparison, Flip, ProbeRow, SideCounts
-from nerfconsole.compare.wording import p_value
+from nerfconsole.comparison.records import Comparison, Flip, ProbeRow, SideCounts
+from nerfconsole.comparison.wording import p_value
 from nerfconsole.console.content import (
     BAD,
     GOOD,

@@ -2,8 +2,8 @@
 
 from textual.content import Content
 
-from nerfconsole.compare.records import Comparison, Figure, Ranking, Standing
-from nerfconsole.compare.wording import MEASURES, figure_text, not_graded, p_value
+from nerfconsole.comparison.records import Comparison, Figure, Ranking, Standing
+from nerfconsole.comparison.wording import MEASURES, figure_text, not_graded, p_value
 from nerfconsole.console.content import FAINT, GOOD, LIVE, MUTED, joined, line, plain
 from nerfconsole.console.widgets.comparison import finding
 from nerfconsole.text import signed

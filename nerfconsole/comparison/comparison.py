@@ -1,0 +1,231 @@
+"""Compares two sides once. docs/comparing.md has the method."""
+
+import math
+import unicodedata
+
+import numpy as np
+from msgspec.structs import replace
+
+from nerfconsole.comparison import wording as compare_words
+from nerfconsole.comparison.efforts import effort_finding
+from nerfconsole.comparison.pairs import (
+    Pairs,
+    accuracy_interval,
+    accuracy_state,
+    accuracy_values,
+    drop_p,
+    drop_tests,
+    least_noise,
+    log_values,
+)
+from nerfconsole.comparison.records import (
+    OUTCOMES,
+    Comparison,
+    Flip,
+    ProbeRow,
+    Side,
+    SideCounts,
+)
+from nerfconsole.errors import InputError
+from nerfconsole.records import GRADED, Effect, Outcome, State
+from nerfconsole.stats.observations import Floats
+from nerfconsole.stats.paired import ALPHA, smallest_drop
+from nerfconsole.text import one_line
+
+_ALL_UNPARSED = (
+    "No answer could be read on either side. The likely cause is a grader that does not fit these"
+    " replies, or a prompt that does not ask for the answer in its form."
+)
+_MOST_PROBES = 500  # a column with more values than this names items, not probes
+_LEAST_LOG_TOKENS = 0.2  # a smaller change is reported, but is no reason for `changed`
+# An exact test needs five flips, which take about seven expected ones to see four times in five.
+_LEAST_FINDABLE_ITEMS = 6.7
+
+
+def compare(a: Side, b: Side, *, excluded_as_wrong: bool = False, rivals: int = 1) -> Comparison:
+    """`rivals` counts the sides that are set against A. Raises InputError if no item pairs."""
+    level = ALPHA / rivals
+    shared, reworded = _shared_items(a, b)
+    scored = [item for item in shared if item not in a.open_ended and item not in b.open_ended]
+    no_accuracy = _why_no_accuracy(a, b, scored)
+    scored = scored or shared
+    pairs, probes = _accuracy_pairs(a, b, scored, excluded_as_wrong)
+    estimate = pairs.estimate()
+    tests = drop_tests(pairs, list(probes.values()), level)
+    low, high = accuracy_interval(pairs, tests.confidence)
+    state = State.STABLE if no_accuracy else accuracy_state(pairs, list(probes.values()), tests)
+    written = _token_pairs(a, b, shared)
+    tokens, p_tokens = _token_change(written, level)
+    verdict = state
+    if state is State.STABLE and tokens and tokens.alarmed:
+        verdict = State.CHANGED
+    elif no_accuracy:
+        verdict = State.UNRELIABLE
+    comparison = Comparison(
+        n=len(pairs),
+        accuracy_a=float(pairs.means_a.mean()),
+        accuracy_b=float(pairs.means_b.mean()),
+        delta=estimate.mean,
+        se=estimate.se,
+        worse=int((pairs.differences < 0).sum()),
+        better=int((pairs.differences > 0).sum()),
+        p=tests.pooled,
+        verdict=verdict,
+        sentence="",
+        low=low,
+        high=high,
+        confidence=tests.confidence,
+        no_accuracy=no_accuracy,
+        test="McNemar" if pairs.single else "sign-flip",
+        alpha=tests.alpha,
+        p_largest_drop=tests.largest,
+        p_fisher=tests.fisher,
+        smallest_drop=min(1.0, max(smallest_drop(estimate.se), _LEAST_FINDABLE_ITEMS / len(pairs))),
+        tokens=tokens,
+        p_tokens=p_tokens,
+        exploratory=a.origin.dated or b.origin.dated,
+        day_noise=pairs.least_noise is not None,
+        probes=tuple(map(_probe_row, probes, probes.values(), tests.probes)),
+        flipped=_flips(a, scored, pairs),
+        ungraded=tuple(scored[place] for place in np.flatnonzero(~pairs.paired)),
+        reworded=reworded,
+        a=_counts(a, b, written.a.value),
+        b=_counts(b, a, written.b.value),
+        notices=(),
+    )
+    otherwise = (
+        state if no_accuracy else _state_if_excluded_were_wrong(a, b, scored, level) or state
+    )
+    return replace(
+        comparison,
+        sentence=compare_words.sentence(comparison, effort_finding(a, b, shared)),
+        notices=compare_words.notices(
+            comparison, excluded_as_wrong, None if otherwise is state else otherwise
+        ),
+    )
+
+
+def same_question(one: str | None, other: str | None) -> bool:
+    """An unknown question may be any. Spacing and the encoding of accents do not count."""
+    if not one or not other or one == other:
+        return True
+    return unicodedata.normalize("NFC", one).split() == unicodedata.normalize("NFC", other).split()
+
+
+def _shared_items(a: Side, b: Side) -> tuple[list[str], tuple[str, ...]]:
+    """The items that both sides asked, and the ids under which they asked different things."""
+    ids = sorted(a.probes.keys() & b.probes.keys())
+    reworded = [i for i in ids if not same_question(a.questions.get(i), b.questions.get(i))]
+    both = f"{a.origin.label} and {b.origin.label}"
+    if not ids:
+        first, second = (one_line(min(side.probes), 40) for side in (a, b))
+        raise InputError(
+            f"{both} have no item in common: one has ids such as '{first}', the other '{second}'.\n"
+            "Compare two sides that were asked the same panel or task."
+        )
+    if len(reworded) == len(ids):
+        raise InputError(
+            f"{both} have no item in common: they share ids, such as '{one_line(ids[0], 40)}',"
+            " but under each the question differs.\n"
+            "Compare two sides that were asked the same questions."
+        )
+    return sorted(set(ids) - set(reworded)), tuple(reworded)
+
+
+def _why_no_accuracy(a: Side, b: Side, scored: list[str]) -> str | None:
+    if not scored:
+        return "None of these items has a right answer."
+    read = [OUTCOMES.index(Outcome.CORRECT), OUTCOMES.index(Outcome.WRONG)]
+    for side in (a, b):
+        is_scored = np.isin(list(side.probes), scored)[side.item]
+        if np.isin(side.outcome[is_scored], read).any():
+            return None
+    return _ALL_UNPARSED
+
+
+def _accuracy_pairs(
+    a: Side, b: Side, shared: list[str], excluded_as_wrong: bool
+) -> tuple[Pairs, dict[str, Pairs]]:
+    """All the pairs, and those of each probe."""
+    values_a, values_b = (accuracy_values(side, shared, excluded_as_wrong) for side in (a, b))
+    pairs = Pairs(values_a, values_b, len(shared), least_noise((a, b), "accuracy"))
+    if not len(pairs):
+        raise InputError(
+            f"No item has a graded sample in both {a.origin.label} and {b.origin.label}: errors,"
+            " refusals and truncated replies stay out of accuracy.\nRun the failing side again."
+        )
+    names, probe = np.unique([a.probes[item] for item in shared], return_inverse=True)
+    present = np.unique(probe[pairs.paired])
+    if len(present) > _MOST_PROBES:
+        return pairs, {"all": pairs}
+    return pairs, {str(names[place]): pairs.within(probe == place) for place in present}
+
+
+def _state_if_excluded_were_wrong(
+    a: Side, b: Side, shared: list[str], level: float
+) -> State | None:
+    if all(OUTCOMES[place] in GRADED for side in (a, b) for place in np.unique(side.outcome)):
+        return None
+    pairs, by_probe = _accuracy_pairs(a, b, shared, excluded_as_wrong=True)
+    probes = list(by_probe.values())
+    return accuracy_state(pairs, probes, drop_tests(pairs, probes, level))
+
+
+def _token_pairs(a: Side, b: Side, shared: list[str]) -> Pairs:
+    values_a, values_b = log_values(a, shared), log_values(b, shared)
+    return Pairs(values_a, values_b, len(shared), least_noise((a, b), "output_tokens"))
+
+
+def _token_change(pairs: Pairs, level: float) -> tuple[Effect | None, float | None]:
+    if len(pairs) < 2:
+        return None, None
+    estimate = pairs.estimate()
+    p = min(1.0, 2 * drop_p(pairs, 1 if estimate.mean < 0 else -1))
+    low, high = (math.expm1(min(bound, 50)) for bound in estimate.interval())
+    return Effect(
+        signal="output_tokens",
+        unit="ratio",
+        change=math.expm1(estimate.mean),
+        low=low,
+        high=high,
+        alarmed=p <= level and low * high > 0 and abs(estimate.mean) >= _LEAST_LOG_TOKENS,
+    ), p
+
+
+def _probe_row(name: str, pairs: Pairs, p: float) -> ProbeRow:
+    return ProbeRow(
+        probe=name,
+        n=len(pairs),
+        accuracy_a=float(pairs.means_a.mean()),
+        accuracy_b=float(pairs.means_b.mean()),
+        delta=float(pairs.differences.mean()),
+        worse=int((pairs.differences < 0).sum()),
+        better=int((pairs.differences > 0).sum()),
+        p=p,
+    )
+
+
+def _flips(a: Side, shared: list[str], pairs: Pairs) -> tuple[Flip, ...]:
+    items = [shared[place] for place in np.flatnonzero(pairs.paired)]
+    return tuple(
+        Flip(
+            item=items[place],
+            probe=a.probes[items[place]],
+            accuracy_a=float(pairs.means_a[place]),
+            accuracy_b=float(pairs.means_b[place]),
+        )
+        for place in np.argsort(pairs.differences, kind="stable")
+        if pairs.differences[place]
+    )
+
+
+def _counts(side: Side, other: Side, log_tokens: Floats) -> SideCounts:
+    counts = np.bincount(side.outcome, minlength=len(OUTCOMES)).tolist()
+    return SideCounts(
+        origin=side.origin,
+        days=len(np.unique(side.day)),
+        outcomes=dict(zip(OUTCOMES, counts, strict=True)),
+        output_tokens=float(np.median(np.exp(log_tokens).round())) if len(log_tokens) else None,
+        tokens_known=bool((side.amounts["output_tokens"] > 0).any()),
+        unpaired=tuple(sorted(side.probes.keys() - other.probes.keys())),
+    )

@@ -1,0 +1,212 @@
+"""A comparison from first to last: which sides are stored, which must be asked, and the result."""
+
+import asyncio
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import reduce
+from operator import add
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec import Struct
+
+from nerfconsole.comparison.comparison import compare
+from nerfconsole.comparison.ranking import rank
+from nerfconsole.comparison.records import Asking, Ranking, Side
+from nerfconsole.comparison.sides import NotStoredError, parted, resolve_side
+from nerfconsole.config import Config, checked_model
+from nerfconsole.errors import InputError, NerfError
+from nerfconsole.exchange.incoming import ReadOptions
+from nerfconsole.providers.presets import check_model
+from nerfconsole.records import Model, Progress
+from nerfconsole.store.connection import Store
+from nerfconsole.text import one_line
+from nerfconsole.watch.models import parse_model
+
+if TYPE_CHECKING:
+    from nerfconsole.runner.budget import CostEstimate, ModelCost
+
+# What one side may set for itself, and how a label shows it.
+_SETTINGS = {
+    "base_url": "at {}",
+    "host": "via {}",
+    "effort": "at {} effort",
+    "temperature": "at temperature {}",
+    "max_tokens": "capped at {}",
+    "key_env": "with {}",
+}
+_OWN_SETTINGS = re.compile(r"(.+?)((?:,[\w-]+=[^,]*)+)")
+
+
+class AskOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """For the sides that are asked now. A name that ends in _a or _b is for that side alone."""
+
+    panel: str | None = None
+    repeats: int | None = None
+    all_hosts: bool = False
+    base_url: str | None = None
+    base_url_a: str | None = None
+    base_url_b: str | None = None
+    key_env: str | None = None
+    key_env_a: str | None = None
+    key_env_b: str | None = None
+    host_a: str | None = None
+    host_b: str | None = None
+    effort: str | None = None
+    effort_a: str | None = None
+    effort_b: str | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+
+
+def _no_progress(_label: str) -> Progress:
+    return lambda _done, _total, _text: None
+
+
+class ComparisonPlan:
+    """Making one reads files and the store, and at most lists hosts. `carry_out` alone spends."""
+
+    def __init__(
+        self,
+        store: Store,
+        specs: Sequence[str | Model],
+        ask: AskOptions | None = None,
+        read: ReadOptions | None = None,
+        progress_for: Callable[[str], Progress] = _no_progress,
+    ) -> None:
+        self._ask, self._read = ask or AskOptions(), read or ReadOptions()
+        if len(specs) < (1 if self._ask.all_hosts else 2):
+            raise InputError("Give two sides or more, or one OpenRouter model with --all-hosts.")
+        config, given = store.home.config(), msgspec.to_builtins(self._ask)
+        sides = [
+            Asking(spec)
+            if isinstance(spec, Model)
+            else _side(
+                store, config, spec, _settings_at(place, given), self._read, progress_for(spec)
+            )
+            for place, spec in enumerate(specs)
+        ]
+        _refuse_unused(given, sides)
+        self.ranks = len(sides) > 2 or self._ask.all_hosts
+        self.costs: list[ModelCost] = []
+        self.askings: dict[int, Asking] = {}
+        self.questions: dict[str, str] = {}  # by item, once it is carried out
+        if any(isinstance(side, Asking) for side in sides):
+            sides = self._plan_asking(store, sides)
+        self._stored = {place: side for place, side in enumerate(sides) if isinstance(side, Side)}
+
+    def _plan_asking(self, store: Store, sides: list[Side | Asking]) -> list[Side | Asking]:
+        # Imported here because comparing files needs no HTTP client and no price table.
+        from nerfconsole.comparison import asked_sides
+
+        if self._ask.all_hosts:
+            sides = asyncio.run(asked_sides.with_every_host(store, sides))
+        askings = {place: side for place, side in enumerate(sides) if isinstance(side, Asking)}
+        for place, asking in askings.items():
+            self.askings[place] = asking._replace(
+                label=_label(asking.model, [other.model for other in askings.values()]),
+                optional=asking.optional or (self.ranks and place > 0),
+            )
+        stored = next((side for side in sides if isinstance(side, Side)), None)
+        self.panel = asked_sides.panel_to_ask(store, self._ask.panel, stored)
+        self.costs = [
+            asked_sides.cost_of(store, asking, self.panel, self._ask.repeats or 1)
+            for asking in self.askings.values()
+        ]
+        return sides
+
+    def cost_lines(self) -> list[str]:
+        if not self.costs:
+            return ["Every side is stored, so nothing is asked."]
+        lines = [f"{cost.model}, on the {self.panel.name} panel: {cost}." for cost in self.costs]
+        total: CostEstimate = reduce(add, self.costs)
+        return [*lines, f"In all: {total}."] if len(lines) > 1 else lines
+
+    async def carry_out(
+        self,
+        store: Store,
+        *,
+        excluded_as_wrong: bool = False,
+        progress_for: Callable[[str], Progress] = _no_progress,
+    ) -> Ranking:
+        found, unanswered = self._stored, list[str]()
+        if self.askings:
+            from nerfconsole.comparison.asked_sides import ask_sides
+
+            asked, unanswered = await ask_sides(
+                store, self.askings, self.panel, self._ask.repeats or 1, progress_for
+            )
+            found = found | asked
+        if len(found) < 2:
+            raise NerfError(f"Fewer than two sides answered.\n{unanswered[0]}")
+        sides = parted(store, store.home.config(), [found[p] for p in sorted(found)], self._read)
+        self.questions = {item: text for side in sides for item, text in side.questions.items()}
+        if self.ranks:
+            return rank(sides, excluded_as_wrong=excluded_as_wrong, unanswered=unanswered)
+        return Ranking(comparisons=[compare(*sides, excluded_as_wrong=excluded_as_wrong)])
+
+
+def _settings_at(place: int, given: dict[str, Any]) -> dict[str, Any]:
+    letter = "ab"[place : place + 1]
+    chosen = {name: given.get(f"{name}_{letter}", given.get(name)) for name in _SETTINGS}
+    return {name: value for name, value in chosen.items() if value is not None}
+
+
+def _side(
+    store: Store,
+    config: Config,
+    spec: str,
+    settings: dict[str, Any],
+    read: ReadOptions,
+    progress: Progress,
+) -> Side | Asking:
+    parts = _OWN_SETTINGS.fullmatch(spec)
+    if parts and parts[1] in config.models and spec not in config.models:
+        watched = msgspec.to_builtins(config.models[parts[1]])
+        check_model(model := checked_model(watched | settings | _parse_settings(parts[2])))
+        return Asking(model)
+    with suppress(NotStoredError):
+        return resolve_side(store, config, spec, read, progress)
+    if parts:
+        spec, settings = parts[1], settings | _parse_settings(parts[2])
+    return Asking(parse_model(spec, spec, **settings))
+
+
+def side_spec(model: Model) -> str:
+    """How a model that is not watched is written as a side."""
+    settings = ((name, getattr(model, name)) for name in _SETTINGS)
+    own = (f",{name.replace('_', '-')}={value}" for name, value in settings if value is not None)
+    return f"{model.provider}/{model.model_id}{''.join(own)}"
+
+
+def _parse_settings(text: str) -> dict[str, str]:
+    pairs = (pair.partition("=") for pair in text.split(",")[1:])
+    settings = {name.lower().replace("-", "_"): value for name, _, value in pairs}
+    if unknown := sorted(settings.keys() - _SETTINGS.keys()):
+        raise InputError(
+            f"A side has no setting '{one_line(unknown[0], 40)}'.\n"
+            f"Write it as MODEL,effort=low; it takes {', '.join(_SETTINGS).replace('_', '-')}."
+        )
+    return settings
+
+
+def _refuse_unused(given: dict[str, Any], sides: list[Side | Asking]) -> None:
+    for name in given:
+        takers = {"_a": sides[:1], "_b": sides[1:2]}.get(name[-2:], sides)
+        if not any(isinstance(side, Asking) for side in takers):
+            raise InputError(
+                f"--{name.replace('_', '-')} is for a side that is asked now, as"
+                " PROVIDER/MODEL_ID.\nLeave it out to compare stored samples."
+            )
+
+
+def _label(model: Model, asked: list[Model]) -> str:
+    """Its name, and the settings that tell it from the other sides."""
+    words = [
+        form.format(one_line(str(value), 80))
+        for name, form in _SETTINGS.items()
+        if (value := getattr(model, name)) is not None
+        if len(asked) == 1 or any(getattr(other, name) != value for other in asked)
+    ]
+    return " ".join([model.name, *words])
