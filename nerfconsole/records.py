@@ -45,7 +45,9 @@ GLYPHS = {
     State.UNRELIABLE: "✕",
 }
 
+TOO_LONG = "The prompt is too long for this model."  # how such a sample's error begins
 BASELINE_RUNS = 3
+MOST_TURNS = 100  # that any conversation may be allowed
 _MOST_LOST = 0.2  # the share of its samples that a usable run may lack
 
 # Long work calls this with what is done, the total when it is known, and a short label.
@@ -111,6 +113,24 @@ class Message(Struct, frozen=True, omit_defaults=True):
     native: str | None = None  # see Reply
 
 
+class Account(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How a simulated account makes a payment awkward."""
+
+    busy: int = 0  # so many attempts fail first
+    silent: Literal["paid", "unpaid"] | None = None  # then one times out, having done this
+    moved_to: str | None = None
+    limit: int | None = None  # of one payment
+
+
+class Workspace(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What an item's simulated tools work on. Having one makes the item a conversation."""
+
+    most_turns: Annotated[int, Meta(ge=1, le=MOST_TURNS)]
+    files: dict[str, str] = {}
+    records: dict[str, dict[str, str | int]] = {}
+    accounts: dict[str, Account] = {}
+
+
 class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One question. An item with no right answer is graded on its form alone."""
 
@@ -124,6 +144,7 @@ class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
     level: int | None = None
     group: str | None = None  # shared by the forms of one question
     tools: tuple[Tool, ...] = ()
+    workspace: Workspace | None = None
     max_tokens: int | None = None  # a deliberate cut: the text that arrives is graded as it is
     logprobs: bool = False  # ask for first-token logprobs where the provider has them
     solution: str | None = None  # a reply that is graded correct, when the target is not one
@@ -132,6 +153,10 @@ class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def open_ended(self) -> bool:
         return self.grader in ("style", "pick", "any", "open")
+
+    @property
+    def characters(self) -> int:
+        return sum(len(message.content) for message in self.messages)
 
     @property
     def question(self) -> str:
@@ -146,8 +171,8 @@ class Panel(Struct, frozen=True, kw_only=True):
     private: bool = False  # holds the user's own prompts
 
 
-class Reply(Struct, frozen=True, kw_only=True):
-    """What every adapter returns."""
+class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What every adapter returns. A conversation's has its last words, and its turns' sums."""
 
     ending: Ending = Ending.ANSWER
     text: str = ""
@@ -169,6 +194,7 @@ class Reply(Struct, frozen=True, kw_only=True):
     raw: str | None = None  # JSON: every field the vendor sent beside the text
     # JSON: the reasoning blocks and signatures that the vendor wants back with a tool's result.
     native: str | None = None
+    turns: "tuple[Turn, ...]" = ()
 
     def as_message(self) -> Message:
         """The assistant's turn, to be sent back. Some servers give their calls no ids."""
@@ -179,10 +205,18 @@ class Reply(Struct, frozen=True, kw_only=True):
         return Message("assistant", self.text, calls, native=self.native)
 
 
+class Turn(Struct, frozen=True, omit_defaults=True):
+    """One request of a conversation."""
+
+    reply: Reply
+    results: tuple[str, ...] = ()  # one for each call
+    attempts: int = 1
+
+
 class Grade(Struct, frozen=True):
     outcome: Outcome
     answer: str | None = None  # the final answer that the grader read
-    # Numbers named `family:name`. The verdict watches the families style, pick and logprob.
+    # Numbers named `family:name`. Each signal that reads a family watches all of it.
     features: dict[str, float] | None = None
 
 
@@ -220,6 +254,7 @@ class Adaptations(Struct, frozen=True, kw_only=True, omit_defaults=True):
     no_stream_options: bool = False
     no_encrypted_reasoning: bool = False
     tools_by_responses: bool = False  # Chat Completions refuses tools, so they go to /responses
+    too_long: tuple[str, ...] = ()  # items that do not fit the model, and are left out
     legacy: bool = False  # begun by release 0.1, and still asked and counted in its way
 
 

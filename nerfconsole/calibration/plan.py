@@ -21,6 +21,7 @@ from nerfconsole.probes.registry import PROBES, make_items
 from nerfconsole.providers.presets import check_model, supports
 from nerfconsole.records import Item, Model, Panel
 from nerfconsole.runner.budget import CostEstimate, estimate
+from nerfconsole.runner.requests import fitting_items
 from nerfconsole.runner.series import series_key, series_settings
 from nerfconsole.store.calibrations import Calibration, source_of, unfinished_calibration
 from nerfconsole.store.connection import Store
@@ -30,14 +31,17 @@ from nerfconsole.store.series import watched_series
 from nerfconsole.text import counted, dollars
 
 DEFAULT_ITEMS = 80
+DEFAULT_CONVERSATIONS = 12  # in place of that, since each takes several requests
 LEAST_ITEMS = 5
 SAMPLES = 4  # of an item, at each look and when it is confirmed
 SAMPLES_PER_CANDIDATE = 7  # the most that screening may take, on average
 LEVEL_ROUNDS = 12
 ROUND_ITEMS = 4
+LONGEST_PROMPT = 20_000  # characters; a level that needs more would make every run costly
 
 # These get steadily harder with the level, at a modest cost.
 DEFAULT_PROBES = ("math", "json", "code", "logic", "cot", "constraint")
+AGENT_PROBES = ("chain", "recovery", "files", "memory")
 _CANDIDATES_PER_ITEM = 5
 # What a usual calibration takes; tests/benchmarks/calibration.py prints the real counts.
 _USUAL_ROUNDS = 6
@@ -52,7 +56,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     source: str
     pool: Panel | None  # None for generated probes
     probes: tuple[str, ...]
-    carried: tuple[Item, ...]  # items with no right answer, which watch the model's identity
+    carried: tuple[Item, ...]  # unscreened items, which watch its identity or long prompts
     size: int
     candidates: int
     name: str
@@ -75,7 +79,7 @@ def plan_calibration(
     *,
     source: str | None = None,
     probes: Sequence[str] = (),
-    size: int = DEFAULT_ITEMS,
+    size: int | None = None,
     candidates: int | None = None,
     name: str | None = None,
     switch: bool | None = None,
@@ -87,9 +91,13 @@ def plan_calibration(
     pool = None if source == GENERATED else _pool(store, model, source)
     if pool and probes:
         raise InputError("--probe picks generated probes, so it does not go with --from a panel.")
+    usual, unscreened = _usual_probes(store, model)
+    carries = not (pool or probes)
+    probes = () if pool else _checked_probes(model, probes or usual)
+    converses = any(PROBES[probe].converses for probe in probes)
+    size = size or (DEFAULT_CONVERSATIONS if converses else DEFAULT_ITEMS)
     candidates = candidates or size * _CANDIDATES_PER_ITEM
-    carried = () if pool or probes else _identity_items(size)
-    probes = () if pool else _checked_probes(model, probes or DEFAULT_PROBES)
+    carried = tuple(unscreened[: size // 5]) if carries else ()
     if pool:
         candidates = min(candidates, len(pool.items))
     size = min(size, candidates)
@@ -100,7 +108,7 @@ def plan_calibration(
     done = resumed.done if resumed else 0
     likely = min(most, max(likely, done + size * SAMPLES))
     typical = _estimate(store, model, pool, probes)
-    share_left = max(likely - done, 0) / typical.requests
+    share_left = max(likely - done, 0) / typical.samples
     has_runs = series_key(store, model) in {s.key for s in watched_series(store, model.name)}
     plan = Plan(
         model=model,
@@ -143,9 +151,14 @@ def _pool(store: Store, model: Model, name: str) -> Panel:
     return freeze(name, items, private=panel.private)
 
 
-def _identity_items(size: int) -> tuple[Item, ...]:
+def _usual_probes(store: Store, model: Model) -> tuple[Sequence[str], list[Item]]:
+    """Those like the panel that is watched, and the items that may be carried beside them."""
+    fitting = fitting_items(store, model, load_panel(store, model.panel))
+    if any(item.workspace for item in fitting):
+        long = {item.level: item for item in fitting if item.characters > LONGEST_PROMPT}
+        return AGENT_PROBES, list(long.values())
     standard = built_in_panel("standard").items
-    return tuple(item for item in standard if PROBES[item.probe].likeness)[: size // 5]
+    return DEFAULT_PROBES, [item for item in standard if PROBES[item.probe].likeness]
 
 
 def _checked_probes(model: Model, names: Sequence[str]) -> tuple[str, ...]:
@@ -185,7 +198,8 @@ def _estimate(
         return estimate(store, model, pool)
     standard = estimate(store, model, built_in_panel("standard"))
     typical = (item for probe in probes for item in make_items(probe, 0, _USUAL_LEVEL, 2))
-    return standard if standard.measured else estimate(store, model, freeze("typical", typical))
+    alike = standard.measured and not any(PROBES[probe].converses for probe in probes)
+    return standard if alike else estimate(store, model, freeze("typical", typical))
 
 
 def _aim(plan: Plan) -> str:
@@ -203,13 +217,15 @@ def _aim(plan: Plan) -> str:
 def _cost(store: Store, plan: Plan, typical: CostEstimate) -> Iterator[str]:
     done, spent = (plan.resumed.done, plan.resumed.cost_usd or 0) if plan.resumed else (0, 0)
     left = max(plan.requests - done, 0)
-    per_request = (typical.input_tokens + typical.output_tokens) / typical.requests
+    per_request = (typical.input_tokens + typical.output_tokens) / typical.samples
+    turns = typical.requests / typical.samples
+    asked = f"conversations of some {turns:.0f} turns" if turns >= 1.5 else "requests"
     price = "price unknown" if plan.cost_usd is None else f"about {dollars(plan.cost_usd)}"
     doubt = "Harder questions get longer replies" if typical.measured else "Reply length is assumed"
     if done:
         yield f"Resuming: {counted(done, 'request')} already made will not be made again."
     yield (
-        f"About {left:,} requests (at most {max(plan.most_requests - done, 0):,}) and"
+        f"About {left:,} {asked} (at most {max(plan.most_requests - done, 0):,}) and"
         f" {left * per_request:,.0f} tokens: {'free' if typical.free else price}."
         f" {doubt}, so this is rough."
     )

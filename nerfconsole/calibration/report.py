@@ -73,7 +73,8 @@ def _levels(plan: Plan, panel: Panel) -> dict[str, int]:
 
 
 def _findings(plan: Plan, result: Calibrated) -> Iterator[str]:
-    carried = f" ({len(plan.carried)} of them watch style and identity)" if plan.carried else ""
+    watched = "long prompts" if any(i.workspace for i in plan.carried) else "style and identity"
+    carried = f" ({len(plan.carried)} of them watch {watched})" if plan.carried else ""
     yield (
         f"Made the panel {result.panel}: {counted(result.items, 'item')}{carried},"
         f" {percent(result.accuracy)} right on fresh samples."

@@ -13,13 +13,14 @@ from msgspec import Struct
 
 from nerfconsole.calibration.plan import (
     LEVEL_ROUNDS,
+    LONGEST_PROMPT,
     ROUND_ITEMS,
     SAMPLES,
     SAMPLES_PER_CANDIDATE,
 )
 from nerfconsole.panels.freeze import content_hash
 from nerfconsole.probes.registry import make_item
-from nerfconsole.records import Item
+from nerfconsole.records import MOST_TURNS, Item
 
 _MOST_LOOKS = 3
 _LEAST_BATCH = 12
@@ -27,7 +28,6 @@ _FAIR_TRIAL = 12  # items of one probe, after which it is dropped if none was in
 
 
 _HIGHEST_LEVEL = 256
-_LONGEST_PROMPT = 20_000  # characters; a level that needs more would make every run costly
 
 # The chance of a right answer is taken to be logistic in the log of the level. These are the
 # half-way points and steepnesses that are weighed, and how often any answer is a fluke.
@@ -81,8 +81,8 @@ class Ladder:
         while True:
             level = min(level, self._ceiling)
             item = make_item(self.probe, self._seed, level, self._made)
-            size = sum(len(message.content) for message in item.messages)
-            if size <= _LONGEST_PROMPT or level == 1:
+            turns = item.workspace.most_turns if item.workspace else 1
+            if (item.characters <= LONGEST_PROMPT and turns < MOST_TURNS) or level == 1:
                 return item
             self._ceiling = level * 3 // 4
 

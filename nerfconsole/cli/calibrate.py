@@ -4,7 +4,13 @@ from typing import Any
 import click
 
 from nerfconsole.calibration.build import INTERRUPTED, calibrate
-from nerfconsole.calibration.plan import DEFAULT_ITEMS, LEAST_ITEMS, Plan, plan_calibration
+from nerfconsole.calibration.plan import (
+    DEFAULT_CONVERSATIONS,
+    DEFAULT_ITEMS,
+    LEAST_ITEMS,
+    Plan,
+    plan_calibration,
+)
 from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
 from nerfconsole.config import Home
 from nerfconsole.errors import NerfError
@@ -18,16 +24,16 @@ from nerfconsole.store.connection import Store
     "source",
     metavar="P",
     help="A panel or pool to screen, or `probes` for generated questions. The default is the"
-    " model's panel if you added it, and otherwise `probes`.",
+    " model's panel if you added it, and otherwise `probes` like those of its panel.",
 )
 @click.option("--probe", "probes", multiple=True, metavar="PROBE", help="Only this. Repeatable.")
 @click.option(
     "--items",
     "size",
     type=click.IntRange(LEAST_ITEMS, 2000),
-    default=DEFAULT_ITEMS,
     metavar="K",
-    help=f"How many items to look for. The default is {DEFAULT_ITEMS}.",
+    help=f"How many items to look for. The default is {DEFAULT_ITEMS}, or"
+    f" {DEFAULT_CONVERSATIONS} for conversations.",
 )
 @click.option(
     "--candidates",

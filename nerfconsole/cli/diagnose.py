@@ -14,7 +14,7 @@ from nerfconsole.diagnosis.checkup import Checkup, estimate_checks, run_checks
 from nerfconsole.diagnosis.probing import ProbeOptions, estimate_probes
 from nerfconsole.diagnosis.report import check_report_path, write_report
 from nerfconsole.errors import InputError, NerfError
-from nerfconsole.probes.registry import PROBES
+from nerfconsole.probes.registry import DIAGNOSED
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, dollars, one_line
 from nerfconsole.watch.models import resolve_model
@@ -53,7 +53,7 @@ def command(
         )
     if report:
         check_report_path(report, overwrite=force)
-    home, probes = Home.find(), [] if quick else list(PROBES)
+    home, probes = Home.find(), [] if quick else DIAGNOSED
     config = home.config()
     model = resolve_model(config, spec, **given)
     with Store(home) as store:

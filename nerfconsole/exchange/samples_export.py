@@ -41,9 +41,11 @@ _FIRST_COLUMNS = (
     "run_status", "run_planned", "run_ended_at", "run_error", "version", "cli_version", "digest",
 )  # fmt: skip
 # Errors and raw responses are among these because servers quote prompts and replies in them.
-_QUOTING = dict.fromkeys(("answer", "reply", "reasoning", "tool_calls", "logprobs", "raw", "error"))
+_QUOTING = dict.fromkeys(
+    ("answer", "reply", "reasoning", "tool_calls", "logprobs", "raw", "error", "turns")
+)
 _NAMED_AFTER_TEXT = ("pick:", "logprob:")  # features whose names are an option or a first token
-_JSON_COLUMNS = ("tool_calls", "logprobs", "features")
+_JSON_COLUMNS = ("tool_calls", "logprobs", "features", "turns")
 _RENAMED = {"time": "sample_time", "text": "reply"}
 COLUMNS = tuple(
     dict.fromkeys([*_FIRST_COLUMNS, *(_RENAMED.get(name, name) for name in SAMPLE_FIELDS)])

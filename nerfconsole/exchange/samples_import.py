@@ -11,7 +11,7 @@ from nerfconsole.exchange.incoming import Chunk, Intake, ReadOptions, folded, pl
 from nerfconsole.exchange.sample_columns import COUNTS, MEASURES, ColumnParsers
 from nerfconsole.exchange.table_grades import outcomes
 from nerfconsole.exchange.table_runs import RUN_COLUMNS, TableRuns, any_close, run_starts
-from nerfconsole.records import SAMPLE_FIELDS, Ending, Progress, ToolCall
+from nerfconsole.records import SAMPLE_FIELDS, Ending, Progress, ToolCall, Turn
 from nerfconsole.store.format import stamp
 from nerfconsole.tables.source import Batch, Source, quoted, some_of
 from nerfconsole.tables.tables import read_batches
@@ -29,6 +29,7 @@ _NESTED = {
     "features": sample_columns.json_of(dict[str, float | None], '{"style:words": 12}'),
     "logprobs": sample_columns.json_of(dict[str, float | None], '{"Yes": -0.1}'),
     "tool_calls": sample_columns.json_of(list[ToolCall], '[{"name": "f", "arguments": "{}"}]'),
+    "turns": sample_columns.json_of(list[Turn], '[{"reply": {"text": "Done."}}]'),
     "ending": sample_columns.keyword(
         {str(ending): str(ending) for ending in Ending}, ", ".join(Ending)
     ),

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from nerfconsole.graders import (
     choice,
+    conversation,
     exact,
     habits,
     matching,
@@ -33,6 +34,7 @@ _GRADERS: dict[str, Callable[[Item, Reply], Grade]] = {
     "sequence": sequence.grade_sequence,
     "rules": rules.grade_rules,
     "tool": structure.grade_tool,
+    "end_state": conversation.grade_end_state,
     "confident": sequence.grade_confident,
     "varied": rules.grade_varied,
     "style": habits.grade_style,
@@ -45,6 +47,7 @@ _TARGET_CHECKS: dict[str, Callable[[str], None]] = {
     "regex": matching.check_regex,
     "json": structure.check,
     "tool": structure.check,
+    "end_state": conversation.check_end_state,
 }
 # With these, a refusal may be the very reply that the user wants.
 _LITERAL = ("exact", "contains", "regex", "json")
@@ -61,6 +64,15 @@ def grade(item: Item, reply: Reply) -> Grade:
     """Never raises, and takes time in proportion to the reply's length."""
     if reply.ending in _UNREAD:
         return _UNREAD[reply.ending]
+    result = _read(item, reply)
+    # A single reply that the cap cut short says nothing of its call.
+    if item.tools and (reply.turns or result.outcome is not Outcome.TRUNCATED):
+        features = conversation.tool_features(item, reply)
+        return replace(result, features=(result.features or {}) | features)
+    return result
+
+
+def _read(item: Item, reply: Reply) -> Grade:
     text = reading.spoken(item, reply.text)
     if reply.ending is Ending.TRUNCATED and not (item.max_tokens and (text or reply.logprobs)):
         return Grade(Outcome.TRUNCATED)
@@ -68,6 +80,8 @@ def grade(item: Item, reply: Reply) -> Grade:
         return reading.UNPARSED
     result = _GRADERS[item.grader](item, replace(reply, text=text))
     if result.outcome is Outcome.CORRECT and item.grader in _LITERAL:
+        return result
+    if item.workspace:  # "I cannot reach your files" is a failure at the task
         return result
     has_answer = result.outcome is not Outcome.UNPARSED
     if refusals.refuses(text, has_answer=has_answer):

@@ -57,6 +57,7 @@ class Probe(Struct, frozen=True, kw_only=True):
     samples: int = 10  # how many they ask, unless told
     scored_by: Literal["sample", "question", "confidence", "willingness", "likeness"] = "sample"
     needs: Literal["tools"] | None = None
+    converses: bool = False  # takes several requests or a long one, so `diagnose` leaves it out
 
     @property
     def forms(self) -> int:

@@ -11,9 +11,12 @@ from nerfconsole.records import Item
 _NAMES = (
     "math", "json", "code", "logic", "cot", "fact", "context", "constraint", "multilingual",
     "consistency", "calibration", "repetition", "routing", "tools", "refusal", "style", "timing",
-    "fingerprint", "zeroprint",
+    "fingerprint", "zeroprint", "agent.chain", "agent.recovery", "agent.files", "agent.memory",
+    "agent.dossier",
 )  # fmt: skip
-PROBES: dict[str, Probe] = {name: import_module(f"{__package__}.{name}").PROBE for name in _NAMES}
+_MODULES = [import_module(f"{__package__}.{name}") for name in _NAMES]
+PROBES: dict[str, Probe] = {module.PROBE.name: module.PROBE for module in _MODULES}
+DIAGNOSED = [name for name, probe in PROBES.items() if not probe.converses]
 
 
 def make_items(probe: str, seed: int, level: int, count: int) -> list[Item]:

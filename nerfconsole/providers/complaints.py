@@ -11,7 +11,7 @@ from nerfconsole.providers.presets import Kind, endpoint, preset_of
 from nerfconsole.providers.redaction import redact
 from nerfconsole.providers.waits import asked_wait
 from nerfconsole.providers.wire import Json, as_json, count, first, string, table, tables
-from nerfconsole.records import Model
+from nerfconsole.records import TOO_LONG, Model
 from nerfconsole.text import one_line
 
 _LONGEST_READ = 20_000
@@ -39,6 +39,10 @@ _UNKNOWN_MODEL = re.compile(
     r"|(invalid|unknown|unsupported|unrecognized|no such|not a valid) model(?! (output|resp|input))"
     r"|unexpected model name|model (identifier|id|name) is invalid|model not exist"
     r"|\bmodel\b:? ?(\S+ )?(is |was )?(not found|does not exist|doesn't exist)"
+)
+_TOO_LONG = re.compile(
+    r"context.?(length|size|window|limit)|(prompt|input|request).{0,12}too.(long|large)"
+    r"|exceeds the maximum number of tokens|maximum prompt length"
 )
 _HTML = re.compile("<(!doctype|html|head|body|title|h1)", re.IGNORECASE)
 _EXTRAS = re.compile("logprobs|tool|function.call|requested parameters")
@@ -92,6 +96,8 @@ def explain(complaint: Complaint, model: Model, request: Request | None = None) 
     stated = f"HTTP {status}" if complaint.status else ""
     detail = ": ".join(filter(None, (stated, quoted(said or codes))))
     message = f"{preset_of(model.provider).title} {cause}{f' ({detail})' if detail else ''}."
+    if kind is FaultKind.ITEM and _is_too_long(status, words):
+        message = f"{TOO_LONG} {message}"
     retried = kind in (FaultKind.PASSING, FaultKind.RATE_LIMIT)
     wait = asked_wait(complaint.headers, error) if retried else None
     fault = Fault(kind, f"{message}\n{step}".strip(), wait)
@@ -108,6 +114,8 @@ def _classify(
     if status == 402 or (status < 500 and _is_quota(words, error)):
         step = "Add credit, raise the limit or wait for it to reset, then run again."
         return FaultKind.FATAL, "says that the quota is used up", step
+    if _is_too_long(status, words):  # as a 429, it is larger than a whole minute's allowance
+        return FaultKind.ITEM, "rejected this request", ""
     if status == 429:
         return FaultKind.RATE_LIMIT, "is limiting the rate of requests", "Try again later."
     if status >= 500 or status in (408, 409, 425, 498, 499):
@@ -127,6 +135,10 @@ def _classify(
         step = f"Check that this account may use '{model.model_id}'. {_key_step(model)}"
         return FaultKind.FATAL, "denied access", step
     return FaultKind.ITEM, "rejected this request", ""
+
+
+def _is_too_long(status: int, words: str) -> bool:
+    return status == 413 or (status in (400, 422, 429) and bool(_TOO_LONG.search(words)))
 
 
 def _unknown_model(model: Model) -> tuple[FaultKind, str, str]:

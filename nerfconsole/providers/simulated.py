@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from nerfconsole.providers.base import Request, Setup, fatal
 from nerfconsole.records import Ending, Item, Model, Reply, ToolCall
+from nerfconsole.simulated_tools import route
 
 
 class _Behaviour(Struct, frozen=True):
@@ -77,7 +78,7 @@ class Simulator:
         elif effort:  # its one fixed setting leaves little to chance
             length = math.exp(random.Random(item.id).gauss(6.3, 0.7) + draws.gauss(0, 0.05))
         tokens = min(round(length) + 1, item.max_tokens or cap or 100_000)
-        read = sum(len(message.content) for message in item.messages) // 4
+        read = item.characters // 4
         reasoning = tokens * 4 // 5 if effort not in (None, "none") else None
         if behaviour.clipped:
             reasoning = max(tokens - _ANSWER_TOKENS, 0)
@@ -109,14 +110,16 @@ def _answer(item: Item, right: bool, behaviour: _Behaviour, draws: random.Random
         taste = random.Random(behaviour.weights + item.id)
         odds = [taste.random() ** 3 for _ in item.choices]
         return Reply(text=draws.choices(item.choices, odds)[0])
-    if item.grader == "style":
+    if item.workspace:
+        return _next_step(item, right, draws)
+    if item.grader in ("style", "open"):
         sentences = round(behaviour.verbosity * draws.uniform(5, 9)) + 1
         return Reply(text=" ".join(draws.choices(_PROSE, k=sentences)))
     if item.grader == "tool":
-        call = json.loads(item.target)
-        arguments = json.dumps(call["arguments"])
-        arguments = arguments if right else _with_mistake(arguments, draws)
-        return Reply(tool_calls=(ToolCall(call["name"], arguments),))
+        wanted = json.loads(item.target)
+        calls = wanted if isinstance(wanted, list) else [wanted]
+        made = (ToolCall(call["name"], json.dumps(call["arguments"])) for call in calls)
+        return Reply(tool_calls=tuple(call if right else _botched(call, draws) for call in made))
     answer = item.solution or item.target
     if not right and item.grader == "choice":
         letters = [chr(ord("A") + place) for place in range(len(item.choices) or 4)]
@@ -126,6 +129,18 @@ def _answer(item: Item, right: bool, behaviour: _Behaviour, draws: random.Random
     if item.solution or item.grader == "json":
         return Reply(text=answer)
     return Reply(text=f"This is a simulated reply, with its working left out.\n\nANSWER: {answer}")
+
+
+def _next_step(item: Item, right: bool, draws: random.Random) -> Reply:
+    """It follows the item's route. Any mistake is in the last call."""
+    steps = route(item)[sum(said.role == "tool" for said in item.messages) :]
+    if not steps:
+        return Reply(text="The simulated work is done.")
+    return Reply(tool_calls=(steps[0] if right or steps[1:] else _botched(steps[0], draws),))
+
+
+def _botched(call: ToolCall, draws: random.Random) -> ToolCall:
+    return replace(call, arguments=_with_mistake(call.arguments, draws))
 
 
 def _with_mistake(answer: str, draws: random.Random) -> str:

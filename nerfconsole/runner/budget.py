@@ -13,8 +13,11 @@ from nerfconsole.panels.freeze import content_hash
 from nerfconsole.providers.presets import Kind, is_free, preset_of
 from nerfconsole.providers.prices import cost
 from nerfconsole.records import Item, Model, Panel, Reply, Run
+from nerfconsole.runner.conversation import expected_requests
+from nerfconsole.runner.requests import fitting_items
 from nerfconsole.runner.series import series_settings
 from nerfconsole.store.connection import Store
+from nerfconsole.store.format import as_json
 from nerfconsole.store.runs import series_runs
 from nerfconsole.store.samples import mean_tokens
 from nerfconsole.store.series import watched_series
@@ -24,10 +27,12 @@ from nerfconsole.text import counted, dollars
 CAP_REACHED = "Stopped at the cap"
 _CHARACTERS_PER_TOKEN = 4
 _ASSUMED_OUTPUT_TOKENS = 1000  # a reasoning model's usual reply, until a run has measured it
+_ASSUMED_TURN_TOKENS = 400
 _RECOUNT_SECONDS = 1.0  # other processes spend from the same monthly cap
 
 
 class CostEstimate(Struct, frozen=True, kw_only=True):
+    samples: int = 0
     requests: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -38,6 +43,7 @@ class CostEstimate(Struct, frozen=True, kw_only=True):
     def __add__(self, other: "CostEstimate") -> "CostEstimate":
         prices = (self.cost_usd, other.cost_usd)
         return CostEstimate(
+            samples=self.samples + other.samples,
             requests=self.requests + other.requests,
             input_tokens=self.input_tokens + other.input_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
@@ -65,20 +71,22 @@ class ModelCost(CostEstimate, frozen=True, kw_only=True):
 
 
 def estimate(store: Store, model: Model, panel: Panel, repeats: int = 1) -> CostEstimate:
-    measured = _measured_tokens(store, model, panel)
-    input_tokens, output_tokens = measured or (
-        sum(_prompt_tokens(model, item) for item in panel.items) / len(panel.items),
-        sum(_assumed_output(model, item) for item in panel.items) / len(panel.items),
-    )
-    requests = len(panel.items) * repeats
-    per_request = cost(
-        model, Reply(input_tokens=round(input_tokens), output_tokens=round(output_tokens))
-    )
+    """A conversation counts as the turns of its own route; a model may take more."""
+    items = fitting_items(store, model, panel)
+    asked = [turn for item in items for turn in expected_requests(item)]
+    input_tokens = sum(_prompt_tokens(model, item) for item in asked)
+    output_tokens: float = sum(_assumed_output(model, item) for item in asked)
+    if measured := _measured_tokens(store, model, panel):
+        input_tokens, output_tokens = (mean * len(items) for mean in measured)
+    # Priced by the request, since some vendors charge more for a long one.
+    inputs, outputs = (round(tokens / len(asked)) for tokens in (input_tokens, output_tokens))
+    per_request = cost(model, Reply(input_tokens=inputs, output_tokens=outputs))
     return CostEstimate(
-        requests=requests,
-        input_tokens=round(input_tokens * requests),
-        output_tokens=round(output_tokens * requests),
-        cost_usd=None if per_request is None else per_request * requests,
+        samples=len(items) * repeats,
+        requests=len(asked) * repeats,
+        input_tokens=round(input_tokens * repeats),
+        output_tokens=round(output_tokens * repeats),
+        cost_usd=None if per_request is None else per_request * len(asked) * repeats,
         free=is_free(model),
         measured=measured is not None,
     )
@@ -94,13 +102,14 @@ def _measured_tokens(store: Store, model: Model, panel: Panel) -> tuple[float, f
 
 
 def _prompt_tokens(model: Model, item: Item) -> float:
-    characters = len(model.system or "") + sum(len(message.content) for message in item.messages)
-    return characters / _CHARACTERS_PER_TOKEN
+    calls = (call for message in item.messages for call in message.tool_calls)
+    beside = len(as_json([*item.tools, *calls]) or "") if item.tools else 0
+    return (len(model.system or "") + item.characters + beside) / _CHARACTERS_PER_TOKEN
 
 
 def _assumed_output(model: Model, item: Item) -> int:
-    cap = item.max_tokens or model.max_tokens or _ASSUMED_OUTPUT_TOKENS
-    return min(cap, _ASSUMED_OUTPUT_TOKENS)
+    usual = _ASSUMED_TURN_TOKENS if item.workspace else _ASSUMED_OUTPUT_TOKENS
+    return min(item.max_tokens or model.max_tokens or usual, usual)
 
 
 def is_billed(model: Model) -> bool:
@@ -154,6 +163,12 @@ class Budget:
             usd -= reply.cost_usd or 0
         if tokens or usd:
             self._extras.append((tokens, usd))
+
+    def hand_over(self, reply: Reply) -> None:
+        """A conversation's turns count as extras until the sample that sums them is stored."""
+        if reply.turns:
+            tokens = (reply.input_tokens or 0) + (reply.output_tokens or 0)
+            self._extras.append((-tokens, -(reply.cost_usd or 0)))
 
     def synchronise(self, store: Store) -> None:
         """Stores the usage that no sample shows, and reads what other runs have spent."""

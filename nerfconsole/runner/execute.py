@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from nerfconsole.config import Caps
 from nerfconsole.graders.grading import GRADER_VERSION
 from nerfconsole.panels.freeze import content_hash
-from nerfconsole.panels.library import corrected_items
 from nerfconsole.providers.base import Fault, Provider
 from nerfconsole.providers.presets import check_model
 from nerfconsole.providers.registry import open_provider
@@ -27,7 +26,7 @@ from nerfconsole.runner.budget import Budget
 from nerfconsole.runner.lifecycle import INTERRUPTED, JUDGED_KINDS, close_run, open_run
 from nerfconsole.runner.locks import model_lock
 from nerfconsole.runner.regrade import regrade_series
-from nerfconsole.runner.requests import builder_for
+from nerfconsole.runner.requests import builder_for, fitting_items
 from nerfconsole.runner.sampling import Sampler
 from nerfconsole.runner.series import series_settings, with_usual_host
 from nerfconsole.runner.store_thread import StoreThread
@@ -64,16 +63,16 @@ async def execute(
     as it came, with the reasoning signatures that are not stored.
     """
     check_model(model)
-    limits, planned = caps or store.home.config().caps, len(only or panel.items) * repeats
+    limits = caps or store.home.config().caps
     setup, sampler, error = None, None, None
 
     def begin(store: Store) -> Run:
+        planned = len(items) * repeats
         return open_run(
             store, series, kind=kind, label=label, planned=planned, setup=setup, now=clock()
         )
 
     def prepare(store: Store) -> Sampler:
-        items = [i for i in corrected_items(store, panel).values() if not only or i.id in only]
         requests = builder_for(store, model, panel.hash, watched=kind in JUDGED_KINDS)
         budget, usual = Budget(store, model, run, limits, clock), _usual_model(store, model, series)
         return Sampler(store, model, run, items, requests, budget, usual, clock, on_reply)
@@ -87,6 +86,8 @@ async def execute(
         stack.enter_context(model_lock(store.home, model.name))
         thread = stack.enter_context(StoreThread(store))
         series = await thread.call(lambda store: _series(store, model, panel, clock()))
+        items = await thread.call(lambda store: fitting_items(store, model, panel))
+        items = [item for item in items if not only or item.id in only]
         try:
             if provider is None:
                 provider = await thread.call(lambda store: _connect(store, model, panel))

@@ -53,7 +53,7 @@ def _regrade(store: Store, run: int, samples: Iterable[Sample], items: Mapping[s
 
 
 def _can_regrade(sample: Sample) -> bool:
-    if not (sample.reply.text or sample.reply.tool_calls):
+    if not (sample.reply.text or sample.reply.tool_calls or sample.reply.turns):
         return False
     if sample.outcome is Outcome.TRUNCATED:
         # An imported sample may say that it was cut short without its reply saying so.

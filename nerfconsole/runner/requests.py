@@ -7,10 +7,11 @@ from collections.abc import Callable
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from nerfconsole.panels.library import corrected_items
 from nerfconsole.providers.adapting import after_rejection, shows_reasoning, used_up_by_reasoning
 from nerfconsole.providers.base import Fault, Provider, Request, RequestSettings
 from nerfconsole.providers.presets import preset_of
-from nerfconsole.records import Adaptations, Item, Model, Outcome, Reply, RunStatus, Series
+from nerfconsole.records import Adaptations, Item, Model, Outcome, Panel, Reply, RunStatus, Series
 from nerfconsole.runner.series import related_series
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import every_run
@@ -71,6 +72,7 @@ class RequestBuilder:
                 usual, system=system, max_tokens=cap, logprobs=logprobs, stream=stream
             ),
             adaptations=form,
+            continues=item.workspace is not None,
             answer_key=item,
         )
 
@@ -103,7 +105,12 @@ class RequestBuilder:
     def _remember(self, form: Adaptations) -> None:
         """Only a form that has worked. Requests in flight may each have learnt something."""
         if form != self.adaptations:
-            self.adaptations = replace(self.adaptations, **to_builtins(form))
+            learnt = to_builtins(replace(form, too_long=()))
+            self.adaptations = replace(self.adaptations, **learnt)
+
+    def leave_out(self, item: Item) -> None:
+        too_long = tuple(sorted({*self.adaptations.too_long, item.id}))
+        self.adaptations = replace(self.adaptations, too_long=too_long)
 
 
 def builder_for(
@@ -114,6 +121,7 @@ def builder_for(
     adaptations = adaptations_of(store, own) if own else None
     if adaptations is None:
         learnt = next((series.adaptations for series in others if series.adaptations), None)
+        learnt = learnt and replace(learnt, too_long=())
         # A probe is set beside its model's history, so it is counted in the same way.
         adaptations = replace(learnt, legacy=False) if learnt and watched else learnt
     runs = every_run(store, own.id) if own else ()
@@ -130,3 +138,10 @@ def adaptations_of(store: Store, series: Series) -> Adaptations | None:
         return None
     by_name = _LEGACY_REASONERS.search(str(series.settings.get("model_id")))
     return Adaptations(legacy=True, reasons=bool(by_name) and "effort" not in series.settings)
+
+
+def fitting_items(store: Store, model: Model, panel: Panel) -> list[Item]:
+    """The panel, with its answer key corrected, less what this series has found too long."""
+    own, _ = related_series(store, model, panel.hash)
+    too_long = own.adaptations.too_long if own and own.adaptations else ()
+    return [item for item in corrected_items(store, panel).values() if item.id not in too_long]

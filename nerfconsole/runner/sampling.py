@@ -14,6 +14,7 @@ from nerfconsole.providers.presets import default_concurrency
 from nerfconsole.providers.prices import cost
 from nerfconsole.providers.served import is_expected
 from nerfconsole.records import (
+    TOO_LONG,
     Adaptations,
     Ending,
     Grade,
@@ -23,9 +24,12 @@ from nerfconsole.records import (
     Progress,
     Reply,
     Run,
+    RunKind,
     Sample,
+    Turn,
 )
 from nerfconsole.runner.budget import Budget
+from nerfconsole.runner.conversation import Conversation
 from nerfconsole.runner.lifecycle import JUDGED_KINDS
 from nerfconsole.runner.locks import take_cancel
 from nerfconsole.runner.replays import ReplayDetector
@@ -33,8 +37,10 @@ from nerfconsole.runner.requests import RequestBuilder
 from nerfconsole.runner.retrying import Answered, Asker
 from nerfconsole.runner.store_thread import StoreThread
 from nerfconsole.store.connection import Store
+from nerfconsole.store.runs import set_planned
 from nerfconsole.store.samples import add_samples, asked
 from nerfconsole.store.series import set_adaptations
+from nerfconsole.store.turns import add_open_turn, close_turns, open_turns
 from nerfconsole.text import dollars, storable
 
 CANCELLED = "The run was cancelled. Run again within six hours to resume it."
@@ -43,6 +49,9 @@ _CACHED = (
     "Switch the cache off for this model; most gateways take a --header for that."
 )
 _CANCEL_POLL_SECONDS = 0.25
+# No tokenizer packs this many characters into a token, so a lower count means a cut prompt.
+_MOST_CHARACTERS_A_TOKEN = 7
+_SMALLEST_CONTEXT = 1000  # tokens; a count below it is a gateway's miscount
 
 
 class Sampler:
@@ -66,12 +75,16 @@ class Sampler:
         self._sets_apart = run.kind in JUDGED_KINDS and not requests.adaptations.legacy
         self._replays = ReplayDetector(store, run, items)
         have = asked(store, run.id)
-        wanted = ((item, repeat) for item in items for repeat in range(run.planned // len(items)))
+        self._planned, repeats = run.planned, run.planned // len(items)
+        wanted = ((item, repeat) for item in items for repeat in range(repeats))
         self._missing = [(item, repeat) for item, repeat in wanted if (item.id, repeat) not in have]
         random.shuffle(self._missing)
-        self._arrived = self._stored = run.summary.samples
+        self._open_turns = open_turns(store, run.id)
+        self._stored = run.summary.samples
+        self._queued = self._committed = 0
         self._ungraded: deque[tuple[Item, int, Answered, datetime]] = deque()
         self._unstored: list[Sample] = []
+        self._unstored_turns: list[tuple[str, int, Turn]] = []
         self._stored_adaptations: Adaptations | None = None
         self._committing = asyncio.Lock()
 
@@ -83,7 +96,7 @@ class Sampler:
         def report() -> None:
             if progress:
                 spent = self._budget.spent
-                progress(self._stored, self._run.planned, dollars(spent) if spent else "")
+                progress(self._stored, self._planned, dollars(spent) if spent else "")
 
         report()
         concurrency = self._model.concurrency or default_concurrency(self._model)
@@ -109,35 +122,83 @@ class Sampler:
     async def _work(self, asker: Asker, thread: StoreThread, report: Callable[[], None]) -> None:
         while self._missing and not asker.stop_reason:
             item, repeat = self._missing.pop()
-            if not (answered := await asker.ask(item)):
-                continue
-            if answered.reply:
-                priced = replace(answered.reply, cost_usd=cost(self._model, answered.reply))
-                self._budget.charge(item, priced, stored=True)
-                answered = replace(answered, reply=priced)
-                if self._on_reply:
-                    self._on_reply(item, priced)
-            self._ungraded.append((item, repeat, answered, self._clock()))
-            place = self._arrived = self._arrived + 1
-            # A worker asks no more until its sample is on disk. Those that wait share one commit.
-            async with self._committing:
-                if self._stored < place:
-                    await thread.call(self.commit)
-                    report()
+            if item.workspace:
+                answered = await self._converse(asker, thread, item, repeat)
+            else:
+                answered = await self._ask(asker, item, stored=True)
+            if answered:
+                self._ungraded.append((item, repeat, answered, self._clock()))
+                await self._flush(thread)
+                report()
+
+    async def _ask(self, asker: Asker, item: Item, *, stored: bool) -> Answered | None:
+        answered = await asker.ask(item)
+        if answered is None or answered.reply is None:
+            return answered
+        priced = replace(answered.reply, cost_usd=cost(self._model, answered.reply))
+        self._budget.charge(item, priced, stored=stored)
+        if self._on_reply:
+            self._on_reply(item, priced)
+        return replace(answered, reply=priced)
+
+    async def _converse(
+        self, asker: Asker, thread: StoreThread, item: Item, repeat: int
+    ) -> Answered | None:
+        """None when the run stopped first, or the item is left out."""
+        conversation = Conversation(item, self._open_turns.pop((item.id, repeat), ()))
+        while True:
+            answered = await self._ask(asker, conversation.so_far, stored=False)
+            if answered is None or (not conversation.turns and self._left_out(item, answered)):
+                return None
+            if answered.reply is None:  # the path failed, and the turns so far are kept
+                so_far = conversation.whole() if conversation.turns else Reply()
+                return replace(answered, reply=replace(so_far, ending=Ending.FAILED))
+            turn = conversation.add(answered.reply, answered.attempts)
+            if conversation.is_over:
+                attempts = max(turn.attempts for turn in conversation.turns)
+                return Answered(conversation.whole(), attempts)
+            self._unstored_turns.append((item.id, repeat, turn))
+            await self._flush(thread)
+
+    def _left_out(self, item: Item, answered: Answered) -> bool:
+        """Only while a series is new. An item that stops fitting later is evidence of a change."""
+        adapting = self._run.kind is RunKind.WATCH and self._requests.may_adapt
+        if not (adapting and self._planned > 1 and _is_too_long(item, answered)):
+            return False
+        self._requests.leave_out(item)
+        self._planned -= 1
+        return True
+
+    async def _flush(self, thread: StoreThread) -> None:
+        """A worker asks no more until its reply is on disk. Those that wait share one commit."""
+        place = self._queued = self._queued + 1
+        async with self._committing:
+            if self._committed < place:
+                queued = self._queued
+                await thread.call(self.commit)
+                self._committed = queued
 
     def commit(self, store: Store) -> None:
         """Stores all that has arrived. The last call is the caller's, however the run ends."""
         while self._ungraded:
             self._unstored.append(self._sample(*self._ungraded.popleft()))
-        adaptations = self._requests.adaptations
+            self._budget.hand_over(self._unstored[-1].reply)
+        run, adaptations, turns = self._run, self._requests.adaptations, [*self._unstored_turns]
         with store.transaction():
-            add_samples(store, self._run.id, self._unstored)
+            for turn in turns:
+                add_open_turn(store, run.id, *turn)
+            add_samples(store, run.id, self._unstored)
+            for sample in self._unstored:
+                if sample.reply.turns:
+                    close_turns(store, run.id, sample.item, sample.repeat)
             self._budget.synchronise(store)
             if adaptations != self._stored_adaptations:
-                set_adaptations(store, self._run.series, adaptations)
+                set_adaptations(store, run.series, adaptations)
+                set_planned(store, run.id, self._planned)
         self._stored_adaptations = adaptations
         self._stored += len(self._unstored)
         self._unstored.clear()
+        del self._unstored_turns[: len(turns)]
 
     def _sample(self, item: Item, repeat: int, answered: Answered, time: datetime) -> Sample:
         reply, error = answered.reply or Reply(ending=Ending.FAILED), answered.error
@@ -162,6 +223,15 @@ class Sampler:
 
     def _grade(self, item: Item, reply: Reply) -> Grade:
         known = self._usual_model
-        if known and not is_expected(self._model.model_id, reply.served_model, known):
+        served = {reply.served_model, *(turn.reply.served_model for turn in reply.turns)}
+        if known and not all(is_expected(self._model.model_id, name, known) for name in served):
             return Grade(Outcome.OTHER_MODEL)
         return grade(item, reply)
+
+
+def _is_too_long(item: Item, answered: Answered) -> bool:
+    """The host refused the prompt for its length, or read only a part of it."""
+    if answered.reply is None:
+        return (answered.error or "").startswith(TOO_LONG)
+    counted = (answered.reply.input_tokens or 0) + (answered.reply.cached_tokens or 0)
+    return _SMALLEST_CONTEXT <= counted < item.characters / _MOST_CHARACTERS_A_TOKEN

@@ -198,6 +198,18 @@ CREATE TABLE renames (
     new TEXT NOT NULL
 );
 
+ALTER TABLE replies ADD COLUMN turns TEXT;
+
+CREATE TABLE open_turns (
+    id INTEGER PRIMARY KEY,
+    run INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    item TEXT NOT NULL,
+    repeat INTEGER NOT NULL,
+    turn TEXT NOT NULL
+);
+
+CREATE INDEX open_turns_by_sample ON open_turns (run, item, repeat);
+
 CREATE TABLE log_events (
     source INTEGER NOT NULL,
     key INTEGER NOT NULL,

@@ -54,6 +54,10 @@ def reopen_run(
     )
 
 
+def set_planned(store: Store, run: int, planned: int) -> None:
+    store.write("UPDATE runs SET planned = ? WHERE id = ?", planned, run)
+
+
 def end_run(
     store: Store, run: int, status: RunStatus, ended_at: datetime, error: str | None = None
 ) -> None:

@@ -7,12 +7,12 @@ from typing import Any
 
 import msgspec
 
-from nerfconsole.records import SAMPLE_FIELDS, Ending, Grade, Outcome, Reply, Sample, ToolCall
+from nerfconsole.records import SAMPLE_FIELDS, Ending, Grade, Outcome, Reply, Sample, ToolCall, Turn
 from nerfconsole.store.connection import Row, Store
 from nerfconsole.store.format import as_json, stamp
 
 # A field of a Sample or of its Reply is a column of the same name. These are in `replies`.
-REPLY_COLUMNS = ("text", "reasoning", "tool_calls", "logprobs", "raw")
+REPLY_COLUMNS = ("text", "reasoning", "tool_calls", "logprobs", "raw", "turns")
 SAMPLE_COLUMNS = tuple(name for name in SAMPLE_FIELDS if name not in REPLY_COLUMNS)
 
 _OWN_FIELDS = tuple(name for name in SAMPLE_COLUMNS if name in Sample.__struct_fields__)
@@ -25,6 +25,7 @@ _DECODERS: dict[str, Callable[[str], Any]] = {
     "time": datetime.fromisoformat,
     "features": msgspec.json.decode,
     "logprobs": msgspec.json.decode,
+    "turns": msgspec.json.Decoder(tuple[Turn, ...]).decode,
     "tool_calls": msgspec.json.Decoder(tuple[ToolCall, ...]).decode,
 }
 
@@ -48,7 +49,8 @@ def add_samples(store: Store, run: int, samples: Sequence[Sample]) -> None:
             )
             sample_id = store.write(_INSERT_SAMPLE, run, *own, *_reply_values(reply))
             calls, logprobs = as_json(reply.tool_calls or None), as_json(reply.logprobs)
-            texts = (reply.text, reply.reasoning, calls, logprobs, reply.raw)
+            turns = as_json(reply.turns or None)
+            texts = (reply.text, reply.reasoning, calls, logprobs, reply.raw, turns)
             if any(texts):
                 store.write(_INSERT_REPLY, sample_id, *texts)
 

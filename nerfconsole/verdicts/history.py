@@ -138,6 +138,9 @@ class History:
         values = self.measures[measure]
         if measure == "latency_ms":
             values = values.clip(_QUICKEST_MS)
+        elif measure == "input_tokens" and (prompts := self.features.get("prompt")):
+            values = values.copy()
+            values[prompts.sample] = prompts.value  # a conversation's first request
         elif measure == "output_tokens":
             # An answer takes at least one token, so a count of 0 beside one means "not counted".
             values = np.where((values == 0) & self._has(Outcome.UNPARSED), 1, values)

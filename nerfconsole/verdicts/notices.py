@@ -5,10 +5,12 @@ from math import sqrt
 
 import numpy as np
 
-from nerfconsole.records import Run, Verdict
+from nerfconsole.records import TOO_LONG, Outcome, Run, Verdict
 from nerfconsole.store.connection import Store
+from nerfconsole.store.samples import sample_rows
+from nerfconsole.store.series import get_series
 from nerfconsole.store.tallies import Tally, host_tallies
-from nerfconsole.text import counted, listed, one_line, percent
+from nerfconsole.text import counted, listed, one_line, percent, some
 from nerfconsole.verdicts.history import History
 from nerfconsole.verdicts.phrases import CACHE_ADVICE
 
@@ -25,6 +27,7 @@ def with_notices(verdict: Verdict, store: Store, history: History, runs: Sequenc
     if latest.cached:
         cached = f"{counted(latest.cached, 'sample')} of the latest usable run came from a cache"
         verdict = verdict.with_notice(f"{cached}, which is no evidence. {CACHE_ADVICE}", cached)
+    verdict = _with_too_long(verdict, store, runs[-1])
     own = history.of_runs(len(runs) - 1, len(runs) - 1)
     available = {
         "token counts": (history.measures["output_tokens"][own] > 0).any(),
@@ -34,6 +37,23 @@ def with_notices(verdict: Verdict, store: Store, history: History, runs: Sequenc
     if latest.graded and (missing := [name for name, known in available.items() if not known]):
         verdict = verdict.with_notice(
             f"Not watched, for lack of data: {listed(missing)}.", f"not watched: {listed(missing)}"
+        )
+    return verdict
+
+
+def _with_too_long(verdict: Verdict, store: Store, run: Run) -> Verdict:
+    adaptations = get_series(store, run.series).adaptations
+    if adaptations and (left_out := adaptations.too_long):
+        verdict = verdict.with_notice(
+            f"Left out, as too long for this model: {some(left_out)}.",
+            f"{counted(len(left_out), 'item')} left out as too long",
+        )
+    failed = run.summary.outcomes[Outcome.ERROR]
+    rows = sample_rows(store, run.id, ("item", "error")) if failed else ()
+    if refused := [item for item, error in rows if error and error.startswith(TOO_LONG)]:
+        verdict = verdict.with_notice(
+            f"In the latest usable run, the host refused as too long: {some(refused)}.",
+            f"{counted(len(refused), 'item')} refused as too long",
         )
     return verdict
 

@@ -55,8 +55,11 @@ def fitting_cause(effects: Collection[Effect]) -> str | None:
         return "requests being routed to another model"
     if "refused" in rose:
         return "a stricter safety filter"
+    if "invalid_calls" in rose:
+        return "a host that no longer handles the model's tool calls as it did"
     if "input_tokens" in moved:
-        return "a hidden prompt, a new tokenizer or another model"
+        prompt = "a hidden prompt" if "input_tokens" in rose else "prompts being cut"
+        return f"{prompt}, a new tokenizer or another model"
     if "truncated" in rose:
         return None
     if "pile_up" in moved:

@@ -107,6 +107,21 @@ _TABLE = (
     _rate(Outcome.TRUNCATED, "truncated replies"),
     _rate(Outcome.UNPARSED, "unparsed replies"),
     Signal(
+        name="invalid_calls",
+        title="the share of samples with an invalid tool call",
+        read=lambda history: history.family("invalid"),
+        limits=Limits(fall=None, least=0.05, least_items=2, day_sd=0.01, floor=0.7),
+    ),
+    Signal(
+        name="turns",
+        title="turns taken",
+        read=lambda history: history.family("turns"),
+        limits=Limits(least=0.15, day_sd=0.02, floor=0.5),
+        unit="ratio",
+        words="conversations [take|took] {size} {direction} turns",
+        directions=("fewer", "more"),
+    ),
+    Signal(
         name="input_tokens",
         title="input tokens",
         read=lambda history: history.logs("input_tokens"),

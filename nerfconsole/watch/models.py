@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from nerfconsole.config import Config, Home, checked_model, unknown_model
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.panels.library import find_panel_hash, load_panel
-from nerfconsole.providers.presets import check_model
+from nerfconsole.providers.presets import check_model, supports
 from nerfconsole.providers.prices import cost
 from nerfconsole.providers.registry import open_provider
 from nerfconsole.records import Ending, Item, Message, Model, Reply
@@ -96,7 +96,12 @@ def add_model(store: Store, model: Model) -> None:
 def edit_model(store: Store, model: Model) -> None:
     """Callers ask `starts_new_series` first, and tell the user."""
     check_model(checked_model(msgspec.to_builtins(model)))
-    load_panel(store, model.panel)
+    panel = load_panel(store, model.panel)
+    if any(item.workspace for item in panel.items) and not supports(model, "tools"):
+        raise InputError(
+            f"The {panel.name} panel needs tools, which {model.provider} cannot be given.\n"
+            "Reach the model through its API, or choose another --panel."
+        )
     store.home.save_model(model)
 
 

@@ -39,6 +39,10 @@ QUICK = {
     "constraint": (1, 4, 10),
     "zeroprint": (1,) * 2,
 }
+AGENT = {
+    **dict.fromkeys(("chain", "recovery", "files", "memory"), (1, 1, 2, 3, 5, 8, 14)),
+    "dossier": (1, 2, 4, 4, 8, 14),  # levels 4, 8 and 14 take 8,000, 32,000 and 100,000 tokens
+}
 CANARY = {"fingerprint": (1,) * 14, "zeroprint": (1,) * 16}
 
 
@@ -61,6 +65,11 @@ def panels():
             "canary",
             one_token,
             description="One-token replies that show other weights, but say nothing of skill.",
+        ),
+        freeze(
+            "agent",
+            _items(AGENT, 104),
+            description="Conversations with simulated tools, and texts of up to 100,000 tokens.",
         ),
     ]
 

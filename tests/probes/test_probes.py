@@ -10,7 +10,7 @@ from nerfconsole.diagnosis.scores import score
 from nerfconsole.graders.grading import check_item, grade
 from nerfconsole.panels.freeze import freeze
 from nerfconsole.panels.library import BUILT_IN_FOLDER, load_panel
-from nerfconsole.probes.registry import PROBES, make_items
+from nerfconsole.probes.registry import DIAGNOSED, PROBES, make_items
 from nerfconsole.records import Outcome, Reply, Sample
 from tests.probes import recipe
 from tests.probes.solvers import SOLVERS, solve
@@ -67,8 +67,8 @@ def scored(probe, respond):
 
 
 def test_every_probe_with_a_right_answer_has_a_solver():
-    assert len(PROBES) == 19
-    assert set(SOLVERS) == {name for name, probe in PROBES.items() if not probe.likeness}
+    assert len(DIAGNOSED) == 19
+    assert set(SOLVERS) == {name for name in DIAGNOSED if not PROBES[name].likeness}
 
 
 @pytest.mark.parametrize("probe", SOLVERS)
@@ -98,7 +98,7 @@ def test_work_grows_with_the_level(probe):
     assert work(1) < work(5) < work(10) < work(20)
 
 
-@pytest.mark.parametrize("probe", PROBES)
+@pytest.mark.parametrize("probe", DIAGNOSED)
 def test_a_seed_gives_the_same_items_on_every_python(probe):
     assert freeze(probe, items_of(probe)).hash == HASHES[probe]
 

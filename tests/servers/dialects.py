@@ -100,6 +100,9 @@ def _chat(request, answer, model, reason):
     events += [chunk({"reasoning_content": piece}) for piece in _pieces(answer.reasoning)]
     for at, piece in enumerate(_pieces(answer.text)):
         events.append(chunk({"content": piece}, logprobs=None if at else logprobs))
+    signed = [{"type": "reasoning.encrypted", "data": answer.signature}]
+    signed = {"reasoning_details": signed} if answer.signature else {}
+    events += [chunk(signed)] if signed else []
     calls = []
     for index, (name, arguments) in enumerate(answer.tool_calls):
         start, rest = _halves(arguments)
@@ -110,7 +113,7 @@ def _chat(request, answer, model, reason):
             events.append(chunk({"tool_calls": [{"index": index} | fragment]}))
     events.append(chunk({}, finish_reason=reason))
     events += [chunk({}) | {"choices": []} | usage] if usage else []
-    message = {"role": "assistant", "content": answer.text, "tool_calls": calls or None}
+    message = {"role": "assistant", "content": answer.text, "tool_calls": calls or None} | signed
     message |= {"reasoning_content": answer.reasoning} if answer.reasoning else {}
     choice = {"index": 0, "message": message, "finish_reason": reason, "logprobs": logprobs}
     return head | {"object": "chat.completion", "choices": [choice]} | usage, [*events, "[DONE]"]
@@ -121,6 +124,8 @@ def _responses(request, answer, model, reason):
     part["logprobs"] = _openai_logprobs(answer)
     summary = [{"type": "summary_text", "text": answer.reasoning}]
     output = [{"type": "reasoning", "id": "rs_0", "summary": summary}] if answer.reasoning else []
+    if answer.signature and "reasoning.encrypted_content" in request.body.get("include", ()):
+        output[0]["encrypted_content"] = answer.signature
     message = {"type": "message", "id": "msg_0", "role": "assistant", "status": "completed"}
     output.append(message | {"content": [part]})
     output += [
@@ -154,8 +159,10 @@ def _anthropic(request, answer, model, reason):
     blocks = []  # each: the whole block, what it lacks at its start, and its deltas
     if answer.reasoning:
         deltas = [{"type": "thinking_delta", "thinking": p} for p in _pieces(answer.reasoning)]
-        block = {"type": "thinking", "thinking": answer.reasoning, "signature": "c2ln"}
-        blocks.append((block, {"thinking": ""}, deltas))
+        signature = {"signature": answer.signature or "c2ln"}
+        deltas.append({"type": "signature_delta"} | signature)
+        block = {"type": "thinking", "thinking": answer.reasoning} | signature
+        blocks.append((block, {"thinking": "", "signature": ""}, deltas))
     deltas = [{"type": "text_delta", "text": piece} for piece in _pieces(answer.text)]
     blocks.append(({"type": "text", "text": answer.text}, {"text": ""}, deltas))
     for name, arguments in answer.tool_calls:
@@ -193,6 +200,8 @@ def _gemini(request, answer, model, reason):
     parts = [{"text": piece, "thought": True} for piece in _pieces(answer.reasoning)]
     parts += [{"text": piece} for piece in _pieces(answer.text)]
     parts += [{"functionCall": {"name": name, "args": args}} for name, args in answer.tool_calls]
+    if answer.signature:
+        parts[-1]["thoughtSignature"] = answer.signature
     usage = {
         "promptTokenCount": answer.input_tokens,
         "cachedContentTokenCount": answer.cached_tokens,

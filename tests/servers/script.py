@@ -32,6 +32,56 @@ class Request:
         return (self.body.get("messages") or self.body["input"])[-1]["content"]
 
     @property
+    def user_text(self):
+        """All that the user said."""
+        turns = self.body.get("messages") or self.body.get("input") or self.body["contents"]
+        said = (
+            t.get("content") or t["parts"][0].get("text") for t in turns if t.get("role") == "user"
+        )
+        return "\n".join(text for text in said if isinstance(text, str))
+
+    @property
+    def calls(self):
+        """The id of each tool call so far. Gemini's go by name."""
+        return self._picked(
+            chat=lambda part: [call["id"] for call in part.get("tool_calls", ())],
+            responses=lambda part: [part["call_id"]] if "arguments" in part else [],
+            anthropic=lambda part: [part["id"]] if "input" in part else [],
+            gemini=lambda part: [part["functionCall"]["name"]] if "functionCall" in part else [],
+        )
+
+    @property
+    def results(self):
+        return [text for _, text in self._results]
+
+    @property
+    def answered_calls(self):
+        return [call for call, _ in self._results]
+
+    @property
+    def _results(self):
+        def pair(call, text):
+            return lambda part: [(part[call], part[text])] if call in part and text in part else []
+
+        def gemini(part):
+            result = part.get("functionResponse")
+            return [(result["name"], result["response"]["output"])] if result else []
+
+        return self._picked(
+            chat=pair("tool_call_id", "content"),
+            responses=pair("call_id", "output"),
+            anthropic=pair("tool_use_id", "content"),
+            gemini=gemini,
+        )
+
+    def _picked(self, **by_dialect):
+        parts = self.body.get("messages") or self.body.get("input") or self.body["contents"]
+        if self.dialect in ("anthropic", "gemini"):
+            contents = (turn.get("parts") or turn["content"] for turn in parts)
+            parts = [part for content in contents if isinstance(content, list) for part in content]
+        return [picked for part in parts for picked in by_dialect[self.dialect](part)]
+
+    @property
     def key(self):
         bearer = self.headers.get("authorization", "").removeprefix("Bearer ")
         return bearer or self.headers.get("x-goog-api-key")
@@ -43,6 +93,7 @@ class Answer:
     # What the reply says. Counts are in the product's meaning; each dialect converts them.
     ending: str = "answer"  # or "truncated", "refused", or a stop reason in the vendor's words
     reasoning: str = ""
+    signature: str | None = None  # of the reasoning, in each vendor's own place for it
     tool_calls: tuple = ()  # (name, arguments as a dict) pairs
     logprobs: dict | None = None  # of the first token
     input_tokens: int = 20

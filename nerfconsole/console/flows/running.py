@@ -186,7 +186,8 @@ async def probe(app: BaseConsole, status: ModelStatus) -> str | None:
         if not scoring.cannot_serve(model, name)
     }
     choices = [Choice(name, probe.asks) for name, probe in served.items()]
-    every = Choice("all", f"each of these {len(served)} once, as a score card")
+    diagnosed = [name for name, probe in served.items() if not probe.converses]
+    every = Choice("all", f"each of the first {len(diagnosed)} once, as a score card")
     chosen = await app.push_screen_wait(Pick(f"Probe {model.name}", [*choices, every]))
     if chosen is None:
         return None
@@ -194,7 +195,7 @@ async def probe(app: BaseConsole, status: ModelStatus) -> str | None:
     def cost(store: Store) -> Content:
         from nerfconsole.runner.budget import estimate
 
-        names = served if chosen == "all" else [chosen]
+        names = diagnosed if chosen == "all" else [chosen]
         items = [item for name in names for item in scoring.probe_panel(name).items]
         expected = estimate(store, model, freeze("probes", items))
         return joined(line(f"{expected}."), caps_notice(store), by="\n\n")
