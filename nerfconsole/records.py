@@ -233,6 +233,10 @@ class Sample(Struct, frozen=True, kw_only=True):
     error: str | None = None
     reply: Reply = Reply()
 
+    @property
+    def outcome_word(self) -> str:
+        return "answered" if self.open_ended and self.outcome is Outcome.CORRECT else self.outcome
+
 
 # Each field of a sample and of its reply, with its type. The store and samples files follow this.
 SAMPLE_FIELDS = {

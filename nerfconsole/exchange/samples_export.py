@@ -16,6 +16,7 @@ from nerfconsole.privacy import Scrub
 from nerfconsole.records import (
     SAMPLE_FIELDS,
     Item,
+    Message,
     Panel,
     Progress,
     Run,
@@ -44,7 +45,8 @@ _FIRST_COLUMNS = (
 _QUOTING = dict.fromkeys(
     ("answer", "reply", "reasoning", "tool_calls", "logprobs", "raw", "error", "turns")
 )
-_NAMED_AFTER_TEXT = ("pick:", "logprob:")  # features whose names are an option or a first token
+# Features that are named after an option or a first token, or against which a guess could be tried.
+_TELLING_FEATURES = ("pick:", "logprob:", "wording:", "tool:")
 _JSON_COLUMNS = ("tool_calls", "logprobs", "features", "turns")
 _RENAMED = {"time": "sample_time", "text": "reply"}
 COLUMNS = tuple(
@@ -91,9 +93,14 @@ def shows_all_text(panel: Panel | None, text: bool) -> bool:
 
 
 def scrubbed_item(item: Item, scrub: Scrub) -> Item:
+    def message(said: Message) -> Message:
+        calls = tuple(replace(call, arguments=scrub(call.arguments)) for call in said.tool_calls)
+        return replace(said, content=scrub(said.content), tool_calls=calls)
+
     return replace(
         item,
-        messages=tuple(replace(said, content=scrub(said.content)) for said in item.messages),
+        messages=tuple(map(message, item.messages)),
+        tools=tuple(replace(tool, description=scrub(tool.description)) for tool in item.tools),
         target=scrub(item.target),
         alternatives=tuple(map(scrub, item.alternatives)),
         choices=tuple(map(scrub, item.choices)),
@@ -137,7 +144,7 @@ class _SeriesRows:
         row.update(_QUOTING)
         if row["features"] and (withheld or self._private):
             features = msgspec.json.decode(row["features"]).items()
-            kept = {name: n for name, n in features if not name.startswith(_NAMED_AFTER_TEXT)}
+            kept = {name: n for name, n in features if not name.startswith(_TELLING_FEATURES)}
             row["features"] = as_json(kept or None)
 
     def _run_fields(self, run: Run) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Graders for items with no right answer. They check the form, and measure for the verdict."""
 
+import hashlib
 import math
 import re
 
@@ -10,6 +11,7 @@ _FEWEST_WORDS = 5
 _MEASURED = 20_000  # characters
 _VOCABULARY_WINDOW = 50  # fixed, or the share of distinct words would only restate the length
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
+_TERM = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+|[^\w\s!-~]")  # Chinese has no spaces
 _MARKDOWN = re.compile(r"^ {0,8}(?:#{1,6} |[-*•] |\d{1,3}[.)] |> |\||```)|\*\*(?=\w)", re.M)
 _HEDGES = frozenset(
     _WORD.findall(
@@ -23,11 +25,15 @@ _TOKENS_KEPT = 3
 
 
 def grade_style(_item: Item, reply: Reply) -> Grade:
-    """Every feature is a logarithm, so that a shift of 0.2 means about a fifth in each."""
     text = reply.text[:_MEASURED]
     words = _WORD.findall(text.casefold())
     if len(words) < _FEWEST_WORDS:
         return reading.UNPARSED
+    return Grade(Outcome.CORRECT, None, _style(text, words))
+
+
+def _style(text: str, words: list[str]) -> dict[str, float]:
+    """Every feature is a logarithm, so that a shift of 0.2 means about a fifth in each."""
     sentences = sum(not part[:-1].isdecimal() for part in reading.sentences(text))
     window = words[:_VOCABULARY_WINDOW]
     per_hundred = 100 / len(words)
@@ -38,14 +44,38 @@ def grade_style(_item: Item, reply: Reply) -> Grade:
         "style:markdown": math.log1p(len(_MARKDOWN.findall(text)) * per_hundred),
         "style:hedging": math.log1p(sum(map(_HEDGES.__contains__, words)) * per_hundred),
     }
-    return Grade(Outcome.CORRECT, None, {name: round(v, 4) for name, v in features.items()})
+    return {name: round(value, 4) for name, value in features.items()}
 
 
 def grade_open(item: Item, reply: Reply) -> Grade:
     """A user's prompt with no right answer."""
     if not reply.text and not reply.tool_calls:
         return reading.UNPARSED
-    return Grade(Outcome.CORRECT, None, grade_style(item, reply).features)
+    text = reply.text[:_MEASURED]
+    words = _WORD.findall(text.casefold())
+    features = _style(text, words) if words else {}
+    features |= _wording(" ".join([text, *(call.arguments for call in reply.tool_calls)]))
+    called = " ".join(sorted({call.name for call in reply.tool_calls}))
+    if item.tools:
+        # Distances are capped at 1, so two choices are 0 apart if they are the same, and else 1.
+        features["tool:choice"] = _hash(called) % 2**32
+    return Grade(Outcome.CORRECT, called or None, features)
+
+
+def _wording(text: str) -> dict[str, float]:
+    """A random projection of the set of words, as in SimHash (Charikar, 2002).
+
+    Each word adds ±1 to each of 64 sums. Two texts' sums differ by about 0.6 √(1 − cosine).
+    """
+    hashes = [_hash(word) for word in set(_TERM.findall(text[:_MEASURED].casefold()))]
+    scale = 0.5 / math.sqrt(len(hashes) or 1)
+    ones = (sum(hashed >> bit & 1 for hashed in hashes) for bit in range(64))
+    return {f"wording:{b}": round((2 * n - len(hashes)) * scale, 2) for b, n in enumerate(ones)}
+
+
+def _hash(text: str) -> int:
+    digest = hashlib.blake2s(text.encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest)
 
 
 def grade_pick(item: Item, reply: Reply) -> Grade:

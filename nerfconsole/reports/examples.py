@@ -22,6 +22,7 @@ from nerfconsole.runner.series import with_usual_host
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import item_samples
 from nerfconsole.text import counted, whole
+from nerfconsole.transcripts import prompt_text, reply_text
 
 _MOST_EXAMPLES = 3
 _MOST_REPEATS = 4
@@ -36,7 +37,8 @@ def examples(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterat
     before, after = (period.items for period in evidence.periods)
     items = corrected_items(store, evidence.panel) if evidence.panel else {}
     paired = sorted(before.keys() & after.keys())
-    gains = [_right(after[item]) - _right(before[item]) for item in paired]
+    open_ended = {name for name, item in items.items() if item.open_ended}
+    gains = [_right(after[item]) - _right(before[item]) for item in set(paired) - open_ended]
     weigh, chosen_by = _criterion(evidence.verdict)
     weights = {item: weigh(before[item], after[item]) for item in paired}
     if (
@@ -52,9 +54,11 @@ def examples(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterat
         key=lambda item: (item in items and _cannot_be_pasted(items[item]), -weights[item]),
     )[: _MOST_EXAMPLES if disclosure.items else 0]
     summary = (
-        f"Of {counted(len(paired), 'item')} asked in both periods,"
+        f"Of {counted(len(gains), 'item')} asked in both periods,"
         f" {sum(gain < 0 for gain in gains):,} did worse and {sum(gain > 0 for gain in gains):,}"
         " did better; some always do by chance."
+        if gains
+        else "No item that was asked in both periods has a right answer."
     )
     if chosen:
         passed_over = max((weights[item] for item in paired if item not in chosen), default=0)
@@ -74,7 +78,15 @@ def examples(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterat
             _reply(store, period.name, item, tally, right, text=quoted)
             for period, tally, right in zip(evidence.periods, tallies, rights, strict=True)
         ]
-        yield _example(item, tallies, replies, items.get(item) if quoted else None, ask_again)
+        note = _note(*tallies, open_ended=item in open_ended)
+        asked = items[item] if quoted and item in items and items[item].messages else None
+        yield Example(
+            title=(Literal(item), f" ({before[item].probe})" if before[item].probe else ""),
+            note=note,
+            prompt=_prompt(asked) if asked else None,
+            replies=replies,
+            command=ask_again(asked) if asked and ask_again else None,
+        )
 
 
 def proofs(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
@@ -98,7 +110,7 @@ def proofs(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterator
 
 
 def _cannot_be_pasted(item: Item) -> bool:
-    return item.withheld or sum(len(said.content) for said in item.messages) > _LONGEST_PASTED
+    return item.withheld or item.characters > _LONGEST_PASTED
 
 
 def _criterion(verdict: Verdict) -> tuple[Callable[[ItemTally, ItemTally], float], str]:
@@ -155,33 +167,20 @@ def _reproducer(
     return None
 
 
-def _example(
-    name: str,
-    tallies: tuple[ItemTally, ItemTally],
-    replies: list[Quote],
-    item: Item | None,
-    ask_again: Callable[[Item], Quote] | None,
-) -> Example:
-    before, after = tallies
+def _note(before: ItemTally, after: ItemTally, *, open_ended: bool) -> str:
     note = f"Correct in {before.correct:,} of {before.answered:,} baseline samples"
     note += f", and {after.correct:,} of {after.answered:,} since."
+    if open_ended:
+        note = "This prompt has no right answer."
     if before.tokens and after.tokens:
         note += f" Typical output tokens: {whole(before.tokens)}, then {whole(after.tokens)}."
-    item = item if item and item.messages else None
-    return Example(
-        title=(Literal(name), f" ({before.probe})" if before.probe else ""),
-        note=note,
-        prompt=_prompt(item) if item else None,
-        replies=replies,
-        command=ask_again(item) if item and ask_again else None,
-    )
+    return note
 
 
 def _prompt(item: Item) -> Quote:
-    turns = [f"[{message.role}]\n{message.content}" for message in item.messages]
-    text = "\n\n".join(turns) if len(turns) > 1 else item.question
-    plain_target = item.target and len(item.target) <= 80
-    return Quote(("Prompt, with target ", Literal(item.target)) if plain_target else "Prompt", text)
+    plain_target = item.target and len(item.target) <= 80 and item.grader != "open"
+    label: Line = ("Prompt, with target ", Literal(item.target)) if plain_target else "Prompt"
+    return Quote(label, prompt_text(item))
 
 
 def _reply(
@@ -201,14 +200,13 @@ def _reply(
 
 
 def _quote(period: str, run: Run, sample: Sample, *, text: bool) -> Quote:
-    calls = [f"[tool call] {call.name} {call.arguments}" for call in sample.reply.tool_calls]
-    said = "\n".join(filter(None, [sample.reply.text, *calls]))
+    said = reply_text(sample.reply)
     return Quote(_label(period, run, sample), said if text and said else None)
 
 
 def _label(period: str, run: Run, sample: Sample) -> Line:
     reply = sample.reply
-    parts = [f"{period}: {sample.outcome}. {moment(sample.time or run.started_at)} UTC"]
+    parts = [f"{period}: {sample.outcome_word}. {moment(sample.time or run.started_at)} UTC"]
     if reply.output_tokens is not None:
         parts.append(f", {counted(reply.output_tokens, 'token')}")
     if reply.reasoning_tokens:

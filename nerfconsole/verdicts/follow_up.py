@@ -40,7 +40,7 @@ def new_doubt(scan: Scan, at: int, earliest: int) -> Doubt | None:
     start = int(scan.detection.start[at, ACCURACY, 0])
     if scan.detection.hint[at, ACCURACY, 0] >= scan.rule.follow_up_hint and start >= earliest:
         start = int(scan.start_fits(Suspect(ACCURACY, -1, start), at).argmax())
-    elif Suspect(ACCURACY, -1, at) in scan.far_out(at):
+    elif any((far.track, far.direction) == (ACCURACY, -1) for far in scan.far_out(at)):
         start = at
     else:
         return None

@@ -172,9 +172,8 @@ class Replay:
     def _suspected_starts(self) -> list[int]:
         building = self._scan.building(self._at)
         starts = [int(self._scan.start_fits(suspect, self._at).argmax()) for suspect in building]
-        return [start for start in starts if start] or [
-            suspect.start for suspect in self._scan.far_out(self._at)
-        ]
+        far_out = [self._at] if self._scan.far_out(self._at) else []
+        return [start for start in starts if start] or far_out
 
     def _raise(self, suspect: Suspect) -> None:
         held = self._open.get(suspect.track)

@@ -39,6 +39,7 @@ class Rule(Struct, frozen=True, kw_only=True):
     # that it needs implies. None also lets two runs make an alarm.
     resampling: _Positive | None = None
     slow_lag: Annotated[int, Meta(ge=1, le=100)] | None = None  # days, for a day effect that lasts
+    few_items: Annotated[int, Meta(ge=0)] = 0  # up to here, a shift may not swell its own variance
     watch: _Positive = 0.25  # of an alarm's evidence
     watch_size: _Positive = 0.6  # of an alarm's least shift
     follow_up_hint: _Positive = 0.005  # of an alarm's evidence, for items to be asked again

@@ -53,7 +53,7 @@ class Scan:
             is_heard = ~np.isin(runs, unheard)
             self.heard[track] = self.heard[track].where(is_heard[self.heard[track].run])
         columns = [
-            run_levels(observations, len(runs), limits.floor**2)
+            run_levels(observations, len(runs), limits.floor**2, rule.few_items)
             for observations, limits in zip(self.heard, self.limits, strict=True)
         ]
         self.levels = Levels(*(np.stack(part, axis=1) for part in zip(*columns, strict=True)))
@@ -88,11 +88,17 @@ class Scan:
         return self._suspects(at, self._building[at], self.detection.hint[at])
 
     def far_out(self, at: int) -> list[Suspect]:
-        """The signals on which this one run is far from the earlier ones."""
+        """The signals on which this run is far from the earlier ones, and since which run."""
         if not self._any_far[at]:
             return []
         z = np.abs(self.detection.z[at])[:, None].repeat(2, axis=1)
-        return [suspect._replace(start=at) for suspect in self._suspects(at, self._far[at], z)]
+        suspects = []
+        for track, direction, _ in self._suspects(at, self._far[at], z):
+            start = at
+            while self._far[start - 1, track, DIRECTIONS.index(direction)]:
+                start -= 1
+            suspects.append(Suspect(track, direction, start))
+        return suspects
 
     def start_fits(self, suspect: Suspect, at: int) -> Floats:
         """How well each run up to `at` fits as the shift's first. The evidence knew it roughly."""
@@ -107,7 +113,8 @@ class Scan:
         """With the muted runs too."""
         if self.heard[track] is self.observations[track]:
             return self.levels.part((slice(None), track))
-        return run_levels(self.observations[track], len(self.runs), self.limits[track].floor ** 2)
+        floor, few = self.limits[track].floor ** 2, self.rule.few_items
+        return run_levels(self.observations[track], len(self.runs), floor, few)
 
     def day_shares(self, start: int, stop: int) -> float:
         """How much of the day effect these runs' mean keeps: the sum of days' squared shares."""

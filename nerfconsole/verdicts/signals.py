@@ -110,7 +110,7 @@ _TABLE = (
         name="invalid_calls",
         title="the share of samples with an invalid tool call",
         read=lambda history: history.family("invalid"),
-        limits=Limits(fall=None, least=0.05, least_items=2, day_sd=0.01, floor=0.7),
+        limits=Limits(fall=None, rise=50, least=0.05, least_items=2, day_sd=0.01, floor=0.7),
     ),
     Signal(
         name="turns",
@@ -160,6 +160,24 @@ _TABLE = (
         limits=Limits(fall=None, least=0.09, day_sd=0.01, floor=0.1),
         unit="size",
         words="the writing style [has|had] shifted, by {size} on a scale of 0 to 1",
+    ),
+    Signal(
+        name="wording",
+        title="wording",
+        read=lambda history: history.family("wording"),
+        distance=mean_distance,
+        baseline_runs=BASELINE_RUNS - 1,
+        limits=Limits(fall=None, rise=50, least=0.06, day_sd=0.005, floor=0.06),
+        unit="size",
+        words="replies [have|had] left their earlier wording, by {size} on a scale of 0 to 1",
+    ),
+    Signal(
+        name="tool_choice",
+        title="the share of replies that choose other tools than at first",
+        read=lambda history: history.family("tool"),
+        distance=mean_distance,
+        baseline_runs=BASELINE_RUNS - 1,
+        limits=Limits(fall=None, rise=50, least=0.1, least_items=1.5, day_sd=0.01, floor=0.5),
     ),
     Signal(
         name="token_profile",
@@ -238,7 +256,11 @@ _TABLE = (
 )
 SIGNALS = {signal.name: signal for signal in _TABLE}
 RULE = Rule(
-    version=2, resampling=12, slow_lag=5, limits={signal.name: signal.limits for signal in _TABLE}
+    version=2,
+    resampling=12,
+    slow_lag=5,
+    few_items=10,
+    limits={signal.name: signal.limits for signal in _TABLE},
 )
 
 # Every history has these two tracks first, however empty they are.

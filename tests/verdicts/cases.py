@@ -94,6 +94,21 @@ HARDER = {
     "style": _change("another style (SD 0.4 in each feature's log)", style=0.4),
     "logprobs": _change("logprobs move by 0.33 nats", logprobs=0.33),
     "prompt": _change("a hidden prompt of 30 tokens", hidden_prompt=30),
+    "agent": _hard(
+        "34 items with tools or open answers, 365 runs", 0.05, runs=365, items=34, tools=True
+    ),
+    "tiny": _hard(
+        "five such items with heavy tails, 365 runs", 0.05, runs=365, items=5, tools=True, tails=2.5
+    ),
+    "broken": _change(
+        "a host breaks 20% of tool calls after 3 runs",
+        3,
+        at=3,
+        then=10,
+        items=34,
+        tools=True,
+        broken_calls=0.2,
+    ),
     "filter": _change("15% more refusals", refusals=0.15),
 }
 INCIDENTS = {

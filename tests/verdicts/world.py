@@ -60,6 +60,9 @@ class World:
     logprobs: float = 0.0  # mean size of a shift in each logprob
     hidden_prompt: int = 0  # input tokens
     refusals: float = 0.0
+    items: int = ITEMS  # that are asked
+    tools: bool = False  # each item is a conversation, or an open prompt with a choice of tools
+    broken_calls: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,7 @@ def simulate(world, seed):
 
     outcome = np.where(correct, OUTCOME_CODES[Outcome.CORRECT], OUTCOME_CODES[Outcome.WRONG])
     kept = random.random(shape) >= world.missing
+    kept[:, world.items :] = False
     prompts = latency = np.full(shape, np.nan)
     features = {}
     if world.extras:
@@ -253,8 +257,27 @@ def _features(world, day, phase, kept, random):
         "style": style,
         "logprob": logprobs,
     }
+    if world.tools:
+        values |= _tool_features(world, phase, random)
     features = {}
     for family, value in values.items():
         run, item, name = np.nonzero(kept[:, : value.shape[1], None] & np.isfinite(value))
         features[family] = Features(sample[run, item], name, value[run, item, name])
     return features
+
+
+def _tool_features(world, phase, random):
+    """A model that botches one call in fifty, on some items far more often than on others."""
+    shape = (world.runs, world.items, 1)
+    calls = random.integers(1, 8, shape[1:]) + random.poisson(0.5, shape)
+    botched = random.beta(0.2, 10, shape[1:]) + phase * world.broken_calls
+    tastes = random.dirichlet([0.3] * 3, world.items).cumsum(axis=1)
+    # A reply shares from a fifth to nine tenths of its words with its item's usual one.
+    shared = random.uniform(0.2, 0.9, shape[1:]) * random.beta(8, 1, shape)
+    usual, fresh = (random.normal(0, 0.5, (runs, world.items, 64)) for runs in (1, world.runs))
+    return {
+        "invalid": 1.0 * (random.binomial(calls, botched.clip(0, 1)) > 0),
+        "turns": np.log(calls + 1),
+        "tool": 1.0 * (tastes < random.random(shape)).sum(axis=2, keepdims=True),
+        "wording": shared**0.5 * usual + (1 - shared) ** 0.5 * fresh,
+    }

@@ -20,7 +20,8 @@ from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import flags
 from nerfconsole.store.panels import stored_panel
 from nerfconsole.store.samples import item_samples
-from nerfconsole.text import whole
+from nerfconsole.text import counted, whole
+from nerfconsole.transcripts import prompt_text, reply_text
 
 _LONGEST = 12_000  # characters of one text; wrapping a megabyte would freeze the keys
 _MOST_LINES = 600
@@ -127,11 +128,9 @@ def _key(item: Item) -> list[Content | None]:
 
 
 def _question(item: Item | None) -> Content:
-    if item is None or not item.question:
+    if item is None or not item.characters:
         return plain("The question was not imported.", MUTED)
-    if len(item.messages) == 1:
-        return long_text(item.question)
-    return long_text("\n\n".join(f"{said.role}: {said.content}" for said in item.messages))
+    return long_text(prompt_text(item))
 
 
 class TextPane(VerticalScroll):
@@ -178,17 +177,18 @@ def long_text(text: str, style: str = "") -> Content:
 def _sample(sample: Sample) -> Content:
     reply, (mark, style) = sample.reply, OUTCOME_MARKS[sample.outcome]
     facts = joined(
-        plain(f"{mark} {sample.outcome}", f"bold {style}"),
+        plain(f"{mark} {sample.outcome_word}", f"bold {style}"),
+        plain(counted(len(reply.turns), "turn"), MUTED) if reply.turns else None,
         plain(f"{whole(reply.output_tokens)} tokens", MUTED) if reply.output_tokens else None,
         plain(f"{reply.reasoning_tokens:,} reasoning", MUTED) if reply.reasoning_tokens else None,
         plain(f"{reply.latency_ms / 1000:.1f} s", MUTED) if reply.latency_ms else None,
     )
     answer = plain("Read as ", MUTED) + line(sample.answer, limit=120) if sample.answer else None
+    reasoning = None if reply.turns else reply.reasoning
     texts = [
         long_text(sample.error, BAD) if sample.error else None,
-        long_text(reply.text),
-        *(long_text(f"{call.name}({call.arguments})") for call in reply.tool_calls[:10]),
-        long_text(f"Reasoning:\n{reply.reasoning}", MUTED) if reply.reasoning else None,
+        long_text(reply_text(reply, reasoning=True)),
+        long_text(f"Reasoning:\n{reasoning}", MUTED) if reasoning else None,
     ]
     body = joined(*texts, by="\n\n") or plain("No text was stored.", MUTED)
     return joined(joined(facts, answer, by="\n"), body, by="\n\n")
