@@ -1,8 +1,56 @@
 """Tells you whether an LLM you rely on has quietly got worse.
 
-The public interface is the command line, its JSON, the file formats and the store's tables.
-Every module of this package is private and may change in any release.
+The names in `__all__` are public. Every module of this package is private, and may change in any
+release.
 """
 
-__all__ = ["__version__"]
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 __version__ = "0.2.0"
+__all__ = [
+    "CheckError",
+    "Checkup",
+    "Comparison",
+    "InputError",
+    "ModelCost",
+    "NerfError",
+    "RunResult",
+    "Status",
+    "__version__",
+    "compare",
+    "diagnose",
+    "history",
+    "run",
+    "status",
+]
+
+_MODULES = {
+    "api.comparing": ("compare", "Comparison"),
+    "api.diagnosing": ("diagnose", "Checkup"),
+    "api.reading": ("status", "history", "Status", "RunResult"),
+    "api.running": ("run", "ModelCost"),
+    "errors": ("NerfError", "InputError", "CheckError"),
+}
+
+if TYPE_CHECKING:
+    from nerfconsole.api.comparing import compare
+    from nerfconsole.api.diagnosing import diagnose
+    from nerfconsole.api.reading import history, status
+    from nerfconsole.api.running import run
+    from nerfconsole.comparison.records import Comparison
+    from nerfconsole.diagnosis.checkup import Checkup
+    from nerfconsole.errors import CheckError, InputError, NerfError
+    from nerfconsole.runner.budget import ModelCost
+    from nerfconsole.watch.results import RunResult, Status
+else:  # hidden from type checkers, which would otherwise accept any name
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from string import Template
@@ -196,7 +196,7 @@ def _with_renamed_table(text: str, old: str, new: str) -> str:
 
 def checked_model(fields: dict[str, Any]) -> Model:
     """A model from the user's values, whether typed in the shell, the console or the file."""
-    model = _convert(fields, Model)
+    model = checked_fields(fields, Model)
     check_model_name(model.name)
     if not model.model_id.strip():
         raise InputError("The model id is empty. Write it as the provider lists it.")
@@ -282,7 +282,7 @@ def _check_url(url: str) -> None:
 
 
 def _parse(document: dict[str, Any]) -> Config:
-    _refuse_unknown(document, Config)
+    refuse_unknown(document, Config.__struct_fields__)
     tables = document.get("models", {})
     if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
         raise InputError("each model must be a table of its own, such as [models.my-model]")
@@ -292,9 +292,9 @@ def _parse(document: dict[str, Any]) -> Config:
         with _inside(f"models.{name}"):
             models[name] = checked_model({**table, "name": name})
     with _inside("caps"):
-        caps = _convert(document.get("caps", {}), Caps)
+        caps = checked_fields(document.get("caps", {}), Caps)
     with _inside("alerts"):
-        alerts = _convert(document.get("alerts", {}), Alerts)
+        alerts = checked_fields(document.get("alerts", {}), Alerts)
     keys = document.get("keys", {})
     if not isinstance(keys, dict) or not all(isinstance(key, str) for key in keys.values()):
         raise InputError('in [keys], each key is written in quotes, such as run = "ctrl+r"')
@@ -318,9 +318,9 @@ def _inside(table: str) -> Iterator[None]:
         raise InputError(f"in [{table}], {error}") from None
 
 
-def _convert(fields: object, kind: type[_Table]) -> _Table:
+def checked_fields(fields: object, kind: type[_Table]) -> _Table:
     if isinstance(fields, dict):
-        _refuse_unknown(fields, kind)
+        refuse_unknown(fields, kind.__struct_fields__)
     try:
         return msgspec.convert(fields, kind, strict=False)
     except msgspec.ValidationError as error:
@@ -329,8 +329,7 @@ def _convert(fields: object, kind: type[_Table]) -> _Table:
         raise InputError(f"{key.rstrip('`')}: {problem}." if key else f"{problem}.") from None
 
 
-def _refuse_unknown(fields: dict[str, Any], kind: type[Struct]) -> None:
-    known = kind.__struct_fields__
+def refuse_unknown(fields: Iterable[str], known: Sequence[str]) -> None:
     for key in fields:
         if key in known:
             continue

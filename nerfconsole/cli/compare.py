@@ -13,13 +13,12 @@ from nerfconsole.cli.output import (
     tell,
 )
 from nerfconsole.cli.read_options import read_options
-from nerfconsole.comparison.plan import AskOptions, ComparisonPlan
+from nerfconsole.comparison.plan import MOST_REPEATS, AskOptions, ComparisonPlan, failed_comparison
 from nerfconsole.comparison.records import Comparison, ProbeRow, Ranking, SideCounts
 from nerfconsole.comparison.wording import MEASURES, figure_text, not_graded, p_value
 from nerfconsole.config import Home
 from nerfconsole.exchange.date_ranges import span
 from nerfconsole.exchange.incoming import ReadOptions
-from nerfconsole.records import State
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, percent, printable, signed, some, whole
 
@@ -39,7 +38,9 @@ from nerfconsole.text import counted, percent, printable, signed, some, whole
 @read_options
 @click.option("--epoch", type=click.IntRange(1), metavar="K", help="Only this Inspect epoch.")
 @click.option("--panel", metavar="P", help="What to ask. The default is the other side's panel.")
-@click.option("--repeats", type=click.IntRange(1, 100), metavar="K", help="Ask each item K times.")
+@click.option(
+    "--repeats", type=click.IntRange(1, MOST_REPEATS), metavar="K", help="Ask each item K times."
+)
 @click.option("--base-url", metavar="URL", help="The endpoint of each side that is asked.")
 @click.option("--base-url-a", metavar="URL", help="The endpoint of A alone.")
 @click.option("--base-url-b", metavar="URL", help="The endpoint of B alone.")
@@ -86,17 +87,14 @@ def command(
     first = result.comparisons[0]
     if output == "json":
         print_json(result.comparisons if plan.ranks else first)
-        for notice in result.unanswered or (*first.a.origin.notices, *first.b.origin.notices):
+        for notice in result.warnings:
             tell(notice)
     elif plan.ranks:
         _print_ranking(result)
     else:
         _print_comparison(first)
-    verdicts = {comparison.verdict for comparison in result.comparisons}
-    if check and verdicts & {State.DEGRADED, State.CHANGED}:
-        raise click.exceptions.Exit(3)
-    if check and (State.UNRELIABLE in verdicts or result.unanswered):
-        raise click.exceptions.Exit(1)
+    if check and (failure := failed_comparison(result)):
+        raise click.exceptions.Exit(failure.exit_status)
 
 
 def _print_ranking(result: Ranking) -> None:

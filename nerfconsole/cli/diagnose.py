@@ -7,17 +7,14 @@ from typing import Any
 import click
 
 from nerfconsole.cli.output import print_json, print_text, progress_bars, tell
-from nerfconsole.cli.score_card import announce, ask_probes, card_options, print_card
+from nerfconsole.cli.score_card import STOPPED_BY_HAND, announce, card_options, print_card
 from nerfconsole.config import Home
 from nerfconsole.diagnosis.checks.check import CHECK_GLYPHS
-from nerfconsole.diagnosis.checkup import Checkup, estimate_checks, run_checks
-from nerfconsole.diagnosis.probing import ProbeOptions, estimate_probes
-from nerfconsole.diagnosis.report import check_report_path, write_report
-from nerfconsole.errors import InputError, NerfError
-from nerfconsole.probes.registry import DIAGNOSED
+from nerfconsole.diagnosis.checkup import Checkup
+from nerfconsole.diagnosis.plan import DiagnosisPlan, failed_diagnosis
+from nerfconsole.errors import NerfError
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, dollars, one_line
-from nerfconsole.watch.models import resolve_model
 
 
 @click.command()
@@ -25,56 +22,37 @@ from nerfconsole.watch.models import resolve_model
 @click.option("--check", is_flag=True, help="Exit 3 if a check fails.")
 @click.option(
     "--export",
-    "report",
     type=click.Path(path_type=Path),
     metavar="FILE",
     help="Write the checks and their evidence as a .md or .html report.",
 )
 @click.option("--force", is_flag=True, help="Replace that file if it exists.")
 @card_options
-def command(
-    spec: str,
-    quick: bool,
-    check: bool,
-    report: Path | None,
-    force: bool,
-    dry_run: bool,
-    output: str,
-    **given: Any,
-) -> None:
+def command(spec: str, check: bool, dry_run: bool, output: str, **given: Any) -> None:
     """Check that the endpoint does what it is asked, then score every probe once.
 
     It needs no baseline. The samples are stored, but stay out of the model's watched series.
     """
-    options = ProbeOptions(**{field: given.pop(field) for field in ProbeOptions.__struct_fields__})
-    if quick and options != ProbeOptions():
-        raise InputError(
-            "--iterations, --level and --new-baseline are for probes. Leave out --quick."
-        )
-    if report:
-        check_report_path(report, overwrite=force)
-    home, probes = Home.find(), [] if quick else DIAGNOSED
-    config = home.config()
-    model = resolve_model(config, spec, **given)
-    with Store(home) as store:
-        cost = estimate_checks(store, model) + estimate_probes(store, model, probes, options)
-        announce(model, cost, dry_run, output)
+    with Store(Home.find()) as store:
+        plan = DiagnosisPlan(store, spec, **given)
+        announce(plan.model, plan.cost, dry_run, output)
         if dry_run:
             return
         try:
             with progress_bars() as new_bar:
-                checkup = asyncio.run(run_checks(store, model, progress=new_bar(model.name)))
+                checkup = asyncio.run(plan.check(new_bar(plan.model.name)))
         except KeyboardInterrupt:
-            raise NerfError("Interrupted. The samples so far are kept.") from None
+            raise NerfError(STOPPED_BY_HAND) from None
         if output == "text":
             _print_checkup(checkup)
-        if report:
-            write_report(config, checkup, report, overwrite=force)
-            tell(f"Wrote {report}.")
-        if probes and not checkup.error:
-            left = config.caps.less(checkup.cost_usd, checkup.tokens)
-            card = ask_probes(store, model, probes, options, left)
-            checkup.probes, checkup.error = card.scores, card.error
+        if given["export"]:
+            plan.write_report(checkup)
+            tell(f"Wrote {given['export']}.")
+        try:
+            with progress_bars() as new_bar:
+                asyncio.run(plan.add_probes(checkup, new_bar(plan.model.name)))
+        except KeyboardInterrupt:
+            checkup.error = STOPPED_BY_HAND
     if output == "json":
         print_json(checkup)
     elif checkup.probes:
@@ -82,9 +60,8 @@ def command(
         print_card(checkup.probes)
     if checkup.error:
         tell(f"Error: {checkup.error}")
-    if check and checkup.failures:
-        raise click.exceptions.Exit(3)
-    raise click.exceptions.Exit(1 if checkup.error else 0)
+    if failure := failed_diagnosis(checkup, check=check):
+        raise click.exceptions.Exit(failure.exit_status)
 
 
 def _print_checkup(checkup: Checkup) -> None:

@@ -9,7 +9,7 @@ import click
 
 from nerfconsole import __version__
 from nerfconsole.cli.signals import stopping_cleanly
-from nerfconsole.errors import NerfError
+from nerfconsole.errors import NerfError, describe_os_error
 from nerfconsole.text import printable
 
 # Each lives in nerfconsole/cli/<name>.py as `command`. The summaries are here so that --help
@@ -84,8 +84,7 @@ class _LazyCommands(click.Group):
         except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
             raise
         except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            message, status = f"{place}{error.strerror or error}. Fix that and try again.", 1
+            message, status = describe_os_error(error), 1
         except Exception as error:
             from nerfconsole.crashes import record_crash
 

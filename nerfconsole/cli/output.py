@@ -3,8 +3,9 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 
 import click
 import msgspec
@@ -37,6 +38,16 @@ class Styled(str):
 def print_json(value: object) -> None:
     """Takes records, times and plain values. NaN becomes null, and the output is ASCII."""
     click.echo(json.dumps(msgspec.json.decode(msgspec.json.encode(value)), indent=2))
+
+
+def print_records(records: Iterable[object]) -> None:
+    """Dataclasses, whose times end in +00:00: Python read no Z until 3.11."""
+    print_json(
+        [
+            {k: v.isoformat() if isinstance(v, datetime) else v for k, v in vars(record).items()}
+            for record in records
+        ]
+    )
 
 
 def print_text(text: str = "") -> None:

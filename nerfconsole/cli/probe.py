@@ -1,11 +1,12 @@
+import asyncio
 from typing import Any
 
 import click
 
-from nerfconsole.cli.output import print_json
-from nerfconsole.cli.score_card import announce, ask_probes, card_options, print_card
+from nerfconsole.cli.output import print_json, progress_bars
+from nerfconsole.cli.score_card import STOPPED_BY_HAND, announce, card_options, print_card
 from nerfconsole.config import Home
-from nerfconsole.diagnosis.probing import ProbeOptions, estimate_probes
+from nerfconsole.diagnosis.probing import Card, ProbeOptions, estimate_probes, run_probes
 from nerfconsole.errors import NerfError
 from nerfconsole.probes.registry import PROBES
 from nerfconsole.store.connection import Store
@@ -29,7 +30,13 @@ def command(name: str, spec: str, dry_run: bool, output: str, **given: Any) -> N
         announce(model, estimate_probes(store, model, [name], options), dry_run, output)
         if dry_run:
             return
-        card = ask_probes(store, model, [name], options)
+        card = Card()
+        try:
+            with progress_bars() as new_bar:
+                bar = new_bar(model.name)
+                asyncio.run(run_probes(store, model, [name], options, progress=bar, card=card))
+        except KeyboardInterrupt:
+            card.error = STOPPED_BY_HAND
     if card.scores and output == "json":
         print_json(card.scores[0])
     elif card.scores:

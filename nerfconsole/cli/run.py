@@ -1,15 +1,13 @@
 import asyncio
 
 import click
-import msgspec
 
 from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
 from nerfconsole.cli.run_rows import print_runs
 from nerfconsole.config import Home
-from nerfconsole.runner.budget import CostEstimate, estimate, is_billed, unknown_price_notice
-from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.connection import Store
 from nerfconsole.watch.batch import RunBatch
+from nerfconsole.watch.results import run_results
 from nerfconsole.watch.status import model_status
 
 
@@ -27,26 +25,23 @@ def command(
     config = home.config()
     with Store(home) as store:
         batch = RunBatch(store, config, names, scheduled=scheduled and not dry_run)
-        for model, _ in batch.work:
-            if starts_new_series(store, model):
-                tell(f"{model.name}: its settings have changed, so it starts a new series.")
+        for notice in batch.new_series():
+            tell(notice)
         if dry_run:
-            costs = {
-                model.name: estimate(store, model, panel, times) for model, panel in batch.work
-            }
-            _print_estimates(costs, output)
-            for model, _ in batch.work:
-                if costs[model.name].cost_usd is None and is_billed(model):
-                    tell(unknown_price_notice(model, config.caps))
-                if model.follow_up:
-                    tell(f"{model.name}: a follow-up may add requests, within the cap of one run.")
+            costs = batch.costs(times)
+            if output == "json":
+                print_json(costs)
+            else:
+                print_text("\n".join(f"{cost.model}: {cost}" for cost in costs))
+            for warning in batch.warnings:
+                tell(warning)
             return
         try:
             with progress_bars() as new_bar:
                 asyncio.run(batch.run(times, new_bar))
         except KeyboardInterrupt:
             batch.failures.append("Interrupted. The samples so far are kept; run again to resume.")
-        print_runs(sorted(batch.runs, key=lambda run: run.started_at), output)
+        print_runs(run_results(batch.runs), output)
         if output == "text":
             for name in dict.fromkeys(run.model for run in batch.runs if not run.error):
                 verdict = model_status(store, config, name).verdict
@@ -59,12 +54,3 @@ def command(
         tell(f"Error: {failure}")
     if batch.failures:
         raise click.exceptions.Exit(1)
-
-
-def _print_estimates(estimates: dict[str, CostEstimate], output: str) -> None:
-    if output == "json":
-        print_json(
-            [{"model": name, **msgspec.to_builtins(cost)} for name, cost in estimates.items()]
-        )
-    else:
-        print_text("\n".join(f"{name}: {cost}" for name, cost in estimates.items()))

@@ -1,64 +1,40 @@
 """Runs as `run` and `history` print them."""
 
-from collections.abc import Mapping
-
-from nerfconsole.cli.output import print_json, print_table, state_label
-from nerfconsole.records import GRADED, Run, RunStatus
+from nerfconsole.cli.output import print_records, print_table, state_label
+from nerfconsole.records import GRADED, RunStatus
 from nerfconsole.text import dollars, percent, whole
+from nerfconsole.watch.results import RunResult
 
 
-def print_runs(runs: list[Run], output: str, boundaries: Mapping[int, str] = {}) -> None:
-    """`boundaries` says what changed, by the id of each run that begins another series."""
+def print_runs(runs: list[RunResult], output: str) -> None:
     if output == "json":
-        print_json([_fields(run) | {"new_series": boundaries.get(run.id)} for run in runs])
+        print_records(runs)
     elif runs:
         header = ["MODEL", "RUN", "STARTED", "VERDICT", "ACCURACY", "TOKENS", "COST", "LEFT OUT"]
         right = ("RUN", "ACCURACY", "TOKENS", "COST")
         rows = [_row(run) for run in runs]
-        if boundaries:
+        if any(run.new_series for run in runs):
             header.append("NEW SERIES")
             for run, row in zip(runs, rows, strict=True):
-                row.append(f"differs in {boundaries[run.id]}" if run.id in boundaries else "")
+                row.append(f"differs in {run.new_series}" if run.new_series else "")
         print_table(header, rows, right)
 
 
-def _fields(run: Run) -> dict[str, object]:
-    return {
-        "model": run.model,
-        "run": run.number,
-        "started_at": run.started_at.isoformat(),
-        "verdict": run.verdict and run.verdict.state,
-        "accuracy": run.summary.accuracy,
-        "output_tokens": run.summary.output_tokens,
-        "outcomes": run.summary.outcomes,
-        "provisional": bool(run.verdict and run.verdict.provisional),
-        "sentence": run.verdict and run.verdict.sentence,
-        "status": run.status,
-        "planned": run.planned,
-        "cost_usd": run.summary.cost_usd,
-        "served_model": run.summary.served_model,
-        "cli_version": run.cli_version,
-        "error": run.error,
-    }
-
-
-def _row(run: Run) -> list[str]:
-    summary = run.summary
-    left_out = [f"{n} {kind}" for kind, n in summary.outcomes.items() if n and kind not in GRADED]
-    if run.status is not RunStatus.RUNNING and summary.samples < run.planned:
-        left_out.append(f"{run.planned - summary.samples} missing")
-    verdict = f"unfinished {summary.samples}/{run.planned}"
+def _row(run: RunResult) -> list[str]:
+    samples = sum(run.outcomes.values())
+    left_out = [f"{n} {kind}" for kind, n in run.outcomes.items() if n and kind not in GRADED]
+    if run.status is not RunStatus.RUNNING and samples < run.planned:
+        left_out.append(f"{run.planned - samples} missing")
+    verdict = f"unfinished {samples}/{run.planned}"
     if run.verdict:
-        verdict = state_label(
-            run.verdict.state, " (provisional)" if run.verdict.provisional else ""
-        )
+        verdict = state_label(run.verdict, " (provisional)" if run.provisional else "")
     return [
         run.model,
-        str(run.number),
+        str(run.run),
         f"{run.started_at.astimezone():%Y-%m-%d %H:%M}",
         verdict,
-        percent(summary.accuracy, 1),
-        whole(summary.output_tokens),
-        dollars(summary.cost_usd) if summary.samples else "–",
+        percent(run.accuracy, 1),
+        whole(run.output_tokens),
+        dollars(run.cost_usd) if samples else "–",
         ", ".join(left_out),
     ]

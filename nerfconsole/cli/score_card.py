@@ -1,32 +1,28 @@
-"""What `probe` and `diagnose` share: their options, the asking, and the printed card."""
+"""What `probe` and `diagnose` share: their options, the estimate, and the printed card."""
 
-import asyncio
 import shutil
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import click
-import msgspec
 
-from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
-from nerfconsole.config import Caps
-from nerfconsole.diagnosis.probing import Card, ProbeOptions, run_probes
+from nerfconsole.cli.output import output_option, print_json, print_text, tell
+from nerfconsole.diagnosis.probing import MOST_ITERATIONS
 from nerfconsole.diagnosis.scores import Score
 from nerfconsole.probes.probe import MAX_LEVEL
 from nerfconsole.records import Model, Outcome
 from nerfconsole.runner.budget import CostEstimate
-from nerfconsole.store.connection import Store
 from nerfconsole.text import dollars, one_line, signed
 
-_MAX_SAMPLES = 10_000
+STOPPED_BY_HAND = "Interrupted. The samples so far are kept."
+
 _OPTIONS = (
     click.option(
         "--model", "spec", required=True, metavar="N", help="A model's name, or PROVIDER/MODEL_ID."
     ),
     click.option(
         "--iterations",
-        "samples",
-        type=click.IntRange(1, _MAX_SAMPLES),
+        type=click.IntRange(1, MOST_ITERATIONS),
         metavar="K",
         help="Exactly K samples of a probe. The default is 10 for most.",
     ),
@@ -59,28 +55,9 @@ def card_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def announce(model: Model, cost: CostEstimate, dry_run: bool, output: str) -> None:
     if dry_run and output == "json":
-        print_json({"model": model.name, **msgspec.to_builtins(cost)})
+        print_json(cost.of(model.name))
     elif dry_run or not cost.free:
         (print_text if dry_run else tell)(f"{model.name}: {cost}")
-
-
-def ask_probes(
-    store: Store,
-    model: Model,
-    names: Sequence[str],
-    options: ProbeOptions,
-    caps: Caps | None = None,
-) -> Card:
-    card = Card()
-    try:
-        with progress_bars() as new_bar:
-            bar = new_bar(model.name)
-            asyncio.run(
-                run_probes(store, model, names, options, progress=bar, card=card, caps=caps)
-            )
-    except KeyboardInterrupt:
-        card.error = "Interrupted. The samples so far are kept."
-    return card
 
 
 def print_card(scores: list[Score]) -> None:

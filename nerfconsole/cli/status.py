@@ -1,7 +1,7 @@
 import click
 
 from nerfconsole.cli.output import (
-    print_json,
+    print_records,
     print_table,
     print_text,
     state_label,
@@ -12,7 +12,8 @@ from nerfconsole.records import BASELINE_RUNS, State
 from nerfconsole.reports.metrics import as_prometheus
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, percent, whole
-from nerfconsole.watch.status import ModelStatus, check_failures, model_status, model_statuses
+from nerfconsole.watch.results import NONE_WATCHED, chosen_statuses, failed_check, status_record
+from nerfconsole.watch.status import ModelStatus
 
 
 @click.command()
@@ -34,14 +35,10 @@ def command(names: tuple[str, ...], check: bool, strict: bool, output: str) -> N
     home = Home.find()
     config = home.config()
     with Store(home) as store:
-        statuses = [
-            model_status(store, config, name) for name in dict.fromkeys(names)
-        ] or model_statuses(store, config)
-        failures = {
-            status.name: check_failures(store, status, strict=strict) for status in statuses
-        }
+        statuses = chosen_statuses(store, config, names)
+        failure = failed_check(store, statuses, strict=strict) if check or strict else None
     if output == "json":
-        print_json([_fields(status) for status in statuses])
+        print_records(map(status_record, statuses))
     elif output == "prometheus":
         click.echo(as_prometheus(statuses).encode(), nl=False)  # bytes: its lines end in \n alone
     elif statuses:
@@ -53,43 +50,11 @@ def command(names: tuple[str, ...], check: bool, strict: bool, output: str) -> N
             print_text(f"\n{status.name}: {status.verdict.sentence}{error}")
             for finding in status.verdict.findings:
                 print_text(f"  ! {finding.kind}: {finding.text}")
+    if failure:
+        tell(str(failure))
+        raise click.exceptions.Exit(failure.exit_status)
     if not statuses:
-        tell("No model is watched. Add one with `nerfconsole add`, or try `nerfconsole demo`.")
-    if check or strict:
-        for name, causes in failures.items():
-            if causes:
-                tell(f"{name} fails the check: {', and '.join(causes)}.")
-        if any(status.verdict.state in (State.DEGRADED, State.CHANGED) for status in statuses):
-            raise click.exceptions.Exit(3)
-        raise click.exceptions.Exit(1 if any(failures.values()) or not statuses else 0)
-
-
-def _fields(status: ModelStatus) -> dict[str, object]:
-    latest = status.latest
-    return {
-        "model": status.name,
-        "verdict": status.verdict.state,
-        "provisional": status.verdict.provisional,
-        "reasons": status.verdict.reasons,
-        "runs": status.ended_runs,
-        "accuracy": latest and latest.summary.accuracy,
-        "output_tokens": latest and latest.summary.output_tokens,
-        "findings": [
-            {
-                "kind": finding.kind,
-                "text": finding.text,
-                "samples": [{"run": run, "item": item} for run, item in finding.proof],
-            }
-            for finding in status.verdict.findings
-        ],
-        "sentence": status.verdict.sentence,
-        "usable_runs": status.verdict.runs,
-        "stale": status.stale,
-        "running": status.live is not None,
-        "last_run_at": latest and latest.started_at.isoformat(),
-        "error": latest and latest.error,
-        "imported": status.imported,
-    }
+        tell(NONE_WATCHED)
 
 
 def _row(status: ModelStatus) -> list[str]:

@@ -6,26 +6,28 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import reduce
 from operator import add
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from nerfconsole.comparison.comparison import compare
 from nerfconsole.comparison.ranking import rank
 from nerfconsole.comparison.records import Asking, Ranking, Side
 from nerfconsole.comparison.sides import NotStoredError, parted, resolve_side
 from nerfconsole.config import Config, checked_model
-from nerfconsole.errors import InputError, NerfError
+from nerfconsole.errors import CheckError, InputError, NerfError
 from nerfconsole.exchange.incoming import ReadOptions
 from nerfconsole.providers.presets import check_model
-from nerfconsole.records import Model, Progress
+from nerfconsole.records import Model, Progress, State
 from nerfconsole.store.connection import Store
 from nerfconsole.text import one_line
 from nerfconsole.watch.models import parse_model
 
 if TYPE_CHECKING:
     from nerfconsole.runner.budget import CostEstimate, ModelCost
+
+MOST_REPEATS = 100
 
 # What one side may set for itself, and how a label shows it.
 _SETTINGS = {
@@ -43,7 +45,7 @@ class AskOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """For the sides that are asked now. A name that ends in _a or _b is for that side alone."""
 
     panel: str | None = None
-    repeats: int | None = None
+    repeats: Annotated[int, Meta(ge=1, le=MOST_REPEATS)] | None = None
     all_hosts: bool = False
     base_url: str | None = None
     base_url_a: str | None = None
@@ -145,6 +147,19 @@ class ComparisonPlan:
         if self.ranks:
             return rank(sides, excluded_as_wrong=excluded_as_wrong, unanswered=unanswered)
         return Ranking(comparisons=[compare(*sides, excluded_as_wrong=excluded_as_wrong)])
+
+
+def failed_comparison(result: Ranking) -> NerfError | None:
+    """What `--check` ends in."""
+
+    def found(*states: State) -> list[str]:
+        chosen = (pair for pair in result.comparisons if pair.verdict in states)
+        return [f"{pair.b.origin.label} is {pair.verdict}. {pair.sentence}" for pair in chosen]
+
+    if alarms := found(State.DEGRADED, State.CHANGED):
+        return CheckError("\n".join(alarms))
+    doubts = [*found(State.UNRELIABLE), *result.unanswered]
+    return NerfError("\n".join(doubts)) if doubts else None
 
 
 def _settings_at(place: int, given: dict[str, Any]) -> dict[str, Any]:

@@ -106,6 +106,8 @@ class Flip(Struct, frozen=True, kw_only=True):
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
+    """Side B against side A, on the items that both answered."""
+
     n: int  # paired items
     accuracy_a: float
     accuracy_b: float
@@ -144,6 +146,12 @@ class Ranking(Struct, frozen=True, kw_only=True):
     sentence: str = ""
     notices: tuple[str, ...] = ()
     unanswered: tuple[str, ...] = ()  # why each side that is missing could not be asked
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What to say beside the comparisons, where they are given as data."""
+        first = self.comparisons[0]
+        return self.unanswered or (*first.a.origin.notices, *first.b.origin.notices)
 
 
 MAX_ITEMS = 1_000_000

@@ -63,7 +63,7 @@ class CheckResult(Struct, frozen=True, kw_only=True):
 
 
 class Checkup(Struct, kw_only=True):
-    """What `diagnose --output json` prints."""
+    """The checks and the probes of one `diagnose`, under one conclusion."""
 
     model: str
     time: datetime

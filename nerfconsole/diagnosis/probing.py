@@ -1,13 +1,15 @@
 """Runs probes outside the watched series, and scores them."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from nerfconsole.config import Caps
 from nerfconsole.diagnosis.scores import Score, run_label, run_score
 from nerfconsole.panels.freeze import freeze
+from nerfconsole.probes.probe import MAX_LEVEL
 from nerfconsole.probes.registry import PROBES, make_item
 from nerfconsole.providers.presets import supports
 from nerfconsole.records import Model, Outcome, Panel, Progress, RunKind, RunStatus
@@ -17,14 +19,16 @@ from nerfconsole.runner.locks import model_lock
 from nerfconsole.store.connection import Store
 from nerfconsole.store.usage import run_usage
 
+MOST_ITERATIONS = 10_000
+
 _SEED = 0  # every call asks the same items, so that two calls can be paired
 
 
 class ProbeOptions(Struct, frozen=True, kw_only=True):
     """What the user may choose. By default each probe uses its own sample count and levels."""
 
-    samples: int | None = None
-    level: int | None = None
+    iterations: Annotated[int, Meta(ge=1, le=MOST_ITERATIONS)] | None = None
+    level: Annotated[int, Meta(ge=1, le=MAX_LEVEL)] | None = None
     new_baseline: bool = False
 
 
@@ -42,7 +46,7 @@ def probe_panel(name: str, options: ProbeOptions = _DEFAULTS) -> Panel:
     levels = (options.level,) if options.level else probe.levels
     items = (
         make_item(name, _SEED, levels[place // probe.forms % len(levels)], place)
-        for place in range(options.samples or probe.samples)
+        for place in range(options.iterations or probe.samples)
     )
     return freeze(f"probe {name}", items, description=probe.asks)
 
@@ -74,7 +78,9 @@ async def run_probes(
     """One run a probe, all under one run's caps. `card` keeps the scores so far if interrupted."""
     card = card or Card()
     caps = caps or store.home.config().caps
-    sizes = {n: options.samples or PROBES[n].samples for n in names if not cannot_serve(model, n)}
+    sizes = {
+        n: options.iterations or PROBES[n].samples for n in names if not cannot_serve(model, n)
+    }
 
     def overall(done: int, _planned: int | None, cost: str) -> None:
         if progress:

@@ -4,9 +4,9 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.manifest import Note
@@ -27,7 +27,7 @@ class ReadOptions(TableOptions, frozen=True, kw_only=True):
     decimal: Literal["point", "comma"] | None = None
     metric: str | None = None  # an lm-eval metric, or an Inspect scorer
     filter: str | None = None  # an lm-eval filter
-    epoch: int | None = None  # one Inspect epoch alone
+    epoch: Annotated[int, Meta(ge=1)] | None = None  # one Inspect epoch alone
 
 
 class IncomingSeries(Struct, kw_only=True, eq=False):

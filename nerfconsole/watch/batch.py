@@ -11,11 +11,18 @@ from nerfconsole.errors import InputError, NerfError
 from nerfconsole.panels.library import load_panel
 from nerfconsole.providers.presets import check_model, default_concurrency, endpoint, preset_of
 from nerfconsole.records import Model, Outcome, Panel, Progress, Run
-from nerfconsole.runner.budget import CAP_REACHED, is_billed, unknown_price_notice
+from nerfconsole.runner.budget import (
+    CAP_REACHED,
+    ModelCost,
+    estimate,
+    is_billed,
+    unknown_price_notice,
+)
 from nerfconsole.runner.execute import execute
 from nerfconsole.runner.follow_up import follow_up
 from nerfconsole.runner.locks import AlreadyRunningError, model_lock, wait_if_running
 from nerfconsole.runner.sampling import CANCELLED
+from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.connection import Store, StoreError
 from nerfconsole.store.runs import get_run
 from nerfconsole.store.samples import run_samples
@@ -40,6 +47,26 @@ class RunBatch:
         self.work: list[tuple[Model, Panel]] = []
         for name in dict.fromkeys(names or config.models):
             self._plan(config.model(name))
+
+    def new_series(self) -> list[str]:
+        return [
+            f"{model.name}: its settings have changed, so it starts a new series."
+            for model, _ in self.work
+            if starts_new_series(self._store, model)
+        ]
+
+    def costs(self, times: int) -> list[ModelCost]:
+        """What they leave out goes to `warnings`."""
+        costs = []
+        for model, panel in self.work:
+            costs.append(estimate(self._store, model, panel, times).of(model.name))
+            if costs[-1].cost_usd is None and is_billed(model):
+                self.warnings.append(unknown_price_notice(model, self._config.caps))
+            if model.follow_up:
+                self.warnings.append(
+                    f"{model.name}: a follow-up may add requests, within the cap of one run."
+                )
+        return costs
 
     async def run(self, times: int, progress_for: Callable[[str], Progress]) -> None:
         async def in_turn(queue: list[tuple[Model, Panel]]) -> None:

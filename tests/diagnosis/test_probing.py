@@ -1,12 +1,12 @@
 from nerfconsole.diagnosis.probing import probe_panel
-from nerfconsole.probes.registry import PROBES
+from nerfconsole.probes.registry import DIAGNOSED
 from tests.servers import Answer
 
 
 def test_a_model_that_is_always_wrong_passes_no_probe(server, ask):
     server.respond = lambda _: "I like trains."
     card = ask("diagnose", "--model", "openai-compatible/m", "--base-url", server.url)
-    assert [each["probe"] for each in card["probes"]] == list(PROBES) and len(PROBES) == 19
+    assert [each["probe"] for each in card["probes"]] == list(DIAGNOSED) and len(DIAGNOSED) == 19
     scores = {each["probe"]: each["score"] for each in card["probes"]}
     assert all(each["reason"] for each in card["probes"] if each["score"] is None)
     assert {probe for probe, score in scores.items() if score} == set()

@@ -1,0 +1,1 @@
+"""The Python interface. Each module is imported when one of its names is first used."""

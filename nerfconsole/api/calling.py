@@ -1,0 +1,74 @@
+"""What the five functions share: the store, an event loop of their own, errors and warnings."""
+
+import logging
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+from nerfconsole.config import Home, refuse_unknown
+from nerfconsole.errors import NerfError, describe_os_error
+from nerfconsole.store.connection import Store
+from nerfconsole.text import printable
+
+_Result = TypeVar("_Result")
+
+_log = logging.getLogger("nerfconsole")
+_log.addHandler(logging.NullHandler())  # or Python would print warnings itself
+# Debugging lines hold prompts and unredacted replies, so a caller's DEBUG must not turn them on.
+_log.setLevel(_log.level or logging.WARNING)
+
+
+@contextmanager
+def open_store() -> Iterator[Store]:
+    try:
+        with Store(Home.find()) as store:
+            yield store
+    except OSError as error:
+        raise NerfError(describe_os_error(error)) from error
+    except NerfError as error:
+        error.args = (printable(str(error)),)  # a traceback prints it, and it may quote a server
+        raise
+
+
+def wait_for(work: Coroutine[Any, Any, _Result]) -> _Result:
+    """On another thread, since the caller's may be running a loop. Ctrl+C stops the work too."""
+    import asyncio
+
+    cancel = Future[Callable[[], object]]()
+
+    async def cancellable() -> _Result:
+        loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
+        cancel.set_result(lambda: loop.call_soon_threadsafe(task.cancel))
+        return await task
+
+    with ThreadPoolExecutor(1, "nerfconsole") as thread:
+        done = thread.submit(asyncio.run, cancellable())
+        try:
+            return done.result()
+        finally:
+            if not done.done():
+                with suppress(RuntimeError):  # its loop has closed meanwhile
+                    cancel.result()()
+
+
+def unless(failure: NerfError | None, result: _Result) -> _Result:
+    if failure:
+        failure.result = result
+        raise failure
+    return result
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in dict.fromkeys(messages):
+        _log.warning("%s", printable(message))
+
+
+def as_list(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def check_keywords(given: Mapping[str, object], flags: type) -> dict[str, Any]:
+    """Python leaves the keywords of a TypedDict to type checkers."""
+    refuse_unknown(given, list(flags.__annotations__))
+    return dict(given)
