@@ -1,6 +1,6 @@
 """Whether `canary` stays quiet over a restart of llama.cpp, and calls a change of quantisation.
 
-python -m tests.benchmarks.canary LLAMA_SERVER FIRST.gguf SECOND.gguf
+python -m tests.benchmarks.canary LLAMA_SERVER FIRST.gguf OTHER.gguf...
 """
 
 import json
@@ -16,6 +16,8 @@ import httpx
 from nerfconsole.config import Home
 from tests.runner.running import start, wait_for
 from tests.servers import closed_port_url
+
+TRIALS = 3
 
 
 @contextmanager
@@ -34,18 +36,23 @@ def serving(program, weights, url):
             server.terminate()
 
 
-def main(program, first, second):
+def verdicts(program, first, second):
+    """Of the three runs that follow a baseline of three and a restart."""
     url = closed_port_url()
     with tempfile.TemporaryDirectory() as folder:
         home = Home(Path(folder))
         start("add", "llamacpp/m", "--base-url", url, "--panel", "canary", home=home).communicate()
-        for weights, times in ((first, 5), (first, 5), (second, 4)):
-            print(f"A new server, with {Path(weights).name}")
+        for weights in (first, second):
             with serving(program, weights, url):
-                printed = start("run", f"--times={times}", "--output=json", home=home).communicate()
-            for run in json.loads(printed[0]):
-                print(f"{run['run']:3} {run['accuracy']:4.0%} {run['verdict']}", flush=True)
-        print(run["sentence"])
+                printed = start("run", "--times=3", "--output=json", home=home).communicate()
+    runs = json.loads(printed[0])
+    return f"{', '.join(run['verdict'] for run in runs)}: {runs[-1]['sentence']}"
+
+
+def main(program, first, *others):
+    for second in (first, *others):
+        for _ in range(TRIALS):
+            print(Path(second).name, verdicts(program, first, second), flush=True)
 
 
 if __name__ == "__main__":
