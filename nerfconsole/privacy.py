@@ -1,4 +1,4 @@
-"""Takes keys, home folders and the user's name out of text that leaves the machine."""
+"""Finds keys and personal data in text that leaves the machine, and takes out the user's own."""
 
 import getpass
 import os
@@ -39,6 +39,44 @@ _ROLES = frozenset(
     {"administrator", "analytics", "benchmark", "codespace", "computer", "container", "database"}
     | {"developer", "engineer", "operator", "production", "research", "security", "workspace"}
 )
+
+_OTHER_KEYS = re.compile(
+    r"AKIA[0-9A-Z]{16}|xox[abp]-[\w-]{20}|github_pat_\w{20}|[sr]k_live_\w{16}"
+    r"|-----BEGIN [A-Z ]{0,12}PRIVATE KEY|eyJ[\w-]{10,200}\.eyJ|://[^\s:/@]{1,64}:[^\s/@]{3,64}@"
+)
+_PERSONAL = {
+    "an email address": re.compile(
+        r"(?<=[\w.+-])@(?!example\.(?:com|org|net)\b)[A-Za-z][\w-]{0,62}\.[A-Za-z]{2}"
+    ),
+    "a phone number": re.compile(
+        r"(?<![\w.)-])(?:\+[1-9]\d{0,2}(?:[ .-]?\(?\d\)?){8,12}"
+        r"|(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4})(?![\d-])"
+    ),
+    "a social security number": re.compile(r"(?<![\w-])\d{3}-\d\d-\d{4}(?![\w-])"),
+    "an IBAN": re.compile(r"\b[A-Z]{2}\d\d ?[A-Z\d]{4}(?: ?\d{4}){2,6}(?: ?\d{1,3})?\b"),
+}
+_CARD = re.compile(r"(?<![\w.])[3-6]\d{3}(?:[ -]?\d){11,12}(?!\d)")
+
+
+def sensitive_finder(config: Config) -> Callable[[str], list[str]]:
+    """A function that names the kinds of key and personal data that a text seems to hold."""
+    secrets = _secrets(config)
+
+    def kinds(text: str) -> list[str]:
+        found = {
+            "a key or password": any(secret in text for secret in secrets)
+            or _KEY_SHAPE.search(text)
+            or _OTHER_KEYS.search(text),
+            "a card number": any(map(_passes_luhn, _CARD.findall(text))),
+        } | {kind: pattern.search(text) for kind, pattern in _PERSONAL.items()}
+        return [kind for kind, seen in found.items() if seen]
+
+    return kinds
+
+
+def _passes_luhn(number: str) -> bool:
+    digits = [int(digit) for digit in reversed(number) if digit.isdecimal()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * d, 10)) for d in digits[1::2])) % 10 == 0
 
 
 def scrubber(config: Config | None = None) -> Scrub:

@@ -18,8 +18,12 @@ from nerfconsole.cli.output import (
 from nerfconsole.cli.read_options import table_options
 from nerfconsole.config import Config, Home
 from nerfconsole.errors import InputError
+from nerfconsole.graders.grading import target_text
 from nerfconsole.panels.choices import TargetForm
+from nerfconsole.panels.exposure import recipient, recipients_note, sensitive_warnings
+from nerfconsole.panels.files import read_questions
 from nerfconsole.panels.freeze import freeze
+from nerfconsole.panels.gathering import MAX_ITEMS
 from nerfconsole.panels.library import (
     add_panel,
     built_in_names,
@@ -29,13 +33,13 @@ from nerfconsole.panels.library import (
     watchers,
 )
 from nerfconsole.panels.pools import POOLS, fetch_pool
-from nerfconsole.panels.questions import read_questions
 from nerfconsole.records import Item, Panel
 from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import panel_names
 from nerfconsole.tables.source import TableOptions
 from nerfconsole.text import counted, one_line, storable
+from nerfconsole.transcripts import prompt_text
 from nerfconsole.watch.models import edit_model
 
 _LARGE_PANEL = 300
@@ -60,6 +64,13 @@ def command() -> None:
     default=None,
     help="Whether 1,234 is a little over 1 or over a thousand, when the file leaves it open.",
 )
+@click.option(
+    "--sample",
+    type=click.IntRange(1, MAX_ITEMS),
+    metavar="K",
+    help="Keep K prompts, chosen evenly. The same file always gives the same sample.",
+)
+@click.option("--open", "all_open", is_flag=True, help="Take no answer as right; watch for change.")
 @click.option("--url", metavar="URL", help="A mirror of a public pool. The hash is still checked.")
 @table_options
 @output_option
@@ -69,19 +80,23 @@ def add(
     replace: bool,
     targets: str | None,
     decimal_comma: bool | None,
+    sample: int | None,
+    all_open: bool,
     url: str | None,
     output: str,
     **table: Any,
 ) -> None:
     """Freeze a file of questions as a panel, or download a public pool.
 
-    FILE is CSV, .xlsx, JSON, JSON Lines or Parquet; the simplest has the columns question and
-    target. Or it names a pool: gpqa-diamond or mmlu-pro.
+    FILE is a table with the columns question and target, a promptfoo config, a log of chats or
+    requests, or a list of prompts. Or it names a pool: gpqa-diamond or mmlu-pro.
     """
     home, path = Home.find(), Path(file)
     config, pool = home.config(), POOLS.get(file.lower())
     name = (pool.name if pool else path.stem) if name is None else name
     check_name(name)
+    if pool and (sample or all_open):
+        raise InputError("--sample and --open are for your own files. Leave them out.")
     if pool:
         with progress_bars() as new_bar:
             questions = fetch_pool(home, pool, url=url, progress=new_bar(pool.name))
@@ -90,17 +105,25 @@ def add(
     else:
         form = TargetForm(targets) if targets else None
         questions = read_questions(
-            path, options=TableOptions(**table), form=form, decimal_comma=decimal_comma
+            path,
+            options=TableOptions(**table),
+            form=form,
+            decimal_comma=decimal_comma,
+            sample=sample,
+            all_open=all_open,
         )
     description = pool.description if pool else f"From {storable(path.name)}"
     panel = freeze(name, questions.items, description=description, private=not pool)
     with Store(home) as store:
         former = add_panel(store, config, panel, replace=replace)
+    notes = list(questions.notes)
+    if panel.private:
+        notes += [*sensitive_warnings(panel, config), recipients_note(panel, config)]
     if output == "json":
         graders = _ids_by_grader(panel.items)
-        print_json({**_facts(panel, config), "graders": graders, "notes": questions.notes})
+        print_json({**_facts(panel, config), "graders": graders, "notes": notes})
     else:
-        _print_added(panel, questions.notes)
+        _print_added(panel, notes)
     tell(_next_step(panel, config, former))
 
 
@@ -156,8 +179,10 @@ def use(name: str, model_name: str) -> None:
     model = msgspec.structs.replace(home.config().model(model_name), panel=name)
     with Store(home) as store:
         edit_model(store, model)
-        new_series = starts_new_series(store, model)
+        new_series, panel = starts_new_series(store, model), load_panel(store, name)
     tell(f"Watching {model.name} with the {name} panel.")
+    if panel.private:
+        tell(f"Every run sends its prompts to {recipient(model)}.")
     if new_series:
         tell("Its next run starts a new series. The earlier one goes on if you change back.")
 
@@ -187,12 +212,12 @@ def _heading(panel: Panel) -> str:
 
 def _print_added(panel: Panel, notes: Sequence[str]) -> None:
     print_text(f"{_heading(panel)}\n")
-    targets = {item.id: item.target for item in panel.items}
+    targets = {item.id: target_text(item) for item in panel.items}
     rows = [
         [
             grader,
             f"{len(ids):,}",
-            ", ".join(f"{one_line(id_, 20)} ({one_line(targets[id_], 12)})" for id_ in ids[:3])
+            ", ".join(_with_target(id_, targets[id_]) for id_ in ids[:3])
             + (", …" if len(ids) > 3 else ""),
         ]
         for grader, ids in _ids_by_grader(panel.items).items()
@@ -200,6 +225,10 @@ def _print_added(panel: Panel, notes: Sequence[str]) -> None:
     print_table(["GRADER", "ITEMS", "WHICH (TARGET)"], rows, right=["ITEMS"])
     if notes:
         print_text("\n".join(["", *notes]))
+
+
+def _with_target(item_id: str, target: str) -> str:
+    return one_line(item_id, 20) + (f" ({one_line(target, 16)})" if target else "")
 
 
 def _next_step(panel: Panel, config: Config, former: str | None) -> str:
@@ -224,7 +253,13 @@ def _next_step(panel: Panel, config: Config, former: str | None) -> str:
 def _print_items(panel: Panel, items: Sequence[Item]) -> None:
     print_text(f"{_heading(panel)}\n{panel.description}\n")
     rows = [
-        [item.id, item.probe, item.grader, one_line(item.target, 18), one_line(item.question, 50)]
+        [
+            item.id,
+            item.probe,
+            item.grader,
+            one_line(target_text(item), 24),
+            one_line(item.question, 50),
+        ]
         for item in items
     ]
     print_table(["ID", "PROBE", "GRADER", "TARGET", "QUESTION"], rows)
@@ -232,6 +267,7 @@ def _print_items(panel: Panel, items: Sequence[Item]) -> None:
 
 def _print_item(item: Item) -> None:
     print_text(f"{item.id}: probe {item.probe}, grader {item.grader}")
-    for message in item.messages:
-        print_text(f"\n[{message.role}]\n{message.content}")
-    print_text("\n".join(["\n[target]", item.target, *item.alternatives]))
+    lone = len(item.messages) == 1 and not item.tools
+    print_text(f"\n[user]\n{item.question}" if lone else f"\n{prompt_text(item)}")
+    if item.target:
+        print_text("\n".join(["\n[target]", target_text(item), *item.alternatives]))

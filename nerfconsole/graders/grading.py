@@ -1,10 +1,13 @@
 """Gives a reply its outcome. docs/probes.md says how each grader reads."""
 
+import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from nerfconsole.graders import (
+    assertions,
     choice,
     conversation,
     exact,
@@ -31,6 +34,7 @@ _GRADERS: dict[str, Callable[[Item, Reply], Grade]] = {
     "contains": matching.grade_contains,
     "regex": matching.grade_regex,
     "json": structure.grade_json,
+    "assert": assertions.grade_assertions,
     "sequence": sequence.grade_sequence,
     "rules": rules.grade_rules,
     "tool": structure.grade_tool,
@@ -47,11 +51,12 @@ _TARGET_CHECKS: dict[str, Callable[[str], None]] = {
     "regex": matching.check_regex,
     "json": structure.check,
     "tool": structure.check,
+    "assert": assertions.check_target,
     "end_state": conversation.check_end_state,
 }
 # With these, a refusal may be the very reply that the user wants.
-_LITERAL = ("exact", "contains", "regex", "json")
-_TAKE_ANY_TEXT = ("exact", "contains", "regex", "rules", "style", "open", "any")
+_LITERAL = ("exact", "contains", "regex", "json", "assert")
+_TAKE_ANY_TEXT = ("exact", "contains", "regex", "assert", "rules", "style", "open", "any")
 _UNREAD = {
     Ending.FAILED: Grade(Outcome.ERROR),
     Ending.CACHED: Grade(Outcome.ERROR),
@@ -114,3 +119,17 @@ def pick_grader(target: str, choices: Sequence[str] = ()) -> str:
     if number.is_number(target):
         return "number"
     return "json" if structure.is_container(target) else "exact"
+
+
+def target_text(item: Item) -> str:
+    """The target as people read it. A bundle's may be malformed."""
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        if item.grader == "assert":
+            return "; ".join(map(str, assertions.assertions_in(item.target)))
+        if item.grader == "tool":
+            calls = json.loads(item.target)
+            return ", ".join(
+                f"{call['name']}({json.dumps(call['arguments'], ensure_ascii=False)})"
+                for call in (calls if isinstance(calls, list) else [calls])
+            )
+    return item.target

@@ -26,17 +26,23 @@ def grade_contains(item: Item, reply: Reply) -> Grade:
 
 
 def grade_regex(item: Item, reply: Reply) -> Grade:
-    import regex
-
     for pattern in (item.target, *item.alternatives):
         try:
-            check_regex(pattern)
-            match = regex.search(pattern, reply.text, timeout=_SECONDS)
+            match = search(pattern, reply.text)
         except (TimeoutError, MemoryError, ValueError):
             return reading.UNPARSED
-        if match:
-            return reading.graded(True, match[0])
+        if match is not None:
+            return reading.graded(True, match)
     return reading.graded(False, reading.first_line(reply.text)) if reply.text else reading.UNPARSED
+
+
+def search(pattern: str, text: str) -> str | None:
+    """What matched. Raises TimeoutError, or ValueError for a pattern that is not safe."""
+    import regex
+
+    check_regex(pattern)
+    match = regex.search(pattern, text, timeout=_SECONDS)
+    return match[0] if match else None
 
 
 def check_regex(pattern: str) -> None:

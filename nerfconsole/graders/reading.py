@@ -60,7 +60,8 @@ def spoken(item: Item, text: str) -> str:
         for tag in _THOUGHT_TAGS:
             text = text.rpartition(f"</{tag}>")[2].partition(f"<{tag}>")[0]
     question = item.question.strip()
-    if " " in question and question not in item.target:
+    # Assertions are made of the whole reply, as promptfoo makes them.
+    if " " in question and question not in item.target and item.grader != "assert":
         text = text.replace(question, "")
     return text.replace("\r\n", "\n").strip()
 

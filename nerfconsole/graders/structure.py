@@ -32,7 +32,7 @@ def grade_tool(item: Item, reply: Reply) -> Grade:
     made = [
         {"name": call.name, "arguments": value}
         for call in reply.tool_calls
-        for value in _whole(call.arguments)
+        for value in _whole(call.arguments or "{}")
     ]
     if not made:
         return reading.UNPARSED

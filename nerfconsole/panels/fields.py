@@ -12,24 +12,12 @@ import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any
 
 from nerfconsole.panels.choices import MAX_CHOICES
-from nerfconsole.records import Message
 from nerfconsole.tables.objects import parse_json
 from nerfconsole.tables.source import quoted
 
-MAX_MESSAGES = 200
-
-_ROLES: dict[str, Literal["system", "user", "assistant"]] = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "assistant": "assistant",
-    # OpenAI evals writes worked examples as system messages with these names.
-    "example_user": "user",
-    "example_assistant": "assistant",
-}
 _MAX_LITERAL = 200_000  # characters of a Python list; the compiler needs far more memory than JSON
 _STRING = r"""(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")"""
 # pandas and numpy write a list into a CSV cell as Python does, numpy without the commas.
@@ -82,49 +70,6 @@ def unpacked(cell: Any) -> Any:
     ):
         return parse_json(json.dumps(ast.literal_eval(text)))
     return cell
-
-
-def messages_of(cell: Any) -> tuple[Message, ...]:
-    listed = unpacked(cell)
-    if not isinstance(cell, list) and not _is_chat(listed):
-        return (Message("user", text_of(cell, "the question")),)
-    if len(listed) > MAX_MESSAGES:
-        raise ValueError(f"the question has more than {MAX_MESSAGES} messages")
-    *earlier, last = map(_message, listed)
-    if last.role == "assistant":
-        raise ValueError("the last message is the assistant's, so there is nothing to answer")
-    if last.role == "system" and all(message.role != "user" for message in earlier):
-        # Some evals are a system message alone, which most vendors refuse.
-        last = Message("user", last.content)
-    return (*earlier, last)
-
-
-def _is_chat(value: Any) -> bool:
-    first = value[0] if isinstance(value, list) and value else None
-    return isinstance(first, dict) and {"role", "content"} <= first.keys()
-
-
-def _message(fields: Any) -> Message:
-    if not isinstance(fields, dict) or "role" not in fields:
-        raise ValueError("each message must be an object with a role and content")
-    role = text_of(fields["role"], "a role").lower()
-    if role == "system" and fields.get("name") in ("example_user", "example_assistant"):
-        role = fields["name"]
-    if role not in _ROLES:
-        raise ValueError(f"a message's role is {quoted(role)}, not system, user or assistant")
-    content = fields.get("content")
-    parts = content if isinstance(content, list) else [content]
-    if not (text := "\n".join(map(_part_text, parts)).strip()):
-        raise ValueError("a message is empty")
-    return Message(_ROLES[role], text)
-
-
-def _part_text(part: Any) -> str:
-    if isinstance(part, dict):
-        if not isinstance(part.get("text"), str):
-            raise ValueError("a message holds something other than text, such as an image")
-        part = part["text"]
-    return text_of(part, "a message")
 
 
 def options_of(cell: Any) -> list[str]:

@@ -9,22 +9,37 @@ from typing import Any
 from msgspec import Struct
 
 from nerfconsole.graders.grading import USER_GRADERS
+from nerfconsole.panels.chats import (
+    as_list,
+    call_target,
+    joined_text,
+    messages_of,
+    tools_of,
+)
 from nerfconsole.panels.choices import TargetForm, right_letters, shuffled
-from nerfconsole.panels.fields import is_empty, messages_of, options_of, targets_of, text_of
-from nerfconsole.records import Message
+from nerfconsole.panels.expectations import (
+    as_target,
+    cell_assertions,
+    expected_cells,
+    expected_columns,
+    sorted_out,
+    spelled_assertion,
+)
+from nerfconsole.panels.fields import is_empty, options_of, targets_of, text_of, unpacked
+from nerfconsole.panels.gathering import DEFAULT_PROBE, MAX_QUESTION_CHARACTERS
+from nerfconsole.records import Message, Tool
 from nerfconsole.tables.damage import check_undamaged
 from nerfconsole.tables.source import quoted
 
-MAX_QUESTION_CHARACTERS = 4_000_000
 MAX_TARGET_CHARACTERS = 100_000
 MAX_NAME_CHARACTERS = 200
-DEFAULT_PROBE = "questions"
 
 # When a file has several of one kind, the earliest here is read.
 QUESTION_COLUMNS = ("question", "input", "problem", "prompt", "messages")
 TARGET_COLUMNS = (
     "target", "ideal", "correct_answer", "answer", "expected", "answer_index", "expected_answer",
-    "expected_output", "expected_result", "right_answer", "ground_truth", "gold",
+    "expected_output", "expected_result", "right_answer", "ground_truth", "gold", "__expected",
+    "__expected1",
 )  # fmt: skip
 _CHOICE_COLUMNS = ("choices", "options")
 _ID_COLUMNS = ("id", "question_id", "record_id")
@@ -37,20 +52,8 @@ _OPTION_COLUMNS = [list(ascii_lowercase)] + [
 ]
 KNOWN_COLUMNS = frozenset(
     (*QUESTION_COLUMNS, *TARGET_COLUMNS, *_CHOICE_COLUMNS, *_ID_COLUMNS, *_INCORRECT_COLUMNS)
-) | {"probe", "grader"}
-
-_ASSERTION = re.compile(
-    r"(?P<kind>(?:not-)?(?:is-[a-z-]+|i?contains-[a-z]+|(?:i?contains|equals|regex|starts-with|fn"
-    r"|javascript|eval|python|file|grade|[a-z]+-(?:rubric|eval|relevance|recall|faithfulness)"
-    r"|model-graded-[a-z]+|factuality|similar|levenshtein|rouge-n|bleu|latency|cost|perplexity"
-    r"|webhook|classifier|moderation)(?=[(:])))(?:\([\d.]+\))?(?::|$)"
-)
-_ASSERTION_GRADERS = {
-    "equals": None,
-    "contains": "contains",
-    "icontains": "contains",
-    "regex": "regex",
-}
+) | {"probe", "grader", "tools", "system_prompt"}
+_GRADERS = (*USER_GRADERS, "tool", "open")
 
 Fields = Mapping[str, Any]
 
@@ -67,6 +70,8 @@ class QuestionRow(Struct, frozen=True, kw_only=True):
     grader: str | None
     form: TargetForm | None  # when the row's own columns say what its target is
     withheld: bool
+    tools: tuple[Tool, ...]
+    unchecked: tuple[str, ...]  # why each of promptfoo's assertions that is left out is so
 
     @property
     def is_choice(self) -> bool:
@@ -82,21 +87,29 @@ def first_column(fields: Fields, names: Sequence[str]) -> str | None:
     return next((name for name in names if name in fields), None)
 
 
-def read_row(row: int, fields: Fields, *, question: str, target: str) -> QuestionRow:
+def read_row(row: int, fields: Fields, *, question: str, target: str | None) -> QuestionRow:
     """`question` and `target` name the columns to read. Raises ValueError with the cause."""
-    for what, column in (("question", question), ("target", target)):
-        if is_empty(fields.get(column)):
-            raise ValueError(f"the {what} is missing")
-    messages, grader = messages_of(fields[question]), _grader(fields)
-    if target == "expected" and isinstance(fields[target], str) and not grader:
-        grader, expected = _assertion(fields[target])
-        fields = {**fields, target: expected}
+    if is_empty(fields.get(question)):
+        raise ValueError("the question is missing")
+    messages, tools, grader = _messages(fields, question), _tools(fields), _grader(fields)
     gpqa = target == "correct_answer" and _INCORRECT_COLUMNS[0] in fields
-    if gpqa:
-        targets: tuple[str, ...] = (text_of(fields[target], "the target"),)
+    cells, unchecked = expected_cells(fields), list[str]()
+    options: tuple[str, ...] = ()
+    form: TargetForm | None = None
+    if target is None or grader == "open":
+        grader, options, targets = "open", _options(fields), tuple[str, ...]()
+    elif expected_columns([target]) and not grader and not _is_plain(cells, fields[target]):
+        assertions, unchecked = sorted_out(cell_assertions(cells))
+        grader, targets = ("assert", (as_target(assertions),)) if assertions else ("open", ())
+    elif is_empty(fields.get(target)):
+        raise ValueError("the target is missing; if there is none, write `open` as its grader")
+    elif grader == "tool" or (tools and not grader and _is_call(fields[target])):
+        grader, targets = "tool", (call_target(as_list(unpacked(fields[target])), tools),)
+    elif gpqa:
+        targets = (text_of(fields[target], "the target"),)
         incorrect = (text_of(fields.get(name), "a choice") for name in _INCORRECT_COLUMNS)
         options = shuffled(messages[-1].content, [*targets, *filter(None, incorrect)])
-        form: TargetForm | None = TargetForm.TEXT
+        form = TargetForm.TEXT
     else:
         options = _options(fields)
         several = target == "ideal" or bool(options)
@@ -112,34 +125,51 @@ def read_row(row: int, fields: Fields, *, question: str, target: str) -> Questio
         grader=grader,
         form=form,
         withheld=gpqa or not is_empty(fields.get("canary_string")),
+        tools=tools,
+        unchecked=tuple(unchecked),
     )
     _check(entry)
     return entry
 
 
+def _messages(fields: Fields, question: str) -> tuple[Message, ...]:
+    """Beside a plain question, a column named `system` is as likely to be a quiz's subject."""
+    beside_chat = fields.get("system") if question == "messages" else None
+    system = joined_text(fields.get("system_prompt") or beside_chat)
+    return (Message("system", system),) * bool(system) + messages_of(fields[question])
+
+
+def _tools(fields: Fields) -> tuple[Tool, ...]:
+    listed = as_list(unpacked(fields.get("tools")))
+    return tools_of(listed) if listed and isinstance(listed[0], dict) else ()
+
+
+def _is_call(cell: Any) -> bool:
+    calls = as_list(unpacked(cell))
+    keys = ({"name", "arguments"}, {"name", "input"}, {"function"})
+    return any(isinstance(call, dict) and call.keys() >= key for call in calls for key in keys)
+
+
+def _is_plain(cells: list[str], target: Any) -> bool:
+    """A lone value is a target like any other, and gets the grader that suits it."""
+    return len(cells) == 1 and not is_empty(target) and not spelled_assertion(cells[0])
+
+
+def split_prompts(text: str) -> list[str]:
+    return re.split(r"(?m)^[ \t]*---[ \t\r]*$", text)
+
+
 def _grader(fields: Fields) -> str | None:
     grader = text_of(fields.get("grader"), "the grader").lower()
-    if grader and grader not in USER_GRADERS:
-        raise ValueError(f"{quoted(grader)} is not a grader; use {', '.join(USER_GRADERS)}")
+    if grader and grader not in _GRADERS:
+        raise ValueError(f"{quoted(grader)} is not a grader; use {', '.join(_GRADERS)}")
     return grader or None
 
 
-def _assertion(cell: str) -> tuple[str | None, str]:
-    """The grader and target of promptfoo's `__expected`, such as `icontains: 30 days`."""
-    if not (match := _ASSERTION.match(cell.strip())):
-        return None, cell
-    if match["kind"] not in _ASSERTION_GRADERS:
-        raise ValueError(
-            f"promptfoo's assertion {quoted(match['kind'])} has no grader here;"
-            f" use {', '.join(_ASSERTION_GRADERS)}"
-        )
-    return _ASSERTION_GRADERS[match["kind"]], cell.strip()[match.end() :].strip()
-
-
-def check_row_undamaged(fields: Fields, columns: Sequence[str]) -> None:
+def check_row_undamaged(fields: Fields, columns: Sequence[str | None]) -> None:
     """A row that names its grader is taken at its word."""
     for what, column in zip(("the question", "the target"), columns, strict=True):
-        cell = fields.get(column)
+        cell = fields.get(column) if column else None
         if not isinstance(cell, str) or is_empty(fields.get("grader")):
             check_undamaged(cell, what)
 
@@ -170,7 +200,9 @@ def _option_columns(fields: Fields) -> list[str]:
 
 
 def unread_columns(fields: Fields) -> list[str]:
-    read = {*KNOWN_COLUMNS, *_option_columns(fields)}
+    read = {*KNOWN_COLUMNS, *_option_columns(fields), *expected_columns(fields)}
+    if "messages" in fields:
+        read.add("system")
     return [name for name in fields if name not in read]
 
 
@@ -190,7 +222,7 @@ def _with_index(
 def _check(entry: QuestionRow) -> None:
     if not all(entry.targets):
         raise ValueError("one of the right answers is empty")
-    if max(map(len, entry.targets)) > MAX_TARGET_CHARACTERS:
+    if max(map(len, entry.targets), default=0) > MAX_TARGET_CHARACTERS:
         raise ValueError(f"the target is over {MAX_TARGET_CHARACTERS:,} characters")
     if entry.characters > MAX_QUESTION_CHARACTERS:
         raise ValueError(f"the question is over {MAX_QUESTION_CHARACTERS:,} characters")

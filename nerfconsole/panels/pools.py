@@ -9,8 +9,12 @@ from msgspec import Struct
 
 from nerfconsole.config import Home
 from nerfconsole.errors import InputError, NerfError
-from nerfconsole.panels.questions import Questions, read_questions
+from nerfconsole.panels.gathering import Questions
+from nerfconsole.panels.layouts import KNOWN_COLUMNS
+from nerfconsole.panels.questions import read_table
 from nerfconsole.records import Progress
+from nerfconsole.tables.source import Source
+from nerfconsole.tables.tables import read_batches
 from nerfconsole.text import one_line
 
 MAX_DOWNLOAD_BYTES = 50_000_000
@@ -64,7 +68,8 @@ def fetch_pool(
         path = Path(folder) / f"{pool.name}{pool.suffix}"
         path.write_bytes(content)
         # The user cannot mend a file that is pinned by its hash.
-        return read_questions(path, skip_bad_rows=True)
+        source = Source.of(path)
+        return read_table(source, read_batches(source, KNOWN_COLUMNS), skip_bad_rows=True)
 
 
 def _download(pool: Pool, url: str, progress: Progress | None) -> bytearray:

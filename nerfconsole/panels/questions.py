@@ -1,11 +1,9 @@
-"""Reads a user's question file into items, or says which of its rows are wrong."""
+"""Reads a user's table of questions into items, or says which of its rows are wrong."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from nerfconsole.errors import InputError
@@ -17,10 +15,18 @@ from nerfconsole.panels.conventions import (
     common_form,
     with_decimal_points,
 )
+from nerfconsole.panels.expectations import expected_columns
 from nerfconsole.panels.fields import one_spelling
-from nerfconsole.panels.freeze import content_hash
+from nerfconsole.panels.gathering import (
+    MAX_ITEMS,
+    LeftOut,
+    Questions,
+    question_id,
+    sample_note,
+    sampled,
+    within_limits,
+)
 from nerfconsole.panels.layouts import (
-    KNOWN_COLUMNS,
     QUESTION_COLUMNS,
     TARGET_COLUMNS,
     QuestionRow,
@@ -31,31 +37,29 @@ from nerfconsole.panels.layouts import (
 )
 from nerfconsole.records import Item, Message
 from nerfconsole.tables.damage import BOOLEANS
-from nerfconsole.tables.source import Batch, Source, TableOptions, quoted, some_of
-from nerfconsole.tables.tables import read_batches
+from nerfconsole.tables.source import Batch, Source, quoted, some_of
 from nerfconsole.text import counted, one_line
 
-MAX_ITEMS = 50_000
-MAX_PANEL_CHARACTERS = 100_000_000
 _MOST_MISTAKES = 10
 
 
-class Questions(Struct, frozen=True):
-    items: tuple[Item, ...]
-    notes: tuple[str, ...]  # each choice that was made for the user
-
-
-def read_questions(
-    path: Path,
+def read_table(
+    source: Source,
+    batches: Iterable[Batch],
     *,
-    options: TableOptions | None = None,
     form: TargetForm | None = None,
     decimal_comma: bool | None = None,
+    sample: int | None = None,
+    all_open: bool = False,
     skip_bad_rows: bool = False,
 ) -> Questions:
-    """`form` and `decimal_comma` decide what the file itself may leave open."""
-    file = _QuestionFile(Source.of(path, options))
-    entries = list(file.entries(check_damage=not skip_bad_rows))
+    file = _QuestionFile(source, all_open)
+    rows: Iterable[QuestionRow] = file.entries(batches, check_damage=not skip_bad_rows)
+    if sample:
+        rows = sampled(rows, sample, lambda row: question_id(row.messages, row.options, row.tools))
+    entries = list(within_limits(source, rows))
+    if sample and file.read > len(entries):
+        file.notes.append(sample_note(len(entries), file.read))
     try:
         entries, note = with_decimal_points(entries, decimal_comma, file.separator)
     except AmbiguousTargetError as error:
@@ -68,31 +72,37 @@ def read_questions(
         raise file.source.mistake(
             "it holds no questions.\nThe simplest file has the columns question and target."
         )
-    return Questions(tuple(items), (*file.notes, *_notes(items, file.mistakes)))
+    return Questions(
+        tuple(items),
+        (*file.notes, *file.unchecked.notes("Not checked"), *_notes(items, file.mistakes)),
+    )
 
 
 class _QuestionFile:
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, all_open: bool) -> None:
+        self.source, self._all_open = source, all_open
+        self.read = 0
+        self.unchecked = LeftOut()
         self.separator: str | None = None
         self.mistakes: dict[int, str] = {}  # by row
         self.notes: list[str] = []
 
-    def entries(self, *, check_damage: bool) -> Iterator[QuestionRow]:
-        columns, rows, characters = None, 0, 0
-        for batch in read_batches(self.source, KNOWN_COLUMNS):
+    def entries(self, batches: Iterable[Batch], *, check_damage: bool) -> Iterator[QuestionRow]:
+        columns = None
+        for batch in batches:
             question, target = columns = columns or self._columns(batch)
             self.separator = batch.separator
-            if (rows := rows + len(batch.rows)) > MAX_ITEMS:
-                raise self._too_large(f"{MAX_ITEMS:,} questions")
+            if len(self.mistakes) > MAX_ITEMS:
+                raise self.refusal()
             for place, row in enumerate(batch.rows):
                 fields = {name: column[place] for name, column in batch.columns.items()}
                 with self._at(row):
                     if check_damage:
                         check_row_undamaged(fields, columns)
                     entry = read_row(row, fields, question=question, target=target)
-                    if (characters := characters + entry.characters) > MAX_PANEL_CHARACTERS:
-                        raise self._too_large(f"{MAX_PANEL_CHARACTERS:,} characters")
+                    self.read += 1
+                    for cause in entry.unchecked:
+                        self.unchecked.add(f"row {row}", cause)
                     yield entry
 
     def target_form(self, entries: list[QuestionRow]) -> TargetForm:
@@ -135,10 +145,25 @@ class _QuestionFile:
         heading = f"{len(rows):,} rows are wrong, so no panel was made. Correct them and try again."
         return self.source.mistake("\n".join([heading, *lines]))
 
-    def _columns(self, batch: Batch) -> tuple[str, str]:
-        if unread := unread_columns(batch.columns):
+    def _columns(self, batch: Batch) -> tuple[str, str | None]:
+        unread = unread_columns(batch.columns)
+        variables = [name for name in unread if not name.startswith("__")]
+        if expected_columns(batch.columns) and not first_column(batch.columns, QUESTION_COLUMNS):
+            if len(variables) != 1:
+                raise self.source.mistake(
+                    f"these are promptfoo's tests, with the variables {some_of(variables)}.\n"
+                    "Add the config that names this file, since it holds the prompt."
+                )
+            unread.remove(question := variables[0])
+        else:
+            question = self._column(batch, QUESTION_COLUMNS)
+        if unread:
             self.notes.append(f"Columns that are not read, and so not sent: {some_of(unread)}.")
-        return self._column(batch, QUESTION_COLUMNS), self._column(batch, TARGET_COLUMNS)
+        # Beside a question, an unknown column is most likely its answer under another name.
+        may_be_open = not unread or question == "prompt"
+        if self._all_open or (may_be_open and not first_column(batch.columns, TARGET_COLUMNS)):
+            return question, None
+        return question, self._column(batch, TARGET_COLUMNS)
 
     def _column(self, batch: Batch, names: tuple[str, ...]) -> str:
         column = first_column(batch.columns, names)
@@ -146,16 +171,15 @@ class _QuestionFile:
             raise self.source.mistake(
                 f"no column holds the {names[0]}; it has {one_line(', '.join(batch.columns))}.\n"
                 f"Name one {', '.join(names[:4])}, or pass --column {names[0]}=HEADER."
+                + " If there is none, pass --open."
+                * (names is TARGET_COLUMNS)
             )
         unread = [name for name in names if name in batch.columns and name != column]
-        if unread and unread != ["answer_index"]:
+        if unread and unread not in (["answer_index"], ["__expected1"]):
             self.notes.append(
                 f"The {names[0]} is the column '{column}'; '{unread[0]}' is not read."
             )
         return column
-
-    def _too_large(self, limit: str) -> InputError:
-        return self.source.mistake(f"a panel may hold {limit}. Split the file, or take a sample.")
 
     @contextmanager
     def _at(self, row: int) -> Iterator[None]:
@@ -179,12 +203,12 @@ def _item(entry: QuestionRow, form: TargetForm) -> Item:
         if grader == "exact" and targets[0] in BOOLEANS:  # the model may use either language
             targets = (*targets, str(BOOLEANS[targets[0]]).lower())
     item = Item(
-        # From the question alone: neither another order nor a mended target renames an item.
-        id=entry.id or f"q-{content_hash([(m.role, m.content) for m in messages])[:10]}",
+        id=entry.id or question_id(messages, entry.tools),
         probe=entry.probe,
         messages=messages,
         grader=grader,
-        target=targets[0],
+        target=targets[0] if targets else "",
+        tools=entry.tools,
         alternatives=targets[1:],
         choices=options,
         withheld=entry.withheld,
@@ -194,7 +218,8 @@ def _item(entry: QuestionRow, form: TargetForm) -> Item:
 
 
 def _check_same_target(item: Item, row: int, earlier: Item) -> None:
-    if (item.target, item.alternatives) != (earlier.target, earlier.alternatives):
+    differs = (item.target, item.alternatives) != (earlier.target, earlier.alternatives)
+    if differs and "assert" not in (item.grader, earlier.grader):
         raise ValueError(f"it asks the same as row {row}, but has another target")
 
 

@@ -76,6 +76,16 @@ def delimited_batches(source: Source, known: Collection[str]) -> Iterator[Batch]
             ) from None
 
 
+def has_header(source: Source, known: Collection[str]) -> bool:
+    with source.text() as stream:
+        header = _find_header(source, stream.read(_HEAD_CHARACTERS), known)
+    if header is None:
+        return False
+    # A line of prose may have one such word between its commas.
+    named = set(header.names) & set(known)
+    return len(named) > 1 or (bool(named) and header.row == 1)
+
+
 def _batches(source: Source, lines: _Lines, header: _Header) -> Iterator[Batch]:
     width = len(header.names)
     numbers: list[int] = []

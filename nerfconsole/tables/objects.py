@@ -31,7 +31,7 @@ _decode = msgspec.json.Decoder().decode
 
 def json_batches(source: Source, known: Collection[str]) -> Iterator[Batch]:
     """One object a line or one document, whichever the content is."""
-    rows = json_lines(source) if _has_lines(source) else _document_rows(source, known)
+    rows = json_lines(source) if has_lines(source) else _document_rows(source, known)
     return object_batches(source, rows, known)
 
 
@@ -52,7 +52,7 @@ def json_document(source: Source) -> Any:
         raise source.mistake(f"{json_cause(error)}. Correct it and try again.") from None
 
 
-def _has_lines(source: Source) -> bool:
+def has_lines(source: Source) -> bool:
     with source.text() as stream:
         lines = stream.read(BATCH_CHARACTERS).strip().replace("\r", "\n").split("\n", 1)
     first = lines[0].strip()
@@ -61,7 +61,8 @@ def _has_lines(source: Source) -> bool:
     return source.suffix != ".json" or (len(lines) > 1 and first.endswith("}"))
 
 
-def json_lines(source: Source) -> Iterator[_Numbered]:
+def json_lines(source: Source, *, keep_going: bool = False) -> Iterator[_Numbered]:
+    """With `keep_going`, a line that is not JSON comes as a ValueError with the cause."""
     row = position = last_filled = 0
     with source.text() as stream:
         while line := stream.readline(MAX_ROW_CHARACTERS + 1):
@@ -79,12 +80,19 @@ def json_lines(source: Source) -> Iterator[_Numbered]:
                 value = parse_json(line.rstrip())
             except ValueError as error:
                 cause = json_cause(error, one_row=True)
-                raise source.mistake(f"{cause}. Correct or remove the row.", row) from None
+                if not keep_going:
+                    raise source.mistake(f"{cause}. Correct or remove the row.", row) from None
+                value = ValueError(cause)
             yield row, value, position
 
 
 def _document_rows(source: Source, known: Collection[str]) -> Iterator[_Numbered]:
-    rows = json_document(source)
+    rows = rows_in(source, json_document(source), known)
+    for row, value in enumerate(rows, 1):
+        yield row, value, source.size * row // len(rows)
+
+
+def rows_in(source: Source, rows: Any, known: Collection[str]) -> list[Any]:
     if isinstance(rows, dict):
         # A wrapper such as {"data": [...]}, unless the object is itself the only row.
         lists = [
@@ -96,8 +104,7 @@ def _document_rows(source: Source, known: Collection[str]) -> Iterator[_Numbered
         rows = lists[0] if len(lists) == 1 else [rows]
     if not isinstance(rows, list):
         raise source.mistake("this is not a list of rows. Write one JSON object for each row.")
-    for row, value in enumerate(rows, 1):
-        yield row, value, source.size * row // len(rows)
+    return rows
 
 
 def object_batches(

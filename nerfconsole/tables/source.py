@@ -105,9 +105,14 @@ class Batch(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def column_name(title: str) -> str:
-    """`Output Tokens `, `outputTokens` and `output-tokens` are all `output_tokens`."""
+    """`Output Tokens `, `outputTokens` and `output-tokens` are all `output_tokens`.
+
+    Two leading underscores stay: they tell promptfoo's own columns from a test's variables.
+    """
     words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKC", title[:200]))
-    return "_".join(re.findall(r"[^\W_]+", words.casefold()))
+    return "__" * words.lstrip().startswith("__") + "_".join(
+        re.findall(r"[^\W_]+", words.casefold())
+    )
 
 
 def check_header(source: Source, names: list[str], known: Collection[str], row: int) -> None:

@@ -4,7 +4,8 @@ Column names are normalised by `column_name`. `known` lists the names that the c
 which is how the header is told from a title above it; other columns are passed on too.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
 
 from nerfconsole.errors import InputError
 from nerfconsole.tables.delimited import delimited_batches
@@ -29,8 +30,21 @@ def read_batches(source: Source, known: Collection[str]) -> Iterator[Batch]:
             "this kind of file cannot be read.\n"
             "Save it as CSV, .xlsx, JSON, JSON Lines or Parquet, with that suffix."
         )
+    yield from renamed(source, known, lambda names: _READERS[source.suffix](source, names))
+
+
+def read_rows(source: Source, known: Collection[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+    for batch in read_batches(source, known):
+        for place, row in enumerate(batch.rows):
+            yield row, {name: column[place] for name, column in batch.columns.items()}
+
+
+def renamed(
+    source: Source, known: Collection[str], read: Callable[[Collection[str]], Iterator[Batch]]
+) -> Iterator[Batch]:
+    """The batches that `read` gives, with the columns that --column names under those names."""
     headers = _headers(source, known)
-    for number, batch in enumerate(_READERS[source.suffix](source, {*known, *headers.values()})):
+    for number, batch in enumerate(read({*known, *headers.values()})):
         if number == 0 and (absent := set(headers.values()) - batch.columns.keys()):
             raise source.mistake(
                 f"--column names {some_of(sorted(absent))}, but it has {some_of(batch.columns)}."

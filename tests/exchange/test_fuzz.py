@@ -11,7 +11,7 @@ import pytest
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.export import export
 from nerfconsole.exchange.importing import import_path
-from nerfconsole.panels.questions import read_questions
+from nerfconsole.panels.files import read_questions
 
 LOGS = Path(__file__).parent / "harness"
 ROUNDS = 150

@@ -7,8 +7,8 @@ import pyarrow.parquet
 import pytest
 
 from nerfconsole.graders.grading import grade
+from nerfconsole.panels.files import read_questions
 from nerfconsole.panels.freeze import freeze
-from nerfconsole.panels.questions import read_questions
 from nerfconsole.records import Reply
 from tests.workbooks import workbook
 
@@ -98,7 +98,7 @@ def test_every_bad_row_is_named_and_no_panel_is_made(nerf, ask, tmp_path):
     for words in ("row 3: the target is missing", "row 4: the id 'a' is also row 2's", "row 5: "):
         assert words in result.stderr
     assert "row 6: the target 'E' is not among the choices" in result.stderr
-    assert [panel["name"] for panel in ask("panel", "list")] == ["canary", "quick", "standard"]
+    assert "bad" not in [panel["name"] for panel in ask("panel", "list")]
 
 
 def test_an_ambiguous_target_asks_and_takes_the_answer(nerf, ask, tmp_path):
@@ -220,26 +220,6 @@ def test_a_spreadsheet_s_damage_is_named_by_row(target, add):
     assert add(f"question,target,grader\nR,{target},exact\n").exit_code == 0
 
 
-def test_promptfoo_s_assertions_are_understood_or_named(add, graded):
-    add(
-        "question,__expected\nQ,icontains: 30 days\nR,equals: 4\nS,regex: ^a+$\nT,cost\nU,Note: x\n"
-    )
-    assert graded() == [
-        ("contains", "30 days"),
-        ("number", "4"),
-        ("regex", "^a+$"),
-        ("exact", "cost"),
-        ("exact", "Note: x"),
-    ]
-    said = add(
-        "question,__expected\nQ,llm-rubric: kind\nR,is-json\nS,similar(0.8): a\nT,not-contains: a\n"
-    ).stderr
-    assert all(
-        f"assertion '{kind}'" in said
-        for kind in ("llm-rubric", "is-json", "similar", "not-contains")
-    )
-
-
 def test_a_sentence_as_a_target_gets_a_warning(add):
     assert "`contains`" in add("question,target\nQ,You can return it within 30 days.\n").stdout
     assert "Warning" not in add("question,target\nQ,United States of America\n").stdout
@@ -270,3 +250,76 @@ def test_a_translated_true_takes_either_word(read):
         "correct",
         "wrong",
     ]
+
+
+PROMPTS = ["Write a haiku, about rain.", "Explain DNS"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("lines.txt", "\ufeffWrite a haiku, about rain.\r\n\r\nExplain DNS\r\n"),
+        ("parted.txt", "Write a haiku, about rain.\n---\nExplain DNS\n---\n"),
+        ("list.json", json.dumps(PROMPTS)),
+        ("wrapped.json", json.dumps({"prompts": PROMPTS})),
+        ("lines.jsonl", "\n".join(map(json.dumps, PROMPTS))),
+        ("objects.jsonl", "\n".join(json.dumps({"Prompt": text}) for text in PROMPTS)),
+        ("list.yaml", "- Write a haiku, about rain.\n- Explain DNS\n"),
+        ("rows.yml", "- question: Write a haiku, about rain.\n- question: Explain DNS\n"),
+        ("column.csv", 'prompt\n"Write a haiku, about rain."\nExplain DNS\n'),
+        ("topics.csv", 'Topic,Prompt\nart,"Write a haiku, about rain."\nwork,Explain DNS\n'),
+    ],
+)
+def test_a_list_of_prompts_is_open(name, text, read):
+    items = read(name, text)
+    assert [(item.question, item.grader) for item in items] == [(p, "open") for p in PROMPTS]
+    assert items == read("a.txt", "\n".join(PROMPTS))
+
+
+def test_an_answer_under_an_unknown_header_is_not_silently_dropped(add, graded):
+    assert "If there is none, pass --open" in add("question,Solution\nQ,4\n").stderr
+    assert "out of accuracy: 1 prompt" in add("question,Solution\nQ,4\n", "--open").stdout
+    add("question,target,grader\nQ,4,\nR,,open\n")
+    assert graded() == [("number", "4"), ("open", "")]
+
+
+def test_a_table_s_tools_and_system_prompt_are_sent(read):
+    tool = {"name": "refund", "parameters": {"type": "object"}}
+    call = {"arguments": {"order": 7}, "name": "refund"}
+    row = {"system_prompt": "Be kind.", "question": "Q", "tools": [tool], "target": call}
+    [item] = read("a.jsonl", json.dumps(row))
+    assert (item.grader, json.loads(item.target), item.tools[0].name) == ("tool", call, "refund")
+    assert [message.content for message in item.messages] == ["Be kind.", "Q"]
+
+
+def test_a_table_can_be_sampled(add, graded):
+    said = add("question,target\n" + "".join(f"Q{n},{n}\n" for n in range(40)), "--sample", 7)
+    assert "a sample of 7 from 40 prompts" in said.stdout and len(graded()) == 7
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("Use sk-" + "aB3" * 10, "a key or password"),
+        ("Open postgres://app:hunter22@db/shop", "a key or password"),
+        ("Write to ann.lee@shop.test", "an email address"),
+        ("Ring +44 20 7946 0958 today", "a phone number"),
+        ("Ring (202) 555-0143.", "a phone number"),
+        ("Charge 4111 1111 1111 1111", "a card number"),
+        ("Mine is 078-05-1120", "a social security number"),
+        ("Pay DE89 3704 0044 0532 0130 00", "an IBAN"),
+        ("Add 4111111111111112 to 2026-01-02 at 10.0.0.1 for bob@example.com +12 345", None),
+    ],
+)
+def test_a_key_or_personal_data_is_warned_of_and_not_repeated(text, kind, add):
+    said = add(f"prompt\n{text}\nExplain DNS\n").output
+    assert (f"what looks like {kind} is in 1 item" in said) if kind else ("Warning" not in said)
+    assert text.split()[-1] not in said.split()
+
+
+def test_the_provider_that_will_receive_the_prompts_is_named(add, nerf, server):
+    nerf("add", "anthropic/claude-x", "--name", "c", "--base-url", server.url)
+    assert "Nothing has been sent" in add("prompt\nHello\n").stdout
+    assert "to Anthropic at 127.0.0.1 (for c)" in nerf("panel", "use", "p", "--model", "c").stderr
+    assert "sends these prompts to Anthropic at 127.0.0.1 (for c)" in add("prompt\nHi\n").stdout
+    assert not server.requests

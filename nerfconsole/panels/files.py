@@ -1,0 +1,145 @@
+"""Tells what kind of file `panel add` was given, and hands it to that kind's reader."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from nerfconsole.panels.chats import is_chat, messages_of
+from nerfconsole.panels.choices import TargetForm
+from nerfconsole.panels.gathering import LeftOut, Questions, gathered, own_item
+from nerfconsole.panels.layouts import (
+    KNOWN_COLUMNS,
+    QUESTION_COLUMNS,
+    TARGET_COLUMNS,
+    split_prompts,
+)
+from nerfconsole.panels.logged import LOG_COLUMNS, is_logged, read_log
+from nerfconsole.panels.promptfoo import is_config, is_test, read_config
+from nerfconsole.panels.questions import read_table
+from nerfconsole.records import Item
+from nerfconsole.tables.delimited import has_header
+from nerfconsole.tables.objects import (
+    has_lines,
+    json_document,
+    json_lines,
+    object_batches,
+    rows_in,
+)
+from nerfconsole.tables.source import HEAD_ROWS, Source, TableOptions, column_name
+from nerfconsole.tables.tables import TABLE_SUFFIXES, read_batches, read_rows, renamed
+from nerfconsole.tables.yaml_files import yaml_document
+from nerfconsole.text import counted
+
+_JSON = (".json", ".jsonl", ".ndjson")
+_YAML = (".yaml", ".yml")
+
+_Rows = Iterable[tuple[int, Any]]
+
+
+def read_questions(
+    path: Path,
+    *,
+    options: TableOptions | None = None,
+    form: TargetForm | None = None,
+    decimal_comma: bool | None = None,
+    sample: int | None = None,
+    all_open: bool = False,
+) -> Questions:
+    """`form` and `decimal_comma` decide what a table may leave open. `all_open` drops targets."""
+    source = Source.of(path, options)
+    questions = _read(source, sample, form=form, decimal_comma=decimal_comma, all_open=all_open)
+    items = questions.items
+    if all_open:
+        items = tuple(replace(item, grader="open", target="", alternatives=()) for item in items)
+    notes = list(questions.notes)
+    if opened := sum(item.open_ended for item in items):
+        notes.append(
+            f"With no right answer, and so out of accuracy: {counted(opened, 'prompt')}. Replies"
+            " are watched for length, refusals, style, wording and choice of tool."
+        )
+    return Questions(items, tuple(notes))
+
+
+def _read(source: Source, sample: int | None, **table: Any) -> Questions:
+    if source.suffix not in (*TABLE_SUFFIXES, *_YAML):
+        raise source.mistake(
+            "this kind of file cannot be read.\n"
+            "Save it as CSV, .xlsx, JSON, JSON Lines, YAML, Parquet or .txt, with that suffix."
+        )
+    listed: list[Any] | None = None
+    rows: _Rows
+    if source.suffix in _YAML or (source.suffix in _JSON and not has_lines(source)):
+        document = yaml_document(source) if source.suffix in _YAML else json_document(source)
+        if is_config(document):
+            return read_config(source, document, sample)
+        listed = _listed(source, document)
+        rows = enumerate(listed, 1)
+    elif source.suffix in _JSON:
+        rows = ((number, row) for number, row, _ in json_lines(source, keep_going=True))
+    elif source.suffix == ".txt" and not (
+        source.options.column or has_header(source, KNOWN_COLUMNS)
+    ):
+        rows = _text_rows(source)
+    else:
+        rows = read_rows(source, {*KNOWN_COLUMNS, *LOG_COLUMNS})
+    rows = iter(rows)
+    head = list(islice(rows, HEAD_ROWS))
+    values = [row for _, row in head if not isinstance(row, ValueError)]
+    rows = chain(head, rows)
+    if values and all(isinstance(row, str) for row in values):
+        return _read_prompts(source, rows, sample)
+    if any(map(is_test, values)):
+        return read_config(source, {"tests": [row for _, row in rows]}, sample)
+    if not source.options.column and _is_log(values):
+        return read_log(source, rows, sample)
+    batches = read_batches(source, KNOWN_COLUMNS)
+    if listed is not None:
+        numbered = ((number, row, 0) for number, row in rows)
+        batches = renamed(
+            source, KNOWN_COLUMNS, lambda known: object_batches(source, numbered, known)
+        )
+    return read_table(source, batches, sample=sample, **table)
+
+
+def _is_log(rows: list[Any]) -> bool:
+    """Where any row has a target of its own, they are all questions."""
+    names = {column_name(key) for row in rows if isinstance(row, dict) for key in row}
+    return names.isdisjoint(TARGET_COLUMNS) and any(map(is_logged, rows))
+
+
+def _listed(source: Source, document: Any) -> list[Any]:
+    if is_chat(document) or (isinstance(document, dict) and is_logged(document)):
+        return [document]
+    if isinstance(document, dict) and len(document) == 1:
+        [(name, value)] = document.items()
+        if isinstance(value, list) and column_name(name) not in QUESTION_COLUMNS:
+            return value
+    return rows_in(source, document or [], KNOWN_COLUMNS)
+
+
+def _text_rows(source: Source) -> Iterator[tuple[int, str]]:
+    """A prompt on each line, unless lines of `---` part them."""
+    with source.text() as stream:
+        if any(line.strip() == "---" for line in stream):
+            stream.seek(0)
+            yield from enumerate(split_prompts(stream.read()), 1)
+        else:
+            stream.seek(0)
+            yield from enumerate(stream, 1)
+
+
+def _read_prompts(source: Source, rows: _Rows, sample: int | None) -> Questions:
+    left_out = LeftOut()
+
+    def items() -> Iterator[Item]:
+        for number, row in rows:
+            with left_out.at(f"row {number}"):
+                if isinstance(row, ValueError):
+                    raise row
+                if (messages := messages_of(row))[-1].content:
+                    yield own_item(messages)
+
+    return gathered(source, items(), left_out, sample)
