@@ -6,7 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, MutableMapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from string import Template
 from typing import Annotated, Any, TypeVar
@@ -103,6 +103,15 @@ class Home(Struct, frozen=True):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.path / name
 
+    def machine(self) -> str:
+        """A random name for where runs are made. A backup lacks it, since that may be moved."""
+        file = self.folder() / "machine-id"
+        if not file.exists():
+            with self._lock():
+                if not file.exists():
+                    _write_whole(file, os.urandom(8).hex())
+        return file.read_text(encoding="utf-8", errors="replace").strip()
+
     def config(self) -> Config:
         text = self._config_text()
         try:
@@ -162,21 +171,27 @@ class Home(Struct, frozen=True):
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        from filelock import FileLock
-
-        with FileLock(self.folder("locks") / "config.lock"):
+        with self._lock():
             self.config()  # never rewrite a file that we cannot read
             yield
 
+    def _lock(self) -> AbstractContextManager[object]:
+        from filelock import FileLock
+
+        return FileLock(self.folder("locks") / "config.lock")
+
     def _write_config(self, text: str) -> None:
-        target = self.config_file.resolve()  # it may be a link into the user's dotfiles
-        temporary = target.with_suffix(".new")
-        temporary.touch(mode=0o600)
-        with temporary.open("w", encoding="utf-8") as stream:
-            stream.write(text)
-            stream.flush()
-            os.fsync(stream.fileno())
-        temporary.replace(target)
+        _write_whole(self.config_file.resolve(), text)  # it may be a link into the user's dotfiles
+
+
+def _write_whole(target: Path, text: str) -> None:
+    temporary = target.with_suffix(".new")
+    temporary.touch(mode=0o600)
+    with temporary.open("w", encoding="utf-8") as stream:
+        stream.write(text)
+        stream.flush()
+        os.fsync(stream.fileno())
+    temporary.replace(target)
 
 
 def _with_renamed_table(text: str, old: str, new: str) -> str:

@@ -46,6 +46,7 @@ GLYPHS = {
 }
 
 TOO_LONG = "The prompt is too long for this model."  # how such a sample's error begins
+FIRST_RELEASE = "0.1.0"
 BASELINE_RUNS = 3
 MOST_TURNS = 100  # that any conversation may be allowed
 _MOST_LOST = 0.2  # the share of its samples that a usable run may lack
@@ -427,6 +428,7 @@ class Run(Struct, frozen=True, kw_only=True):
     version: str | None  # of the nerfconsole that made it
     cli_version: str | None
     digest: str | None  # of the weights, where the server tells
+    machine: str | None = None  # where it was made; timings are compared only within one
     summary: Summary  # of the samples so far, while it runs
     verdict: Verdict | None  # as it stood when the run ended
 

@@ -6,6 +6,8 @@ import click
 from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
 from nerfconsole.cli.read_options import read_options
 from nerfconsole.config import Config, Home
+from nerfconsole.errors import InputError
+from nerfconsole.exchange.adopting import WatchOptions, describe_watching
 from nerfconsole.exchange.date_ranges import parse_date_range
 from nerfconsole.exchange.importing import import_path
 from nerfconsole.exchange.incoming import ReadOptions
@@ -14,6 +16,7 @@ from nerfconsole.records import Verdict
 from nerfconsole.store.connection import Store
 from nerfconsole.store.series import current_verdict
 from nerfconsole.text import counted
+from nerfconsole.watch.models import parse_extra_body, parse_headers
 from nerfconsole.watch.status import model_status
 
 
@@ -21,22 +24,53 @@ from nerfconsole.watch.status import model_status
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--model", metavar="N", help="The name to store it under, or one model of several.")
 @click.option("--time", metavar="DATE", help="When the samples were taken, if the file lacks it.")
+@click.option(
+    "--watch", is_flag=True, help="Also watch a .zip's model, so that its series goes on."
+)
+@click.option("--base-url", metavar="URL", help="For --watch: any endpoint but the provider's own.")
+@click.option("--key-env", metavar="VAR", help="For --watch: the variable that holds your key.")
+@click.option(
+    "--header", "headers", multiple=True, metavar="'NAME: VALUE'", help="For --watch: as in add."
+)
+@click.option("--extra-body", metavar="JSON", help="For --watch: the one that the series has.")
+@click.option("--system", metavar="TEXT", help="For --watch: a system prompt that was left out.")
+@click.option("--allow-cli", is_flag=True, help="For --watch: let the file's prompts go to a CLI.")
 @read_options
 @output_option
-def command(path: Path, model: str | None, time: str | None, output: str, **reading: Any) -> None:
+def command(
+    path: Path,
+    model: str | None,
+    time: str | None,
+    watch: bool,
+    allow_cli: bool,
+    output: str,
+    **given: Any,
+) -> None:
     """Add a samples file, a .zip export, or an lm-eval or Inspect log or folder to the history.
 
-    It imports all of it or nothing, and importing it again adds nothing.
+    It imports all of it or nothing, and importing it again adds nothing. It sends nothing.
     """
-    options = ReadOptions(**reading)
+    settings = {name: given.pop(name) for name in ("base_url", "key_env", "system")}
+    settings["headers"] = parse_headers(given.pop("headers"))
+    settings["extra_body"] = parse_extra_body(given.pop("extra_body"))
+    settings = {name: value for name, value in settings.items() if value is not None}
+    if (settings or allow_cli) and not watch:
+        raise InputError("A model's settings are for --watch. Add that, or leave them out.")
+    watching = WatchOptions(settings=settings, allow_cli=allow_cli) if watch else None
+    options = ReadOptions(**given)
     taken = parse_date_range(time, options).first if time else None
-    home = Home.find()
-    config = home.config()
-    with Store(home) as store:
+    with Store(Home.find()) as store:
         with progress_bars() as new_bar:
             imported = import_path(
-                store, path, model=model, time=taken, options=options, progress=new_bar(path.name)
+                store,
+                path,
+                model=model,
+                time=taken,
+                options=options,
+                watch=watching,
+                progress=new_bar(path.name),
             )
+        config = store.home.config()
         results = [(added, _verdict(store, config, added)) for added in imported.models]
     for notice in imported.notices:
         tell(notice)
@@ -44,6 +78,8 @@ def command(path: Path, model: str | None, time: str | None, output: str, **read
         print_json([_fields(added, verdict) for added, verdict in results])
     else:
         print_text("\n".join(_line(added, verdict) for added, verdict in results))
+    if imported.watched:
+        tell(describe_watching(imported.watched))
 
 
 def _verdict(store: Store, config: Config, added: Added) -> Verdict:

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from nerfconsole.comparison.records import Origin, Side, SideSamples
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.date_ranges import DateRange, span
@@ -45,10 +47,17 @@ def file_side(
         notices=tuple(notices),
     )
     series = dict.fromkeys(run.series for run in chosen)
-    items = {name: item for one in series for name, item in one.items.items()}
+    items = {item.id: item for one in series if one.panel for item in one.panel.items}
+    items |= {
+        name: item
+        for one in series
+        for name, item in one.items.items()
+        if item.question or name not in items
+    }
     # The tasks of harness logs share no items, so their days say nothing of day-to-day noise.
     starts = {places[run]: chosen[0].started_at if run.tasks else run.started_at for run in chosen}
-    return samples.side(origin, starts, items)
+    machines = frozenset(run.machine for run in chosen)
+    return replace(samples.side(origin, starts, items), machines=machines)
 
 
 def _about(subject: str, runs: dict[IncomingRun, int], chosen: list[IncomingRun]) -> bool:

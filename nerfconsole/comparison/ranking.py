@@ -43,7 +43,7 @@ def rank(
         "accuracy": _accuracies(sides, scored, excluded_as_wrong),
         "output_tokens": _amounts(sides, shared, "output_tokens"),
         "cost_per_correct": _costs(sides, scored),
-        "latency_ms": _amounts(sides, shared, "latency_ms"),
+        "latency_ms": _amounts(sides, shared, "latency_ms") if _on_one_machine(sides) else {},
     }
     standings = [
         Standing(label=side.origin.label, **{name: figures[name].get(place) for name in MEASURES})
@@ -163,11 +163,17 @@ def _effort_findings(sides: Sequence[Side], shared: list[str]) -> Iterator[str]:
             yield f"{one.origin.label} and {other.origin.label}: {finding}"
 
 
+def _on_one_machine(sides: Sequence[Side]) -> bool:
+    return len({machine for side in sides for machine in side.machines}) < 2
+
+
 def _notices(sides: Sequence[Side], shared: list[str], standings: list[Standing]) -> Iterator[str]:
     yield (
         f"The ranking rests on {counted(len(shared), 'item')} that every side was asked. Its 95%"
         f" intervals and ranks, and the tests against {sides[0].origin.label}, allow for"
         f" {len(sides)} sides. Items are paired, so ranks can part where intervals overlap."
     )
-    if any(side.latency_ms for side in standings):
+    if not _on_one_machine(sides):
+        yield "Latency is not ranked: these sides are not known to have been timed on one machine."
+    elif any(side.latency_ms for side in standings):
         yield "Latency is that of the moments at which each side was asked, from this network."

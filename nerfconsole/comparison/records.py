@@ -43,6 +43,7 @@ class Side(Struct, frozen=True, kw_only=True):
     outcome: NDArray[np.int8]  # a place in OUTCOMES
     amounts: dict[str, NDArray[np.float64]]  # for each of AMOUNTS; NaN when unknown
     host: str | None = None  # the one that served it, where a router tells
+    machines: frozenset[str | None] = frozenset()  # where its runs were made
     open_ended: frozenset[str] = frozenset()  # items with no right answer
     history: "Side | None" = None  # more days of the same series, which show its day-to-day noise
 

@@ -97,4 +97,4 @@ def runs_side(
     )
     starts = {place: run.started_at for place, run in enumerate(runs)}
     side = samples.side(origin, starts, {item.id: item for item in panel.items} if panel else {})
-    return replace(side, host=runs[-1].summary.host)
+    return replace(side, host=runs[-1].summary.host, machines=frozenset(r.machine for r in runs))

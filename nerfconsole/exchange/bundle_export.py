@@ -128,6 +128,7 @@ def _bundled_series(
                 version=run.version,
                 cli_version=_scrubbed(run.cli_version, scrub),
                 digest=run.digest,
+                machine=run.machine,
                 accepted_at=accepts.get(run.id),
                 follow_up={
                     item: (tally.correct, tally.graded)

@@ -8,7 +8,14 @@ from typing import TypeVar
 import msgspec
 
 from nerfconsole.errors import InputError
-from nerfconsole.exchange.incoming import Chunk, IncomingRun, IncomingSeries, Intake, ReadOptions
+from nerfconsole.exchange.incoming import (
+    UNKNOWN_MACHINE,
+    Chunk,
+    IncomingRun,
+    IncomingSeries,
+    Intake,
+    ReadOptions,
+)
 from nerfconsole.exchange.manifest import (
     BUNDLE_FORMAT,
     CHECKSUMS_FILE,
@@ -20,7 +27,7 @@ from nerfconsole.exchange.manifest import (
 )
 from nerfconsole.exchange.samples_import import read_table
 from nerfconsole.panels.freeze import freeze
-from nerfconsole.records import Panel, Progress, RunStatus
+from nerfconsole.records import FIRST_RELEASE, Panel, Progress, RunStatus
 from nerfconsole.tables.archive import Archive
 from nerfconsole.tables.objects import json_document
 from nerfconsole.tables.source import Source
@@ -49,6 +56,8 @@ def read_bundle(
         series = _series(files, bundled)
         for run in bundled.runs:
             fields = msgspec.structs.asdict(run)
+            if run.machine is None and run.version == FIRST_RELEASE:
+                fields["machine"] = UNKNOWN_MACHINE + bundled.runs[0].uid
             if run.status is RunStatus.RUNNING:
                 fields["status"] = RunStatus.STOPPED
             intake.add_run(

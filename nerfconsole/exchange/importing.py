@@ -7,11 +7,15 @@ from pathlib import Path
 from msgspec import Struct
 
 from nerfconsole.errors import InputError
-from nerfconsole.exchange.incoming import IncomingRun, Intake, ReadOptions, folded
+from nerfconsole.exchange.adopting import WatchOptions, adopt
+from nerfconsole.exchange.incoming import IncomingRun, IncomingSeries, Intake, ReadOptions, folded
 from nerfconsole.exchange.matching import started, uid_of
 from nerfconsole.exchange.merge import Added, Merge
+from nerfconsole.exchange.merge_series import graded_otherwise
 from nerfconsole.exchange.reading import read_path
-from nerfconsole.records import Progress
+from nerfconsole.records import Model, Progress
+from nerfconsole.runner.regrade import regrade_series
+from nerfconsole.runner.series import related_series
 from nerfconsole.store.connection import Store
 from nerfconsole.store.imports import model_that_made
 from nerfconsole.store.series import model_names
@@ -29,6 +33,7 @@ _BAD_NAME = "must be 1 to 200 printable characters."
 class Imported(Struct, frozen=True):
     models: list[Added]
     notices: list[str]
+    watched: Model | None = None
 
 
 def import_path(
@@ -38,10 +43,11 @@ def import_path(
     model: str | None = None,
     time: datetime | None = None,
     options: ReadOptions | None = None,
+    watch: WatchOptions | None = None,
     progress: Progress | None = None,
 ) -> Imported:
     """`model` names the file's one model, or picks one of several. `time` stands in for none."""
-    intake = Intake()
+    intake, watched = Intake(), None
     with staging(store) as staged:
         # Everything is read and checked before the store is locked, since live runs wait on it.
         for chunk in read_path(path, options or ReadOptions(), intake, progress):
@@ -51,9 +57,24 @@ def import_path(
         for places in models.values():
             _check_runs(intake, places, sizes, time)
         with store.transaction():
+            if watch:
+                name, places = next(iter(models.items()))  # a bundle has one
+                latest = max((intake.runs[place] for place in places), key=_order)
+                watched = adopt(store, name, latest, watch)
             added = _merge(store, staged, intake, models, sizes, progress)
+            if watched:
+                _grade_as_here(store, watched, latest.series)
+    if watched:
+        store.home.save_model(watched)
     notices = [*intake.notices.values(), *filter(None, map(_differences, added))]
-    return Imported(added, notices)
+    return Imported(added, notices, watched)
+
+
+def _grade_as_here(store: Store, model: Model, incoming: IncomingSeries) -> None:
+    """The baseline must meet the answer keys that the runs made here will meet."""
+    series, _ = related_series(store, model, incoming.panel_hash)
+    if series and series.imported and graded_otherwise(store, series, incoming):
+        regrade_series(store, series)
 
 
 def _by_model(store: Store, intake: Intake, chosen: str | None) -> dict[str, list[int]]:

@@ -17,6 +17,7 @@ from nerfconsole.tables.source import TableOptions
 MAX_RUNS = 200_000
 MAX_QUESTIONS = 100_000
 MAX_QUESTION_CHARACTERS = 100_000_000
+UNKNOWN_MACHINE = "unknown-"  # how the stand-in begins, where a bundle of 0.1 names none
 _CHUNK_SAMPLES = 50  # a log's replies can be long
 
 
@@ -60,6 +61,7 @@ class IncomingRun(Struct, kw_only=True, eq=False):
     version: str | None = None
     cli_version: str | None = None
     digest: str | None = None
+    machine: str | None = None
     accepted_at: datetime | None = None
     follow_up: dict[str, tuple[int, int]] = {}
 

@@ -32,6 +32,7 @@ class BundledRun(Struct, frozen=True, kw_only=True):
     digest: str | None
     accepted_at: _Time | None  # the user took the behaviour up to this run as a new baseline
     follow_up: dict[str, tuple[_Count, _Count]] = {}  # correct and graded fresh samples, by item
+    machine: Annotated[str, Meta(max_length=200)] | None = None
 
 
 class BundledSeries(Struct, frozen=True, kw_only=True):

@@ -50,8 +50,11 @@ _TELLING_FEATURES = ("pick:", "logprob:", "wording:", "tool:")
 _JSON_COLUMNS = ("tool_calls", "logprobs", "features", "turns")
 _RENAMED = {"time": "sample_time", "text": "reply"}
 COLUMNS = tuple(
-    dict.fromkeys([*_FIRST_COLUMNS, *(_RENAMED.get(name, name) for name in SAMPLE_FIELDS)])
+    dict.fromkeys(
+        [*_FIRST_COLUMNS, *(_RENAMED.get(name, name) for name in SAMPLE_FIELDS), "machine"]
+    )
 )
+_LONG_QUESTION = 10_000  # characters; a bundle holds a longer one in its panel alone
 _CORRECT = {"correct": 1, "wrong": 0, "unparsed": 0}
 # JSON may carry these as they are, but they split lines or steer terminals.
 _UNRULY = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -70,7 +73,8 @@ def write_samples(
 ) -> int:
     """Every sample of the model's ended runs; returns how many. Open `stream` with newline="".
 
-    `scrub` is applied to metadata, and unless `exact`, to prompts and replies too.
+    `scrub` is applied to metadata, and unless `exact`, to prompts and replies too. A bundle's
+    rows are not exact, and also lack the longest questions.
     """
     with snapshot(store):
         runs = ended_runs(store, model)
@@ -112,6 +116,7 @@ class _SeriesRows:
     def __init__(self, store: Store, series: Series, text: bool, scrub: Scrub, exact: bool) -> None:
         panel = series_panel(store, series)
         self._store, self._series, self._text, self._scrub = store, series, text, scrub
+        self._exact = exact
         self._scrub_label = lru_cache(maxsize=256)(scrub)
         self._items: dict[str, Item] = corrected_items(store, panel) if panel else {}
         self._private = panel is not None and panel.private
@@ -139,7 +144,8 @@ class _SeriesRows:
         withheld = item is not None and item.withheld
         if self._text and not withheld:
             if item:
-                row["question"], row["target"] = item.question, item.target
+                repeats = self._exact or len(item.question) <= _LONG_QUESTION
+                row["question"], row["target"] = item.question if repeats else None, item.target
             return
         row.update(_QUOTING)
         if row["features"] and (withheld or self._private):
@@ -162,6 +168,7 @@ class _SeriesRows:
             "version": run.version,
             "cli_version": run.cli_version and self._scrub(run.cli_version),
             "digest": run.digest,
+            "machine": run.machine,
         }
 
 

@@ -17,7 +17,7 @@ from nerfconsole.tables.source import Batch, Source, quoted
 
 RUN_COLUMNS = (
     "model", "run", "time", "series", "panel", "run_uid", "run_status", "run_planned",
-    "run_ended_at", "digest", "run_error", "version", "cli_version",
+    "run_ended_at", "digest", "run_error", "version", "cli_version", "machine",
 )  # fmt: skip
 
 _SERIES_KEY = re.compile(r"[0-9a-f]{16}")
@@ -125,6 +125,7 @@ class TableRuns:
             status=cell("run_status", _STATUS) or RunStatus.COMPLETE,
             planned=cell("run_planned", self._parsers.count) or 0,
             digest=cell("digest", text) or None,
+            machine=cell("machine", text) or None,
             error=cell("run_error", text) or None,
             version=(cell("version", text) or None) if uid else None,
             cli_version=cell("cli_version", text) or None,

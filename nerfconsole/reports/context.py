@@ -80,6 +80,12 @@ def held_fixed(evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
         " a gateway's cache counts as an error.",
         aside=True,
     )
+    if (machines := len({run.machine for run in evidence.runs})) > 1:
+        yield Paragraph(
+            f"The runs were made on {machines} machines, and timings are compared only within one."
+            " Those from elsewhere were imported, and are taken on trust.",
+            aside=True,
+        )
     if observed := [
         row for name, read in _OBSERVED.items() if (row := _seen(evidence, name, read))
     ]:

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable
+from typing import Any
 
 from msgspec import to_builtins
 from msgspec.structs import replace
@@ -136,8 +137,12 @@ def adaptations_of(store: Store, series: Series) -> Adaptations | None:
     summaries = (run.summary for run in every_run(store, series.id))
     if not any(summary.samples > summary.outcomes[Outcome.ERROR] for summary in summaries):
         return None
-    by_name = _LEGACY_REASONERS.search(str(series.settings.get("model_id")))
-    return Adaptations(legacy=True, reasons=bool(by_name) and "effort" not in series.settings)
+    return legacy_adaptations(series.settings)
+
+
+def legacy_adaptations(settings: dict[str, Any]) -> Adaptations:
+    by_name = _LEGACY_REASONERS.search(str(settings.get("model_id")))
+    return Adaptations(legacy=True, reasons=bool(by_name) and "effort" not in settings)
 
 
 def fitting_items(store: Store, model: Model, panel: Panel) -> list[Item]:

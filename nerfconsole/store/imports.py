@@ -15,11 +15,13 @@ class HeldRun(NamedTuple):
     series: int
     imported: bool
     started_at: str  # as `stamp` spells it
+    machine: str
 
 
 def held_runs(store: Store, model: str) -> list[HeldRun]:
     rows = store.rows(
-        "SELECT id, uid, series, imported, started_at FROM runs WHERE model = ? AND kind = 'watch'",
+        "SELECT id, uid, series, imported, started_at, coalesce(machine, '') FROM runs"
+        " WHERE model = ? AND kind = 'watch'",
         model,
     )
     return list(map(HeldRun._make, rows))
@@ -33,6 +35,16 @@ def model_that_made(store: Store, uid: str) -> str | None:
 
 def set_run_start(store: Store, run: int, started_at: datetime) -> None:
     store.write("UPDATE runs SET started_at = ? WHERE id = ?", stamp(started_at), run)
+
+
+def set_machine(store: Store, run: int, machine: str) -> None:
+    store.write("UPDATE runs SET machine = ? WHERE id = ?", machine, run)
+
+
+def begin_no_later(store: Store, series: int, time: datetime) -> None:
+    store.write(
+        "UPDATE series SET created_at = min(created_at, ?) WHERE id = ?", stamp(time), series
+    )
 
 
 def raise_plan(store: Store, run: int, planned: int) -> None:

@@ -15,7 +15,7 @@ from nerfconsole.store.format import as_json, stamp
 
 _SELECT = (
     "SELECT id, uid, series, model, number, kind, label, status, started_at, ended_at, planned,"
-    " error, version, cli_version, digest, summary, verdict FROM runs"
+    " error, version, cli_version, digest, machine, summary, verdict FROM runs"
 )
 _ANSWERED = "EXISTS (SELECT 1 FROM samples WHERE run = runs.id AND outcome != 'error')"
 
@@ -33,14 +33,18 @@ def begin_run(
     uid: str | None = None,
     version: str | None = __version__,
     imported: bool = False,
+    machine: str | None = None,
 ) -> int:
     """Returns the new run's id."""
+    machine = machine or (None if imported else store.home.machine())
     return store.write(
         "INSERT INTO runs (uid, series, model, kind, label, status, imported, started_at, planned,"
-        " version, cli_version, digest, number) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
+        " version, cli_version, digest, machine, number)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
         " (SELECT coalesce(max(number), 0) + 1 FROM runs WHERE model = ? AND kind = ?))",
         *(uid or os.urandom(12).hex(), series.id, series.model, kind, label, RunStatus.RUNNING),
-        *(imported, stamp(started_at), planned, version, cli_version, digest, series.model, kind),
+        *(imported, stamp(started_at), planned, version, cli_version, digest, machine),
+        *(series.model, kind),
     )
 
 
@@ -154,7 +158,7 @@ def _runs(store: Store, clauses: str, *values: object) -> list[Run]:
 
 def _run(store: Store, row: Row) -> Run:
     run, uid, series, model, number, kind, label, status, started_at, ended_at = row[:10]
-    planned, error, version, cli_version, digest, summary, verdict = row[10:]
+    planned, error, version, cli_version, digest, machine, summary, verdict = row[10:]
     return Run(
         id=run,
         uid=uid,
@@ -171,6 +175,7 @@ def _run(store: Store, row: Row) -> Run:
         version=version,
         cli_version=cli_version,
         digest=digest,
+        machine=machine,
         summary=msgspec.json.decode(summary, type=Summary) if summary else summarise(store, run),
         verdict=msgspec.json.decode(verdict, type=Verdict) if verdict else None,
     )

@@ -52,6 +52,7 @@ class History:
     outcome: Ints
     measures: dict[str, Floats]  # by the name of the sample's field, and `stray_text`
     features: dict[str, Features] = field(default_factory=dict)  # by family
+    machines: Sequence[str | None] = ()  # where each run was made
     thinking_budget: int | None = None  # the user's own, at which reasoning is meant to stop
     excluded_as: Outcome | None = None  # puts what accuracy leaves out into it, as right or wrong
     _logs: dict[str, Observations] = field(default_factory=dict, init=False)
@@ -76,9 +77,21 @@ class History:
             self._logs[measure] = self._observe(self._log(measure), self._written)
         return self._logs[measure]
 
+    def latency(self) -> Observations:
+        return self._by_machine(self.logs("latency_ms"))
+
     def speed(self) -> Observations:
         timed = self._written & (self.measures["latency_ms"] > _QUICKEST_MS)
-        return self._observe(self._log("output_tokens") - self._log("latency_ms"), timed)
+        speeds = self._log("output_tokens") - self._log("latency_ms")
+        return self._by_machine(self._observe(speeds, timed))
+
+    def _by_machine(self, timings: Observations) -> Observations:
+        """Each machine has its own network, so an item counts as another unit on each."""
+        if len(set(self.machines)) < 2:
+            return timings
+        machine = np.unique([name or "" for name in self.machines], return_inverse=True)[1]
+        unit = machine[timings.run] * len(self.items) + timings.unit
+        return Observations.averaged(unit, timings.run, timings.value)
 
     def share(self, marked: Floats) -> Observations:
         """From 1, 0 or NaN for each sample."""
@@ -202,6 +215,7 @@ def load_history(
     run_of, item_of, probe_of, outcome_of = np.concatenate(coded, axis=1)
     return History(
         seconds=[run.started_at.timestamp() for run in runs],
+        machines=[run.machine for run in runs],
         probes=list(probes),
         items=list(items),
         run=run_of,

@@ -9,7 +9,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from nerfconsole.errors import InputError
-from nerfconsole.records import ALARMS, Outcome, Run, RunStatus, Series, State, Verdict
+from nerfconsole.records import (
+    ALARMS,
+    FIRST_RELEASE,
+    Outcome,
+    Run,
+    RunStatus,
+    Series,
+    State,
+    Verdict,
+)
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import accepts, add_accept, flags, remove_accept
 from nerfconsole.store.runs import clear_run_verdict, series_runs, set_run_verdicts
@@ -133,7 +142,7 @@ def _recorded_rule(store: Store, series: Series, runs: Sequence[Run]) -> Rule:
 
 
 def _is_of_first_release(run: Run) -> bool:
-    return run.version == "0.1.0"
+    return run.version == FIRST_RELEASE
 
 
 def _flag_aware_verdicts(

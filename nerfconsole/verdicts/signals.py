@@ -235,7 +235,7 @@ _TABLE = (
     Signal(
         name="latency",
         title="latency",
-        read=lambda history: history.logs("latency_ms"),
+        read=History.latency,
         measures=("latency_ms",),
         limits=_TIMING,
         unit="ratio",

@@ -16,7 +16,10 @@ from nerfconsole.runner.locks import model_lock
 from nerfconsole.store.alerts import unseen_alerts
 from nerfconsole.store.connection import Store, damage
 from nerfconsole.store.format import MODEL_TABLES
+from nerfconsole.store.panels import name_panel
 from tests.runner.running import fall, panel_of, right, start, wait_for, watch
+from tests.runner.test_conversations import CHAIN, agent
+from tests.servers import Answer
 from tests.store.test_released import contents, unpack
 
 AWKWARD = """gpt-4.1 "α" it's \\ [x]"""
@@ -204,6 +207,22 @@ def test_a_backup_overwrites_nothing_unasked(fallen, home, nerf, tmp_path):
     assert contents(file) == contents(home.store_file)
     (tmp_path / "copy.db-wal").write_text("writes")
     assert "holds writes" in nerf("backup", file, "--force").stderr
+
+
+def test_an_unfinished_conversation_is_renamed_copied_and_forgotten(store, server, nerf, tmp_path):
+    name_panel(store, CHAIN)
+    store.home.save_model(server.model(name="m", panel=CHAIN.name))
+    refusal = Answer("No key.", status=401)
+    server.respond = lambda request: agent(request) if len(request.results) < 2 else refusal
+    nerf("run")
+    nerf("backup", tmp_path / "copy.db")
+    assert len(contents(tmp_path / "copy.db")["open_turns"][1]) == 2
+    nerf("rename", "m", "n")
+    server.respond = lambda request: agent(request) if len(request.results) == 2 else refusal
+    nerf("run")
+    assert store.value("SELECT count(*) FROM open_turns") == 3
+    assert nerf("forget", "n", "--yes").exit_code == 0
+    assert store.value("SELECT count(*) FROM open_turns") == 0
 
 
 def test_an_undone_accept_is_as_if_never_made(fallen, store, nerf, ask):
