@@ -56,7 +56,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     by_item: dict[str, float]
 
 
-class Ranking(Struct, frozen=True):
+class Leaderboard(Struct, frozen=True):
     title: str
     probes: list[str]
     rows: list[tuple[Entry, str]]  # each with its difference from the first
@@ -204,10 +204,10 @@ def _as_index(entries: list[Entry], scrub: Scrub) -> str:
     )
 
 
-def _ranking(entries: list[Entry]) -> Ranking:
+def _ranking(entries: list[Entry]) -> Leaderboard:
     first, *others = sorted(entries, key=lambda entry: -(entry.present.accuracy or 0))
     probes = sorted({probe for entry in entries for probe in entry.present.probes})
-    return Ranking(
+    return Leaderboard(
         first.panel,
         probes if 1 < len(probes) <= _MOST_PROBES else [],
         [(first, ""), *((entry, size(_difference(first, entry))) for entry in others)],
