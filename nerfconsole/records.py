@@ -161,7 +161,9 @@ class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def question(self) -> str:
-        return self.messages[-1].content if self.messages else ""
+        """A logged conversation may end with a tool's result, which asks nothing."""
+        asking = (m for m in reversed(self.messages) if m.role != "tool" and not m.tool_calls)
+        return next((message.content for message in asking), "")
 
 
 class Panel(Struct, frozen=True, kw_only=True):
@@ -316,6 +318,11 @@ class Summary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def graded(self) -> int:
         return sum(self.outcomes[outcome] for outcome in GRADED)
+
+    @property
+    def all_open(self) -> bool:
+        """Whether it has replies, and all to prompts with no right answer."""
+        return self.open_ended[1] == self.graded > 0
 
     @property
     def accuracy(self) -> float | None:

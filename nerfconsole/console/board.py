@@ -14,7 +14,7 @@ from textual.message import Message
 from textual.worker import get_current_worker
 
 from nerfconsole.config import Config, Home
-from nerfconsole.console.keys import check_keymap
+from nerfconsole.console.keys import check_keymap, with_room_made
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.runner.locks import is_running
 from nerfconsole.schedule.plan import missed_runs, next_run, plan_file, read_plan
@@ -75,6 +75,7 @@ def _config_with_keys(home: Home, own_home: Home) -> Config:
     if home != own_home:
         with suppress(InputError):
             return replace(config, keys=_config_with_keys(own_home, own_home).keys)
+    config = replace(config, keys=with_room_made(config.keys))
     try:
         check_keymap(config.keys)
     except InputError as error:

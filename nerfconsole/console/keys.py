@@ -42,6 +42,7 @@ _ON_A_MODEL = [
     _key("calibrate", "C", "model('calibrate')", "Calibrate a sensitive panel"),
     _key("cancel", "x", "model('cancel')", "Cancel what is running"),
     _key("accept", "A", "model('accept')", "Accept as the new baseline"),
+    _key("undo_accept", "u", "model('undo_accept')", "Undo the latest accept"),
     _key("note", "n", "model('note')", "Put a note on the history", group=OPENS_FIELD),
     _key("edit", "E", "model('edit')", "Edit this model or its key", group=OPENS_FIELD),
 ]
@@ -68,6 +69,9 @@ MODELS: list[BindingType] = [
     _key("run_all", "R", "start('run_all')", "Run all models now", "run all"),
     *_ON_A_MODEL,
     _key("remove", "D", "model('remove')", "Stop watching this model"),
+    _key("rename", "m", "keep('rename')", "Rename, with its history", group=OPENS_FIELD),
+    _key("forget", "X", "keep('forget')", "Delete this model's history", group=OPENS_FIELD),
+    _key("backup", "B", "keep('backup')", "Back up the store", group=OPENS_FIELD),
     _key("scores", "S", "scores", "Scores by probe, all models", "scores"),
     _key("filter", "slash", "filter", "Filter the models", "filter", OPENS_FIELD),
     _key("sort", "s", "sort", "Sort the models", "sort"),
@@ -165,6 +169,7 @@ _TOGETHER = [
     )
 ]
 DEFAULTS = {binding.id: binding.key for live in _TOGETHER for binding in live[::-1] if binding.id}
+_NEWER = ("checks", "logs", "undo_accept", "rename", "forget", "backup")
 keymap: dict[str, str] = {}  # the user's own keys, by id; the app keeps this up to date
 
 
@@ -178,6 +183,12 @@ def key_name(key: str) -> str:
 def key_for(id: str) -> str:
     """The key to name in a hint."""
     return key_name(keymap.get(id, DEFAULTS[id]).split(",")[0].strip())
+
+
+def with_room_made(wanted: dict[str, str]) -> dict[str, str]:
+    """A key that was free in release 0.1 stays the user's, and the newer command takes alt."""
+    taken = {key.strip() for keys in wanted.values() for key in keys.split(",")}
+    return {id: f"alt+{DEFAULTS[id]}" for id in _NEWER if DEFAULTS[id] in taken} | wanted
 
 
 def check_keymap(wanted: dict[str, str]) -> None:

@@ -74,7 +74,7 @@ TOKENS = Measure(
 
 def spell_change(change: float, unit: str) -> str:
     if unit == "points":
-        return signed(change * 100)
+        return signed(change * 100, ".1f" if abs(change) < 0.9995 else ".0f")
     return signed(change, ".0%") if unit == "ratio" else signed(change, ".2f")
 
 

@@ -20,7 +20,8 @@ _CAUSES = {
     "is not about what the reply says": "latency|cost|perplexity(?:-score)?|finish-reason",
     "has no check here": "(?:is|contains)-(?:html|sql|xml)|rouge-[a-z]|bleu|gleu|meteor",
 }
-_TYPES = "|".join([*KINDS, *_CAUSES.values()])
+# In other letters, `Python: a language` is a plain value, but `Contains: x` is not.
+_TYPES = "|".join([f"(?i:(?:not-)?(?:{'|'.join(KINDS)}))", *_CAUSES.values()])
 _CELL = re.compile(
     rf"(?P<type>(?:not-)?(?:{_TYPES}))(?:\((?P<threshold>\d+(?:\.\d+)?)\))?(?::(?P<value>.*))?",
     re.DOTALL,
@@ -34,7 +35,7 @@ def is_code(reference: Any) -> bool:
 
 
 def expected_columns(fields: Iterable[str]) -> list[str]:
-    return [name for name in fields if _COLUMN.fullmatch(name)]
+    return sorted(filter(_COLUMN.fullmatch, fields))
 
 
 def expected_cells(fields: Mapping[str, Any]) -> list[str]:
@@ -49,7 +50,7 @@ def spelled_assertion(cell: str) -> dict[str, Any] | None:
         return None
     threshold = match["threshold"] and float(match["threshold"])
     value = match["value"] and match["value"].strip()
-    return {"type": match["type"], "value": value, "threshold": threshold}
+    return {"type": match["type"].lower(), "value": value, "threshold": threshold}
 
 
 def cell_assertions(cells: Iterable[str]) -> list[dict[str, Any]]:

@@ -93,6 +93,8 @@ def read_row(row: int, fields: Fields, *, question: str, target: str | None) -> 
         raise ValueError("the question is missing")
     messages, tools, grader = _messages(fields, question), _tools(fields), _grader(fields)
     gpqa = target == "correct_answer" and _INCORRECT_COLUMNS[0] in fields
+    if target == "expected" and spelled_assertion(str(fields.get(target)).strip()):
+        fields, target = {**fields, "__expected": fields[target]}, "__expected"
     cells, unchecked = expected_cells(fields), list[str]()
     options: tuple[str, ...] = ()
     form: TargetForm | None = None

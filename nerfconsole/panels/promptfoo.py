@@ -192,7 +192,7 @@ class _PromptfooConfig:
             yield (
                 f"{name} row {number}",
                 {
-                    "vars": {key: cell for key, cell in row.items() if not key.startswith("__")},
+                    "vars": {key: _trimmed(cell) for key, cell in row.items() if key[:2] != "__"},
                     "assert": cell_assertions(expected_cells(row)),
                     "options": options,
                     "threshold": row.get("__threshold") or None,
@@ -241,6 +241,8 @@ class _PromptfooConfig:
         fields = _fields(self._followed(written), "an assertion")
         if depth > _MOST_NESTED:
             raise ValueError("sets of assertions are nested too deep")
+        if isinstance(kind := fields.get("type"), str):
+            fields = fields | {"type": kind.strip().lower()}
         if why_left_out(fields):
             return fields
         members = [self._assertion(m, variables, depth + 1) for m in as_list(fields.get("assert"))]
@@ -264,6 +266,10 @@ class _PromptfooConfig:
 
     def _tools(self, written: Any) -> tuple[Tool, ...]:
         return tools_of(self._folder.loaded_each(written))
+
+
+def _trimmed(cell: Any) -> Any:
+    return cell.strip() if isinstance(cell, str) else cell
 
 
 def _merged(layers: list[_Fields]) -> _Fields:

@@ -152,14 +152,17 @@ async def test_hostile_replies_stay_text_and_an_item_can_be_flagged(fallen, stor
     assert flags(store, 1) == {"q1": "[b]odd"}
 
 
-async def test_a_note_is_marked_and_accept_ends_the_incident(fallen, store):
+async def test_a_note_is_marked_and_accept_ends_the_incident_until_it_is_undone(fallen, store):
     async with console(store.home) as ui:
         await ui.press("n", until="Note on m")
         await ui.type("[red]new VPN", "enter", until="Noted")
         await ui.press("enter", until="run 10: [red]new VPN")
         await ui.press("w", until="90 days")
-        await ui.press("A", until="cannot be undone")
+        await ui.press("u", until="no accepted baseline to undo")
+        await ui.press("A", until="You can undo this with u")
         await ui.press("enter", until="● stable")
+        await ui.press("u", until="judged again")
+        await ui.press("enter", until="▼ degraded")
     assert [text for _, text in notes(store, "m")] == ["[red]new VPN"]
 
 

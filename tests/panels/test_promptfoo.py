@@ -37,7 +37,7 @@ def test_each_prompt_goes_with_each_test_and_the_default(read):
         defaultTest:
           vars: {language: Dutch}
           assert:
-            - {type: not-icontains, value: as an AI}
+            - {type: Not-IContains, value: as an AI}
         tests:
           - vars: {phrase: cat}
             assert:
@@ -255,7 +255,7 @@ def test_yaml_keeps_words_and_dates_as_text_and_merges(read):
 
 def test_a_csv_of_tests_can_stand_alone(read):
     questions = read(
-        "topic,__expected,__expected2\nQ,icontains: 30 days,not-regex: ^a\nR,is-json,\n"
+        "topic,__expected,__expected2\nQ,IContains: 30 days,not-regex: ^a\nR,is-json,\n"
         "S,cost,\nT,Note: x,\nU,llm-rubric: kind,\nV,,\nW,similar(0.8): a,equals: 4\n",
         name="tests.csv",
     )
@@ -271,3 +271,7 @@ def test_a_csv_of_tests_can_stand_alone(read):
     assert "Not checked, row 6: 'llm-rubric' needs a judge or another model." in questions.notes
     with pytest.raises(InputError, match="Add the config that names this file"):
         read("city,language,__expected\nOslo,Dutch,x\n", name="tests.csv")
+
+
+def test_an_assertion_is_known_without_the_header_s_underscores(read):
+    assert asked(read("Question,Expected\nQ,contains: a\n", name="a.csv")) == [("Q", "contains: a")]

@@ -1,17 +1,23 @@
 """The user's decisions, which are all that the console writes to the store, and exports."""
 
+from typing import TYPE_CHECKING
+
 from nerfconsole.console.base import BaseConsole
 from nerfconsole.console.content import MUTED, ago, joined, line, plain
 from nerfconsole.console.dialogs.dialog import Confirm, Prompt
 from nerfconsole.console.dialogs.export import ExportDialog
 from nerfconsole.console.keys import key_for
+from nerfconsole.console.workers import with_store
 from nerfconsole.errors import InputError
 from nerfconsole.records import Series
 from nerfconsole.store.alerts import mark_seen
 from nerfconsole.store.connection import Store
-from nerfconsole.store.decisions import add_note
+from nerfconsole.store.decisions import accepts, add_note
 from nerfconsole.text import storable
 from nerfconsole.watch.status import ModelStatus
+
+if TYPE_CHECKING:
+    from nerfconsole.watch.baselines import BaselineChange
 
 
 async def accept(app: BaseConsole, status: ModelStatus) -> None:
@@ -21,20 +27,42 @@ async def accept(app: BaseConsole, status: ModelStatus) -> None:
     ends = "The incident ends and stays in the history. " if status.verdict.open_incident else ""
     text = plain(
         f"{ends}From now on, runs are compared with how the model behaves at present, and no"
-        " longer with how it began. This cannot be undone, so export any report first."
+        f" longer with how it began. You can undo this with {key_for('undo_accept')}."
     )
     if not await app.push_screen_wait(Confirm(f"Accept {status.name}", text, "accept")):
         return
 
-    def decide(store: Store) -> tuple[str, list[str]]:
+    def decide(store: Store) -> "BaselineChange":
         from nerfconsole.watch.baselines import accept_baseline
 
-        change = accept_baseline(store, status.name, app.clock())
-        return change.message, change.warnings
+        return accept_baseline(store, status.name, app.clock())
 
-    done, warnings = await app.write(decide)
-    app.notify(done)
-    for warning in warnings:
+    _tell(app, await app.write(decide))
+
+
+async def undo_accept(app: BaseConsole, status: ModelStatus) -> None:
+    series = status.series
+    made = await with_store(app.home, lambda store: accepts(store, series.id) if series else {})
+    if not made:
+        raise InputError(f"{status.name} has no accepted baseline to undo.")
+    text = plain(
+        "The baseline goes back to what it was before the latest accept, and the runs since then"
+        " are judged again."
+    )
+    if not await app.push_screen_wait(Confirm(f"Undo the accept of {status.name}", text, "undo")):
+        return
+
+    def decide(store: Store) -> "BaselineChange":
+        from nerfconsole.watch import baselines
+
+        return baselines.undo_accept(store, status.name)
+
+    _tell(app, await app.write(decide))
+
+
+def _tell(app: BaseConsole, change: "BaselineChange") -> None:
+    app.notify(change.message)
+    for warning in change.warnings:
         app.complain(warning)
 
 

@@ -29,6 +29,13 @@ _CALIBRATE_FIRST = (
 )
 
 
+def check_idle(app: BaseConsole, status: ModelStatus) -> None:
+    if app.jobs.is_busy(status):
+        raise InputError(
+            f"{status.name} is running. Press {key_for('cancel')} to cancel that first."
+        )
+
+
 def watched(app: BaseConsole, status: ModelStatus) -> Model:
     """The model as config.toml has it now."""
     models = app.home.config().models

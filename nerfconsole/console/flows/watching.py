@@ -11,8 +11,7 @@ from nerfconsole.console.dialogs.dialog import Confirm
 from nerfconsole.console.dialogs.model_fields import provider_choices
 from nerfconsole.console.dialogs.model_form import ModelForm
 from nerfconsole.console.dialogs.pick import Pick
-from nerfconsole.console.flows.running import watched
-from nerfconsole.console.keys import key_for
+from nerfconsole.console.flows.running import check_idle, watched
 from nerfconsole.console.workers import in_thread
 from nerfconsole.errors import InputError
 from nerfconsole.records import Model
@@ -61,8 +60,7 @@ async def edit(app: BaseConsole, status: ModelStatus) -> None:
 
 async def remove(app: BaseConsole, status: ModelStatus) -> None:
     name = status.name
-    if app.jobs.is_busy(status):
-        raise InputError(f"{name} is running. Press {key_for('cancel')} to cancel that first.")
+    check_idle(app, status)
     text = plain("Its history stays in the store, and returns if you add it again as it was.")
     if await app.push_screen_wait(Confirm(f"Stop watching {name}", text, "stop watching")):
         await app.write(lambda store: remove_model(store, name))

@@ -14,6 +14,7 @@ from nerfconsole.console.tabs.tab import SeriesView
 from nerfconsole.console.widgets.bars import Label
 from nerfconsole.console.workers import Loader
 from nerfconsole.errors import InputError
+from nerfconsole.graders.grading import target_text
 from nerfconsole.panels.library import corrected_items
 from nerfconsole.records import Item, Run, Sample
 from nerfconsole.store.connection import Store
@@ -84,7 +85,10 @@ class ItemScreen(Page):
         self._view, item = view, view.item
         count = plain(f"{view.place + 1} of {len(self._items)}", MUTED)
         self.head([self._history.series.model, self._history.title(self._items[view.place])], count)
-        self._question.show("Question", _question(item))
+        is_chat = item is not None and len(item.messages) > 1
+        self._question.show(
+            "Conversation" if is_chat else "Question", _question(item), at_end=is_chat
+        )
         flag = None if view.flag is None else line(f"⚑ flagged {view.flag}", WARN, 120)
         self._key.show(joined(flag, *(_key(item) if item else ())))
         for pane, role, side in zip(self._panes, ("Baseline", "Current"), view.sides, strict=True):
@@ -118,12 +122,16 @@ class ItemScreen(Page):
             raise InputError(
                 f"This item was imported without its key. Press {key_for('flag')} to flag it."
             )
+        if item.open_ended:
+            raise InputError("This prompt has no right answer, and so no key to correct.")
         await deciding.correct_key(self.app, self._history.series, item.id, item.target)
         self.show_board(hurry=True)
 
 
 def _key(item: Item) -> list[Content | None]:
-    target = plain("Key ", MUTED) + line(item.target, "bold", 140) if item.target else None
+    if item.open_ended:
+        return [plain("It has no right answer, and is watched for change.", MUTED)]
+    target = plain("Key ", MUTED) + line(target_text(item), "bold", 140) if item.target else None
     return [target, line(f"{item.grader} grader", MUTED)]
 
 
@@ -141,11 +149,11 @@ class TextPane(VerticalScroll):
     def compose(self) -> ComposeResult:
         yield self._label
 
-    def show(self, title: str, text: Content, subtitle: str = "") -> None:
+    def show(self, title: str, text: Content, subtitle: str = "", *, at_end: bool = False) -> None:
         self.border_title, self.border_subtitle = line(title), line(subtitle)
         if not text.is_same(self._label.content):
             self._label.show(text)
-            self.scroll_home(animate=False)
+            (self.scroll_end if at_end else self.scroll_home)(animate=False)
 
     def show_sample(self, role: str, run: Run | None, sample: Sample | None) -> None:
         if run is None:

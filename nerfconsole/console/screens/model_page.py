@@ -21,6 +21,7 @@ class ModelPage(Page):
             "calibrate": running.calibrate,
             "cancel": running.cancel,
             "accept": deciding.accept,
+            "undo_accept": deciding.undo_accept,
             "note": deciding.note,
             "export": deciding.export,
             "edit": watching.edit,

@@ -156,6 +156,15 @@ class ModelsScreen(ModelPage):
         }
         self.app.attempt(flows[name](self.app))
 
+    def action_keep(self, name: str) -> None:
+        from nerfconsole.console.flows import housekeeping
+
+        if name == "backup":
+            self.app.attempt(housekeeping.backup(self.app))
+        elif self.current:
+            flow = housekeeping.rename if name == "rename" else housekeeping.forget
+            self.app.attempt(flow(self.app, self.current))
+
     def action_scores(self) -> None:
         from nerfconsole.console.screens.scores import ScoresScreen
 

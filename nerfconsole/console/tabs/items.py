@@ -45,6 +45,10 @@ class ItemRow(Struct, frozen=True):
     flagged: bool
     lengths: dict[int, str] | None  # marks by run id, shown in place of the outcomes
     length_shift: float
+    is_open: bool
+
+    def word(self, outcome: Outcome) -> str:
+        return "answered" if self.is_open and outcome is Outcome.CORRECT else outcome
 
     def mark(self, run: Run) -> tuple[str, str]:
         if self.lengths is not None:
@@ -160,6 +164,7 @@ class ItemsTab(Tab):
                 item in flagged,
                 None if marks is None else marks.get(item, {}),
                 shifts.get(item, 0),
+                item in history.open_items,
             )
             for item, outcomes in outcome_grid(store, ids(runs)).items()
         ]
@@ -199,7 +204,7 @@ class ItemsTab(Tab):
             return
         seen = {outcome for other in self.grid.rows for outcome in other.outcomes.values()}
         legend = [
-            plain(mark, style) + plain(f" {outcome}", MUTED)
+            plain(mark, style) + plain(f" {row.word(outcome)}", MUTED)
             for outcome, (mark, style) in OUTCOME_MARKS.items()
             if outcome in seen
         ]
@@ -209,9 +214,10 @@ class ItemsTab(Tab):
                 for mark, meaning in LENGTH_MARKS.items()
             ]
         where = f"Run {run.number}, {moment(run.started_at)} UTC: "
+        outcome = row.outcomes.get(run.id)
         self._about.show(
             joined(
-                plain(where + row.outcomes.get(run.id, "not asked"))
+                plain(where + (row.word(outcome) if outcome else "not asked"))
                 + plain(" · largest drop first" if self._by_drop else "", MUTED),
                 joined(*legend, plain("┊ present runs begin", MUTED), by="  "),
                 by="\n",

@@ -98,8 +98,10 @@ class ProbesTab(Tab):
                 ("Baseline", history.baseline, [row.baseline for row in rows]),
                 ("Present", history.present, [row.present for row in rows]),
             )
-            if runs
+            if runs and any(tally.graded for tally in tallies)
         ]
+        if history.open_items:
+            periods.append(plain("Prompts with no right answer get no score."))
         self._about.show(
             joined(
                 *periods,

@@ -104,10 +104,16 @@ class RunsTab(Tab):
             else None,
             line(f"CLI {run.cli_version}", MUTED, 30) if run.cli_version else None,
         )
+        answered = summary.open_ended[0]
         counts = (
             plain(f"{OUTCOME_MARKS[outcome][0]} ", OUTCOME_MARKS[outcome][1])
-            + plain(f"{count:,} {outcome}")
-            for outcome, count in summary.outcomes.items()
+            + plain(f"{count:,} {word}")
+            for outcome, total in summary.outcomes.items()
+            for word, count in (
+                [("correct", total - answered), ("answered, with no right answer", answered)]
+                if outcome is Outcome.CORRECT
+                else [(outcome, total)]
+            )
             if count
         )
         self._about.show(

@@ -26,6 +26,7 @@ class SeriesView(Struct, frozen=True, kw_only=True):
     baseline: list[Run]  # these two take no notice of the range
     present: list[Run]
     questions: dict[str, str]  # the text of the user's own, by item
+    open_items: frozenset[str]  # those with no right answer
 
     def title(self, item: str) -> str:
         return item_title(item, self.questions.get(item))
@@ -44,6 +45,9 @@ def read_history(store: Store, series: Series, verdict: Verdict, days: int | Non
     own_items = panel.items if panel and panel.private else ()
     return SeriesView(
         questions={item.id: item.question for item in own_items},
+        open_items=frozenset(item.id for item in panel.items if item.open_ended)
+        if panel
+        else frozenset(),
         series=series,
         verdict=verdict,
         runs=runs,

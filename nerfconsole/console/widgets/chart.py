@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from nerfconsole.console.content import MUTED, joined, plain
-from nerfconsole.console.measures import Measure
+from nerfconsole.console.measures import ACCURACY, Measure
 from nerfconsole.console.workers import in_thread
 from nerfconsole.records import Run, Verdict
 
@@ -37,6 +37,9 @@ class Chart(Widget):
         drawing = Drawing(self._measure, runs, verdict, marks or {})
         if self._drawing is None:
             self.call_after_refresh(self.run_worker, self._load)
+        # Prompts with no right answer have no accuracy, and leave the room to the other chart.
+        unmeasured = [run.summary.all_open for run in runs if run.summary.graded]
+        self.display = not (self._measure is ACCURACY and unmeasured and all(unmeasured))
         if drawing != self._drawing:
             self._drawing = drawing
             self.refresh()

@@ -107,6 +107,12 @@ def _advice(status: ModelRow) -> Content | None:
         if status.calibration and status.calibration.result:
             return keyed("`{baseline}` builds the baseline now", MUTED)
         return keyed("\n" + _FIRST_STEPS % BASELINE_RUNS)
+    if verdict.open_incident and status.latest and status.latest.summary.all_open:
+        return keyed(
+            "`{open}` `{tab_4}` `{open}` shows before and after · `{export}` report ·"
+            " `{accept}` accept",
+            MUTED,
+        )
     if verdict.open_incident:
         return keyed(
             "`{open}` shows the evidence · `{export}` writes a report · `{accept}` accepts it",

@@ -1,0 +1,60 @@
+"""Renaming, forgetting and backing up, by key."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from nerfconsole.store.runs import model_runs
+from tests.console.driving import console
+from tests.runner.running import fall
+
+
+@pytest.fixture(autouse=True)
+def _fallen(store, server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fall(store, server, size=8)
+
+
+async def test_a_renamed_model_keeps_its_history_and_verdict(store):
+    runs = [run.uid for run in model_runs(store, "m")]
+    async with console(store.home) as ui:
+        await ui.press("m", until="Rename m")
+        await ui.type("opus", "enter", until="Renamed m to opus")
+        await ui.sees("▶ opus ▼ degraded")
+    assert list(store.home.config().models) == ["opus"]
+    assert [run.uid for run in model_runs(store, "opus")] == runs
+
+
+async def test_forget_says_what_goes_and_needs_the_name(store):
+    runs = len(model_runs(store, "m"))
+    async with console(store.home) as ui:
+        await ui.press("X", until=f"deletes {runs} runs in 1 series and {runs * 8} samples")
+        await ui.press("enter", until="Nothing was deleted")
+        assert len(model_runs(store, "m")) == runs
+        await ui.press("X", until="type its name")
+        await ui.press("m", "enter", until="Deleted the history of m")
+        await ui.sees("○ baseline")
+    assert model_runs(store, "m") == []
+
+
+async def test_a_backup_holds_every_run_and_asks_before_it_replaces(store, tmp_path):
+    (path := tmp_path / "a.db").write_text("mine")
+    async with console(store.home) as ui:
+        await ui.press("B", until="Back up the store")
+        await ui.type("a.db", "enter", until="a.db exists")
+        assert path.read_text() == "mine"
+        await ui.press("enter", until=str(path))
+    with closing(sqlite3.connect(path)) as copy:
+        assert copy.execute("select count(*) from runs").fetchone() == (
+            len(model_runs(store, "m")),
+        )
+
+
+async def test_a_key_that_the_user_had_taken_stays_theirs(store):
+    with store.home.config_file.open("a") as config:
+        config.write('\n[keys]\nnote = "m"\nforget = "f8"\n')
+    async with console(store.home) as ui:
+        for key, words in (("m", "Note on m"), ("alt+m", "Rename m"), ("f8", "type its name")):
+            await ui.press(key, until=words)
+            await ui.press("escape")
