@@ -44,7 +44,7 @@ SCENES = {
     "calibrate": [("C", "enter calibrate")],
     "probe": [("p", "type to filter")],
     "edit": [("E", "Each run")],
-    "help": [("question_mark", "too few runs")],
+    "help": [("question_mark", "A sparkline has")],
     "palette": [("colon", "Run this model now")],
     "welcome": [("", "Is it still the model")],
     "add": [("a", "type to filter"), ("o p e n a i enter", "it goes in the keyring")],
