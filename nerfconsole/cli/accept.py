@@ -41,5 +41,5 @@ def command(name: str, undo: bool, output: str) -> None:
         )
         return
     tell(change.message)
-    click.echo(state_label(verdict.state))
+    click.echo(state_label(verdict.state, " (provisional)" if verdict.provisional else ""))
     print_text(verdict.sentence)

@@ -109,7 +109,7 @@ def _calls_tools(output: _Output, assertion: Assertion) -> bool:
 
 def _has_valid_calls(output: _Output, _assertion: Assertion) -> bool:
     reply = output.reply
-    return bool(reply.tool_calls) and not conversation.has_invalid_call(output.item, reply)
+    return bool(reply.tool_calls) and not conversation.invalid_call(output.item, reply)
 
 
 def _enough_hold(output: _Output, assertion: Assertion) -> bool:

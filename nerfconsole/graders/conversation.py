@@ -11,6 +11,8 @@ from nerfconsole.simulated_tools import Toolbox, call_fault
 _SEARCHED = 20_000  # characters
 # The marks that chat templates put around a call, which a sound host never lets through.
 _CALL_MARKS = re.compile(r"<tool_call>|\[TOOL_CALLS]|<function=|<[|｜]tool|<\|python_tag\|>")
+_NAMED_IN_JSON = re.compile(r"""["']name["']\s{0,9}:\s{0,9}["']([^"']{1,128})["']""")
+_CALLED_AS_CODE = re.compile(r"\A\W{0,9}([\w-]{1,128})[({]")  # as Llama writes one: [pay(to=...)]
 
 
 def grade_end_state(item: Item, reply: Reply) -> Grade:
@@ -37,7 +39,7 @@ def check_end_state(target: str) -> None:
 
 def tool_features(item: Item, reply: Reply) -> dict[str, float]:
     replies = [turn.reply for turn in reply.turns] or [reply]
-    features = {"invalid:call": float(any(has_invalid_call(item, each) for each in replies))}
+    features = {"invalid:call": float(any(invalid_call(item, each) for each in replies))}
     if reply.turns:
         features["turns:log"] = round(math.log(len(replies)), 4)
         # The sum of a conversation's input tokens follows its route, and not only its prompt.
@@ -45,10 +47,11 @@ def tool_features(item: Item, reply: Reply) -> dict[str, float]:
     return features
 
 
-def has_invalid_call(item: Item, reply: Reply) -> bool:
-    """A call against its schema, or one that came back as text."""
+def invalid_call(item: Item, reply: Reply) -> str | None:
+    """Why a reply's call cannot be used, if it cannot. Wrong values are no fault of form."""
     if reply.tool_calls:
-        return any(call_fault(call, item.tools) for call in reply.tool_calls)
+        return next(filter(None, (call_fault(call, item.tools) for call in reply.tool_calls)), None)
     text = reply.text[:_SEARCHED]
-    named = set(re.findall(r'"name"\s{0,9}:\s{0,9}"([^"]{1,128})"', text))
-    return bool(_CALL_MARKS.search(text)) or any(tool.name in named for tool in item.tools)
+    named = {*_NAMED_IN_JSON.findall(text), *_CALLED_AS_CODE.findall(text)}
+    written = _CALL_MARKS.search(text) or any(tool.name in named for tool in item.tools)
+    return "it came as plain text" if written else None

@@ -4,6 +4,7 @@ from statistics import fmean
 
 import pytest
 
+from nerfconsole.graders.conversation import invalid_call
 from nerfconsole.graders.grading import check_item, grade
 from nerfconsole.panels.freeze import freeze
 from nerfconsole.panels.library import load_panel
@@ -124,3 +125,19 @@ def test_the_tools_reach_no_real_file(tmp_path):
     (real := tmp_path / "main.conf").write_text("secret = 1")
     call = ToolCall("read_file", f'{{"path": "{real.as_posix()}"}}')
     assert Toolbox(make_item("files", 7, 1, 0)).call(call) == "Error: there is no such file."
+
+
+@pytest.mark.parametrize(
+    ("text", "is_call"),
+    [
+        ('<tool_call>{"name": "pay"}', True),
+        ('Here: {"name": "pay", "arguments": {}}', True),
+        ("{'name': 'pay', 'parameters': {}}", True),
+        ('[pay(account="A", amount=3)]', True),
+        ("I used pay(account, amount) once.", False),
+        ('Her record is {"name": "Ann"}.', False),
+    ],
+)
+def test_a_call_that_came_as_text_is_told_from_prose(text, is_call):
+    item = make_item("chain", 7, 1, 0)
+    assert bool(invalid_call(item, Reply(text=text))) == is_call

@@ -15,9 +15,9 @@ from nerfconsole.diagnosis.checks.check import (
     no_reply,
     prompt,
 )
+from nerfconsole.graders.conversation import invalid_call
 from nerfconsole.probes.registry import make_item
 from nerfconsole.providers.presets import supports
-from nerfconsole.providers.wire import parse
 from nerfconsole.records import Ending, Item, Message, Model
 from nerfconsole.text import counted
 
@@ -26,7 +26,6 @@ _SENT_BACK = 2
 _REJECTED = re.compile(r"HTTP (400|422|500)")  # a chat template that cannot render one gives 500
 _LEVELS = (1, 1, 2, 2, 3, 3, 5, 5)
 _LEAST_BAD = 2  # any model botches one now and then
-_TYPES = {"string": str, "integer": int, "boolean": bool, "array": list}
 
 
 def _steps(model: Model, nonce: str) -> list[Step]:
@@ -38,9 +37,8 @@ def _steps(model: Model, nonce: str) -> list[Step]:
 
 def _results(trials: Trials) -> list[Item]:
     """The next turn of an agent, after calls that were well formed."""
-    sound = [t for t in _whole(trials) if t.reply.tool_calls and not _flaw(t)]
     items = []
-    for trial in sound[:_SENT_BACK]:
+    for trial in _sound(trials)[:_SENT_BACK]:
         turn = trial.reply.as_message()
         results = (Message("tool", '{"done": true}', call_id=call.id) for call in turn.tool_calls)
         messages = (*trial.item.messages, turn, *results)
@@ -60,6 +58,10 @@ def _whole(trials: Trials) -> list[Trial]:
     return [trial for trial in answered(trials, _STEP) if trial.reply.ending is Ending.ANSWER]
 
 
+def _sound(trials: Trials) -> list[Trial]:
+    return [t for t in _whole(trials) if t.reply.tool_calls and not invalid_call(t.item, t.reply)]
+
+
 def _judge(_model: Model, trials: Trials) -> Judgement:
     if not answered(trials, _STEP):
         return replace(no_reply(trials[_STEP]), state=CheckState.SKIPPED)
@@ -67,12 +69,12 @@ def _judge(_model: Model, trials: Trials) -> Judgement:
     if results and all(_REJECTED.search(trial.error or "") for trial in results):
         text = f"The result of the model's own tool call is rejected. {no_reply(results).text}"
         return Judgement(CheckState.FAIL, text, results)
-    flaws = [(flaw, trial) for trial in whole if (flaw := _flaw(trial))]
-    calls = sum(bool(trial.reply.tool_calls or _flaw(trial)) for trial in whole)
+    flaws = [(flaw, trial) for trial in whole if (flaw := invalid_call(trial.item, trial.reply))]
+    calls = len(flaws) + len(_sound(trials))
     if flaws:
-        kinds = " or ".join(dict.fromkeys(flaw for flaw, _ in flaws))
         state = CheckState.FAIL if len(flaws) >= _LEAST_BAD else CheckState.UNSURE
-        text = f"{len(flaws)} of {counted(calls, 'tool call')} came back {kinds}."
+        text = f"{len(flaws)} of {counted(calls, 'tool call')} could not be used. In the first,"
+        text += f" {flaws[0][0]}."
         return Judgement(state, text, [trial for _, trial in flaws])
     if not calls:
         return Judgement(CheckState.UNSURE, "No tool was called. Its template may have no tools.")
@@ -82,24 +84,6 @@ def _judge(_model: Model, trials: Trials) -> Judgement:
             CheckState.UNSURE, f"{text}, but no result was taken. {no_reply(results).text}"
         )
     return Judgement(CheckState.PASS, f"{text}, and a tool's result was taken.")
-
-
-def _flaw(trial: Trial) -> str | None:
-    """Wrong values are the model's business. Only the form is judged."""
-    tools = {tool.name: tool.parameters for tool in trial.item.tools}
-    if not trial.reply.tool_calls:
-        named = rf"({'|'.join(tools)})(\W{{1,8}}(arguments|parameters)|\W{{0,3}}[({{])"
-        written = rf"<\|?tool.?call|\[TOOL_CALLS]|{named}"
-        return "as plain text" if re.search(written, trial.reply.text) else None
-    for call in trial.reply.tool_calls:
-        if not isinstance(arguments := parse(call.arguments.encode()), dict):
-            return "as broken JSON"
-        if call.name not in tools or not all(
-            type(arguments.get(name)) is _TYPES[field["type"]]
-            for name, field in tools[call.name]["properties"].items()
-        ):
-            return "against their schema"
-    return None
 
 
 CHECK = Check(
