@@ -38,16 +38,16 @@ def read_logs(
 
 def headline(summary: LogSummary) -> str:
     days = [day.date for timeline in summary.timelines for day in timeline.days]
+    skipped = ""
+    if summary.skipped_lines:
+        skipped = f" Skipped {counted(summary.skipped_lines, 'line')}: cut, unknown or huge."
     if not days:
-        return "The logs hold no reply."
+        return f"The logs hold no reply{' that can be read' if skipped else ''}.{skipped}"
     agents = " and ".join(timeline.agent for timeline in summary.timelines)
     replies = "1 reply" if summary.replies == 1 else f"{summary.replies:,} replies"
     result = (
         counted(len(summary.findings), "finding") if summary.findings else "No change was found"
     )
-    skipped = ""
-    if summary.skipped_lines:
-        skipped = f" Skipped {counted(summary.skipped_lines, 'line')}: cut, unknown or huge."
     return (
         f"{result} in {replies} of {agents}, over {counted(summary.conversations, 'conversation')}"
         f" from {date(min(days))} to {date(max(days))}.{skipped}"

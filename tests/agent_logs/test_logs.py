@@ -202,3 +202,11 @@ def test_shuffled_real_conversations_seldom_give_a_finding():
     summaries = [summarise(real_events(conversations, seed)) for seed in range(10)]
     tested = ("thinking", "cache", "pile_up", "errors")
     assert sum(any(f.kind in tested for f in summary.findings) for summary in summaries) <= 1
+
+
+def test_logs_whose_format_has_changed_are_not_called_empty(nerf, tmp_path):
+    rows = claude_reply(0, 0)
+    for row in rows:
+        row["message"]["usage"]["output_tokens"] = "many"
+    printed = nerf("logs", write(tmp_path / "a.jsonl", rows)).stdout
+    assert "no reply that can be read. Skipped 2 lines" in printed

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+import nerfconsole
 from nerfconsole.comparison.ranking import rank
 from nerfconsole.store.panels import name_panel
 from tests.benchmarks.compare_rates import ranking_rates
@@ -146,3 +147,10 @@ def test_a_watched_model_is_asked_at_other_efforts_outside_its_history(store, se
 def test_a_mistake_is_named_before_anything_is_asked(router, server, arguments, cause):
     printed = router(*arguments)
     assert (printed.exit_code, cause in printed.stderr, server.count) == (2, True, 0)
+
+
+async def test_every_host_from_python_inside_a_running_loop(router, server):
+    pairs = nerfconsole.compare(
+        "openrouter/lab/m", all_hosts=True, base_url=server.url, panel="sums24"
+    )
+    assert [pair.verdict for pair in pairs] == ["degraded", "stable"]

@@ -9,12 +9,15 @@ from pathlib import Path
 
 import pytest
 
+from nerfconsole.agent_logs.findings import summarise
 from nerfconsole.config import Home
 from nerfconsole.runner.series import starts_new_series
+from nerfconsole.store.agent_logs import log_events
 from nerfconsole.store.connection import Store
 from nerfconsole.store.format import FORMAT_VERSION
-from nerfconsole.store.runs import series_runs
+from nerfconsole.store.runs import series_runs, unfinished_runs
 from nerfconsole.store.series import watched_series
+from nerfconsole.store.turns import open_turns
 from nerfconsole.verdicts.judge import judge_series
 
 RELEASED = Path(__file__).parent / "released"
@@ -51,16 +54,23 @@ def assert_holds(runs, released):
     assert [{key: run[key] for key in expected[0]} for run in runs] == expected
 
 
-def test_every_format_before_the_unreleased_one_has_a_fixture():
-    assert {f"format-{number}" for number in range(1, FORMAT_VERSION)} <= set(FORMATS)
+def test_every_format_has_a_fixture():
+    assert set(FORMATS) == {f"format-{number}" for number in range(1, FORMAT_VERSION + 1)}
 
 
 def test_every_row_survives_opening(released, home, ask):
     before = contents(home.store_file)
-    assert all(rows for _, rows in before.values())
+    assert all(rows for table, (_, rows) in before.items() if table != "renames")
     assert_holds(ask("history", "--model", "watched"), released)
-    assert len(ask("status")) == 3
+    assert [status["model"] for status in ask("status")][:-1] == list(home.config().models)
     assert contents(home.store_file, like=before) == before
+
+
+def test_once_opened_it_has_the_schema_of_a_new_store(released, home, tmp_path):
+    """This fails if a released migration is edited."""
+    with Store(home) as old, Store(Home(tmp_path / "new")) as new:
+        schema = "SELECT name, sql FROM sqlite_master ORDER BY name"
+        assert old.rows(schema) == new.rows(schema)
 
 
 def test_its_series_go_on(released, home):
@@ -88,3 +98,13 @@ def test_a_series_of_the_first_release_moves_to_the_new_rule_and_keeps_its_past(
     assert (series.rule["version"], series.rule["earlier"]["version"]) == (2, 1)
     assert [run.verdict.method for run in runs] == [1] * len(earlier) + [2]
     assert [run.verdict.state for run in runs[:-1]] == [run["verdict"] for run in earlier]
+
+
+def test_the_logs_and_an_open_conversation_of_the_second_format_can_be_read(home):
+    unpack("format-2", home)
+    with Store(home) as store:
+        [stopped] = unfinished_runs(store, "control.1")
+        turns = [turn for turns in open_turns(store, stopped.id).values() for turn in turns]
+        assert [len(turn.reply.tool_calls) for turn in turns] == [1, 1]
+        [(source,)] = store.rows("SELECT DISTINCT source FROM log_events")
+        assert summarise(log_events(store, [source])).replies == 6

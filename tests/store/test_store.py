@@ -2,6 +2,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from nerfconsole.store.runs import begin_run, count_ended_runs, end_run, get_run
 from nerfconsole.store.samples import add_samples, run_samples
 from nerfconsole.store.series import ensure_series, get_series, record_rule
 from nerfconsole.store.usage import spent_since
+from tests.store.test_released import contents
 
 NOW = datetime(2026, 3, 10, 12, tzinfo=UTC)
 
@@ -146,3 +148,12 @@ def test_a_store_we_cannot_read_is_refused_and_left_alone(home, spoil, cause):
     with pytest.raises(StoreError, match=cause):
         Store(home)
     assert home.store_file.read_bytes() == before
+
+
+def test_the_docs_name_every_table_and_public_column(store):
+    page = (Path(__file__).parents[2] / "docs" / "store.md").read_text(encoding="utf-8")
+    rows = [line.split("|") for line in page.partition("## Tables")[2].splitlines() if "| " in line]
+    for table, (columns, _) in contents(store.home.store_file).items():
+        [described] = [row[3] for row in rows if f"`{table}`" in row[1]]
+        if described.strip() != "private":
+            assert [name for name in columns if f"`{name}`" not in described] == [], table
