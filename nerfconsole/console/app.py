@@ -40,7 +40,14 @@ class ConsoleApp(BaseConsole):
         chosen = os.environ.get("TEXTUAL_THEME") or themes.saved_theme(self.own_home) or ""
         chosen = chosen if chosen in self.available_themes else themes.DARK.name
         self.theme = self._first_theme = themes.COLOURLESS if self.no_color else chosen
+        self.stylesheet.set_variables(self.get_css_variables())
+        self._ready_to_restyle = False
         self._models = ModelsScreen()
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Setting the first theme asks for this, which would parse every stylesheet once more."""
+        if self._ready_to_restyle:
+            super().refresh_css(animate)
 
     def get_default_screen(self) -> ModelsScreen:
         return self._models
@@ -49,6 +56,7 @@ class ConsoleApp(BaseConsole):
         return themes.shades_for(self.current_theme)
 
     def on_ready(self) -> None:
+        self._ready_to_restyle = True
         if not gc.isenabled():  # `open_console` holds the collector back until the first paint
             gc.freeze()
             gc.enable()

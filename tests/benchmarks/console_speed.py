@@ -4,12 +4,14 @@ python -m tests.benchmarks.console_speed [--soak SECONDS]
 """
 
 import argparse
+import compileall
 import sys
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
 
+import nerfconsole
 from nerfconsole.config import Home
 from nerfconsole.store.connection import Store
 from tests.benchmarks.import_speed import load, write_history
@@ -79,6 +81,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--soak", type=int, default=600)
     seconds = parser.parse_args().soak
+    # As pip does on installing. Textual has its bytecode, even where Python may write none.
+    compileall.compile_dir(Path(nerfconsole.__file__).parent, quiet=1)
     slow = Server(lambda request: right(request, delay=1), record=False)
     with slow as server, tempfile.TemporaryDirectory() as folder:
         year, decade = (history(Path(folder, str(days)), server, days) for days in (375, 3750))
