@@ -93,6 +93,8 @@ def add(
     """
     home, path = Home.find(), Path(file)
     config, pool = home.config(), POOLS.get(file.lower())
+    if path.is_dir() and not pool:
+        raise InputError(f"{path} is a folder. Name one file, such as promptfooconfig.yaml.")
     name = (pool.name if pool else path.stem) if name is None else name
     check_name(name)
     if pool and (sample or all_open):

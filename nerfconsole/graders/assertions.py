@@ -167,7 +167,7 @@ def grade_assertions(item: Item, reply: Reply) -> Grade:
         failed = next((a for a in assertions_in(item.target) if not _holds(output, a)), None)
     except Exception:  # a regex ran out of time, or jsonschema met a `$ref` that it cannot follow
         return reading.UNPARSED
-    return reading.graded(not failed, f"fails {failed}" if failed else "every assertion holds")
+    return reading.graded(not failed, f"failing {failed}" if failed else "passing every assertion")
 
 
 def assertions_in(target: str) -> list[Assertion]:

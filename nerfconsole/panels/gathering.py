@@ -120,7 +120,7 @@ class LeftOut:
         return lines
 
     def notes(self, heading: str = "Left out") -> list[str]:
-        return [f"{heading}, {line}" for line in self.lines()]
+        return [f"{heading} {line}" for line in self.lines()]
 
 
 def gathered(

@@ -63,7 +63,7 @@ def read_config(source: Source, document: _Fields, sample: int | None) -> Questi
         questions = gathered(source, config.items(), config.left_out, sample)
     except ValueError as error:
         raise source.mistake(f"{error}. Correct it and try again.") from None
-    notes = [*questions.notes, *config.unchecked.notes("Not checked")]
+    notes = [*questions.notes, *config.unchecked.notes("Not checked in")]
     if document.get("providers") or document.get("targets"):
         notes.append(
             "Of the config's providers, only tools are read. Give a model and its settings to"

@@ -74,7 +74,7 @@ def read_table(
         )
     return Questions(
         tuple(items),
-        (*file.notes, *file.unchecked.notes("Not checked"), *_notes(items, file.mistakes)),
+        (*file.notes, *file.unchecked.notes("Not checked in"), *_notes(items, file.mistakes)),
     )
 
 

@@ -268,7 +268,7 @@ def test_a_csv_of_tests_can_stand_alone(read):
         ("open", ""),
         ("assert", "equals: 4"),
     ]
-    assert "Not checked, row 6: 'llm-rubric' needs a judge or another model." in questions.notes
+    assert "Not checked in row 6: 'llm-rubric' needs a judge or another model." in questions.notes
     with pytest.raises(InputError, match="Add the config that names this file"):
         read("city,language,__expected\nOslo,Dutch,x\n", name="tests.csv")
 

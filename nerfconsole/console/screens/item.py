@@ -21,7 +21,7 @@ from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import flags
 from nerfconsole.store.panels import stored_panel
 from nerfconsole.store.samples import item_samples
-from nerfconsole.text import counted, whole
+from nerfconsole.text import counted
 from nerfconsole.transcripts import prompt_text, reply_text
 
 _LONGEST = 12_000  # characters of one text; wrapping a megabyte would freeze the keys
@@ -90,7 +90,9 @@ class ItemScreen(Page):
             "Conversation" if is_chat else "Question", _question(item), at_end=is_chat
         )
         flag = None if view.flag is None else line(f"⚑ flagged {view.flag}", WARN, 120)
-        self._key.show(joined(flag, *(_key(item) if item else ())))
+        # A verdict names items by id, and the user's own are listed by their text.
+        name = line(item.id, MUTED, 40) if item and item.id in self._history.questions else None
+        self._key.show(joined(flag, *(_key(item) if item else ()), name))
         for pane, role, side in zip(self._panes, ("Baseline", "Current"), view.sides, strict=True):
             pane.show_sample(role, *side)
 
@@ -187,7 +189,7 @@ def _sample(sample: Sample) -> Content:
     facts = joined(
         plain(f"{mark} {sample.outcome_word}", f"bold {style}"),
         plain(counted(len(reply.turns), "turn"), MUTED) if reply.turns else None,
-        plain(f"{whole(reply.output_tokens)} tokens", MUTED) if reply.output_tokens else None,
+        plain(counted(reply.output_tokens, "token"), MUTED) if reply.output_tokens else None,
         plain(f"{reply.reasoning_tokens:,} reasoning", MUTED) if reply.reasoning_tokens else None,
         plain(f"{reply.latency_ms / 1000:.1f} s", MUTED) if reply.latency_ms else None,
     )
