@@ -4,6 +4,8 @@ import click
 
 from nerfconsole.cli.output import tell
 from nerfconsole.config import Home
+from nerfconsole.panels.exposure import recipient
+from nerfconsole.panels.library import load_panel
 from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.connection import Store
 from nerfconsole.watch.models import (
@@ -63,6 +65,8 @@ def command(
     model = parse_model(spec, hermetic=not as_configured, stream=not no_stream, **settings)
     with Store(Home.find()) as store:
         (edit_model if replace else add_model)(store, model)
+        if load_panel(store, model.panel).private:
+            tell(f"Every run sends your prompts to {recipient(model)}.")
         if starts_new_series(store, model):
             tell(
                 f"These settings differ from those of {model.name}'s earlier runs, so its next run"

@@ -97,7 +97,8 @@ def edit_model(store: Store, model: Model) -> None:
     """Callers ask `starts_new_series` first, and tell the user."""
     check_model(checked_model(msgspec.to_builtins(model)))
     panel = load_panel(store, model.panel)
-    if any(item.workspace for item in panel.items) and not supports(model, "tools"):
+    needs_tools = any(item.workspace for item in panel.items) or all(i.tools for i in panel.items)
+    if needs_tools and not supports(model, "tools"):
         raise InputError(
             f"The {panel.name} panel needs tools, which {model.provider} cannot be given.\n"
             "Reach the model through its API, or choose another --panel."

@@ -48,7 +48,7 @@ async def test_from_an_empty_folder_to_a_report(home, server, tmp_path):
         await ui.press("enter")
         await ui.waits(lambda: "▶ m" in ui.text)
         await ui.press("enter", "ctrl+t", until="✓ m answered")
-        await ui.press("enter", until="Changes from before the first run cannot be seen")
+        await ui.press("enter", until="cannot see what happened before its first run")
         assert server.count == 1
         await ui.press("b", until="Calibrate first")
         await ui.press("down", "enter", until="● stable")

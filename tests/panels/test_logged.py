@@ -238,3 +238,8 @@ def test_publish_leaves_out_every_turn_tool_and_reply(
 
     assert {"numbat", "platypus", "wombat", "bilby", "echidna"} <= set(found("--include-private"))
     assert found() == []
+
+
+def test_a_cli_is_not_given_a_panel_that_is_all_tools(log, nerf):
+    nerf("panel", "add", log(whole_chat()))
+    assert "needs tools" in nerf("add", "claude-cli/opus", "--panel", "log").stderr

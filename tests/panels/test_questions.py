@@ -322,4 +322,5 @@ def test_the_provider_that_will_receive_the_prompts_is_named(add, nerf, server):
     assert "Nothing has been sent" in add("prompt\nHello\n").stdout
     assert "to Anthropic at 127.0.0.1 (for c)" in nerf("panel", "use", "p", "--model", "c").stderr
     assert "sends these prompts to Anthropic at 127.0.0.1 (for c)" in add("prompt\nHi\n").stdout
-    assert not server.requests
+    added = nerf("add", "openai-compatible/d", "--panel", "p", "--base-url", server.url)
+    assert "your prompts to 127.0.0.1 (for d)" in added.stderr and not server.requests

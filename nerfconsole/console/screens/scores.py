@@ -46,7 +46,7 @@ def watched_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
             tally = sum(by_run.values(), Tally())
             right = f"{tally.correct:,} of {counted(tally.graded, 'graded sample')} correct"
             details = f"{right}, over the last {counted(len(runs), 'run')} of {panel}."
-            if not tally.graded and all(run.summary.all_open for run in runs):
+            if not tally.graded and any(run.summary.open_ended[1] for run in runs):
                 details = "These prompts have no right answer, so they get no score."
             score = None if tally.accuracy is None else 100 * tally.accuracy
             sheet.setdefault(probe, {})[status.name] = ProbeScore(score, [], details)

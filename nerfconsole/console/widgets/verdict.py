@@ -22,7 +22,7 @@ from nerfconsole.records import BASELINE_RUNS, State
 from nerfconsole.text import dollars
 
 _FIRST_STEPS = """\
-Changes from before the first run cannot be seen. From here:
+From here:
   `{calibrate}`  calibrate first: find the questions most sensitive for this model
   `{baseline}`  build the baseline now (%d runs), or `{run}` for a single run
 Suspect a drop today? `{checks}` checks how it is served, `{logs}` reads your coding
