@@ -35,6 +35,9 @@ async def test_forget_says_what_goes_and_needs_the_name(store):
         await ui.press("X", until="type its name")
         await ui.press("m", "enter", until="Deleted the history of m")
         await ui.sees("○ baseline")
+        await ui.press("X", until="has no history")
+        await ui.press("r", "enter", "escape")  # with the dialog open, r is no command
+        assert not ui.app.jobs.is_busy(ui.app.board.find("m"))
     assert model_runs(store, "m") == []
 
 

@@ -70,15 +70,8 @@ class Dialog(ModalScreen[Answer | None]):
             self.dismiss(answer)
 
 
-class Confirm(Dialog[bool]):
-    """The text may have to be worked out. Enter does nothing until it is on the screen."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [
-        ("enter", "confirm"),
-        ("q", "dismiss"),
-        ("up", "scroll(-1)"),
-        ("down", "scroll(1)"),
-    ]
+class _Question(Dialog[Answer]):
+    """Its text may have to be worked out. Enter does nothing until that is on the screen."""
 
     def __init__(
         self, title: str, text: Content | Callable[[], Awaitable[Content]], verb: str
@@ -99,12 +92,21 @@ class Confirm(Dialog[bool]):
         async def work_out() -> None:
             self._show(await text())
 
-        self.attempt(work_out, "Estimating…")
+        self.attempt(work_out, "Working it out…")
 
     def _show(self, text: Content) -> None:
         self._label.show(text)
         self.tell(None)
         self.hint(f"`enter` {self._verb}  `esc` cancel")
+
+
+class Confirm(_Question[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("enter", "confirm"),
+        ("q", "dismiss"),
+        ("up", "scroll(-1)"),
+        ("down", "scroll(1)"),
+    ]
 
     def action_confirm(self) -> None:
         if self._label.content:
@@ -114,17 +116,23 @@ class Confirm(Dialog[bool]):
         self.query_one("#body").scroll_relative(y=lines, animate=False)
 
 
-class Prompt(Dialog[str]):
+class Prompt(_Question[str]):
     AUTO_FOCUS = "Field"
 
-    def __init__(self, title: str, text: Content, verb: str, value: str = "") -> None:
-        super().__init__(title, f"`enter` {verb}  `esc` cancel")
-        self._text = text
+    def __init__(
+        self,
+        title: str,
+        text: Content | Callable[[], Awaitable[Content]],
+        verb: str,
+        value: str = "",
+    ) -> None:
+        super().__init__(title, text, verb)
         self._field = Field(value)
 
     def body(self) -> ComposeResult:
-        yield Label(self._text)
+        yield from super().body()
         yield self._field
 
     def on_input_submitted(self) -> None:
-        self.dismiss(self._field.text)
+        if self._label.content:
+            self.dismiss(self._field.text)

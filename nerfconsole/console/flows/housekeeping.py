@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from textual.content import Content
+
 from nerfconsole.console.base import BaseConsole
 from nerfconsole.console.content import WARN, joined, line, plain
 from nerfconsole.console.dialogs.dialog import Prompt
@@ -35,15 +37,19 @@ async def rename(app: BaseConsole, status: ModelStatus) -> None:
 
 async def forget(app: BaseConsole, status: ModelStatus) -> None:
     name = status.name
-    check_idle(app, status)
-    held = await with_store(app.home, lambda store: history_to_forget(store, name))
-    after = "It stays watched, and builds a new baseline. " if status.model else ""
-    text = joined(
-        plain(f"This deletes {describe_holdings(held)}, for good.", f"bold {WARN}"),
-        plain(f"{after}To keep a copy, cancel and press {key_for('backup')} first."),
-        plain("To go on, type its name: ") + line(name, "bold"),
-        by="\n\n",
-    )
+
+    # The dialog opens first: a name typed ahead of it would otherwise be read as commands.
+    async def text() -> Content:
+        check_idle(app, status)
+        held = await with_store(app.home, lambda store: history_to_forget(store, name))
+        after = "It stays watched, and builds a new baseline. " if status.model else ""
+        return joined(
+            plain(f"This deletes {describe_holdings(held)}, for good.", f"bold {WARN}"),
+            plain(f"{after}To keep a copy, cancel and press {key_for('backup')} first."),
+            plain("To go on, type its name: ") + line(name, "bold"),
+            by="\n\n",
+        )
+
     typed = await app.push_screen_wait(Prompt(f"Forget the history of {name}", text, "delete"))
     if typed is None:
         return
