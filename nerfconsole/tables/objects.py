@@ -56,7 +56,9 @@ def has_lines(source: Source) -> bool:
     with source.text() as stream:
         lines = stream.read(BATCH_CHARACTERS).strip().replace("\r", "\n").split("\n", 1)
     first = lines[0].strip()
-    if first.startswith("[") or first == "{":
+    if first.startswith("["):  # a chat on each line is a list on each
+        return len(lines) > 1 and first.endswith("]") and lines[1].lstrip().startswith(("[", "{"))
+    if first == "{":
         return False
     return source.suffix != ".json" or (len(lines) > 1 and first.endswith("}"))
 

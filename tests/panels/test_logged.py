@@ -243,3 +243,8 @@ def test_publish_leaves_out_every_turn_tool_and_reply(
 def test_a_cli_is_not_given_a_panel_that_is_all_tools(log, nerf):
     nerf("panel", "add", log(whole_chat()))
     assert "needs tools" in nerf("add", "claude-cli/opus", "--panel", "log").stderr
+
+
+def test_each_line_may_be_a_bare_list_of_messages(log):
+    rows = ([{"role": "user", "content": text}] for text in "ab")
+    assert [item.question for item in read_questions(log(*rows)).items] == ["a", "b"]
