@@ -70,6 +70,11 @@ class ModelStatus(Struct, frozen=True, kw_only=True):
         return _last_ended(self.runs)
 
     @property
+    def worth_calibrating(self) -> bool:
+        """The canary watches weights. Calibration would put a panel of skill in its place."""
+        return self.model is not None and self.model.panel != "canary"
+
+    @property
     def interrupted(self) -> bool:
         """The last run's process died."""
         last = self.runs[-1] if self.runs else None

@@ -59,6 +59,16 @@ async def test_from_an_empty_folder_to_a_report(home, server, tmp_path):
     assert "Nothing was found" in report.read_text("utf-8") and server.count == 1 + 3 * 80
 
 
+async def test_the_canary_gets_its_baseline_with_no_advice_to_calibrate(home, server, nerf):
+    server.respond = lambda _: "4"
+    nerf("add", "llamacpp/m", "--base-url", server.url, "--panel", "canary")
+    async with console(home) as ui:
+        await ui.sees("builds the baseline now")
+        assert "calibrate" not in ui.text
+        await ui.press("b", until="● stable")
+    assert server.count == 3 * 30
+
+
 async def test_enter_waits_for_the_letters_before_it(home):
     async with console(home) as ui:
         await ui.press("a", until="its provider")

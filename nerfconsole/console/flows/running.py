@@ -72,7 +72,7 @@ async def build_baseline(app: BaseConsole, status: ModelStatus) -> None:
         raise InputError(f"{model.name} has its baseline. Press {key_for('run')} to run it again.")
     times = BASELINE_RUNS - verdict.baseline_runs
     calibration = app.board.calibrations.get(model.name)
-    if not verdict.runs and not (calibration and calibration.result):
+    if status.worth_calibrating and not verdict.runs and not (calibration and calibration.result):
         choices = [
             Choice("calibrate", "recommended; shows its cost first", "Calibrate first"),
             Choice("now", f"{times} runs of the {model.panel} panel", "Build the baseline now"),

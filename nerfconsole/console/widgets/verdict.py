@@ -104,7 +104,7 @@ def _advice(status: ModelRow) -> Content | None:
                 " `{compare}` compare",
                 MUTED,
             )
-        if status.calibration and status.calibration.result:
+        if not status.worth_calibrating or (status.calibration and status.calibration.result):
             return keyed("`{baseline}` builds the baseline now", MUTED)
         return keyed("\n" + _FIRST_STEPS % BASELINE_RUNS)
     if verdict.open_incident and status.latest and status.latest.summary.all_open:
