@@ -150,7 +150,8 @@ def _of_counts(lengths: Lengths) -> Histogram:
     ordered = sorted(length.tokens for own in lengths.periods.values() for length in own)
     outliers = len(ordered) // 200  # they go in the end bins, and do not stretch the axis
     ends = [ordered[outliers], ordered[-1 - outliers], lengths.spike or ordered[outliers]]
-    low, high = log(min(ends)), max(log(max(ends)), log(min(ends)) + 1)
+    low = log(min(ends))
+    high = max(log(max(ends)), low + 1, log(4))  # wide enough for four ticks to differ
     rows = []
     for name, own in lengths.periods.items():
         tokens = sorted(length.tokens for length in own)

@@ -31,6 +31,8 @@ _LONGEST_PARAGRAPH = 2000
 
 # GitHub finds mentions, references and addresses even behind a backslash, but never in code.
 _ACTIVE = re.compile(r"[\\`*~<>\[\]@#&$|]|\b_|_\b|://|www\.|gh-\d|:[\w+-]+:|mailto:|xmpp:", re.I)
+# A command in backticks is one word, if spaces keep it from touching another code span.
+_WORD = re.compile(r"`(?P<command>[^`\s][^`]*)`(?P<stop>[.,:;]?)(?= |$)|\S+")
 _STARTS_BLOCK = re.compile(r"([-+=]+|\d+[.)])(?= |$)")
 
 
@@ -124,7 +126,7 @@ class _Writer:
             if isinstance(span, Literal):
                 parts.append(_code(text))
             else:
-                words = " ".join(_code(w) if _ACTIVE.search(w) else w for w in text.split(" "))
+                words = _WORD.sub(_inert, text)
                 before, after = (" " if end == " " else "" for end in (span[:1], span[-1:]))
                 parts.append(before + words + after)
         joined = "".join(parts).strip()
@@ -134,6 +136,12 @@ class _Writer:
 def _fenced(text: str) -> str:
     fence = _longer_run(text, at_least=3)
     return f"{fence}text\n{text}\n{fence}"
+
+
+def _inert(word: re.Match[str]) -> str:
+    if word["command"]:
+        return _code(word["command"]) + word["stop"]
+    return _code(word[0]) if _ACTIVE.search(word[0]) else word[0]
 
 
 def _defused(start: re.Match[str]) -> str:

@@ -84,6 +84,16 @@ def test_a_stable_model_s_report_says_that_nothing_was_found(demo, exported, mon
     assert "Nothing was found." in report and "Simulated model" in report
 
 
+def test_a_command_in_a_sentence_is_one_code_span(store, server, exported, nerf):
+    server.respond = lambda _: "4"
+    nerf("add", "llamacpp/m", "--base-url", server.url, "--panel", "canary")
+    nerf("run")
+    nerf("note", "--model", "m", "`a b`<img> `c`@me `<b> d`.")
+    rendered = MarkdownIt("commonmark").enable("table").render(exported(".md").read_text("utf-8"))
+    assert "use <code>nerfconsole diagnose --quick</code>, <code>logs</code> or" in rendered
+    assert "<code>&lt;b&gt; d</code>." in rendered and Page(rendered).tags.isdisjoint({"img", "b"})
+
+
 def test_hostile_text_stays_text(store, server, exported, nerf, tmp_path):
     fall(store, server, wrong=f"{HOSTILE}\n{'a' * 1_000_000}\nANSWER: -1", size=8)
     nerf("note", "--model", "m", HOSTILE)
