@@ -143,3 +143,11 @@ def test_a_tool_s_result_goes_back_with_the_reasoning_that_the_vendor_signed(dia
         return answer
 
     assert results(diagnose(respond, "--output=json"))["tools"] == "pass"
+
+
+def test_a_slow_server_is_sent_no_longer_prompt(diagnose, monkeypatch):
+    monkeypatch.setattr("nerfconsole.diagnosis.checks.context._SLOW_MS", 0)
+    checks = json.loads(diagnose(Host(), "--output=json").stdout)["checks"]
+    [context] = [check for check in checks if check["check"] == "context"]
+    assert context["result"] == "unsure"
+    assert "up to 200 words arrive whole. The server is too slow" in context["text"]

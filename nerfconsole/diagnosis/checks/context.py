@@ -23,6 +23,7 @@ from nerfconsole.text import one_line
 _SIZES = {200: 2, 1000: 2, 3000: 2, 6000: 1, 12_000: 1}
 _LEAST_TOKENS_A_WORD = 0.8  # no tokenizer needs so few
 _LEAST_CONTEXT = 3000  # words. No current model has less, so it is the server that is set too low
+_SLOW_MS = 120_000  # a prompt of twice the size may then time out, again and again
 _TOO_LONG = re.compile(r"context|too long|too large|too many tokens|maximum.{0,30}length", re.I)
 
 
@@ -52,9 +53,13 @@ def _item(words: int, number: int, draw: random.Random) -> Item:
 
 
 def _goes_on(words: int, trials: Trials) -> bool:
-    """Longer prompts cost more, and are not sent once a shorter one has been cut or refused."""
-    shorter = [size for size in _SIZES if size < words]
-    return all(answered(trials, _step(size)) for size in shorter) and not _cut(trials)
+    """Longer prompts cost more, and are not sent once a shorter one was cut, refused or slow."""
+    shorter = [answered(trials, _step(size)) for size in _SIZES if size < words]
+    return all(own and not _was_slow(own[-1]) for own in shorter) and not _cut(trials)
+
+
+def _was_slow(trial: Trial) -> bool:
+    return (trial.reply.latency_ms or 0) > _SLOW_MS
 
 
 def _counts(trials: Trials, words: int) -> list[int]:
@@ -111,6 +116,8 @@ def _judge(_model: Model, trials: Trials) -> Judgement:
         text += f" One of {refused[0][0]:,} is refused in the open, as too long."
     elif failed and failed[0][0] > longest:
         return Judgement(CheckState.UNSURE, f"{text} {no_reply([failed[0][1]]).text}")
+    elif _was_slow(last) and longest < max(_SIZES):
+        return Judgement(CheckState.UNSURE, f"{text} The server is too slow to try longer ones.")
     return Judgement(CheckState.PASS, text)
 
 
