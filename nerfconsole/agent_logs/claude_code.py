@@ -33,6 +33,7 @@ class _MessageUsage(Struct):
 class _Block(Struct):
     type: str = ""
     signature: str | None = None
+    is_error: bool | None = None
 
 
 class _Said(Struct):
@@ -40,6 +41,10 @@ class _Said(Struct):
     model: str | None = None
     usage: _MessageUsage | None = None
     content: list[_Block] | str | None = None
+
+    @property
+    def blocks(self) -> list[_Block]:
+        return self.content if isinstance(self.content, list) else []
 
 
 class _Progress(Struct):
@@ -75,9 +80,11 @@ def _read(line: bytes, _state: dict[str, Any]) -> LogEvent | None:
     if row.type == "assistant" and said.model != "<synthetic>":
         return _reply(row, said, row.timestamp)
     is_error = row.is_api_error_message or row.subtype == "api_error"
-    if is_error or (row.type == "user" and _BAD_CALL in line):
+    # A tool's result may quote either mark, from a file that it read.
+    results = [block for block in said.blocks if block.type == "tool_result"]
+    if is_error or (any(result.is_error for result in results) and _BAD_CALL in line):
         return _event(row, row.timestamp, "error", row.uuid)
-    if row.type in ("user", "system") and _COMMAND in line:
+    if row.type in ("user", "system") and not results and _COMMAND in line:
         return _event(row, row.timestamp, "command", row.uuid)
     return None
 
@@ -106,10 +113,7 @@ def _event(
 
 
 def _reply(row: _TranscriptRow, said: _Said, time: datetime) -> LogEvent:
-    usage, blocks = (
-        said.usage or _MessageUsage(),
-        said.content if isinstance(said.content, list) else [],
-    )
+    usage, blocks = said.usage or _MessageUsage(), said.blocks
     cached = usage.cache_read_input_tokens
     prompt = (usage.input_tokens or 0) + (usage.cache_creation_input_tokens or 0) + (cached or 0)
     # The text of thinking may be empty, but its signature grows with it.

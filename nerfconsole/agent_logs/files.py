@@ -15,7 +15,7 @@ from nerfconsole.agent_logs import claude_code, codex
 from nerfconsole.agent_logs.reader import LogFormat, hashed
 from nerfconsole.errors import InputError
 from nerfconsole.records import Progress
-from nerfconsole.store.agent_logs import LogEvent, add_log_events, bookmarks, set_bookmark
+from nerfconsole.store.agent_logs import LogEvent, add_log_events, bookmarks
 from nerfconsole.store.connection import Store
 
 FORMATS = {module.FORMAT.agent: module.FORMAT for module in (claude_code, codex)}
@@ -61,16 +61,24 @@ def read_new(store: Store, path: Path | None, progress: Progress | None = None) 
                 if (mark.size, mark.changed_ns) != (now.st_size, now.st_mtime_ns):
                     changed.append((now.st_mtime_ns, now.st_size, source, key, file))
     done, total = 0, sum(size for _, size, *_ in changed)
+    # A commit for each file would take as long as parsing it, so one covers many files.
+    unsaved: list[tuple[int, LogEvent]] = []
+    finished: dict[tuple[int, int], Bookmark] = {}
     for changed_ns, size, source, key, file in sorted(changed):
-        with suppress(FileNotFoundError), file.open("rb") as raw:
+        with suppress(FileNotFoundError), file.open("rb", buffering=2**20) as raw:
             mark = marks[source, key] = _still_valid(marks[source, key], file, size)
             for events in _batches(raw, file, mark):
-                add_log_events(store, source, events)
+                unsaved += ((source, event) for event in events)
+                if len(unsaved) >= _BATCH_LINES:
+                    add_log_events(store, unsaved, finished)
+                    unsaved, finished = [], {}
                 if progress:
                     progress(done + min(raw.tell(), size), total, "bytes read")
             mark.size, mark.changed_ns = size, changed_ns
-            set_bookmark(store, source, key, mark)
+            finished[source, key] = mark
         done += size
+    if changed:
+        add_log_events(store, unsaved, finished)
     if not any(mark.agent for mark in marks.values()):
         raise _nothing_in(roots, chosen=path is not None)
     return Sources(list(sources), sum(mark.skipped + mark.is_cut for mark in marks.values()))

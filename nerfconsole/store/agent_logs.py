@@ -1,6 +1,6 @@
 """Counts from coding agents' logs. No text, path or name is kept: each key is a hash."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from nerfconsole.store.connection import Store
@@ -41,12 +41,19 @@ _MERGE = ", ".join(
 )
 
 
-def add_log_events(store: Store, source: int, events: Iterable[LogEvent]) -> None:
+def add_log_events(
+    store: Store, events: Iterable[tuple[int, LogEvent]], marks: Mapping[tuple[int, int], object]
+) -> None:
+    """Each event with its source, and the bookmarks, by source and file, that they complete."""
     with store.transaction():
         store.write_many(
             f"INSERT INTO log_events (source, {_COLUMNS}) VALUES (?{', ?' * len(LogEvent._fields)})"
             f" ON CONFLICT DO UPDATE SET {_MERGE}",
-            ((source, *event) for event in events),
+            ((source, *event) for source, event in events),
+        )
+        store.write_many(
+            "INSERT OR REPLACE INTO log_files VALUES (?, ?, ?)",
+            ((*file, as_json(bookmark)) for file, bookmark in marks.items()),
         )
         store.write("DELETE FROM log_summaries")
 
@@ -64,12 +71,6 @@ def log_events(store: Store, sources: Sequence[int]) -> Iterator[LogEvent]:
 def bookmarks(store: Store, source: int) -> dict[int, str]:
     """How far each of the source's files has been read, as JSON."""
     return dict(store.rows("SELECT key, bookmark FROM log_files WHERE source = ?", source))
-
-
-def set_bookmark(store: Store, source: int, file: int, bookmark: object) -> None:
-    store.write(
-        "INSERT OR REPLACE INTO log_files VALUES (?, ?, ?)", source, file, as_json(bookmark)
-    )
 
 
 def cached_summary(store: Store, key: str) -> str | None:

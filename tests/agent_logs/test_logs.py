@@ -99,6 +99,20 @@ def test_reading_again_adds_only_what_is_new_and_outlives_the_files(claude, ask,
     ]
 
 
+def test_a_read_that_is_stopped_between_commits_loses_nothing(claude, ask, store, monkeypatch):
+    def stop(done, total, _what):
+        if done > total / 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(files, "_BATCH_LINES", 15)
+    for day in range(6):
+        write(claude / f"{day}.jsonl", conversation(day))
+    with pytest.raises(KeyboardInterrupt):
+        files.read_new(store, None, stop)
+    assert 0 < store.value("SELECT count(*) FROM log_files") < 6
+    assert counts(ask("logs")) == (6, 60, 6000)
+
+
 def test_cut_unknown_and_huge_lines_are_skipped_and_counted(claude, ask, monkeypatch):
     monkeypatch.setattr(files, "_LONGEST_LINE", 2000)
     good = [json.dumps(row).encode() for row in conversation(0, 2)]
@@ -154,22 +168,24 @@ def test_a_new_model_that_thinks_less_is_a_change_of_model_and_no_fault(claude, 
 
 @pytest.mark.parametrize("asked", [True, False])
 def test_a_smaller_model_is_a_finding_unless_a_command_asked(claude, ask, asked):
-    command = claude_row(0, 4.5, message={"content": "<command-name>/model</command-name>"})
+    text = "<command-name>/model</command-name>"
+    content = text if asked else [{"type": "tool_result", "content": text}]
+    command = claude_row(0, 4.5, message={"content": content})
     later = [row for turn in range(5, 9) for row in claude_reply(0, turn, "claude-sonnet-4-6")]
     chores = claude_reply(0, 20, "claude-haiku-4-5", isSidechain=True)
-    write(claude / "a.jsonl", [*conversation(0, 5), *([command] if asked else []), *later, *chores])
+    write(claude / "a.jsonl", [*conversation(0, 5), command, *later, *chores])
     said = findings(ask("logs"))
     assert not said if asked else "to claude-sonnet-4-6 on 1 Mar 2026" in said["smaller_model"]
 
 
 def test_a_rise_in_errors(claude, ask):
-    bad_call = {
-        "content": [{"type": "tool_result", "content": "<tool_use_error>InputValidationError"}]
-    }
+    quoted = {"type": "tool_result", "content": "<tool_use_error>InputValidationError"}
+    bad_call = {"content": [quoted | {"is_error": True}]}
     for day in range(20):
         errors = [claude_row(day, 2.5, message=bad_call)]
         errors += claude_reply(day, 30, model="<synthetic>", signature=0, isApiErrorMessage=True)
-        write(claude / f"{day}.jsonl", conversation(day, 8) + (errors if day >= 12 else []))
+        rows = [*conversation(day, 8), claude_row(day, 3.5, message={"content": [quoted]})]
+        write(claude / f"{day}.jsonl", rows + (errors if day >= 12 else []))
     assert "in 20% of its turns, against 0%" in findings(ask("logs"))["errors"]
 
 
