@@ -40,6 +40,7 @@ class RequestBuilder:
     ) -> None:
         self.adaptations = adaptations or Adaptations()
         self._model, self.may_adapt = model, may_adapt
+        self._answers_at_once = False
         self._preset = preset_of(model.provider)
         self._settings = RequestSettings(
             system=model.system,
@@ -96,7 +97,11 @@ class RequestBuilder:
                 log.debug("%s: %s", self._model.name, reply)
                 if not self.may_adapt:
                     return reply
-                if not used_up_by_reasoning(self._model, request, reply):
+                # llama.cpp gives half a character neither text nor logprobs. That is no sign of
+                # reasoning in a model whose first token has been seen to be the answer's.
+                self._answers_at_once |= bool(reply.text and reply.logprobs)
+                by_chance = self._answers_at_once and not shows_reasoning(reply)
+                if by_chance or not used_up_by_reasoning(self._model, request, reply):
                     self._remember(replace(form, reasons=form.reasons or shows_reasoning(reply)))
                     return reply
                 charge(item, reply)

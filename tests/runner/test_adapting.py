@@ -131,6 +131,14 @@ def test_a_cut_that_reasoning_uses_up_is_lifted_whatever_the_name(store, server,
     assert run_usage(store, ended.id).tokens == (20 + 8) + 3 * (20 + 52)
 
 
+def test_half_a_character_is_not_taken_for_reasoning(store, server, model):
+    half, word = Answer("", ending="truncated"), Answer("4", logprobs={"4": -0.1})
+    server.respond = lambda request: half if request.number == 1 else word
+    ended = run(store, model(), CUT)
+    assert (counts(ended)["truncated"], server.count) == (1, 3)
+    assert get_series(store, ended.series).adaptations == Adaptations()
+
+
 def test_a_series_that_has_a_run_keeps_its_requests(store, server, model):
     run(store, model(), CUT)
     server.respond = thinking
