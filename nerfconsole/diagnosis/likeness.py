@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from nerfconsole.diagnosis.measurements import Asked, by_question, family, timings
+from nerfconsole.graders.habits import LIKELIEST
 from nerfconsole.records import Sample
 from nerfconsole.stats.intervals import Range, mean_range, wilson
 
@@ -76,7 +77,9 @@ def _matches(before: Sample, after: Sample) -> dict[str, bool]:
         checks["served id"] = old.served_model == new.served_model
     if old.input_tokens and new.input_tokens:
         checks["input tokens"] = old.input_tokens == new.input_tokens
-    if (likeliest := family(before, "logprob")) and new.logprobs:
+    likeliest = family(before, "logprob")
+    likeliest.pop(LIKELIEST, None)
+    if likeliest and new.logprobs:
         rarest = min(new.logprobs.values())  # a token that has left the list is below this
         moves = (abs(new.logprobs.get(t, min(rarest, v)) - v) for t, v in likeliest.items())
         shared = likeliest.keys() & new.logprobs.keys()

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import re
+from math import inf
 
 from nerfconsole.graders import reading
 from nerfconsole.records import Grade, Item, Outcome, Reply
@@ -22,6 +23,8 @@ _HEDGES = frozenset(
 # Rarer tokens come and go from a list of the likeliest five, and their logprobs are the noisiest.
 _LEAST_LOGPROB = -4.0
 _TOKENS_KEPT = 3
+# Stands for whichever token leads, so an item can be followed even when all its tokens are new.
+LIKELIEST = "(likeliest)"
 
 
 def grade_style(_item: Item, reply: Reply) -> Grade:
@@ -95,6 +98,9 @@ def grade_any(_item: Item, reply: Reply) -> Grade:
 
 
 def _logprobs(reply: Reply) -> dict[str, float]:
-    usable = [pair for pair in (reply.logprobs or {}).items() if _LEAST_LOGPROB <= pair[1] < 1]
-    likeliest = sorted(usable, key=lambda pair: -pair[1])[:_TOKENS_KEPT]
-    return {f"logprob:{token}": round(value, 4) for token, value in likeliest}
+    known = [pair for pair in (reply.logprobs or {}).items() if -inf < pair[1] < 1]
+    ranked = sorted(known, key=lambda pair: -pair[1])
+    kept = [pair for pair in ranked[:_TOKENS_KEPT] if pair[1] >= _LEAST_LOGPROB]
+    if ranked:
+        kept.append((LIKELIEST, ranked[0][1]))
+    return {f"logprob:{token}": round(value, 4) for token, value in kept}

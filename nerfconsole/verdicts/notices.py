@@ -34,7 +34,10 @@ def with_notices(verdict: Verdict, store: Store, history: History, runs: Sequenc
         "the text of replies": latest.texts,
         "timing": np.isfinite(history.measures["latency_ms"][own]).any(),
     }
-    if latest.graded and (missing := [name for name, known in available.items() if not known]):
+    if latest.all_open and "fingerprint" in history.probes:  # the canary, which leans on them
+        available["first-token logprobs"] = "logprob" in history.features
+    missing = [name for name, known in available.items() if not known]
+    if missing and (latest.graded or latest.all_open):
         verdict = verdict.with_notice(
             f"Not watched, for lack of data: {listed(missing)}.", f"not watched: {listed(missing)}"
         )
