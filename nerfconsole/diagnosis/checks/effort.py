@@ -51,7 +51,7 @@ def _judge(_model: Model, trials: Trials) -> Judgement:
         {t.item.id: t for t in answered(trials, step) if t.reply.ending is not Ending.TRUNCATED}
         for step in ("low effort", "high effort")
     )
-    paired = [item for item in high if item in low]
+    paired = sorted(high.keys() & low.keys())
     lower, higher = (np.array([_reasoning(side[item]) for item in paired]) for side in (low, high))
     effect = effort_ratio(lower, higher)
     if effect is None:
