@@ -54,9 +54,10 @@ def own_questions(store, server):
 
 async def test_own_questions_are_listed_by_their_text(own_questions, store):
     async with console(store.home) as ui:
-        for keys, words in [("enter 4", "present runs begin"), ("enter", "Current: run")]:
-            await ui.press(*keys.split(), until=words)
-            assert "Repeat " in ui.words and "q-00" not in ui.words
+        await ui.press("enter", "4", until="present runs begin")
+        assert "Repeat " in ui.words and "q-00" not in ui.words
+        await ui.press("enter", until="Current: run")
+        assert "m › Repeat 1 " in ui.words and "grader · q-0000000001" in ui.words
         await ui.press("escape", "c", until="Its own baseline")
         await ui.press("enter", until="Worse in B")
         assert "100% → 0% Repeat 1 " in ui.words

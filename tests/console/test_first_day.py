@@ -54,7 +54,7 @@ async def test_a_sound_host_is_cleared_and_then_watched(home, server):
         await ui.press("enter", until="✓ No fault")
         asked = server.count
         await ui.press("w", until="m is watched")
-        assert "Changes from before the first run cannot be seen" in ui.words
+        assert "cannot see what happened before its first run" in ui.words
     assert home.config().model("m").base_url == server.url and server.count == asked
 
 

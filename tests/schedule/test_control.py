@@ -69,7 +69,10 @@ def test_awkward_paths_reach_the_scheduled_process_intact(system, tmp_path, sche
     python.symlink_to(sys.executable)
     tell = "import os, sys, json; print(json.dumps([os.environ['NERFCONSOLE_HOME'], sys.argv[1]]))"
     plan = replace(
-        control.propose(home, scheduler=scheduler), command=(str(python), "-c", tell, "5%")
+        control.propose(home, scheduler=scheduler),
+        command=(str(python), "-c", tell, "5%"),
+        # The rest vary by machine, and may not fit on cron's line.
+        environment={"NERFCONSOLE_HOME": str(home.path)},
     )
     control.install(home, plan)
     start(system, plan)

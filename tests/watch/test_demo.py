@@ -9,6 +9,7 @@ from nerfconsole.panels.library import built_in_panel
 from nerfconsole.probes.registry import PROBES
 from nerfconsole.providers.simulated import Simulator
 from nerfconsole.records import Model, Outcome
+from nerfconsole.runner.conversation import Conversation
 from nerfconsole.store.connection import Store
 from nerfconsole.watch.demo import prepare_demo
 from nerfconsole.watch.status import model_statuses
@@ -55,6 +56,9 @@ async def test_the_simulator_answers_every_probe_in_a_form_that_is_graded(probe)
         model = Model(name="a", provider="simulated", model_id="small")
         simulator = Simulator(model, seed)
         for item in panel.items:
-            outcomes.add(grade(item, await simulator.ask(request(model, item))).outcome)
+            conversation = Conversation(item)
+            while not conversation.is_over:
+                conversation.add(await simulator.ask(request(model, conversation.so_far)))
+            outcomes.add(grade(item, conversation.whole()).outcome)
     has_answers = any(item.target for item in panel.items)
     assert outcomes == ({Outcome.CORRECT, Outcome.WRONG} if has_answers else {Outcome.CORRECT})
