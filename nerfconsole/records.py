@@ -18,6 +18,9 @@ class Outcome(StrEnum):
     OTHER_MODEL = "other_model"
     ERROR = "error"
 
+    def word(self, open_ended: int | None) -> str:
+        return "answered" if open_ended and self is Outcome.CORRECT else self
+
 
 # Accuracy is `correct` over these three; the other outcomes are counted in the open.
 GRADED = frozenset({Outcome.CORRECT, Outcome.WRONG, Outcome.UNPARSED})
@@ -235,10 +238,6 @@ class Sample(Struct, frozen=True, kw_only=True):
     attempts: int | None = None
     error: str | None = None
     reply: Reply = Reply()
-
-    @property
-    def outcome_word(self) -> str:
-        return "answered" if self.open_ended and self.outcome is Outcome.CORRECT else self.outcome
 
 
 # Each field of a sample and of its reply, with its type. The store and samples files follow this.

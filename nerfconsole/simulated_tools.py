@@ -12,6 +12,7 @@ from typing import Any
 
 from nerfconsole.records import Item, Tool, ToolCall, Workspace
 
+_SETTING = re.compile(r"^(\w+) = (.*)$", re.MULTILINE)
 _JSON_TYPES: dict[str, type | tuple[type, ...]] = {
     "string": str,
     "integer": int,
@@ -80,10 +81,6 @@ def _is_of(value: object, kind: str) -> bool:
     if kind not in _JSON_TYPES:
         return True
     return isinstance(value, _JSON_TYPES[kind]) and isinstance(value, bool) == (kind == "boolean")
-
-
-def settings_in(text: str) -> dict[str, str]:
-    return dict(re.findall(r"^(\w+) = (.*)$", text, re.MULTILINE))
 
 
 class _RefusalError(Exception):
@@ -161,11 +158,11 @@ class Toolbox:
         def present(line: re.Match[str]) -> str:
             return f"{line[1]} = {self.changes.get(f'{path} {line[1]}', line[2])}"
 
-        return re.sub(r"^(\w+) = (.*)$", present, self._start.files[path], flags=re.MULTILINE)
+        return _SETTING.sub(present, self._start.files[path])
 
     def _set_value(self, path: str, setting: str, value: int) -> str:
         path = self._known(path)
-        settings = settings_in(self._start.files[path])
+        settings = dict(_SETTING.findall(self._start.files[path]))
         if setting not in settings:
             raise _RefusalError(f"{path} has no such setting.")
         self.changes[f"{path} {setting}"] = value

@@ -214,12 +214,12 @@ def _heading(panel: Panel) -> str:
 
 def _print_added(panel: Panel, notes: Sequence[str]) -> None:
     print_text(f"{_heading(panel)}\n")
-    targets = {item.id: target_text(item) for item in panel.items}
+    items = {item.id: item for item in panel.items}
     rows = [
         [
             grader,
             f"{len(ids):,}",
-            ", ".join(_with_target(id_, targets[id_]) for id_ in ids[:3])
+            ", ".join(_with_target(items[id_]) for id_ in ids[:3])
             + (", …" if len(ids) > 3 else ""),
         ]
         for grader, ids in _ids_by_grader(panel.items).items()
@@ -229,8 +229,9 @@ def _print_added(panel: Panel, notes: Sequence[str]) -> None:
         print_text("\n".join(["", *notes]))
 
 
-def _with_target(item_id: str, target: str) -> str:
-    return one_line(item_id, 20) + (f" ({one_line(target, 16)})" if target else "")
+def _with_target(item: Item) -> str:
+    target = target_text(item)
+    return one_line(item.id, 20) + (f" ({one_line(target, 16)})" if target else "")
 
 
 def _next_step(panel: Panel, config: Config, former: str | None) -> str:

@@ -206,7 +206,8 @@ def _quote(period: str, run: Run, sample: Sample, *, text: bool) -> Quote:
 
 def _label(period: str, run: Run, sample: Sample) -> Line:
     reply = sample.reply
-    parts = [f"{period}: {sample.outcome_word}. {moment(sample.time or run.started_at)} UTC"]
+    outcome = sample.outcome.word(sample.open_ended)
+    parts = [f"{period}: {outcome}. {moment(sample.time or run.started_at)} UTC"]
     if reply.output_tokens is not None:
         parts.append(f", {counted(reply.output_tokens, 'token')}")
     if reply.reasoning_tokens:

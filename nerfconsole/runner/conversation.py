@@ -52,8 +52,10 @@ class Conversation:
 
 def expected_requests(item: Item) -> list[Item]:
     """What is asked in each turn, if the model takes the item's own route."""
+    if not item.workspace:
+        return [item]
     conversation, asked = Conversation(item), [item]
-    for call in route(item) if item.workspace else ():
+    for call in route(item):
         conversation.add(Reply(tool_calls=(call,)))
         if not conversation.is_over:
             asked.append(conversation.so_far)

@@ -104,7 +104,7 @@ def _check_watching(store: Store, config: Config) -> Iterator[_Result]:
     else:
         yield "schedule", Health.OK, "None. `nerfconsole schedule` sets up a daily run."
     for model in config.models.values():
-        if notice := history_left_behind(store, config, model):
+        if notice := history_left_behind(store, config, model.name, series_key(store, model)):
             yield "history", Health.WARNING, notice
     for channel in channel_names(config.alerts):
         if mistake := mistake_in(channel, config.alerts):

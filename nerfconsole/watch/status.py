@@ -128,7 +128,7 @@ def _own_status(
     is_young = series is None or (not series.imported and now - series.created_at < _YOUNG_FOR)
     if is_young and verdict.state in (State.BASELINE, State.STABLE):
         verdict = verdict.with_notice(_FIRST_WORDS, "cannot see before its first run")
-    if model and (notice := history_left_behind(store, config, model)):
+    if key and (notice := history_left_behind(store, config, name, key)):
         verdict = verdict.led_by(notice, "its history may be under another name")
     latest = _last_ended(runs)
     idle = now - latest.started_at if latest else timedelta()
@@ -151,17 +151,17 @@ def _own_status(
     )
 
 
-def history_left_behind(store: Store, config: Config, model: Model) -> str | None:
+def history_left_behind(store: Store, config: Config, name: str, key: str) -> str | None:
     """How to get back the runs that a name changed by hand in config.toml has left behind."""
-    alike = series_with_key(store, series_key(store, model))
-    own = next((series for series in alike if series.model == model.name), None)
+    alike = series_with_key(store, key)
+    own = next((series for series in alike if series.model == name), None)
     if own and count_ended_runs(store, own.id) > _YOUNG_RUNS:
         return None
     shown = {*config.models, *model_names(store, listed_only=True)}
     for series in alike:
         older = own is None or series.created_at < own.created_at
         if series.model not in shown and older and (runs := count_ended_runs(store, series.id)):
-            command = shlex.join(["nerfconsole", "rename", series.model, model.name])
+            command = shlex.join(["nerfconsole", "rename", series.model, name])
             return (
                 f"'{series.model}', which is no longer in config.toml, has {counted(runs, 'run')}"
                 f" with these settings. If it is this model, `{command}` brings them back."

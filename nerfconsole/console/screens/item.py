@@ -187,7 +187,7 @@ def long_text(text: str, style: str = "") -> Content:
 def _sample(sample: Sample) -> Content:
     reply, (mark, style) = sample.reply, OUTCOME_MARKS[sample.outcome]
     facts = joined(
-        plain(f"{mark} {sample.outcome_word}", f"bold {style}"),
+        plain(f"{mark} {sample.outcome.word(sample.open_ended)}", f"bold {style}"),
         plain(counted(len(reply.turns), "turn"), MUTED) if reply.turns else None,
         plain(counted(reply.output_tokens, "token"), MUTED) if reply.output_tokens else None,
         plain(f"{reply.reasoning_tokens:,} reasoning", MUTED) if reply.reasoning_tokens else None,

@@ -18,6 +18,7 @@ from nerfconsole.console.widgets.timeline import TimelineView
 from nerfconsole.console.workers import stop_if_cancelled
 from nerfconsole.records import Model
 from nerfconsole.store.connection import Store
+from nerfconsole.text import megabytes
 
 _WHERE = "A folder of Claude Code's or Codex's logs, or one log. Empty means their own folders."
 
@@ -61,7 +62,7 @@ class LogsScreen(WorkPage):
 
         def advance(done: int, total: int | None, _label: str) -> None:
             stop_if_cancelled()
-            self.meter.advance(done, total, f"of {(total or 0) / 1e6:,.1f} MB")
+            self.meter.advance(done, total, f"of {megabytes(total or 0)}")
 
         def read(store: Store) -> LogSummary:
             path = Path(os.path.expanduser(typed)) if typed else None  # noqa: PTH111

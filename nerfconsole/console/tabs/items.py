@@ -47,9 +47,6 @@ class ItemRow(Struct, frozen=True):
     length_shift: float
     is_open: bool
 
-    def word(self, outcome: Outcome) -> str:
-        return "answered" if self.is_open and outcome is Outcome.CORRECT else outcome
-
     def mark(self, run: Run) -> tuple[str, str]:
         if self.lengths is not None:
             mark = self.lengths.get(run.id, " ")
@@ -204,7 +201,7 @@ class ItemsTab(Tab):
             return
         seen = {outcome for other in self.grid.rows for outcome in other.outcomes.values()}
         legend = [
-            plain(mark, style) + plain(f" {row.word(outcome)}", MUTED)
+            plain(mark, style) + plain(f" {outcome.word(row.is_open)}", MUTED)
             for outcome, (mark, style) in OUTCOME_MARKS.items()
             if outcome in seen
         ]
@@ -217,7 +214,7 @@ class ItemsTab(Tab):
         outcome = row.outcomes.get(run.id)
         self._about.show(
             joined(
-                plain(where + (row.word(outcome) if outcome else "not asked"))
+                plain(where + (outcome.word(row.is_open) if outcome else "not asked"))
                 + plain(" · largest drop first" if self._by_drop else "", MUTED),
                 joined(*legend, plain("┊ present runs begin", MUTED), by="  "),
                 by="\n",
