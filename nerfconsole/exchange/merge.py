@@ -59,9 +59,7 @@ class Merge:
         run = self._intake.runs[place]
         held = self._matches.get(run)
         started_at = datetime.fromisoformat(started(run))
-        if (
-            held and not held.imported
-        ):  # the samples that were made here are never changed by a file
+        if held and not held.imported:  # a file never changes the samples that were made here
             self.added.already_stored += size.samples
             self._joined(run, held.id, held.series, is_new=False)
             return

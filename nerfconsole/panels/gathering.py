@@ -103,7 +103,8 @@ class LeftOut:
         places = self._places[cause]
         if place not in places:
             self._counts[cause] += 1
-            places += [place][: _PLACES_NAMED - len(places)]
+            if len(places) < _PLACES_NAMED:
+                places.append(place)
 
     @contextmanager
     def at(self, place: str) -> Iterator[None]:

@@ -138,7 +138,8 @@ def _messages(fields: Fields, question: str) -> tuple[Message, ...]:
     """Beside a plain question, a column named `system` is as likely to be a quiz's subject."""
     beside_chat = fields.get("system") if question == "messages" else None
     system = joined_text(fields.get("system_prompt") or beside_chat)
-    return (Message("system", system),) * bool(system) + messages_of(fields[question])
+    messages = messages_of(fields[question])
+    return (Message("system", system), *messages) if system else messages
 
 
 def _tools(fields: Fields) -> tuple[Tool, ...]:

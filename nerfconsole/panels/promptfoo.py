@@ -158,7 +158,7 @@ class _PromptfooConfig:
         if not tests and not scenarios:
             yield "the prompts", []
         yield from ((place, [test]) for place, test in self._tests(tests))
-        for number, scenario in enumerate(as_list(self._folder.loaded_each(scenarios)), 1):
+        for number, scenario in enumerate(self._folder.loaded_each(scenarios), 1):
             scenario = _fields(scenario, "a scenario")
             own = list(self._tests(scenario.get("tests") or [{}]))
             for config, (place, test) in product(as_list(scenario.get("config") or [{}]), own):
@@ -202,11 +202,11 @@ class _PromptfooConfig:
     def _test(self, written: Any) -> _Fields:
         test = _fields(self._folder.loaded(self._followed(written)), "a test")
         variables: _Fields = {}
-        for part in as_list(self._folder.loaded_each(self._followed(test.get("vars")))):
+        for part in self._folder.loaded_each(self._followed(test.get("vars"))):
             variables |= _fields(part, "`vars`")
         assertions = self._folder.loaded_each(self._followed(test.get("assert")))
         options = _fields(test.get("options"), "`options`")
-        return test | {"vars": variables, "assert": as_list(assertions), "options": options}
+        return test | {"vars": variables, "assert": assertions, "options": options}
 
     def _followed(self, value: Any) -> Any:
         """What a `$ref` points to, within the config."""

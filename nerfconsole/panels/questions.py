@@ -168,11 +168,10 @@ class _QuestionFile:
     def _column(self, batch: Batch, names: tuple[str, ...]) -> str:
         column = first_column(batch.columns, names)
         if column is None:
+            or_open = " If there is none, pass --open." if names is TARGET_COLUMNS else ""
             raise self.source.mistake(
                 f"no column holds the {names[0]}; it has {one_line(', '.join(batch.columns))}.\n"
-                f"Name one {', '.join(names[:4])}, or pass --column {names[0]}=HEADER."
-                + " If there is none, pass --open."
-                * (names is TARGET_COLUMNS)
+                f"Name one {', '.join(names[:4])}, or pass --column {names[0]}=HEADER.{or_open}"
             )
         unread = [name for name in names if name in batch.columns and name != column]
         if unread and unread not in (["answer_index"], ["__expected1"]):

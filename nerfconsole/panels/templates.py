@@ -48,13 +48,9 @@ def _dumped(value: Any, indent: int | None = None) -> str:
 def _spelled(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return (
-        ""
-        if value is None
-        else _dumped(value)
-        if isinstance(value, bool | list | dict)
-        else str(value)
-    )
+    if isinstance(value, bool | list | dict):
+        return _dumped(value)
+    return "" if value is None else str(value)
 
 
 _ENVIRONMENT = _Nunjucks(undefined=_Unset, finalize=_spelled, keep_trailing_newline=True)

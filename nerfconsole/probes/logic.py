@@ -79,7 +79,7 @@ def _make(draw: Draw, level: int, _form: int) -> Item:
     while listed == names:
         listed = draw.shuffled(names)
     facts = "\n".join(clue.sentence(names) for clue in draw.shuffled(clues))
-    legend = " First and third are 2 places apart." * ("apart" in facts)
+    legend = " First and third are 2 places apart." if "apart" in facts else ""
     prompt = (
         f"{', '.join(listed)} ran a race, with no ties.{legend}\n{facts}\n\n"
         "In what order did they finish?"

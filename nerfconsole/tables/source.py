@@ -110,9 +110,8 @@ def column_name(title: str) -> str:
     Two leading underscores stay: they tell promptfoo's own columns from a test's variables.
     """
     words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKC", title[:200]))
-    return "__" * words.lstrip().startswith("__") + "_".join(
-        re.findall(r"[^\W_]+", words.casefold())
-    )
+    name = "_".join(re.findall(r"[^\W_]+", words.casefold()))
+    return f"__{name}" if words.lstrip().startswith("__") else name
 
 
 def check_header(source: Source, names: list[str], known: Collection[str], row: int) -> None:

@@ -37,7 +37,7 @@ def with_notices(verdict: Verdict, store: Store, history: History, runs: Sequenc
     if latest.all_open and "fingerprint" in history.probes:  # the canary, which leans on them
         available["first-token logprobs"] = "logprob" in history.features
     missing = [name for name, known in available.items() if not known]
-    if missing and (latest.graded or latest.all_open):
+    if missing and latest.graded:
         verdict = verdict.with_notice(
             f"Not watched, for lack of data: {listed(missing)}.", f"not watched: {listed(missing)}"
         )
