@@ -135,6 +135,17 @@ class Workspace(Struct, frozen=True, kw_only=True, omit_defaults=True):
     accounts: dict[str, Account] = {}
 
 
+class Constraints(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a logged request demanded of its reply. Each dialect spells it in its own way."""
+
+    tool_choice: Literal["required", "none"] | None = None
+    forced_tool: str | None = None  # the one tool that must be called
+    json: bool = False  # the reply must be JSON
+    json_schema: dict[str, Any] | None = None  # OpenAI's form: name, schema and perhaps strict
+    max_tokens: Annotated[int, Meta(ge=1)] | None = None
+    stop: tuple[str, ...] = ()
+
+
 class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One question. An item with no right answer is graded on its form alone."""
 
@@ -149,6 +160,7 @@ class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
     group: str | None = None  # shared by the forms of one question
     tools: tuple[Tool, ...] = ()
     workspace: Workspace | None = None
+    constraints: Constraints | None = None
     max_tokens: int | None = None  # a deliberate cut: the text that arrives is graded as it is
     logprobs: bool = False  # ask for first-token logprobs where the provider has them
     solution: str | None = None  # a reply that is graded correct, when the target is not one

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable
 
+import msgspec
+
 from nerfconsole.records import Item, Reply, ToolCall
 
 
 def prompt_text(item: Item) -> str:
-    if len(item.messages) < 2 and not item.tools:
+    if len(item.messages) < 2 and not item.tools and not item.constraints:
         return item.question
     parts = [f"[tools] {', '.join(tool.name for tool in item.tools)}"] if item.tools else []
+    if item.constraints:
+        parts.append(f"[constraints] {msgspec.json.encode(item.constraints).decode()}")
     for message in item.messages:
         parts.append(_lines(f"[{message.role}]", message.content, *_calls(message.tool_calls)))
     return "\n\n".join(parts)

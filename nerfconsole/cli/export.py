@@ -15,9 +15,16 @@ from nerfconsole.watch.status import model_statuses
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--model", "name", metavar="N", help="The model. Optional when there is only one.")
 @click.option("--no-text", is_flag=True, help="Leave out prompts and replies.")
+@click.option(
+    "--include-private",
+    is_flag=True,
+    help="Put your own prompts in a report, or export samples that seem to hold a secret.",
+)
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 @output_option
-def command(file: Path, name: str | None, no_text: bool, force: bool, output: str) -> None:
+def command(
+    file: Path, name: str | None, no_text: bool, include_private: bool, force: bool, output: str
+) -> None:
     """Write a model's report or samples to FILE, in the format that its suffix names.
 
     \b
@@ -30,7 +37,14 @@ def command(file: Path, name: str | None, no_text: bool, force: bool, output: st
     with Store(home) as store, progress_bars() as new_bar:
         name = name or _only_model(store, config)
         samples = export(
-            store, config, name, file, text=not no_text, overwrite=force, progress=new_bar(name)
+            store,
+            config,
+            name,
+            file,
+            text=not no_text,
+            include_private=include_private,
+            overwrite=force,
+            progress=new_bar(name),
         )
     if output == "json":
         print_json({"model": name, "path": str(file.absolute()), "samples": samples})

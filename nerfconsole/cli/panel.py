@@ -270,7 +270,7 @@ def _print_items(panel: Panel, items: Sequence[Item]) -> None:
 
 def _print_item(item: Item) -> None:
     print_text(f"{item.id}: probe {item.probe}, grader {item.grader}")
-    lone = len(item.messages) == 1 and not item.tools
+    lone = len(item.messages) == 1 and not item.tools and not item.constraints
     print_text(f"\n[user]\n{item.question}" if lone else f"\n{prompt_text(item)}")
     if item.target:
         print_text("\n".join(["\n[target]", target_text(item), *item.alternatives]))

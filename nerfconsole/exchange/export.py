@@ -29,6 +29,7 @@ def export(
     path: Path,
     *,
     text: bool = True,
+    include_private: bool = False,
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> int | None:
@@ -36,7 +37,9 @@ def export(
     model_status(store, config, model)  # refuses an unknown name
     check_destination(path, overwrite)
     with replacing(Path(os.path.realpath(path))) as stream, snapshot(store):
-        samples = _write(store, config, model, path.suffix.lower(), stream, text, progress)
+        samples = _write(
+            store, config, model, path.suffix.lower(), stream, text, include_private, progress
+        )
         check_destination(path, overwrite)  # a long export gives another file time to appear
     return samples
 
@@ -57,6 +60,7 @@ def _write(
     suffix: str,
     stream: BinaryIO,
     text: bool,
+    include_private: bool,
     progress: Progress | None,
 ) -> int | None:
     scrub = scrubber(config)

@@ -111,6 +111,8 @@ def _is_log(rows: list[Any]) -> bool:
 
 
 def _listed(source: Source, document: Any) -> list[Any]:
+    if isinstance(document, dict) and isinstance(steps := document.get("observations"), list):
+        return steps  # of a Langfuse trace
     if is_chat(document) or (isinstance(document, dict) and is_logged(document)):
         return [document]
     if isinstance(document, dict) and len(document) == 1:

@@ -9,7 +9,7 @@ from msgspec import Struct, to_builtins
 
 from nerfconsole.graders.grading import check_item
 from nerfconsole.panels.freeze import content_hash
-from nerfconsole.records import Item, Message, Tool
+from nerfconsole.records import Constraints, Item, Message, Tool
 from nerfconsole.tables.source import Source
 from nerfconsole.text import counted, one_line
 
@@ -42,15 +42,20 @@ def question_id(messages: Sequence[Message], *more: object) -> str:
 
 
 def own_item(
-    messages: tuple[Message, ...], tools: tuple[Tool, ...] = (), grader: str = "", target: str = ""
+    messages: tuple[Message, ...],
+    tools: tuple[Tool, ...] = (),
+    grader: str = "",
+    target: str = "",
+    constraints: Constraints | None = None,
 ) -> Item:
     """Open, unless it has a target. Raises ValueError with the cause."""
     item = Item(
         # Two tests may make different assertions of one prompt.
-        id=question_id(messages, tools, grader == "assert" and target),
+        id=question_id(messages, tools, grader == "assert" and target, constraints),
         probe=DEFAULT_PROBE,
         messages=messages,
         tools=tools,
+        constraints=constraints,
         grader=grader if target else "open",
         target=target,
     )

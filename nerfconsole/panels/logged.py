@@ -1,8 +1,9 @@
-"""A logged chat or request as an item, with the assistant's last turn as its reference."""
+"""Makes an item of each logged chat or request, with the assistant's last turn as its reference."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from nerfconsole.panels.chats import (
@@ -16,14 +17,23 @@ from nerfconsole.panels.chats import (
 )
 from nerfconsole.panels.fields import text_of, unpacked
 from nerfconsole.panels.gathering import LeftOut, Questions, gathered, own_item
-from nerfconsole.records import Item, Message
-from nerfconsole.tables.source import Source, column_name
+from nerfconsole.records import Constraints, Item, Message, Tool
+from nerfconsole.tables.source import Source, column_name, quoted
 
-# Where batch files, proxies and people's own loggers put the two halves of an exchange.
+# Where batch files, proxies and people's own loggers put the parts of an exchange.
 _REQUESTS = ("request", "request_body", "body", "params", "kwargs")
-_RESPONSES = ("response", "response_body", "result", "body", "message", "completion")
+_SETTINGS = ("model_parameters", "optional_params", "invocation_params", "options_json")
+_RESPONSES = ("response", "response_body", "result", "body", "message", "completion", "output")
 LOG_COLUMNS = ("request", "request_body")
-_UNSENT = ("tool_choice", "response_format", "temperature")
+_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_UNSENT = (
+    "temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty", "logit_bias",
+    "parallel_tool_calls", "reasoning_effort", "thinking", "verbosity",
+)  # fmt: skip
+# The steps of a Langfuse trace that are not requests to a model.
+_OTHER_STEPS = (
+    "SPAN", "EVENT", "TOOL", "AGENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL",
+)  # fmt: skip
 
 _Fields = Mapping[str, Any]
 
@@ -33,16 +43,17 @@ def is_logged(row: Any) -> bool:
         return is_chat(row)
     row = _named(row)
     request = _request(row)
-    if "messages" in request or is_chat(unpacked(request.get("input"))):
+    if "messages" in request or is_chat(unpacked(request.get("input"))) or _is_llm_row(row):
         return True
     # A request to the Responses API may be a plain `input`, as a table's question may.
-    signs = request is not row or "model" in row or isinstance(row.get("output"), list)
+    traced = row.get("type") in ("GENERATION", *_OTHER_STEPS)
+    signs = request is not row or "model" in row or isinstance(row.get("output"), list) or traced
     return "input" in request and signs
 
 
 def read_log(source: Source, rows: Iterable[tuple[int, Any]], sample: int | None) -> Questions:
     """A row may be a ValueError, which says why it could not be read."""
-    left_out, unsent = LeftOut(), set[str]()
+    left_out, unsent, conversations = LeftOut(), set[str](), dict[str, _Fields]()
 
     def items() -> Iterator[Item]:
         for number, row in rows:
@@ -50,16 +61,21 @@ def read_log(source: Source, rows: Iterable[tuple[int, Any]], sample: int | None
                 if isinstance(row, ValueError):
                     raise row
                 fields = _named(row) if isinstance(row, dict) else {"messages": row}
+                if fields.get("type") in _OTHER_STEPS:
+                    raise ValueError("it is a step of a trace that asks no model")
+                if _is_llm_row(fields):
+                    fields = _llm_exchange(fields, conversations)
                 request = _request(fields)
+                request = {**(_inner(fields, _SETTINGS) or {}), **request}
                 item = _item(request, _response(fields))
-                unsent.update(name for name in _UNSENT if request.get(name) not in (None, "auto"))
+                unsent.update(name for name in _UNSENT if request.get(name) is not None)
                 yield item
 
     questions = gathered(source, items(), left_out, sample)
     notes = list(questions.notes)
     if unsent:
         notes.append(
-            f"The log sets {', '.join(sorted(unsent))}. Settings belong to a model and not to a"
+            f"The log sets {', '.join(sorted(unsent))}. These belong to a model and not to a"
             " panel: give them to `nerfconsole add`, with --temperature or --extra-body."
         )
     if any(item.grader == "tool" for item in questions.items):
@@ -80,7 +96,10 @@ def _inner(fields: _Fields, names: Iterable[str]) -> _Fields | None:
 
 
 def _request(fields: _Fields) -> _Fields:
-    inner = None if "messages" in fields else _inner(fields, _REQUESTS)
+    if "messages" in fields:
+        return fields
+    traced = _inner(fields, ["input"]) or {}
+    inner = traced if "messages" in traced else _inner(fields, _REQUESTS)
     return _request(inner) if inner else fields
 
 
@@ -103,6 +122,8 @@ def _item(request: _Fields, response: list[Any]) -> Item:
     if request.get("previous_response_id"):
         raise ValueError("its earlier turns are on the vendor's server (previous_response_id)")
     listed = unpacked(asked)
+    if request.get("type") == "GENERATION" and not (isinstance(listed, str) or is_chat(listed)):
+        raise ValueError("its input is JSON of another shape than a chat")
     if isinstance(asked, str) and not is_chat(listed):
         turns = [Message("user", text_of(asked, "the input"))]
     else:
@@ -114,4 +135,64 @@ def _item(request: _Fields, response: list[Any]) -> Item:
         replied.insert(0, turns.pop())
     tools = tools_of(request.get("tools") or request.get("functions"))
     calls = [call for turn in replied for call in turn.tool_calls]
-    return own_item(askable(turns), tools, "tool", call_target(calls, tools) if calls else "")
+    target = call_target(calls, tools) if calls else ""
+    return own_item(askable(turns), tools, "tool", target, constraints_of(request, tools))
+
+
+def constraints_of(request: _Fields, tools: tuple[Tool, ...]) -> Constraints | None:
+    """What a request in any of the three shapes demands of its reply. Raises ValueError."""
+    choice = unpacked(request.get("tool_choice") or request.get("function_call")) if tools else None
+    forced = None
+    if isinstance(choice, dict):
+        forced = (_inner(choice, ["function"]) or choice).get("name")
+        choice = "required" if forced else choice.get("type")
+    if forced and all(tool.name != forced for tool in tools):
+        raise ValueError(f"it forces a call of {quoted(forced)}, which is not among its tools")
+    holder = _inner(request, ["text", "output_config"]) or {}
+    form = _inner(request, ["response_format", "output_format"]) or _inner(holder, ["format"]) or {}
+    declared = _inner(form, ["json_schema"]) or form
+    schema = {name: declared[name] for name in ("name", "schema", "strict") if name in declared}
+    fields = {
+        "tool_choice": None if choice == "auto" else "required" if choice == "any" else choice,
+        "forced_tool": forced,
+        "json": form.get("type") in ("json_object", "json_schema"),
+        "json_schema": {"name": "reply"} | schema if "schema" in schema else None,
+        "max_tokens": next(filter(None, map(request.get, _CAPS)), None),
+        "stop": as_list(request.get("stop") or request.get("stop_sequences") or None),
+    }
+    try:
+        constraints = msgspec.convert(fields, Constraints, strict=False)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"a setting cannot be sent again ({error})") from None
+    return None if constraints == Constraints() else constraints
+
+
+def _is_llm_row(fields: _Fields) -> bool:
+    return fields.keys() >= {"conversation_id", "prompt", "response", "system"}
+
+
+def _llm_exchange(row: _Fields, conversations: dict[str, _Fields]) -> dict[str, Any]:
+    """A row of `llm logs --json` holds one turn; its conversation's earlier rows hold the rest."""
+    earlier = conversations.pop(key := str(row["conversation_id"]), {})
+    # A conversation is named after the start of its first prompt.
+    name = str(row.get("conversation_name") or "").removesuffix("…")
+    if not earlier and not " ".join(str(row["prompt"]).split()).startswith(name.strip()):
+        raise ValueError("its earlier turns are missing or left out (see `llm logs -n 0 --json`)")
+    if any(map(row.get, ("attachments", "prompt_fragments", "system_fragments"))):
+        raise ValueError("it has attachments or fragments, which cannot be sent again")
+    results = (result for result in as_list(row.get("tool_results")) if isinstance(result, dict))
+    messages = [
+        *earlier.get("messages", ()),
+        *({"role": "tool", "content": result.get("output")} for result in results),
+        *([{"role": "user", "content": row["prompt"]}] if row["prompt"] else []),
+        {"role": "assistant", "content": row["response"], "tool_calls": row.get("tool_calls")},
+    ]
+    schema = row.get("schema_json")
+    conversations[key] = exchange = {
+        "messages": messages,
+        "system": row["system"] or earlier.get("system"),
+        "tools": row.get("tools"),
+        "response_format": schema and {"type": "json_schema", "schema": schema},
+        "options_json": row.get("options_json"),
+    }
+    return exchange

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from nerfconsole.errors import NerfError
-from nerfconsole.records import Adaptations, Item, Message, Reply, Tool
+from nerfconsole.records import Adaptations, Constraints, Item, Message, Reply, Tool
 
 TOP_LOGPROBS = 5  # the most that every vendor with logprobs allows
 
@@ -32,6 +32,7 @@ class Request(Struct, frozen=True, kw_only=True):
     tools: tuple[Tool, ...]
     settings: RequestSettings
     adaptations: Adaptations
+    constraints: Constraints = Constraints()
     continues: bool = False  # the reply may be sent back, with the results of its calls
     answer_key: Item  # read by simulated models alone
 

@@ -12,7 +12,17 @@ from nerfconsole.panels.library import corrected_items
 from nerfconsole.providers.adapting import after_rejection, shows_reasoning, used_up_by_reasoning
 from nerfconsole.providers.base import Fault, Provider, Request, RequestSettings
 from nerfconsole.providers.presets import preset_of
-from nerfconsole.records import Adaptations, Item, Model, Outcome, Panel, Reply, RunStatus, Series
+from nerfconsole.records import (
+    Adaptations,
+    Constraints,
+    Item,
+    Model,
+    Outcome,
+    Panel,
+    Reply,
+    RunStatus,
+    Series,
+)
 from nerfconsole.runner.series import related_series
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import every_run
@@ -63,8 +73,14 @@ class RequestBuilder:
         # Nor would the first token, which logprobs describe, be the answer's.
         reasons = form.reasons or usual.effort not in (None, "none")
         cap = usual.max_tokens
+        constraints, least = (
+            item.constraints or Constraints(),
+            form.least_cap or self._preset.least_cap,
+        )
         if item.max_tokens is not None and not reasons:
-            cap = max(item.max_tokens, form.least_cap or self._preset.least_cap)
+            cap = max(item.max_tokens, least)
+        elif (logged := constraints.max_tokens) and not reasons:
+            cap = max(min(logged, cap or logged), least)
         logprobs = item.logprobs and usual.logprobs and not (reasons or form.no_logprobs)
         stream = usual.stream and not form.no_stream
         return Request(
@@ -74,6 +90,7 @@ class RequestBuilder:
                 usual, system=system, max_tokens=cap, logprobs=logprobs, stream=stream
             ),
             adaptations=form,
+            constraints=constraints,
             continues=item.workspace is not None,
             answer_key=item,
         )

@@ -3,10 +3,12 @@
 import csv
 import json
 import random
+from pathlib import Path
 
 import pytest
 
 from nerfconsole.panels.files import read_questions
+from tests.providers.test_sdk_types import TYPES, adapter, understood
 from tests.servers import Answer
 
 SCHEMA = {"type": "object", "properties": {"order": {"type": "integer"}}, "required": ["order"]}
@@ -248,3 +250,94 @@ def test_a_cli_is_not_given_a_panel_that_is_all_tools(log, nerf):
 def test_each_line_may_be_a_bare_list_of_messages(log):
     rows = ([{"role": "user", "content": text}] for text in "ab")
     assert [item.question for item in read_questions(log(*rows)).items] == ["a", "b"]
+
+
+DECLARED = {"name": "reply", "schema": SCHEMA}
+DEMANDS = {
+    "openai": {
+        "tool_choice": {"type": "function", "function": {"name": "refund_wombat"}},
+        "response_format": {"type": "json_schema", "json_schema": DECLARED},
+        "max_completion_tokens": 77,
+        "stop": ["END"],
+    },
+    "openai-responses": {
+        "tool_choice": {"type": "function", "name": "refund_wombat"},
+        "text": {"format": {"type": "json_schema", **DECLARED}},
+        "max_output_tokens": 77,
+    },
+    "anthropic": {
+        "tool_choice": {"type": "tool", "name": "refund_wombat"},
+        "output_config": {"format": {"type": "json_schema", "schema": SCHEMA}},
+        "max_tokens": 77,
+        "stop_sequences": ["END"],
+    },
+    "gemini": {
+        "toolConfig": {
+            "functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": ["refund_wombat"]}
+        },
+        "generationConfig": {
+            "maxOutputTokens": 77,
+            "stopSequences": ["END"],
+            "responseMimeType": "application/json",
+            "responseJsonSchema": SCHEMA,
+        },
+    },
+}
+
+
+@pytest.mark.parametrize(
+    ("logged", "provider"),
+    [
+        ("anthropic", "openai"),
+        ("openai", "anthropic"),
+        ("openai", "gemini"),
+        ("openai-responses", "openai-responses"),
+    ],
+)
+def test_what_a_request_demands_of_its_reply_is_sent_with_that_item(
+    logged, provider, log, ask, server, home, monkeypatch
+):
+    ask("panel", "add", log(whole_chat(1) | DEMANDS[logged], whole_chat(2)))
+    monkeypatch.setenv("TEST_KEY", "test-key")
+    home.save_model(server.model(provider, panel="log", key_env="TEST_KEY"))
+    server.respond = calling("refund_wombat")
+    assert ask("run")[0]["accuracy"] == 1
+    demanding, plain = (r.body for r in sorted(server.requests, key=lambda r: r.user_text))
+    assert {k: v for k, v in demanding.items() if k in DEMANDS[provider]} == DEMANDS[provider]
+    assert all(plain.get(name) != value for name, value in DEMANDS[provider].items())
+    assert understood(adapter(TYPES[provider][0]).validate_python(demanding)) == demanding
+
+
+def test_a_logged_cap_never_raises_the_model_s_own(log, ask, server, home):
+    ask("panel", "add", log(whole_chat() | {"max_tokens": 9000}))
+    home.save_model(server.model(panel="log", max_tokens=50))
+    server.respond = calling("refund_wombat")
+    ask("run")
+    assert server.requests[0].body["max_tokens"] == 50
+
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+def chats(path):
+    return [[message.content for message in item.messages] for item in read_questions(path).items]
+
+
+def test_a_langfuse_trace_gives_its_generations():
+    wanted = [["You run a shop.", "Refund order 7."], ["Cancel order 8."]]
+    assert chats(SAMPLES / "langfuse-trace.json") == wanted
+
+
+def test_llm_s_log_keeps_system_prompts_and_earlier_turns(log):
+    assert chats(SAMPLES / "llm-logs.json") == [
+        ["Translate into French.", "Good morning"],
+        ["Translate into French.", "Good morning", "Bonjour", "And now more formally"],
+        ["Translate into German.", "Good morning"],
+    ]
+    latest = json.loads((SAMPLES / "llm-logs.json").read_text())[1:]
+    assert "row 1: its earlier turns are missing" in read_questions(log(*latest)).notes[0]
+
+
+def test_litellm_s_payload_has_its_tools_among_its_parameters():
+    [item] = read_questions(SAMPLES / "litellm-payload.jsonl").items
+    assert (item.grader, item.tools[0].name) == ("tool", "refund")

@@ -22,6 +22,7 @@ class GeminiRequest(BaseModel):
     systemInstruction: genai.Content | None = None  # noqa: N815
     generationConfig: genai.GenerationConfig | None = None  # noqa: N815
     tools: list[genai.Tool] | None = None
+    toolConfig: genai.ToolConfig | None = None  # noqa: N815
 
 
 # The request, the whole reply, and one event of a stream.

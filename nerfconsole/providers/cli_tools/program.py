@@ -109,6 +109,9 @@ class CliProvider(ABC):
     async def ask(self, request: Request) -> Reply:
         if request.tools:
             raise Fault(FaultKind.ITEM, f"{self.model.provider} cannot be given an item's tools.")
+        if request.constraints.json or request.constraints.stop:
+            cause = "cannot be given an item's response format or `stop`"
+            raise Fault(FaultKind.ITEM, f"{self.model.provider} {cause}.")
         await self._check_version()
         invocation = self.invocation(self.model, request, self.home.folder("cli"))
         if self.model.hermetic and not request.adaptations.legacy:

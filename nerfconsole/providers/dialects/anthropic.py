@@ -10,7 +10,7 @@ from nerfconsole.providers.http.reader import Reader
 from nerfconsole.providers.presets import thinking_budget
 from nerfconsole.providers.reply_builder import Call, ReplyBuilder
 from nerfconsole.providers.wire import Json, count, string, table, tables, without
-from nerfconsole.records import Ending, Message
+from nerfconsole.records import Constraints, Ending, Message
 
 _VERSION = "2026-10-21"
 _DEFAULT_CAP = 32_000  # a cap is required; a model that refuses this one names its own
@@ -133,7 +133,7 @@ class Anthropic(HttpProvider):
             messages=_messages(request.messages),
             stream=settings.stream,
             tools=[wire.declared(tool, "input_schema") for tool in request.tools] or None,
-            **_thinking(settings.effort),
+            **wire.merged(_thinking(settings.effort), _constraints(request.constraints)),
         )
 
     async def list_models(self) -> list[str]:
@@ -145,6 +145,18 @@ class Anthropic(HttpProvider):
             if not (page.get("has_more") and (after := string(page.get("last_id")))):
                 break
         return ids_in(entries)
+
+
+def _constraints(wanted: Constraints) -> Json:
+    """It has no JSON mode without a schema. OpenAI's needs a prompt that asks for JSON anyway."""
+    kind = {"required": "any", "none": "none", None: None}[wanted.tool_choice]
+    choice = wire.present(type="tool" if wanted.forced_tool else kind, name=wanted.forced_tool)
+    schema = table(wanted.json_schema).get("schema")
+    return wire.present(
+        tool_choice=choice or None,
+        output_config={"format": {"type": "json_schema", "schema": schema}} if schema else None,
+        stop_sequences=list(wanted.stop) or None,
+    )
 
 
 def _messages(turns: Iterable[Message]) -> list[Json]:

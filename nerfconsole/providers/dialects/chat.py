@@ -10,7 +10,7 @@ from nerfconsole.providers.http.client import HttpProvider
 from nerfconsole.providers.http.reader import Reader
 from nerfconsole.providers.reply_builder import Call
 from nerfconsole.providers.wire import Json, count, first, string, table, tables, without
-from nerfconsole.records import Ending, Message
+from nerfconsole.records import Constraints, Ending, Message
 
 _ENDINGS = {
     **dict.fromkeys(("stop", "tool_calls", "function_call", "tool_use"), Ending.ANSWER),
@@ -227,12 +227,26 @@ class ChatCompletions(HttpProvider):
             top_p=settings.top_p,
             reasoning_effort=settings.effort,
             tools=tools or None,
+            tool_choice=_tool_choice(request.constraints),
+            response_format=_response_format(request.constraints),
+            stop=list(request.constraints.stop) or None,
             provider={"only": [self.host], "allow_fallbacks": False} if self.host else None,
             **{cap_field: settings.max_tokens},
         )
         if settings.logprobs:
             body |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
         return body
+
+
+def _tool_choice(wanted: Constraints) -> Json | str | None:
+    name = wanted.forced_tool
+    return {"type": "function", "function": {"name": name}} if name else wanted.tool_choice
+
+
+def _response_format(wanted: Constraints) -> Json | None:
+    if wanted.json_schema:
+        return {"type": "json_schema", "json_schema": wanted.json_schema}
+    return {"type": "json_object"} if wanted.json else None
 
 
 def _message(turn: Message) -> Json:

@@ -11,7 +11,7 @@ from nerfconsole.providers.http.reader import Reader
 from nerfconsole.providers.presets import thinking_budget
 from nerfconsole.providers.reply_builder import Call
 from nerfconsole.providers.wire import Json, count, first, string, table, tables, without
-from nerfconsole.records import Ending, Message
+from nerfconsole.records import Constraints, Ending, Message
 
 _REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "ESCALATION")
 _ENDINGS = {
@@ -108,6 +108,9 @@ class Gemini(HttpProvider):
             temperature=settings.temperature,
             topP=settings.top_p,
             thinkingConfig=_thinking(settings.effort),
+            stopSequences=list(request.constraints.stop) or None,
+            responseMimeType="application/json" if request.constraints.json else None,
+            responseJsonSchema=table(request.constraints.json_schema).get("schema"),
         )
         if settings.logprobs:
             config |= {"responseLogprobs": True, "logprobs": TOP_LOGPROBS}
@@ -117,6 +120,7 @@ class Gemini(HttpProvider):
             contents=_contents(request.messages),
             generationConfig=config or None,
             tools=[{"functionDeclarations": declarations}] if declarations else None,
+            toolConfig=_tool_config(request.constraints),
         )
 
     async def list_models(self) -> list[str]:
@@ -129,6 +133,14 @@ class Gemini(HttpProvider):
             if not (token := string(page.get("nextPageToken"))):
                 break
         return [name.removeprefix("models/") for name in ids_in(entries, "name")]
+
+
+def _tool_config(wanted: Constraints) -> Json | None:
+    if wanted.tool_choice is None:
+        return None
+    mode = "NONE" if wanted.tool_choice == "none" else "ANY"
+    names = [wanted.forced_tool] if wanted.forced_tool else None
+    return {"functionCallingConfig": wire.present(mode=mode, allowedFunctionNames=names)}
 
 
 def _contents(turns: Iterable[Message]) -> list[Json]:

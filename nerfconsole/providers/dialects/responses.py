@@ -1,13 +1,13 @@
 """OpenAI's Responses dialect."""
 
 from nerfconsole.providers import wire
-from nerfconsole.providers.base import TOP_LOGPROBS, Request
+from nerfconsole.providers.base import TOP_LOGPROBS, Fault, FaultKind, Request
 from nerfconsole.providers.complaints import Complaint
 from nerfconsole.providers.http.client import HttpProvider
 from nerfconsole.providers.http.reader import Reader
 from nerfconsole.providers.reply_builder import Call
 from nerfconsole.providers.wire import Json, count, string, table, tables, without
-from nerfconsole.records import Ending, Message
+from nerfconsole.records import Constraints, Ending, Message
 
 _TERMINAL = ("response.completed", "response.incomplete", "response.failed")
 _INCOMPLETE = {"max_output_tokens": Ending.TRUNCATED, "content_filter": Ending.REFUSED}
@@ -107,7 +107,10 @@ class Responses(HttpProvider):
         return "/responses"
 
     def body(self, request: Request) -> Json:
-        settings = request.settings
+        settings, wanted = request.settings, request.constraints
+        if wanted.stop:
+            raise Fault(FaultKind.ITEM, "The Responses API cannot be given an item's `stop`.")
+        forced = wanted.forced_tool and {"type": "function", "name": wanted.forced_tool}
         # Strict mode is the default here, and would have the server write valid arguments for it.
         function = {"type": "function", "strict": False}
         body = wire.present(
@@ -121,6 +124,8 @@ class Responses(HttpProvider):
             max_output_tokens=settings.max_tokens,
             reasoning={"effort": settings.effort} if settings.effort else None,
             tools=[function | wire.declared(tool) for tool in request.tools] or None,
+            tool_choice=forced or wanted.tool_choice,
+            text=_text_format(wanted),
         )
         if settings.logprobs:
             body |= {"include": ["message.output_text.logprobs"], "top_logprobs": TOP_LOGPROBS}
@@ -128,6 +133,12 @@ class Responses(HttpProvider):
             # Nothing is stored at the vendor, so reasoning can go back only in this form.
             body["include"] = ["reasoning.encrypted_content"]
         return body
+
+
+def _text_format(wanted: Constraints) -> Json | None:
+    if wanted.json_schema:
+        return {"format": {"type": "json_schema", **wanted.json_schema}}
+    return {"format": {"type": "json_object"}} if wanted.json else None
 
 
 def _entries(turn: Message) -> list[Json]:
