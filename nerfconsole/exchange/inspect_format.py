@@ -1,7 +1,7 @@
 """The parts of an Inspect log that we read, from a .eval archive or a .json document."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -99,9 +99,10 @@ def is_json_log(path: Path) -> bool:
     """Told from a table by how it begins, since a log may be large."""
     if path.suffix.lower() != ".json":
         return False
-    with path.open("rb") as stream:
+    with suppress(InputError), Source.of(path).text() as stream:
         head = stream.read(20_000)
-    return b'"eval"' in head and b'"task"' in head and b'"created"' in head
+        return '"eval"' in head and '"task"' in head and '"created"' in head
+    return False
 
 
 def header_name(archive: Archive) -> str | None:

@@ -1,7 +1,7 @@
 """Reads what lm-evaluation-harness writes with --log_samples."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -68,14 +68,14 @@ def _read_run(
     results_path: Path, tasks: dict[str, Source], options: ReadOptions, intake: Intake
 ) -> Iterator[Chunk]:
     results = mapping(json_document(Source.of(results_path))) if results_path.exists() else {}
-    scores = _choose_scores(tasks, options, intake)
+    scores = _choose_scores(tasks, results, options, intake)
     run = _run(results_path, results, tasks, scores)
     place = intake.add_run(run)
     for task, (score, _) in scores.items():
         samples = (
             (number, _sample(task, score, row, run.series, intake))
-            for number, row in _rows(tasks[task])
-            if str(row.get("filter", "none")) == score.filter
+            for number, row in _rows(tasks[task], _filters(results, task))
+            if row["filter"] == score.filter
         )
         yield from chunks(place, samples)
 
@@ -116,18 +116,36 @@ def _run(
     )
 
 
-def _rows(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
+def _filters(results: dict[str, Any], task: str) -> list[str]:
+    listed = mapping(mapping(results.get("configs")).get(task)).get("filter_list")
+    return [str(mapping(entry).get("name")) for entry in listed] if isinstance(listed, list) else []
+
+
+def _rows(source: Source, filters: list[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Older releases name no filter, and write every document once for each, in their order."""
+    seen: Counter[int | str] = Counter()
     for number, row, _ in json_lines(source):
         if not isinstance(row, dict) or not isinstance(row.get("doc_id"), int | str):
             raise source.mistake("it has no doc_id, so lm-eval did not write it like this.", number)
+        if "filter" not in row:
+            if (turn := seen[row["doc_id"]]) >= max(len(filters), 1):
+                raise source.mistake(
+                    "its document is in the file twice, and no filter is named.\n"
+                    "Put the run's results file beside it.",
+                    number,
+                )
+            seen[row["doc_id"]] += 1
+            row["filter"] = filters[turn] if filters[1:] else "none"
         yield number, row
 
 
 def _choose_scores(
-    tasks: dict[str, Source], options: ReadOptions, intake: Intake
+    tasks: dict[str, Source], results: dict[str, Any], options: ReadOptions, intake: Intake
 ) -> dict[str, tuple[_Score, bool]]:
     """Each task's score, and whether it is the default: the first that is always 0 or 1."""
-    offered = {task: _binary_scores(source) for task, source in tasks.items()}
+    offered = {
+        task: _binary_scores(source, _filters(results, task)) for task, source in tasks.items()
+    }
     every = list(dict.fromkeys(score for scores in offered.values() for score in scores))
     first = next(iter(tasks.values()))
     if not every:
@@ -154,16 +172,16 @@ def _choose_scores(
     return chosen
 
 
-def _binary_scores(source: Source) -> list[_Score]:
+def _binary_scores(source: Source, filters: list[str]) -> list[_Score]:
     binary: dict[_Score, bool] = {}
-    for number, row in _rows(source):
+    for number, row in _rows(source, filters):
         named = row.get("metrics")
         if not isinstance(named, list):  # older releases do not list them
             named = [
                 k for k, v in row.items() if isinstance(v, int | float) and k not in _NOT_METRICS
             ]
         for metric in map(str, named):
-            score = _Score(metric, str(row.get("filter", "none")))
+            score = _Score(metric, str(row["filter"]))
             if metric not in row:
                 raise source.mistake(f"its metric {quoted(metric)} has no value.", number)
             binary[score] = binary.get(score, True) and row[metric] in (0, 1, None)

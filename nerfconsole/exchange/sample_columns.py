@@ -12,6 +12,7 @@ from nerfconsole.exchange.incoming import ReadOptions, folded
 from nerfconsole.records import SAMPLE_FIELDS
 from nerfconsole.store.format import as_json
 from nerfconsole.tables.delimited import restored
+from nerfconsole.tables.number_formats import Shown
 from nerfconsole.tables.numbers import parse_number, plain_numbers, shows_decimal_mark
 from nerfconsole.tables.objects import parse_json
 from nerfconsole.tables.source import Batch, Source, quoted
@@ -131,6 +132,8 @@ def name(value: object) -> str:
 def text(value: object) -> str | None:
     if value is None or isinstance(value, str):
         return value
+    if isinstance(value, Shown):
+        return value.text
     return msgspec.json.encode(value, enc_hook=str).decode()
 
 

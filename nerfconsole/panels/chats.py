@@ -4,6 +4,7 @@ Every function raises ValueError with the cause as a phrase.
 """
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
@@ -26,6 +27,7 @@ _ROLES: dict[str, Literal["system", "user", "assistant", "tool"]] = {
     "example_user": "user",
     "example_assistant": "assistant",
 }
+_SCHEMA_FIELDS = ("parameters", "input_schema", "parametersJsonSchema")
 # Only the model that wrote these can take them back.
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 
@@ -33,6 +35,8 @@ _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 def messages_of(cell: Any) -> tuple[Message, ...]:
     """What a cell asks: its text, or the chat that it holds."""
     listed = unpacked(cell)
+    if isinstance(listed, dict) and listed.keys() == {"messages"}:
+        listed = listed["messages"]
     if not isinstance(cell, list) and not is_chat(listed):
         return (Message("user", text_of(cell, "the question")),)
     return askable(turns_of(listed))
@@ -165,14 +169,25 @@ def _call(fields: Any) -> ToolCall:
 
 
 def tools_of(cell: Any) -> tuple[Tool, ...]:
-    return () if is_empty(cell) else tuple(map(_tool, as_list(unpacked(cell))))
+    entries = [] if is_empty(cell) else as_list(unpacked(cell))
+    return tuple(
+        _tool(fields) for entry in entries for fields in _gemini_functions(entry) or [entry]
+    )
+
+
+def _gemini_functions(entry: Any) -> list[Any]:
+    """Gemini groups its functions, and may spell a schema's types in capitals."""
+    if not isinstance(entry, dict):
+        return []
+    group = json.dumps(entry.get("functionDeclarations") or entry.get("function_declarations"))
+    return as_list(json.loads(re.sub(r'"type": "[A-Z]+"', lambda kind: kind[0].lower(), group)))
 
 
 def _tool(fields: Any) -> Tool:
     function = fields.get("function") or fields if isinstance(fields, dict) else None
     if not isinstance(function, dict):
         raise ValueError("each tool must be an object with a name")
-    schema = function.get("parameters") or function.get("input_schema")
+    schema = next(filter(None, map(function.get, _SCHEMA_FIELDS)), None)
     if not schema and (kind := fields.get("type")) not in (None, "function"):
         raise ValueError(f"the tool {quoted(kind)} is a vendor's own, and only functions are sent")
     if not (name := text_of(function.get("name"), "a tool's name")):

@@ -14,7 +14,9 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+from nerfconsole.graders.structure import is_container
 from nerfconsole.panels.choices import MAX_CHOICES
+from nerfconsole.tables.number_formats import Shown
 from nerfconsole.tables.objects import parse_json
 from nerfconsole.tables.source import quoted
 
@@ -44,6 +46,8 @@ def text_of(cell: Any, what: str) -> str:
         return unicodedata.normalize("NFC", cell).replace("\r\n", "\n").replace("\r", "\n").strip()
     if isinstance(cell, bool):
         return json.dumps(cell)
+    if isinstance(cell, Shown):
+        return cell.text
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
     if isinstance(cell, int | Decimal):
@@ -90,9 +94,18 @@ def _split_options(text: str) -> list[str]:
     return [option for option in text.split(separator, MAX_CHOICES + 1) if option.strip()]
 
 
-def targets_of(cell: Any, grader: str | None, *, lists_alternatives: bool) -> tuple[str, ...]:
-    """A list of texts is that many right answers. Any other list or object is one JSON answer."""
+def targets_of(
+    cell: Any, grader: str | None, *, lists_alternatives: bool, has_lists: bool
+) -> tuple[str, ...]:
+    """A list of texts is that many right answers. Any other list or object is one JSON answer.
+
+    Where the file's format `has_lists` of its own, a text that spells a list is one answer.
+    """
+    if isinstance(cell, Shown) and not lists_alternatives:  # a reply may give either
+        return cell.text, text_of(float(cell), "the target")
     value = unpacked(cell)
+    if has_lists and isinstance(cell, str) and isinstance(value, list) and grader is None:
+        return (_target(value if is_container(cell.strip()) else cell, grader),)
     listed = value if isinstance(value, list) else []
     texts = grader != "json" and all(isinstance(answer, str) for answer in listed)
     if not listed or not (lists_alternatives or texts):

@@ -14,9 +14,9 @@ from nerfconsole.panels.layouts import (
     KNOWN_COLUMNS,
     QUESTION_COLUMNS,
     TARGET_COLUMNS,
-    split_prompts,
 )
 from nerfconsole.panels.logged import LOG_COLUMNS, is_logged, read_log
+from nerfconsole.panels.prompt_lists import prompts_in
 from nerfconsole.panels.promptfoo import is_config, is_test, read_config
 from nerfconsole.panels.questions import read_table
 from nerfconsole.records import Item
@@ -64,10 +64,10 @@ def read_questions(
 
 
 def _read(source: Source, sample: int | None, **table: Any) -> Questions:
-    if source.suffix not in (*TABLE_SUFFIXES, *_YAML):
+    if source.suffix not in (*TABLE_SUFFIXES, *_YAML, ".md"):
         raise source.mistake(
             "this kind of file cannot be read.\n"
-            "Save it as CSV, .xlsx, JSON, JSON Lines, YAML, Parquet or .txt, with that suffix."
+            "Save it as CSV, .xlsx, JSON, JSON Lines, YAML, Parquet, .txt or .md, with that suffix."
         )
     listed: list[Any] | None = None
     rows: _Rows
@@ -79,10 +79,10 @@ def _read(source: Source, sample: int | None, **table: Any) -> Questions:
         rows = enumerate(listed, 1)
     elif source.suffix in _JSON:
         rows = ((number, row) for number, row, _ in json_lines(source, keep_going=True))
-    elif source.suffix == ".txt" and not (
-        source.options.column or has_header(source, KNOWN_COLUMNS)
+    elif source.suffix == ".md" or (
+        source.suffix == ".txt" and not (source.options.column or has_header(source, KNOWN_COLUMNS))
     ):
-        rows = _text_rows(source)
+        return _read_prompts(source, enumerate(prompts_in(source), 1), sample)
     else:
         rows = read_rows(source, {*KNOWN_COLUMNS, *LOG_COLUMNS})
     rows = iter(rows)
@@ -120,17 +120,6 @@ def _listed(source: Source, document: Any) -> list[Any]:
         if isinstance(value, list) and column_name(name) not in QUESTION_COLUMNS:
             return value
     return rows_in(source, document or [], KNOWN_COLUMNS)
-
-
-def _text_rows(source: Source) -> Iterator[tuple[int, str]]:
-    """A prompt on each line, unless lines of `---` part them."""
-    with source.text() as stream:
-        if any(line.strip() == "---" for line in stream):
-            stream.seek(0)
-            yield from enumerate(split_prompts(stream.read()), 1)
-        else:
-            stream.seek(0)
-            yield from enumerate(stream, 1)
 
 
 def _read_prompts(source: Source, rows: _Rows, sample: int | None) -> Questions:

@@ -1,6 +1,5 @@
 """One row of a question file, in any of the layouts that docs/panels.md lists."""
 
-import re
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from string import ascii_lowercase
@@ -87,7 +86,9 @@ def first_column(fields: Fields, names: Sequence[str]) -> str | None:
     return next((name for name in names if name in fields), None)
 
 
-def read_row(row: int, fields: Fields, *, question: str, target: str | None) -> QuestionRow:
+def read_row(
+    row: int, fields: Fields, *, question: str, target: str | None, has_lists: bool
+) -> QuestionRow:
     """`question` and `target` name the columns to read. Raises ValueError with the cause."""
     if is_empty(fields.get(question)):
         raise ValueError("the question is missing")
@@ -115,7 +116,9 @@ def read_row(row: int, fields: Fields, *, question: str, target: str | None) -> 
     else:
         options = _options(fields)
         several = target == "ideal" or bool(options)
-        targets = targets_of(fields[target], grader, lists_alternatives=several)
+        targets = targets_of(
+            fields[target], grader, lists_alternatives=several, has_lists=has_lists and not options
+        )
         targets, form = _with_index(fields, targets, options)
     entry = QuestionRow(
         row=row,
@@ -156,10 +159,6 @@ def _is_call(cell: Any) -> bool:
 def _is_plain(cells: list[str], target: Any) -> bool:
     """A lone value is a target like any other, and gets the grader that suits it."""
     return len(cells) == 1 and not is_empty(target) and not spelled_assertion(cells[0])
-
-
-def split_prompts(text: str) -> list[str]:
-    return re.split(r"(?m)^[ \t]*---[ \t\r]*$", text)
 
 
 def _grader(fields: Fields) -> str | None:

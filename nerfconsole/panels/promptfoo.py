@@ -24,14 +24,15 @@ from nerfconsole.panels.expectations import (
 )
 from nerfconsole.panels.fields import unpacked
 from nerfconsole.panels.gathering import MAX_ITEMS, LeftOut, Questions, gathered, own_item
-from nerfconsole.panels.layouts import QUESTION_COLUMNS, split_prompts
-from nerfconsole.panels.templates import filled
+from nerfconsole.panels.layouts import QUESTION_COLUMNS
+from nerfconsole.panels.templates import EndlessTemplateError, filled
 from nerfconsole.records import Item, Tool
 from nerfconsole.tables.source import Source, quoted
 from nerfconsole.tables.tables import TABLE_SUFFIXES, read_rows
 from nerfconsole.tables.yaml_files import parse_yaml
 
 _PROMPT_FILE = re.compile(r"[^\s{}]+\.(?:txt|md|j2|jsonl?|ya?ml|csv)")
+_RULE = re.compile(r"(?m)^[ \t]*---[ \t\r]*$")
 _ELSEWHERE = re.compile(r"exec:|(?!file:)[a-z]+://\S+\Z")
 _SPECIAL_COLUMNS = ("__expected", "__expected1", "__description", "__prefix", "__suffix")
 _MOST_NESTED = 5  # files within files, and variables within variables
@@ -61,7 +62,7 @@ def read_config(source: Source, document: _Fields, sample: int | None) -> Questi
     config = _PromptfooConfig(source, document)
     try:
         questions = gathered(source, config.items(), config.left_out, sample)
-    except ValueError as error:
+    except (ValueError, EndlessTemplateError) as error:
         raise source.mistake(f"{error}. Correct it and try again.") from None
     notes = [*questions.notes, *config.unchecked.notes("Not checked in")]
     if document.get("providers") or document.get("targets"):
@@ -83,6 +84,8 @@ class _PromptfooConfig:
         self.left_out, self.unchecked = LeftOut(), LeftOut()
         self._document = document
         self._folder = ConfigFolder(source)
+        self._stored: set[str] = set()  # variables that would hold an earlier test's reply
+        self._begun: set[str] = set()  # conversations
 
     def items(self) -> Iterator[Item]:
         prompts = list(self._prompts())
@@ -91,6 +94,8 @@ class _PromptfooConfig:
         for place, layers in self._cases():
             with self.left_out.at(place):
                 test = _merged([default, *map(self._test, layers)])
+                if name := test["options"].get("storeOutputAs"):
+                    self._stored.add(str(name))
                 if test["options"].get("transformVars"):
                     raise ValueError("its variables are made by code (`transformVars`)")
                 for variables, prompt in product(self._variables(test), prompts):
@@ -102,6 +107,7 @@ class _PromptfooConfig:
         self, place: str, prompt: _Prompt, test: _Fields, variables: _Fields, tools: Any
     ) -> Item:
         options = prompt.config | test["options"]
+        self._check_stands_alone(prompt, test, variables)
         asked = filled(prompt.template or _lone_variable(variables), variables)
         if isinstance(asked, str):
             asked = _chat_in(f"{options.get('prefix') or ''}{asked}{options.get('suffix') or ''}")
@@ -116,6 +122,17 @@ class _PromptfooConfig:
             self.unchecked.add(place, cause)
         offered = self._tools(options.get("tools") or tools)
         return own_item(messages_of(asked), offered, "assert", as_target(assertions))
+
+    def _check_stands_alone(self, prompt: _Prompt, test: _Fields, variables: _Fields) -> None:
+        templates = " ".join(re.findall(r"{[{%][^{}]*}", str([prompt.template, variables])))
+        names = set(re.findall(r"\w+", templates))
+        if needed := names & self._stored - variables.keys():
+            raise ValueError(f"the variable {quoted(min(needed))} is an earlier test's reply")
+        if "_conversation" in names:
+            named = _fields(test.get("metadata"), "`metadata`").get("conversationId")
+            if (conversation := str([prompt.template, named])) in self._begun:
+                raise ValueError("its `_conversation` holds the replies to earlier tests")
+            self._begun.add(conversation)
 
     def _prompts(self) -> Iterator[_Prompt]:
         written = self._document.get("prompts")
@@ -149,7 +166,7 @@ class _PromptfooConfig:
                 continue
             text = self._folder.text(file)
             parts = text.splitlines() if file.suffix == ".jsonl" else [text]
-            parts = split_prompts(text) if file.suffix == ".txt" else parts
+            parts = _RULE.split(text) if file.suffix == ".txt" else parts
             yield from filter(None, map(_chat_in, parts))
 
     def _cases(self) -> Iterator[tuple[str, list[Any]]]:

@@ -88,7 +88,7 @@ class _QuestionFile:
         self.notes: list[str] = []
 
     def entries(self, batches: Iterable[Batch], *, check_damage: bool) -> Iterator[QuestionRow]:
-        columns = None
+        columns, has_lists = None, self.source.suffix not in (".csv", ".tsv", ".txt", ".xlsx")
         for batch in batches:
             question, target = columns = columns or self._columns(batch)
             self.separator = batch.separator
@@ -99,7 +99,9 @@ class _QuestionFile:
                 with self._at(row):
                     if check_damage:
                         check_row_undamaged(fields, columns)
-                    entry = read_row(row, fields, question=question, target=target)
+                    entry = read_row(
+                        row, fields, question=question, target=target, has_lists=has_lists
+                    )
                     self.read += 1
                     for cause in entry.unchecked:
                         self.unchecked.add(f"row {row}", cause)

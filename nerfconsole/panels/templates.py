@@ -1,11 +1,12 @@
 """promptfoo's Nunjucks templates, filled in by Jinja's sandbox, whose syntax is nearly the same."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import count
 from typing import Any, NoReturn
 
-from jinja2 import Template, TemplateSyntaxError, Undefined, meta
+from jinja2 import Template, TemplateSyntaxError, Undefined, meta, nodes, pass_context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from nerfconsole.panels.gathering import MAX_QUESTION_CHARACTERS
@@ -13,6 +14,11 @@ from nerfconsole.tables.objects import parse_json
 from nerfconsole.tables.source import column_name, quoted
 
 _LARGEST_FACTOR = 10_000
+_MOST_STEPS = 100_000  # turns of loops and calls, in filling one template
+
+
+class EndlessTemplateError(Exception):
+    """It refuses the whole file, since each further test would take as long to fail."""
 
 
 class _Unset(Undefined):
@@ -31,6 +37,10 @@ class _Nunjucks(ImmutableSandboxedEnvironment):
             raise ValueError(f"a template's `{operator}` takes small numbers only")
         return super().call_binop(context, operator, left, right)
 
+    def call(self, context: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        _step(context)
+        return super().call(context, function, *args, **kwargs)
+
     def getattr(self, obj: Any, attribute: str) -> Any:
         """As in JavaScript, `order.items` is a field, and `list.length` a count."""
         if isinstance(obj, dict) and attribute in obj:
@@ -38,6 +48,25 @@ class _Nunjucks(ImmutableSandboxedEnvironment):
         if attribute == "length" and isinstance(obj, list | str):
             return len(obj)
         return super().getattr(obj, attribute)
+
+
+def _step(context: Any) -> None:
+    if next(context["_steps"]) > _MOST_STEPS:
+        raise EndlessTemplateError(f"a template's loops take over {_MOST_STEPS:,} steps")
+
+
+@pass_context
+def _looped(context: Any, entries: Any, pairs: bool) -> Iterator[Any]:
+    """In Nunjucks, a loop with two variables takes an object's keys and values."""
+    for entry in entries.items() if pairs and isinstance(entries, dict) else entries:
+        _step(context)
+        yield entry
+
+
+def _bounded(value: Any) -> Any:
+    if isinstance(value, str | list) and len(value) > MAX_QUESTION_CHARACTERS:
+        raise ValueError(f"a template comes to over {MAX_QUESTION_CHARACTERS:,} characters")
+    return value
 
 
 def _dumped(value: Any, indent: int | None = None) -> str:
@@ -55,12 +84,23 @@ def _spelled(value: Any) -> str:
 
 _ENVIRONMENT = _Nunjucks(undefined=_Unset, finalize=_spelled, keep_trailing_newline=True)
 _ENVIRONMENT.globals = {"range": _ENVIRONMENT.globals["range"]}
-_ENVIRONMENT.filters |= {"dump": _dumped, "load": parse_json}
+_ENVIRONMENT.filters |= {
+    "dump": _dumped,
+    "load": parse_json,
+    "_looped": _looped,
+    "_bounded": _bounded,
+}
 
 
 @lru_cache(maxsize=256)
 def _compiled(text: str) -> tuple[Template, set[str]]:
     tree = _ENVIRONMENT.parse(text)
+    for loop in tree.find_all(nodes.For):
+        pairs = nodes.Const(isinstance(loop.target, nodes.Tuple))
+        loop.iter = nodes.Filter(loop.iter, "_looped", [pairs], [], None, None)
+    for assignment in tree.find_all(nodes.Assign):
+        assignment.node = nodes.Filter(assignment.node, "_bounded", [], [], None, None)
+    tree.set_environment(_ENVIRONMENT)
     return _ENVIRONMENT.from_string(tree), meta.find_undeclared_variables(tree)
 
 
@@ -74,7 +114,7 @@ def filled(value: Any, variables: Mapping[str, Any]) -> Any:
         return value
     try:
         return _rendered(value, variables)
-    except ValueError:
+    except (ValueError, EndlessTemplateError):
         raise
     except TemplateSyntaxError as error:
         raise ValueError(f"line {error.lineno} of a template is wrong: {error.message}") from None
@@ -89,7 +129,7 @@ def _rendered(text: str, variables: Mapping[str, Any]) -> str:
     # A table's headers arrive normalised.
     known = {name: variables[column_name(name)] for name in names if column_name(name) in variables}
     parts, size = [], 0
-    for part in template.generate({**known, **variables}):
+    for part in template.generate({**known, **variables, "_steps": count()}):
         if (size := size + len(part)) > MAX_QUESTION_CHARACTERS:
             raise ValueError(f"a template comes to over {MAX_QUESTION_CHARACTERS:,} characters")
         parts.append(part)

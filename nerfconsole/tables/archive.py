@@ -77,7 +77,7 @@ class Archive:
         label = f"{self._path}, {one_line(name)}"
         return Source(label, entry.file_size, lambda: self._open(entry))
 
-    def _open(self, entry: zipfile.ZipInfo) -> IO[bytes]:
+    def _open(self, entry: zipfile.ZipInfo) -> io.BufferedReader:
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, _ZSTANDARD):
             raise InputError(f"{self._path}: its compression cannot be read. Zip it with deflate.")
         try:

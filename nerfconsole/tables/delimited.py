@@ -78,12 +78,12 @@ def delimited_batches(source: Source, known: Collection[str]) -> Iterator[Batch]
 
 def has_header(source: Source, known: Collection[str]) -> bool:
     with source.text() as stream:
-        header = _find_header(source, stream.read(_HEAD_CHARACTERS), known)
+        header = _find_header(source, head := stream.read(_HEAD_CHARACTERS), known)
     if header is None:
         return False
     # A line of prose may have one such word between its commas.
     named = set(header.names) & set(known)
-    return len(named) > 1 or (bool(named) and header.row == 1)
+    return len(named) > 1 or (bool(named) and header.row == 1 and not head.startswith("#"))
 
 
 def _batches(source: Source, lines: _Lines, header: _Header) -> Iterator[Batch]:
@@ -138,8 +138,6 @@ def _find_header(source: Source, head: str, known: Collection[str]) -> _Header |
             len(candidate.names),
         ),
     )
-    if "\0" in head[:100] and not set(header.names) & set(known):
-        raise source.undecodable()
     check_header(source, header.names, known, header.row)
     return header
 

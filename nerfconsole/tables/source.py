@@ -1,6 +1,7 @@
 """A user's file or a member of an archive, and the batches of rows in which it is read."""
 
 import io
+import json
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -8,14 +9,14 @@ from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path, PurePath
-from typing import IO, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from msgspec import Struct
 
 from nerfconsole.errors import InputError
 from nerfconsole.text import one_line
 
-_ENCODINGS = "Say how it was saved, as in --encoding windows-1252 or --encoding utf-16."
+_ENCODINGS = "Say how it was saved, as in --encoding windows-1252."
 MAX_ROW_CHARACTERS = 64_000_000
 MAX_ROW_VALUES = 2_000_000
 MAX_BLANK_ROWS = 1_100_000  # in a row; a spreadsheet has just over a million
@@ -38,7 +39,7 @@ class Source:
         self,
         name: str,
         size: int,
-        open_bytes: Callable[[], IO[bytes]],
+        open_bytes: Callable[[], io.BufferedReader],
         options: TableOptions | None = None,
     ) -> None:
         self.options = options or TableOptions()
@@ -59,8 +60,8 @@ class Source:
 
     @contextmanager
     def text(self) -> Iterator[io.TextIOWrapper]:
-        encoding = self.options.encoding or "utf-8-sig"
         with self.open_bytes() as raw:
+            encoding = self.options.encoding or json.detect_encoding(raw.peek(4))
             try:
                 stream = io.TextIOWrapper(raw, encoding=encoding, newline="")
             except LookupError:
@@ -68,10 +69,8 @@ class Source:
             try:
                 yield stream
             except UnicodeError:
-                raise self.undecodable() from None
-
-    def undecodable(self) -> InputError:
-        return self.mistake(f"this is not {self.options.encoding or 'UTF-8'} text.\n{_ENCODINGS}")
+                named = self.options.encoding or "UTF-8"
+                raise self.mistake(f"this is not {named} text.\n{_ENCODINGS}") from None
 
     def check_gap(self, last_filled: int, row: int) -> None:
         if row - last_filled > MAX_BLANK_ROWS:

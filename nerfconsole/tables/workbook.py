@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
+from xml.etree.ElementTree import ParseError
 
 from nerfconsole.tables.archive import open_archive
+from nerfconsole.tables.number_formats import cell_formats, shown
 from nerfconsole.tables.objects import object_batches
 from nerfconsole.tables.source import (
     HEAD_ROWS,
@@ -40,8 +43,16 @@ def workbook_batches(source: Source, known: Collection[str]) -> Iterator[Batch]:
             workbook = CalamineWorkbook.from_filelike(stream)
         sheet = _choose_sheet(source, workbook, known)
         rows = _rows(workbook, sheet.name)
-    except CalamineError:
+        with open_archive(Path(source.name)) as archive:
+            formats = cell_formats(archive, sheet.name)
+    except (CalamineError, ParseError, StopIteration):
         raise source.mistake("this is not a readable workbook. Save it again as .xlsx.") from None
+    for name, code in formats.items():
+        if place := re.fullmatch(r"([A-Z]+)(\d+)", name):
+            with suppress(IndexError):  # the cell holds an error, or a formula with no value
+                row, column = rows[int(place[2]) - 1], _column_number(place[1].encode()) - 1
+                if type(number := _value(row[column])) in (int, float):
+                    row[column] = shown(number, code)
     check_header(source, sheet.columns, known, sheet.header_row)
     numbered = (
         (number, _fields(sheet.columns, row), source.size * number // len(rows))
@@ -109,7 +120,7 @@ def _value(cell: Any) -> Any:
     """As the spreadsheet shows it: 0.1 + 0.2 is 0.3, and a number that lost digits looks so."""
     if isinstance(cell, str):
         return cell if cell.strip() else None
-    if not isinstance(cell, float):
+    if type(cell) is not float:
         return cell
     if abs(cell) >= _EXACT_BELOW:
         return f"{cell:.14E}"

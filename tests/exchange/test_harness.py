@@ -95,3 +95,9 @@ def test_gpt4_s_published_drop_is_found_by_our_graders(ask):
     result = ask("compare", f"{DRIFT}#gpt-4-0314", f"{DRIFT}#gpt-4-0613")
     assert [result["accuracy_a"], result["accuracy_b"]] == approx([0.840, 0.511], abs=0.01)
     assert (result["n"], result["verdict"]) == (1000, "degraded")
+
+
+@pytest.mark.parametrize(("options", "accuracy"), [([], 0.4), (["--filter=flexible-extract"], 0.8)])
+def test_lm_eval_s_unnamed_filters_are_told_apart_by_their_order(options, accuracy, ask):
+    assert ask("import", LOGS / "lm-eval-unnamed", *options)[0]["samples"] == 10
+    assert ask("history")[0]["accuracy"] == accuracy

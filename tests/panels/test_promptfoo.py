@@ -1,6 +1,7 @@
 """promptfoo's files, in the forms that its documentation describes."""
 
 import json
+from pathlib import Path
 from textwrap import dedent
 
 import pytest
@@ -275,3 +276,42 @@ def test_a_csv_of_tests_can_stand_alone(read):
 
 def test_an_assertion_is_known_without_the_header_s_underscores(read):
     assert asked(read("Question,Expected\nQ,contains: a\n", name="a.csv")) == [("Q", "contains: a")]
+
+
+def sample(name):
+    return read_questions(Path(__file__).parent / "samples" / f"{name}.yaml")
+
+
+@pytest.mark.parametrize(
+    ("name", "first"),
+    [("conversation", "Q: Name a tower in Paris."), ("store-output", "Name one city.")],
+)
+def test_a_test_that_needs_an_earlier_reply_is_named_and_left_out(name, first):
+    read = sample(name)
+    assert [item.question for item in read.items] == [first]
+    assert read.notes[0].startswith("Left out test 2: ")
+
+
+def test_gemini_s_tools_and_a_loop_over_pairs_are_read():
+    assert [tool.name for tool in sample("gemini-tools").items[0].tools] == ["lookup"]
+    assert [item.question for item in sample("pairs-loop").items] == ["user: Hi bot: Hello Bye"]
+
+
+@pytest.mark.parametrize(
+    ("template", "cause"),
+    [
+        ("{% for a in range(99999) %}" * 3 + "{% endfor %}" * 3, "100,000 steps"),
+        ("{% for a in q %}" * 9 + "{% endfor %}" * 9, "100,000 steps"),
+        (
+            "{% macro f(n) %}{{ n and f(n-1) and f(n-1) }} {% endmacro %}{{ f(50) }}",
+            "100,000 steps",
+        ),
+        ("{% set q = q ~ q %}" * 50, "4,000,000 characters"),
+    ],
+    ids=["ranges", "variables", "macros", "doubling"],
+)
+def test_a_template_with_no_end_is_refused(template, cause, nerf, tmp_path):
+    config = {"prompts": [template], "tests": [{"vars": {"q": "a long question"}}]}
+    (tmp_path / "a.json").write_text(json.dumps(config))
+    refused = nerf("panel", "add", tmp_path / "a.json")
+    assert refused.exit_code == 2 and cause in refused.stderr

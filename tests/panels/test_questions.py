@@ -1,5 +1,6 @@
 import json
 from datetime import date
+from pathlib import Path
 
 import openpyxl
 import pyarrow
@@ -234,7 +235,15 @@ def test_any_header_can_be_named(add, graded):
     assert graded() == [("number", "4")]
 
 
-@pytest.mark.parametrize("encoding", ["windows-1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.yaml", "a.txt"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_with_a_byte_order_mark_is_read(name, encoding, tmp_path):
+    text = {"a.csv": "prompt\r\nOù?", "a.jsonl": '"Où?"', "a.yaml": "- Où?", "a.txt": "Où?"}[name]
+    (tmp_path / name).write_bytes(f"\ufeff{text}\r\n".encode(encoding))
+    assert [item.question for item in read_questions(tmp_path / name).items] == ["Où?"]
+
+
+@pytest.mark.parametrize("encoding", ["windows-1252", "mac-roman"])
 def test_another_encoding_is_read_once_it_is_named(encoding, add, graded):
     text = "question,target\nOù?,Orléans\n"
     assert "--encoding" in add(text, encoding=encoding).stderr
@@ -260,6 +269,14 @@ PROMPTS = ["Write a haiku, about rain.", "Explain DNS"]
     [
         ("lines.txt", "\ufeffWrite a haiku, about rain.\r\n\r\nExplain DNS\r\n"),
         ("parted.txt", "Write a haiku, about rain.\n---\nExplain DNS\n---\n"),
+        ("last.txt", "Write a haiku, about rain.\nExplain DNS\n---\n"),
+        ("fenced.txt", "```text\nWrite a haiku, about rain.\nExplain DNS\n```\n"),
+        ("titled.txt", "# Prompt\n\nWrite a haiku, about rain.\nExplain DNS\n"),
+        ("titled.md", "# Mine\nWrite a haiku, about rain.\n\n---\n\nExplain DNS\n"),
+        ("bullets.md", "---\ntitle: Mine\n---\n- Write a haiku, about rain.\n- Explain DNS\n"),
+        ("numbered.md", "# Art\n1. Write a haiku, about rain.\n\n# Work\n2. Explain DNS\n"),
+        ("headed.md", "# Mine\n## 1\n\nWrite a haiku, about rain.\n\n## 2\nExplain DNS\n"),
+        ("fences.md", "## 1\n```\nWrite a haiku, about rain.\n```\n```\nExplain DNS\n```"),
         ("list.json", json.dumps(PROMPTS)),
         ("wrapped.json", json.dumps({"prompts": PROMPTS})),
         ("lines.jsonl", "\n".join(map(json.dumps, PROMPTS))),
@@ -324,3 +341,61 @@ def test_the_provider_that_will_receive_the_prompts_is_named(add, nerf, server):
     assert "sends these prompts to Anthropic at 127.0.0.1 (for c)" in add("prompt\nHi\n").stdout
     added = nerf("add", "openai-compatible/d", "--panel", "p", "--base-url", server.url)
     assert "your prompts to 127.0.0.1 (for d)" in added.stderr and not server.requests
+
+
+LONG = ["Summarise this:\nHi Bob,\nWe moved.", "Fix it.\n\n```py\n# a\n\n---\nx = (\n```"]
+
+
+@pytest.mark.parametrize("between", ["\n\n", "\n---\n", "\n\n## Next\n\n"])
+def test_long_prompts_stay_whole(between, read):
+    assert [item.question for item in read("a.md", between.join(LONG))] == LONG
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Be kind.\nGreet me.\n\nExplain DNS.", "2 lines from 'Be kind.' could be one prompt or"),
+        ("| question | target |\n| --- | --- |\n| Q | 4 |", "a Markdown table is not read"),
+        ("# Nothing yet\n", "It holds no prompts"),
+    ],
+)
+def test_a_list_that_is_unclear_is_refused(text, cause, nerf, tmp_path):
+    (tmp_path / "a.md").write_text(text)
+    refused = nerf("panel", "add", tmp_path / "a.md")
+    assert refused.exit_code == 2 and cause in refused.stderr
+
+
+def outcomes(item, *replies):
+    return [grade(item, Reply(text=text)).outcome for text in replies]
+
+
+@pytest.mark.parametrize(
+    ("value", "code", "right", "wrong"),
+    [
+        (0.5, "0%", ["50%", "0.5"], "5%"),
+        (1, "0.0%", ["100%"], "10%"),
+        (1 / 3, "0.00", ["0.33", "0.333"], "0.34"),
+        (2 / 3, '"$"#,##0.0_);[Red]-0.0', ["$0.7"], "0.6"),
+        (1 / 3, "# ?/?", ["1/3"], "1/4"),
+        (1234.5, "0.00E+00", ["1234.5"], "1235"),
+    ],
+)
+def test_a_reply_may_give_a_number_as_its_cell_shows_it(value, code, right, wrong, tmp_path):
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet("Quiz")
+    sheet["B3"], sheet["C3"], sheet["B4"], sheet["C4"] = "question", "target", "Q", value
+    sheet["C4"].number_format = code
+    book.save(tmp_path / "a.xlsx")
+    [item] = read_questions(tmp_path / "a.xlsx").items
+    assert outcomes(item, *right, wrong) == ["correct"] * len(right) + ["wrong"]
+
+
+def test_a_text_that_spells_a_list_is_one_answer_where_the_format_has_lists(read):
+    item = read_questions(Path(__file__).parent / "samples/evals-tag-list.jsonl").items[0]
+    assert outcomes(item, '["B-person", "O"]', '["O", "O"]', "O") == [
+        "correct",
+        "wrong",
+        "unparsed",
+    ]
+    [either] = read("a.csv", 'input,ideal\nQ,"[""Rome"", ""Roma""]"')
+    assert outcomes(either, "Roma") == ["correct"]
