@@ -5,7 +5,7 @@ import click
 from nerfconsole.cli.output import output_option, print_json, progress_bars, tell
 from nerfconsole.config import Config, Home
 from nerfconsole.errors import InputError
-from nerfconsole.exchange.export import export
+from nerfconsole.exchange.export import contents_of, export
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted
 from nerfconsole.watch.status import model_statuses
@@ -46,10 +46,14 @@ def command(
             overwrite=force,
             progress=new_bar(name),
         )
+        contents = contents_of(store, name, file, not no_text)
+        held = contents.describe() if contents else None
     if output == "json":
         print_json({"model": name, "path": str(file.absolute()), "samples": samples})
     else:
         tell(f"Wrote {'the report' if samples is None else counted(samples, 'sample')} to {file}.")
+    if held:
+        tell(held)
 
 
 def _only_model(store: Store, config: Config) -> str:

@@ -1,7 +1,9 @@
 import shlex
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 import click
@@ -20,16 +22,24 @@ from nerfconsole.config import Config, Home
 from nerfconsole.errors import InputError
 from nerfconsole.graders.grading import target_text
 from nerfconsole.panels.choices import TargetForm
-from nerfconsole.panels.exposure import recipient, recipients_note, sensitive_warnings
+from nerfconsole.panels.exposure import (
+    SECRET_KINDS,
+    SecretError,
+    recipient,
+    recipients_note,
+    sensitive_items,
+)
 from nerfconsole.panels.files import read_questions
 from nerfconsole.panels.freeze import freeze
 from nerfconsole.panels.gathering import MAX_ITEMS
+from nerfconsole.panels.growth import Growth, append_items, retire_items
 from nerfconsole.panels.library import (
     add_panel,
     built_in_names,
     check_name,
     corrected_items,
     load_panel,
+    remove_panel,
     watchers,
 )
 from nerfconsole.panels.pools import POOLS, fetch_pool
@@ -38,22 +48,26 @@ from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import panel_names
 from nerfconsole.tables.source import TableOptions
-from nerfconsole.text import counted, one_line, storable
+from nerfconsole.text import counted, one_line, printable, some, storable
 from nerfconsole.transcripts import prompt_text
 from nerfconsole.watch.models import edit_model
 
 _LARGE_PANEL = 300
+_ITEMS_SHOWN = 3
+_CHARACTERS_SHOWN = 600
 
 
 @click.group()
 def command() -> None:
-    """Add, list and show panels of questions."""
+    """Add, grow, list, show and remove panels of questions."""
 
 
 @command.command()
 @click.argument("file")
 @click.option("--name", metavar="P", help="What to call it. The default is the file's name.")
 @click.option("--replace", is_flag=True, help="Re-use a name. Its models start a new series.")
+@click.option("--append", is_flag=True, help="Add to the panel of that name. No watch is reset.")
+@click.option("--include-private", is_flag=True, help="Store what looks like a secret, unasked.")
 @click.option(
     "--targets",
     type=click.Choice([str(form) for form in TargetForm], case_sensitive=False),
@@ -78,6 +92,8 @@ def add(
     file: str,
     name: str | None,
     replace: bool,
+    append: bool,
+    include_private: bool,
     targets: str | None,
     decimal_comma: bool | None,
     sample: int | None,
@@ -97,6 +113,8 @@ def add(
         raise InputError(f"{path} is a folder. Name one file, such as promptfooconfig.yaml.")
     name = (pool.name if pool else path.stem) if name is None else name
     check_name(name)
+    if append and (replace or pool):
+        raise InputError("--append takes a file of your own, and no --replace. Choose one.")
     if pool and (sample or all_open):
         raise InputError("--sample and --open are for your own files. Leave them out.")
     if pool:
@@ -116,17 +134,27 @@ def add(
         )
     description = pool.description if pool else f"From {storable(path.name)}"
     panel = freeze(name, questions.items, description=description, private=not pool)
+    sensitive = sensitive_items(panel.items, config) if panel.private else {}
+    if not include_private:
+        _ask_about_secrets(sensitive)
     with Store(home) as store:
-        former = add_panel(store, config, panel, replace=replace)
+        if append:
+            growth = append_items(store, name, panel.items)
+            panel, items, next_step = growth.panel, growth.added, _after_growth(growth)
+        else:
+            former = add_panel(store, config, panel, replace=replace)
+            items, next_step = panel.items, _next_step(panel, config, former)
     notes = list(questions.notes)
+    notes += [f"Warning: {_finding(kind, ids)}." for kind, ids in sensitive.items()]
     if panel.private:
-        notes += [*sensitive_warnings(panel, config), recipients_note(panel, config)]
+        notes.append(recipients_note(panel, config))
     if output == "json":
-        graders = _ids_by_grader(panel.items)
-        print_json({**_facts(panel, config), "graders": graders, "notes": notes})
+        print_json({**_facts(panel, config), "graders": _ids_by_grader(items), "notes": notes})
     else:
-        _print_added(panel, notes)
-    tell(_next_step(panel, config, former))
+        print_text(_heading(panel))
+        _print_added(items, config)
+        print_text("\n".join(["", *notes]))
+    tell(next_step)
 
 
 @command.command("list")
@@ -189,6 +217,47 @@ def use(name: str, model_name: str) -> None:
         tell("Its next run starts a new series. The earlier one goes on if you change back.")
 
 
+@command.command()
+@click.argument("name", metavar="P")
+@click.argument("ids", metavar="ITEM...", nargs=-1, required=True)
+def retire(name: str, ids: tuple[str, ...]) -> None:
+    """Stop asking some of a panel's items. Their history stays, and no watch is reset."""
+    with Store(Home.find()) as store:
+        panel = retire_items(store, name, ids)
+    tell(f"Retired {some(ids)}. {panel.name} now asks {counted(len(panel.items), 'item')}.")
+
+
+@command.command()
+@click.argument("name", metavar="P")
+def remove(name: str) -> None:
+    """Delete a panel that no model watches, with its prompts."""
+    home = Home.find()
+    with Store(home) as store:
+        shared = load_panel(store, name).hash
+        models = remove_panel(store, home.config(), name)
+        others = [other for other, held in panel_names(store).items() if held == shared]
+    but = f", but {some(others)} has the same prompts" if others else " and its prompts"
+    tell(f"Removed the {name} panel{but}.")
+    if models:
+        tell(f"The replies of {some(models)} stay, until you `nerfconsole forget` them.")
+
+
+def _ask_about_secrets(found: dict[str, list[str]]) -> None:
+    if secrets := [_finding(kind, ids) for kind, ids in found.items() if kind in SECRET_KINDS]:
+        seen = f"In this file, {'; '.join(secrets)}."
+        if not sys.stdin.isatty():
+            raise SecretError(
+                f"{seen}\nNothing was stored. Take it out, or pass --include-private to have it"
+                " stored, and sent in every run."
+            )
+        tell(seen)
+        click.confirm("Store it, and send it in every run?", abort=True, err=True)
+
+
+def _finding(kind: str, ids: list[str]) -> str:
+    return f"what looks like {kind} is in {counted(len(ids), 'item')}: {some(ids)}"
+
+
 def _facts(panel: Panel, config: Config) -> dict[str, Any]:
     return {
         "name": panel.name,
@@ -212,32 +281,40 @@ def _heading(panel: Panel) -> str:
     return f"{panel.name}: {counted(len(panel.items), 'item')}, hash {panel.hash}"
 
 
-def _print_added(panel: Panel, notes: Sequence[str]) -> None:
-    print_text(f"{_heading(panel)}\n")
-    items = {item.id: item for item in panel.items}
+def _print_added(items: Sequence[Item], config: Config) -> None:
+    """The first items as they will be sent, so that a file that was misread shows at once."""
+    shown = [item for item in items[:100] if not (item.withheld or sensitive_items([item], config))]
+    for item in shown[:_ITEMS_SHOWN]:
+        target = f"; target {one_line(target_text(item), 60)}" if item.target else ""
+        sent = printable(prompt_text(item), _CHARACTERS_SHOWN)
+        print_text(f"\n{one_line(item.id, 40)} ({item.grader}{target})\n{indent(sent, '  ')}")
     rows = [
         [
             grader,
             f"{len(ids):,}",
-            ", ".join(_with_target(items[id_]) for id_ in ids[:3])
-            + (", …" if len(ids) > 3 else ""),
+            ", ".join([one_line(i.id, 20) for i in shown if i.grader == grader][:3]),
         ]
-        for grader, ids in _ids_by_grader(panel.items).items()
+        for grader, ids in _ids_by_grader(items).items()
     ]
-    print_table(["GRADER", "ITEMS", "WHICH (TARGET)"], rows, right=["ITEMS"])
-    if notes:
-        print_text("\n".join(["", *notes]))
+    if rows:
+        print_text()
+        print_table(["GRADER", "ITEMS", "SUCH AS"], rows, right=["ITEMS"])
 
 
-def _with_target(item: Item) -> str:
-    target = target_text(item)
-    return one_line(item.id, 20) + (f" ({one_line(target, 16)})" if target else "")
+def _after_growth(growth: Growth) -> str:
+    if not growth.added:
+        return "\nThe panel already asks all of these, so nothing changed."
+    rekeyed = f" Retired, for their new keys: {some(growth.retired)}." if growth.retired else ""
+    return (
+        f"\nAdded {counted(len(growth.added), 'item')}. Each builds its own baseline, and no watch"
+        f" is reset.{rekeyed}"
+    )
 
 
 def _next_step(panel: Panel, config: Config, former: str | None) -> str:
     name = shlex.quote(panel.name)
     if former == panel.hash:
-        return "\nThat name already stood for these questions, so nothing changed."
+        return "\nThat name was made with these very questions, so its series goes on."
     if former and (models := watchers(config, panel.name)):
         return (
             f"\nThe next run of {', '.join(models)} starts a new series. The earlier one is kept."

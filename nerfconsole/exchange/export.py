@@ -8,6 +8,7 @@ from typing import BinaryIO, Literal
 from nerfconsole.config import Config
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.bundle_export import write_bundle
+from nerfconsole.exchange.contents import Contents
 from nerfconsole.exchange.samples_export import write_samples
 from nerfconsole.privacy import scrubber
 from nerfconsole.records import Progress
@@ -36,12 +37,21 @@ def export(
     """`text=False` leaves out prompts and replies. Returns how many samples, if it holds any."""
     model_status(store, config, model)  # refuses an unknown name
     check_destination(path, overwrite)
+    contents = contents_of(store, model, path, text)
     with replacing(Path(os.path.realpath(path))) as stream, snapshot(store):
+        if contents and not include_private:
+            contents.check_no_secret(config, scrubber(config))
         samples = _write(
             store, config, model, path.suffix.lower(), stream, text, include_private, progress
         )
         check_destination(path, overwrite)  # a long export gives another file time to appear
     return samples
+
+
+def contents_of(store: Store, model: str, path: Path, text: bool) -> Contents | None:
+    """None for a report, which holds no samples."""
+    suffix = path.suffix.lower()
+    return None if suffix in (".md", ".html") else Contents(store, model, suffix == ".zip", text)
 
 
 def check_destination(path: Path, overwrite: bool) -> None:

@@ -119,7 +119,7 @@ class _SeriesRows:
         self._exact = exact
         self._scrub_label = lru_cache(maxsize=256)(scrub)
         self._items: dict[str, Item] = corrected_items(store, panel) if panel else {}
-        self._private = panel is not None and panel.private
+        self._private = panel is None or panel.private
         self._scrubbed = ("error", "raw") if exact else tuple(_QUOTING)
         if self._private and not exact:
             self._items = {key: scrubbed_item(item, scrub) for key, item in self._items.items()}

@@ -12,7 +12,8 @@ from nerfconsole.errors import InputError
 from nerfconsole.records import Item, Panel
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import corrections
-from nerfconsole.store.panels import name_panel, panel_names, stored_panel
+from nerfconsole.store.housekeeping import compact
+from nerfconsole.store.panels import delete_panel, name_panel, panel_names, stored_panel
 from nerfconsole.text import one_line
 
 # The wheel carries the checkout's top-level panels/ inside this package.
@@ -33,7 +34,7 @@ def built_in_panel(name: str) -> Panel:
     return msgspec.json.decode((BUILT_IN_FOLDER / f"{name}.json").read_bytes(), type=Panel)
 
 
-def _as_listed(store: Store, name: str) -> str:
+def listed_name(store: Store, name: str) -> str:
     """A name in another letter case is taken, unless several panels could be meant."""
     names = {*panel_names(store), *built_in_names()}
     alike = [listed for listed in names if listed.casefold() == name.strip().casefold()]
@@ -42,15 +43,15 @@ def _as_listed(store: Store, name: str) -> str:
 
 def find_panel_hash(store: Store, name: str) -> str | None:
     # The user's names come first, so that a later release's new panel cannot displace one.
-    name = _as_listed(store, name)
+    name = listed_name(store, name)
     own = panel_names(store).get(name)
     return own or (built_in_panel(name).hash if name in built_in_names() else None)
 
 
 def load_panel(store: Store, name: str) -> Panel:
-    name, own = _as_listed(store, name), panel_names(store)
-    if name in own and (panel := stored_panel(store, own[name])):
-        return msgspec.structs.replace(panel, name=name)
+    name, own = listed_name(store, name), panel_names(store)
+    if name in own and (panel := stored_panel(store, own[name], name)):
+        return panel
     if name in built_in_names():
         return built_in_panel(name)
     raise InputError(
@@ -59,14 +60,29 @@ def load_panel(store: Store, name: str) -> Panel:
     )
 
 
+def own_panel(store: Store, name: str) -> Panel:
+    """One that the user may change."""
+    panel = load_panel(store, name)
+    if panel.name not in panel_names(store):
+        raise InputError(f"The {panel.name} panel is built in, and never changes. Name your own.")
+    return panel
+
+
+def built_in_hashes() -> set[str]:
+    return {built_in_panel(name).hash for name in built_in_names()}
+
+
 def corrected_items(store: Store, panel: Panel) -> dict[str, Item]:
     """The panel's items by id, with the user's corrections to the answer key."""
     items = {item.id: item for item in panel.items}
-    for item, target in corrections(store, panel.hash).items():
-        items[item] = msgspec.structs.replace(
-            items[item], target=target, alternatives=(), solution=None
-        )
-    return items
+    corrected = corrections(store, panel.hash)
+    return items | {
+        key: with_target(items[key], corrected[key]) for key in corrected if key in items
+    }
+
+
+def with_target(item: Item, target: str) -> Item:
+    return msgspec.structs.replace(item, target=target, alternatives=(), solution=None)
 
 
 def check_name(name: str) -> None:
@@ -89,7 +105,9 @@ def free_name(store: Store, wanted: str) -> str:
 
 
 def watchers(config: Config, name: str) -> list[str]:
-    return [model.name for model in config.models.values() if model.panel == name]
+    return [
+        model.name for model in config.models.values() if model.panel.casefold() == name.casefold()
+    ]
 
 
 def add_panel(store: Store, config: Config, panel: Panel, *, replace: bool = False) -> str | None:
@@ -102,7 +120,21 @@ def add_panel(store: Store, config: Config, panel: Panel, *, replace: bool = Fal
             raise InputError(
                 f"'{panel.name}' already names other questions, and replacing them starts a new"
                 f" series, with a new baseline, for {watching}.\n"
-                "Choose another --name, or add --replace."
+                "Add --append to keep the series going, choose another --name, or add --replace."
             )
-        name_panel(store, panel)
+        if former != panel.hash or replace:
+            name_panel(store, panel)
     return former
+
+
+def remove_panel(store: Store, config: Config, name: str) -> list[str]:
+    """Deletes it with its prompts. Returns the models whose history still has replies to them."""
+    name = own_panel(store, name).name
+    if watching := watchers(config, name):
+        raise InputError(
+            f"The {name} panel is watched by {', '.join(watching)}, so it was not removed.\n"
+            "Switch each with `nerfconsole panel use`, or `nerfconsole remove` it, first."
+        )
+    models = delete_panel(store, name, keep=built_in_hashes())
+    compact(store)  # or the prompts would stay in the file's free pages
+    return models

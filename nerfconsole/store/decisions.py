@@ -1,19 +1,29 @@
-"""What the user decided: accepted baselines, flagged items, corrected keys and notes."""
+"""What the user decided: accepted baselines, flagged items, corrected keys and notes.
 
-from datetime import datetime
+Each decision and each undo also leaves its time, so that two stores can tell which came later.
+"""
 
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from nerfconsole.records import Series
 from nerfconsole.store.connection import Store
 from nerfconsole.store.format import stamp
 from nerfconsole.store.series import ensure_model
 
+Kind = Literal["accept", "flag", "correction"]
+UNDATED = datetime(2000, 1, 1, tzinfo=UTC)  # for a decision whose time was not recorded
+
 
 def add_accept(store: Store, run: int, time: datetime) -> None:
     """`run` is the id of the series' latest run when the user accepted."""
-    store.write("INSERT OR IGNORE INTO accepts VALUES (?, ?)", run, stamp(time))
+    store.write("INSERT OR REPLACE INTO accepts VALUES (?, ?)", run, stamp(time))
+    _record_accept(store, run, time)
 
 
-def remove_accept(store: Store, run: int) -> None:
+def remove_accept(store: Store, run: int, time: datetime | None = None) -> None:
     store.write("DELETE FROM accepts WHERE run = ?", run)
+    _record_accept(store, run, time)
 
 
 def accepts(store: Store, series: int) -> dict[int, datetime]:
@@ -24,12 +34,16 @@ def accepts(store: Store, series: int) -> dict[int, datetime]:
     return {run: datetime.fromisoformat(time) for run, time in rows}
 
 
-def add_flag(store: Store, series: int, item: str, reason: str) -> None:
+def add_flag(
+    store: Store, series: int, item: str, reason: str, time: datetime | None = None
+) -> None:
     store.write("INSERT OR REPLACE INTO flags VALUES (?, ?, ?)", series, item, reason)
+    _record(store, "flag", item, time, series=series)
 
 
-def remove_flag(store: Store, series: int, item: str) -> None:
+def remove_flag(store: Store, series: int, item: str, time: datetime | None = None) -> None:
     store.write("DELETE FROM flags WHERE series = ? AND item = ?", series, item)
+    _record(store, "flag", item, time, series=series)
 
 
 def flags(store: Store, series: int) -> dict[str, str]:
@@ -37,13 +51,60 @@ def flags(store: Store, series: int) -> dict[str, str]:
     return dict(store.rows("SELECT item, reason FROM flags WHERE series = ? ORDER BY item", series))
 
 
-def set_correction(store: Store, panel: str, item: str, target: str) -> None:
+def set_correction(
+    store: Store, panel: str, item: str, target: str, time: datetime | None = None
+) -> None:
     store.write("INSERT OR REPLACE INTO corrections VALUES (?, ?, ?)", panel, item, target)
+    _record(store, "correction", item, time, panel=panel)
+
+
+def remove_correction(store: Store, panel: str, item: str, time: datetime | None = None) -> None:
+    store.write("DELETE FROM corrections WHERE panel = ? AND item = ?", panel, item)
+    _record(store, "correction", item, time, panel=panel)
 
 
 def corrections(store: Store, panel: str) -> dict[str, str]:
     """The corrected target of each item whose key was wrong."""
     return dict(store.rows("SELECT item, target FROM corrections WHERE panel = ?", panel))
+
+
+def decision_times(store: Store, series: Series, kind: Kind) -> dict[str, datetime]:
+    """When each run (by uid) or item was last decided on, whether that made or undid something."""
+    rows = store.rows(
+        "SELECT subject, max(time) FROM decisions WHERE kind = ? AND (series = ? OR panel = ?)"
+        " GROUP BY subject",
+        *(kind, series.id, series.panel),
+    )
+    return {subject: datetime.fromisoformat(time) for subject, time in rows}
+
+
+def after(earlier: str | None, time: datetime | None) -> str:
+    """`time`, or now. It follows the decision that it overrules even if a clock was wrong."""
+    least = datetime.fromisoformat(earlier) + timedelta(microseconds=1) if earlier else UNDATED
+    return stamp(max(time or datetime.now(UTC), least))
+
+
+def _record_accept(store: Store, run: int, time: datetime | None) -> None:
+    [(series, uid)] = store.rows("SELECT series, uid FROM runs WHERE id = ?", run)
+    _record(store, "accept", uid, time, series=series)
+
+
+def _record(
+    store: Store,
+    kind: Kind,
+    subject: str,
+    time: datetime | None,
+    *,
+    series: int | None = None,
+    panel: str | None = None,
+) -> None:
+    key = (subject, kind, series, panel)
+    earlier = store.value(
+        "SELECT max(time) FROM decisions"
+        " WHERE subject = ? AND kind = ? AND series IS ? AND panel IS ?",
+        *key,
+    )
+    store.write("INSERT INTO decisions VALUES (?, ?, ?, ?, ?)", *key, after(earlier, time))
 
 
 def add_note(store: Store, model: str, time: datetime, text: str) -> None:
@@ -55,7 +116,3 @@ def add_note(store: Store, model: str, time: datetime, text: str) -> None:
 def notes(store: Store, model: str) -> list[tuple[datetime, str]]:
     rows = store.rows("SELECT time, text FROM notes WHERE model = ? ORDER BY time", model)
     return [(datetime.fromisoformat(time), text) for time, text in rows]
-
-
-def remove_correction(store: Store, panel: str, item: str) -> None:
-    store.write("DELETE FROM corrections WHERE panel = ? AND item = ?", panel, item)

@@ -87,6 +87,7 @@ def join_histories(store: Store, old: str, new: str, same_series: dict[int, int]
         for dropped, kept in same_series.items():
             store.write("UPDATE runs SET series = ? WHERE series = ?", kept, dropped)
             store.write("UPDATE OR REPLACE flags SET series = ? WHERE series = ?", kept, dropped)
+            store.write("UPDATE decisions SET series = ? WHERE series = ?", kept, dropped)
             store.write("DELETE FROM series WHERE id = ?", dropped)
         store.write("DELETE FROM alerts WHERE model = ?", new)  # they name the old run numbers
         store.move_history(old, new)

@@ -252,6 +252,47 @@ def m002_second_schema(db: Database) -> None:
     db.execute("PRAGMA user_version = 2")
 
 
+_SHARING_SCHEMA = """
+CREATE TABLE decisions (
+    subject TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    series INTEGER REFERENCES series (id) ON DELETE CASCADE,
+    panel TEXT REFERENCES panels (hash) ON DELETE CASCADE,
+    time TEXT NOT NULL
+);
+
+CREATE INDEX decisions_by_subject ON decisions (subject);
+
+INSERT INTO decisions
+SELECT uid, 'accept', series, NULL, time FROM accepts JOIN runs ON runs.id = run
+UNION ALL SELECT item, 'flag', series, NULL, '2000-01-01T00:00:00.000000+00:00' FROM flags
+UNION ALL SELECT item, 'correction', NULL, panel, '2000-01-01T00:00:00.000000+00:00'
+FROM corrections;
+
+ALTER TABLE items ADD COLUMN added INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE item_changes (
+    name TEXT NOT NULL,
+    item TEXT NOT NULL,
+    asked INTEGER NOT NULL,
+    time TEXT NOT NULL,
+    PRIMARY KEY (name, item)
+);
+
+ALTER TABLE runs ADD COLUMN file_label TEXT;
+
+UPDATE runs SET file_label = substr(uid, 34) WHERE imported AND substr(uid, 27, 7) = '+00:00/';
+"""
+
+
+@migrations()
+def m003_dated_decisions_and_growing_panels(db: Database) -> None:
+    for statement in _SHARING_SCHEMA.split("\n\n"):
+        db.execute(statement)
+    # Only a format's last migration may set this, or a kill would leave the later ones undone.
+    db.execute("PRAGMA user_version = 3")
+
+
 def migrate(path: str) -> None:
     db = Database(path)
     try:

@@ -329,9 +329,9 @@ def test_a_table_can_be_sampled(add, graded):
     ],
 )
 def test_a_key_or_personal_data_is_warned_of_and_not_repeated(text, kind, add):
-    said = add(f"prompt\n{text}\nExplain DNS\n").output
+    said = add(f"prompt\n{text}\nExplain DNS\n", "--include-private").output
     assert (f"what looks like {kind} is in 1 item" in said) if kind else ("Warning" not in said)
-    assert text.split()[-1] not in said.split()
+    assert (text.split()[-1] in said.split()) == (kind is None)
 
 
 def test_the_provider_that_will_receive_the_prompts_is_named(add, nerf, server):
@@ -399,3 +399,8 @@ def test_a_text_that_spells_a_list_is_one_answer_where_the_format_has_lists(read
     ]
     [either] = read("a.csv", 'input,ideal\nQ,"[""Rome"", ""Roma""]"')
     assert outcomes(either, "Roma") == ["correct"]
+
+
+def test_the_first_items_are_shown_as_they_will_be_sent(add):
+    said = add("system_prompt,question,A,B,C,answer\nBe brief.,Grass?,red,green,blue,B\n").stdout
+    assert "(choice; target B)\n  [system]\n  Be brief.\n\n  [user]\n  Grass?\n\n  A. red\n" in said

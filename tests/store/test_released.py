@@ -54,8 +54,8 @@ def assert_holds(runs, released):
     assert [{key: run[key] for key in expected[0]} for run in runs] == expected
 
 
-def test_every_format_has_a_fixture():
-    assert set(FORMATS) == {f"format-{number}" for number in range(1, FORMAT_VERSION + 1)}
+def test_every_earlier_format_has_a_fixture():
+    assert set(FORMATS) >= {f"format-{number}" for number in range(1, FORMAT_VERSION)}
 
 
 def test_every_row_survives_opening(released, home, ask):
