@@ -212,6 +212,8 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     raw: str | None = None  # JSON: every field the vendor sent beside the text
     # JSON: the reasoning blocks and signatures that the vendor wants back with a tool's result.
     native: str | None = None
+    # The input tokens written to the five-minute and the one-hour cache, which cost more.
+    cache_writes: tuple[int, int] = (0, 0)
     turns: "tuple[Turn, ...]" = ()
 
     def as_message(self) -> Message:
@@ -256,7 +258,7 @@ class Sample(Struct, frozen=True, kw_only=True):
 SAMPLE_FIELDS = {
     name: kind
     for name, kind in (Sample.__annotations__ | Reply.__annotations__).items()
-    if name not in ("reply", "native")
+    if name not in ("reply", "native", "cache_writes")
 }
 
 
@@ -273,6 +275,10 @@ class Adaptations(Struct, frozen=True, kw_only=True, omit_defaults=True):
     no_encrypted_reasoning: bool = False
     tools_by_responses: bool = False  # Chat Completions refuses tools, so they go to /responses
     too_long: tuple[str, ...] = ()  # items that do not fit the model, and are left out
+    no_adaptive_thinking: bool = False  # it takes an effort, but not Anthropic's `thinking` with it
+    # Every series begun since format 3. A CLI is fully isolated and keeps the user's route,
+    # Anthropic's effort switches thinking on, and a gateway's alias is resolved to its model.
+    revised: bool = False
     legacy: bool = False  # begun by release 0.1, and still asked and counted in its way
 
 

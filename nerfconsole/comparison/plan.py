@@ -15,9 +15,10 @@ from nerfconsole.comparison.comparison import compare
 from nerfconsole.comparison.ranking import rank
 from nerfconsole.comparison.records import Asking, Ranking, Side
 from nerfconsole.comparison.sides import NotStoredError, parted, resolve_side
-from nerfconsole.config import Config, checked_model
+from nerfconsole.config import Config
 from nerfconsole.errors import CheckError, InputError, NerfError
 from nerfconsole.exchange.incoming import ReadOptions
+from nerfconsole.providers.keys import NO_KEY, with_settings, without_shared_key
 from nerfconsole.providers.presets import check_model
 from nerfconsole.records import Model, Progress, State
 from nerfconsole.store.connection import Store
@@ -105,9 +106,11 @@ class ComparisonPlan:
         if self._ask.all_hosts:
             sides = asyncio.run(asked_sides.with_every_host(store, sides))
         askings = {place: side for place, side in enumerate(sides) if isinstance(side, Asking)}
+        models = [asking.model for asking in askings.values()]
         for place, asking in askings.items():
             self.askings[place] = asking._replace(
-                label=_label(asking.model, [other.model for other in askings.values()]),
+                model=without_shared_key(asking.model, models),
+                label=_label(asking.model, models),
                 optional=asking.optional or (self.ranks and place > 0),
             )
         stored = next((side for side in sides if isinstance(side, Side)), None)
@@ -178,8 +181,8 @@ def _side(
 ) -> Side | Asking:
     parts = _OWN_SETTINGS.fullmatch(spec)
     if parts and parts[1] in config.models and spec not in config.models:
-        watched = msgspec.to_builtins(config.models[parts[1]])
-        check_model(model := checked_model(watched | settings | _parse_settings(parts[2])))
+        model = with_settings(config.models[parts[1]], settings | _parse_settings(parts[2]))
+        check_model(model)
         return Asking(model)
     with suppress(NotStoredError):
         return resolve_side(store, config, spec, read, progress)
@@ -221,7 +224,7 @@ def _label(model: Model, asked: list[Model]) -> str:
     words = [
         form.format(one_line(str(value), 80))
         for name, form in _SETTINGS.items()
-        if (value := getattr(model, name)) is not None
+        if (value := getattr(model, name)) not in (None, NO_KEY)
         if len(asked) == 1 or any(getattr(other, name) != value for other in asked)
     ]
     return " ".join([model.name, *words])

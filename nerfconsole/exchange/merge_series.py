@@ -64,6 +64,10 @@ def _asked_otherwise(store: Store, series: Series, run: IncomingRun) -> bool:
     if not (ours and theirs):
         return False
     items = panel.items if panel else ()
+    provider = str(series.settings.get("provider"))
+    thinks = provider == "anthropic" and "effort" in series.settings
+    if ours.revised != theirs.revised and (thinks or provider.endswith("-cli")):
+        return True
     if ours.legacy != theirs.legacy:  # 0.1 isolated a CLI less, and counted these two otherwise
         preset = PRESETS.get(str(series.settings.get("provider")))
         is_cli = preset is not None and preset.kind is Kind.CLI

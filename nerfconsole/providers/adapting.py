@@ -29,6 +29,8 @@ def after_rejection(model: Model, request: Request, words: str) -> Adaptations:
         return replace(form, tools_by_responses=True)
     if request.continues and "encrypted" in words and _NOT_TAKEN.search(words):
         return replace(form, no_encrypted_reasoning=True)
+    if model.provider == "anthropic" and settings.effort != "adaptive" and "adaptive" in words:
+        return replace(form, no_adaptive_thinking=True)
     if settings.logprobs and "logprobs" in words:
         return replace(form, no_logprobs=True)
     if chat and settings.stream and re.search("stream_options|include_usage", words):

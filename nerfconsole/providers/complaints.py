@@ -38,7 +38,7 @@ _UNKNOWN_MODEL = re.compile(
     r"model_not_(found|available|supported)|invalid_model\b|model_decommissioned|deploymentnotfound"
     r"|(invalid|unknown|unsupported|unrecognized|no such|not a valid) model(?! (output|resp|input))"
     r"|unexpected model name|model (identifier|id|name) is invalid|model not exist"
-    r"|\bmodel\b:? ?(\S+ )?(is |was )?(not found|does not exist|doesn't exist)"
+    r"|\bmodels?\b[:/]? ?(\S+ )?(is |was )?(not found|does not exist|doesn't exist)"
 )
 _TOO_LONG = re.compile(
     r"context.?(length|size|window|limit)|(prompt|input|request).{0,12}too.(long|large)"
@@ -195,7 +195,7 @@ def _key_step(model: Model) -> str:
         return f"Check the key in {' and in '.join(filter(None, [*variables, *own]))}."
     if variable := key_variable(model):
         return f"Put a valid key in {variable}, or run `nerfconsole key set {key_name(model)}`."
-    return "Name the variable that holds the key with --key-env."
+    return "No key was sent. Name the variable that holds this host's key with --key-env."
 
 
 def _address_step(model: Model) -> str:
@@ -223,6 +223,7 @@ def _codes_of(error: Json) -> str:
     codes = [error.get(name) for name in ("type", "code", "status", "error_code", "param")]
     codes += [
         table(details).get("error_code"),
+        table(error.get("provider_specific_fields")).get("code"),  # LiteLLM's upstream
         *(detail.get("reason") for detail in tables(details)),
     ]
     return " ".join(code[:200] for code in codes[:20] if isinstance(code, str))

@@ -2,17 +2,22 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager
 from string import Template
 from typing import TYPE_CHECKING, Literal
+from urllib.parse import urlsplit
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
+from msgspec.structs import replace
 
-from nerfconsole.config import header_variables
+from nerfconsole.config import checked_model, header_variables
 from nerfconsole.errors import InputError, NerfError
-from nerfconsole.providers.base import fatal
-from nerfconsole.providers.presets import PRESETS, Kind, preset_of
+from nerfconsole.providers.base import Fault, fatal
+from nerfconsole.providers.presets import PRESETS, Kind, endpoint, preset_of
 from nerfconsole.providers.redaction import remember
 from nerfconsole.records import Model
 
@@ -23,6 +28,12 @@ _SERVICE = "nerfconsole"
 _MAX_LENGTH = 8_000
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9]{0,15}(_[A-Z0-9]{1,16}){1,7}")
 _ALSO_READ = {"GEMINI_API_KEY": "GOOGLE_API_KEY"}
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+# A locked keyring waits for its password, which only somebody at a terminal may come to type.
+KEYRING_SECONDS = {"attended": 60.0, "unattended": 10.0}
+_unanswered: list[Future[str | None]] = []  # look-ups that passed their deadline
+
+NO_KEY = ""  # as a model's key_env: it is sent none, not even its provider's
 
 
 class KeyLocation(Struct, frozen=True):
@@ -33,7 +44,49 @@ class KeyLocation(Struct, frozen=True):
 
 
 def key_variable(model: Model) -> str | None:
-    return model.key_env or preset_of(model.provider).key_env
+    """A vendor's variable leaves this machine for the vendor's own address alone."""
+    if model.key_env is not None:
+        return model.key_env or None
+    preset = preset_of(model.provider)
+    is_vendors = preset.kind is Kind.HOSTED and preset.base_url
+    if is_vendors and not _is_at_default(model) and _origin(endpoint(model))[1] != _LOOPBACK[0]:
+        return None
+    return preset.key_env
+
+
+def without_shared_key(model: Model, others: Iterable[Model]) -> Model:
+    """Withholds the provider's variable if a model at another host reads it too.
+
+    Nothing then says which of the two hosts the key was given for.
+    """
+    variable = key_variable(model)
+    if model.key_env or not variable or _is_at_default(model):
+        return model
+    shared = any(
+        other.provider in PRESETS
+        and key_variable(other) == variable
+        and _origin(endpoint(other)) != _origin(endpoint(model))
+        for other in others
+    )
+    return replace(model, key_env=NO_KEY) if shared else model
+
+
+def with_settings(model: Model, settings: Mapping[str, object]) -> Model:
+    """A variant of a watched model. At another host, it has neither its key nor its headers."""
+    varied = checked_model({**to_builtins(model), **settings})
+    if _origin(endpoint(varied)) == _origin(endpoint(model)):
+        return varied
+    return replace(varied, headers=None, key_env=str(settings.get("key_env", NO_KEY)))
+
+
+def _is_at_default(model: Model) -> bool:
+    return _origin(endpoint(model)) == _origin(preset_of(model.provider).base_url)
+
+
+def _origin(url: str | None) -> tuple[str, str | None, int | None]:
+    parts = urlsplit(url or "")
+    host = _LOOPBACK[0] if parts.hostname in _LOOPBACK else parts.hostname
+    return parts.scheme, host, parts.port or {"http": 80, "https": 443}.get(parts.scheme)
 
 
 def variable_named(name: str, watched: Callable[[], Mapping[str, Model]]) -> str:
@@ -58,7 +111,7 @@ def variable_named(name: str, watched: Callable[[], Mapping[str, Model]]) -> str
 
 def needs_key(model: Model) -> bool:
     """A gateway that takes its own key in a header may hold the vendor's."""
-    hosted = preset_of(model.provider).kind is Kind.HOSTED
+    hosted = preset_of(model.provider).kind is Kind.HOSTED and key_variable(model) is not None
     return bool(model.key_env) or (hosted and not header_variables(model))
 
 
@@ -71,9 +124,7 @@ def required_key(model: Model) -> str | None:
     place, key = _look_up(model)
     if place is None:
         if needs_key(model):
-            cause = f"{key_variable(model)} is not set, and no keyring gave one."
-            step = f"Set that variable, or run `nerfconsole key set {key_name(model)}`."
-            raise fatal(f"No key for {model.provider}: {cause}", step)
+            raise _missing(model.provider, key_variable(model), key_name(model))
         return None
     return _checked(place, key)
 
@@ -88,11 +139,18 @@ def resolved_headers(model: Model) -> dict[str, str]:
     for variable in header_variables(model):
         place, key = _look_up_variable(variable)
         if place is None:
-            cause = f"No key for a header: {variable} is not set, and no keyring gave one."
-            raise fatal(cause, f"Set that variable, or run `nerfconsole key set {variable}`.")
+            raise _missing("a header", variable, variable)
         secrets[variable] = _checked(place, key)
     headers = (model.headers or {}).items()
     return {name: Template(value).substitute(secrets) for name, value in headers}
+
+
+def _missing(purpose: str, variable: str | None, name: str) -> Fault:
+    cause = f"No key for {purpose}: {variable} is not set, and"
+    if _awaits_unlocking():
+        return fatal(f"{cause} the keyring is locked.", "Unlock it, or set that variable.")
+    step = f"Set that variable, or run `nerfconsole key set {name}`."
+    return fatal(f"{cause} no keyring gave one.", step)
 
 
 def _checked(place: KeyLocation, key: str) -> str:
@@ -148,10 +206,28 @@ def _look_up_variable(variable: str, alias: str | None = None) -> tuple[KeyLocat
 
 
 def stored_key(variable: str) -> str | None:
-    try:
-        return _keyring().get_password(_SERVICE, variable)
-    except Exception:  # no keyring, or a locked one: the message for a missing key covers both
+    """None too if there is no keyring, or it stays locked."""
+    if _awaits_unlocking():
         return None
+    answer: Future[str | None] = Future()
+
+    def look_up() -> None:
+        try:
+            answer.set_result(_keyring().get_password(_SERVICE, variable))
+        except Exception:  # each backend has errors of its own
+            answer.set_result(None)
+
+    threading.Thread(target=look_up, daemon=True).start()  # a daemon, as it may never return
+    attended = sys.stdin is not None and sys.stdin.isatty()
+    try:
+        return answer.result(KEYRING_SECONDS["attended" if attended else "unattended"])
+    except TimeoutError:
+        _unanswered.append(answer)
+        return None
+
+
+def _awaits_unlocking() -> bool:
+    return not all(answer.done() for answer in _unanswered)
 
 
 def _trimmed(key: str) -> str:

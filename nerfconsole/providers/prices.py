@@ -8,8 +8,7 @@ from nerfconsole.records import Model, Reply
 
 _MILLION = 1_000_000
 
-# Dollars for so many input, cached and output tokens.
-_Tariff = Callable[[int, int, int], float]
+_Tariff = Callable[[Reply], float]  # in dollars
 
 
 def cost(model: Model, reply: Reply) -> float | None:
@@ -28,8 +27,7 @@ def cost(model: Model, reply: Reply) -> float | None:
     vendor, url = preset_of(model.provider).prices, endpoint(model)
     # The served id comes first: it is what an alias or an Azure deployment is billed as.
     tariff = _listed(vendor, url, reply.served_model) or _listed(vendor, url, model.model_id)
-    cached = min(reply.cached_tokens or 0, reply.input_tokens)
-    return tariff(reply.input_tokens, cached, reply.output_tokens) if tariff else None
+    return tariff(reply) if tariff else None
 
 
 @lru_cache(maxsize=256)
@@ -46,8 +44,17 @@ def _listed(vendor: str | None, url: str | None, model_id: str | None) -> _Tarif
     except LookupError:
         return None
 
-    def tariff(inputs: int, cached: int, outputs: int) -> float:
-        usage = Usage(input_tokens=inputs, cache_read_tokens=cached, output_tokens=outputs)
+    def tariff(reply: Reply) -> float:
+        inputs = reply.input_tokens or 0
+        cached = min(reply.cached_tokens or 0, inputs)
+        written = min(sum(reply.cache_writes), inputs - cached)
+        usage = Usage(
+            input_tokens=inputs,
+            cache_read_tokens=cached,
+            cache_write_tokens=written,
+            cache_write_1h_tokens=min(reply.cache_writes[1], written),
+            output_tokens=reply.output_tokens,
+        )
         return float(price.calc_price(usage)["total_price"])
 
     return tariff

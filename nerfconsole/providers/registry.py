@@ -5,7 +5,7 @@ from typing import Any
 
 from nerfconsole.config import Home
 from nerfconsole.providers.base import Provider
-from nerfconsole.providers.keys import required_key, resolved_headers
+from nerfconsole.providers.keys import required_key, resolved_headers, without_shared_key
 from nerfconsole.providers.presets import Kind, check_model, preset_of
 from nerfconsole.records import Model
 
@@ -27,5 +27,6 @@ def open_provider(model: Model, home: Home) -> Provider:
         case Kind.CLI:
             provider = adapter(model, home)
         case _:
+            model = without_shared_key(model, home.config().models.values())
             provider = adapter(model, required_key(model), resolved_headers(model))
     return provider

@@ -45,6 +45,7 @@ class ReplyBuilder:
     stop_reason: str | None = None
     input_tokens: int | None = None
     cached_tokens: int | None = None
+    cache_writes: tuple[int, int] = (0, 0)
     output_tokens: int | None = None
     reasoning_tokens: int | None = None
     served_model: object = None
@@ -76,17 +77,20 @@ class ReplyBuilder:
         pieces = (self.text, self.reasoning, *([call.name, *call.arguments] for call in calls))
         if sum(sum(map(len, entry)) for entry in pieces) > _MAX_CHARACTERS:
             raise too_large()
-        cost = number(self.cost_usd)
+        cost, ids = number(self.cost_usd), [_name(call.id) for call in calls]
         return Reply(
             ending=self.ending,
             text=_joined(self.text),
             reasoning=_joined(self.reasoning) or None,
             tool_calls=tuple(
-                ToolCall(_safe(c.name), _joined(c.arguments), _name(c.id)) for c in calls
+                # An id that two calls share could not tell their results apart.
+                ToolCall(_safe(c.name), _joined(c.arguments), None if own in ids[:at] else own)
+                for at, (c, own) in enumerate(zip(calls, ids, strict=True))
             ),
             stop_reason=_name(self.stop_reason),
             input_tokens=self.input_tokens,
             cached_tokens=self.cached_tokens,
+            cache_writes=self.cache_writes,
             output_tokens=self.output_tokens,
             reasoning_tokens=self.reasoning_tokens,
             first_token_ms=first_token_ms,

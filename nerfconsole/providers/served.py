@@ -11,7 +11,7 @@ _SNAPSHOT = re.compile(
     r"(?:-v\d+(?::\d+)?)?$"
 )
 # Endings that choose a route or the newest snapshot, and that a server leaves off its reply.
-_ALIAS = re.compile(r"(?:[-:@]latest|:free|:nitro|:floor|:exacto|\[1m\]|\.gguf)$")
+_ALIAS = re.compile(r"(?:[-:@]latest|:free|:nitro|:floor|:exacto|-customtools|\[1m\]|\.gguf)$")
 # Bedrock's region and vendor, as in "us.anthropic.claude-opus-4-5".
 _VENDOR = re.compile(r"^(?:[a-z]+\.){1,2}(?=[a-z]+-)")
 
@@ -43,7 +43,7 @@ def is_listed(requested: str, listed: list[str]) -> bool:
 def credit_models(model: Model, outputs: dict[str, int | None]) -> tuple[str | None, bool]:
     """Which of the models that a CLI used served the reply, and whether that is a substitute.
 
-    `outputs` holds each one's output tokens. As configured, a CLI may give chores to a small
+    `outputs` holds how much each one wrote. As configured, a CLI may give chores to a small
     model. A hermetic one has no chores, so any second model counts.
     """
     by_output = sorted(outputs, key=lambda name: -(outputs[name] or 0))
@@ -55,6 +55,8 @@ def credit_models(model: Model, outputs: dict[str, int | None]) -> tuple[str | N
 
 def _answers_to(served: str, requested: str) -> bool:
     name = _bare(requested)
+    if name == "opusplan":  # Opus plans, and Sonnet does the rest
+        return _answers_to(served, "opus") or _answers_to(served, "sonnet")
     if name.isalpha():  # a CLI's short alias, such as "opus"
         return name in _bare(served).split("-") or name in ("auto", "default", "best")
     return _is_or_dates(served, requested)

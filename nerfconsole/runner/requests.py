@@ -48,7 +48,7 @@ class RequestBuilder:
     def __init__(
         self, model: Model, adaptations: Adaptations | None = None, *, may_adapt: bool = True
     ) -> None:
-        self.adaptations = adaptations or Adaptations()
+        self.adaptations = adaptations or Adaptations(revised=True)
         self._model, self.may_adapt = model, may_adapt
         self._answers_at_once = False
         self._preset = preset_of(model.provider)
@@ -147,7 +147,10 @@ def builder_for(
         learnt = learnt and replace(learnt, too_long=())
         # A probe is set beside its model's history, so it is counted in the same way.
         adaptations = replace(learnt, legacy=False) if learnt and watched else learnt
-    runs = every_run(store, own.id) if own else ()
+    runs = list(every_run(store, own.id)) if own else []
+    answered = any(run.summary.samples > run.summary.outcomes[Outcome.ERROR] for run in runs)
+    if adaptations and watched and not answered:
+        adaptations = replace(adaptations, revised=True)
     fixed = any(run.usable and run.status is not RunStatus.STOPPED for run in runs)
     return RequestBuilder(model, adaptations, may_adapt=not fixed)
 

@@ -46,7 +46,7 @@ from nerfconsole.text import dollars, storable
 CANCELLED = "The run was cancelled. Run again within six hours to resume it."
 _CACHED = (
     "The reply came from a gateway's cache, so it is no evidence.\n"
-    "Switch the cache off for this model; most gateways take a --header for that."
+    "Switch the cache off for this model; a gateway takes a --header or --extra-body for that."
 )
 _CANCEL_POLL_SECONDS = 0.25
 # No tokenizer packs this many characters into a token, so a lower count means a cut prompt.
@@ -218,7 +218,7 @@ class Sampler:
             time=time,
             attempts=answered.attempts,
             error=error,
-            reply=replace(reply, native=None),
+            reply=replace(reply, native=None, cache_writes=(0, 0)),
         )
 
     def _grade(self, item: Item, reply: Reply) -> Grade:

@@ -21,11 +21,11 @@ def item(question="What is 6 times 7?", **fields):
     return Item(**{"id": "q", "probe": "math", "grader": "number", "target": "42"} | fields)
 
 
-def request(model, asked=None):
-    return RequestBuilder(model).request(asked or item())
+def request(model, asked=None, form=None):
+    return RequestBuilder(model, form).request(asked or item())
 
 
-async def ask(model, asked=None):
+async def ask(model, asked=None, form=None):
     async with aclosing(open_provider(model, Home.find())) as provider:
         await provider.setup()
-        return await provider.ask(request(model, asked))
+        return await provider.ask(request(model, asked, form))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from nerfconsole.providers.base import Fault, FaultKind
-from nerfconsole.records import Ending, Model
+from nerfconsole.records import Adaptations, Ending, Model
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.series import watched_series
 from nerfconsole.verdicts.marks import series_marks
@@ -24,6 +24,8 @@ folder = os.path.dirname(__file__)
 script = json.load(open(folder + "/script.json"))
 if sys.argv[1:] == ["--version"]:
     sys.exit(print("tool " + script["version"]))
+if sys.argv[1] == "debug":
+    sys.exit(print(json.dumps(dict(models=[dict(slug="m", tool_mode="code_mode_only")]))))
 seen = dict(arguments=sys.argv[1:], stdin=sys.stdin.read(), variables=dict(os.environ))
 seen.update(files=os.listdir(), child=script["hang"] and os.fork())
 if seen["child"] is False or seen["child"]:
@@ -93,16 +95,18 @@ async def test_a_reply_means_the_same_everywhere(cli, name):
     reply = await ask(model(name), item("--what is $(6*7)?"))
     assert (reply.ending, reply.text) == (Ending.ANSWER, "42")
     assert (reply.input_tokens, reply.cached_tokens, reply.output_tokens) == (100, 60, 50)
-    assert cli.seen["stdin"] == "--what is $(6*7)?"
+    stdin = cli.seen["stdin"]
+    asked = json.loads(stdin)["message"]["content"] if name == "claude" else stdin
+    assert asked == "--what is $(6*7)?"
     assert "6*7" not in str(cli.seen["arguments"])
-    assert cli.seen["files"] == ([".gemini"] if name == "gemini" else [])
+    assert cli.seen["files"] == []
 
 
 @pytest.mark.parametrize(
     ("name", "variable", "flag"),
     [
-        ("claude", "ANTHROPIC_API_KEY", "--strict-mcp-config"),
-        ("codex", "OPENAI_BASE_URL", "--ignore-user-config"),
+        ("claude", "ANTHROPIC_MODEL", "--strict-mcp-config"),
+        ("codex", "CODEX_SQLITE_HOME", "--ignore-user-config"),
         ("gemini", "GEMINI_MODEL", "-e"),
     ],
 )
@@ -209,9 +213,44 @@ async def test_codex_is_kept_from_the_user_s_instructions(cli, tmp_path, monkeyp
     assert cli.seen["variables"]["CODEX_HOME"] == str(theirs)
 
 
-async def test_gemini_finds_its_settings_in_its_working_folder(cli):
+@pytest.mark.parametrize("revised", [True, False])
+@pytest.mark.parametrize(
+    ("name", "variable"), [("claude", "ANTHROPIC_BASE_URL"), ("codex", "OPENAI_BASE_URL")]
+)
+async def test_the_user_s_route_is_kept_unless_the_series_ran_without(
+    cli, monkeypatch, name, variable, revised
+):
+    cli.install(name)
+    monkeypatch.setenv(variable, "http://127.0.0.1:9")
+    await ask(model(name), form=Adaptations(revised=revised))
+    assert (variable in cli.seen["variables"]) == revised
+    mark = "client_composed" if name == "claude" else "model_catalog_json"
+    assert (mark in f"{cli.seen['stdin']} {cli.seen['arguments']}") == revised
+
+
+@pytest.mark.parametrize("question", ["/help", "Read @/etc/hosts"])
+async def test_a_question_is_never_a_command_or_a_file_in_any_series(cli, question):
+    cli.install("claude")
+    await ask(model("claude"), item(question), Adaptations())
+    assert json.loads(cli.seen["stdin"])["client_composed"]
+
+
+async def test_the_key_of_codex_s_gateway_is_no_argument(cli, tmp_path, monkeypatch):
+    cli.install("codex")
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+    config = f'model_provider="g"\n[model_providers.g]\nexperimental_bearer_token="{KEY}"'
+    (tmp_path / "config.toml").write_text(f'{config}\nhttp_headers.X-Key="{KEY}"')
+    await ask(model("codex"))
+    assert KEY not in str(cli.seen["arguments"]) and 'model_provider="g"' in cli.seen["arguments"]
+    assert list(cli.seen["variables"].values()).count(KEY) == 2
+    (tmp_path / "config.toml").write_text("[broken")
+    with pytest.raises(Fault, match="Cannot read the route"):
+        await ask(model("codex"))
+
+
+async def test_in_an_older_series_gemini_finds_its_settings_in_its_working_folder(cli):
     cli.install("gemini")
-    await ask(model("gemini"))
+    await ask(model("gemini"), form=Adaptations())
     settings = Path(cli.seen["variables"]["PWD"], ".gemini/settings.json")
     assert json.loads(settings.read_text())["tools"] == {"core": []}
 

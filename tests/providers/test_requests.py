@@ -4,13 +4,14 @@ import json
 import shlex
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from nerfconsole.errors import InputError
 from nerfconsole.providers.presets import PRESETS, check_model
-from nerfconsole.records import Message, Model
+from nerfconsole.records import Adaptations, Message, Model
 from nerfconsole.runner.reproduce import reproduce
 from tests.providers.asking import DIALECTS, HTTP, KEY, WEATHER, ask, item
 
@@ -20,10 +21,12 @@ FULL = item(messages=(*TURNS, Message("user", "2?")), tools=(WEATHER,), logprobs
 
 
 async def sent_by(server, provider):
+    """In a series of format 2."""
     warm = {"temperature": 0.5} if "temperature" in PRESETS[provider].settings else {}
-    await ask(server.model(provider, key_env="TEST_KEY"))
-    await ask(server.model(provider, key_env="TEST_KEY", system="Hello.", **warm), FULL)
-    await ask(server.model(provider, key_env="TEST_KEY", effort="low", max_tokens=900), FULL)
+    model, form = partial(server.model, provider, key_env="TEST_KEY"), Adaptations()
+    await ask(model(), form=form)
+    await ask(model(system="Hello.", **warm), FULL, form)
+    await ask(model(effort="low", max_tokens=900), FULL, form)
     return [{"path": request.path, "body": request.body} for request in server.requests[-3:]]
 
 
@@ -48,8 +51,9 @@ async def test_the_curl_line_sends_what_a_run_sends(server, provider, tmp_path):
 
 
 def test_a_cli_line_quotes_the_question():
-    line = reproduce(Model(name="m", provider="claude-cli", model_id="opus"), item("a; b 'c'"))
-    assert shlex.split(line)[:4] == ["printf", "%s", "a; b 'c'", "|"]
+    line = reproduce(Model(name="m", provider="codex-cli", model_id="opus"), item("a; b 'c'"))
+    words = shlex.split(line)
+    assert words[words.index("|") - 3 :][:3] == ["printf", "%s", "a; b 'c'"]
 
 
 @pytest.mark.parametrize(

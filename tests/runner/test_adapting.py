@@ -103,7 +103,10 @@ def test_openrouter_s_hosts_take_the_older_name_for_the_cap(store, server, model
 def test_a_form_that_did_not_help_is_not_remembered(store, server, model):
     server.respond = refusing(lambda request: True, NO_HOST, 404)
     ended = run(store, model("openrouter"), CUT)
-    assert (server.count, get_series(store, ended.series).adaptations) == (6, Adaptations())
+    assert (server.count, get_series(store, ended.series).adaptations) == (
+        6,
+        Adaptations(revised=True),
+    )
 
 
 @pytest.mark.parametrize(
@@ -136,7 +139,7 @@ def test_half_a_character_is_not_taken_for_reasoning(store, server, model):
     server.respond = lambda request: half if request.number == 1 else word
     ended = run(store, model(), CUT)
     assert (counts(ended)["truncated"], server.count) == (1, 3)
-    assert get_series(store, ended.series).adaptations == Adaptations()
+    assert get_series(store, ended.series).adaptations == Adaptations(revised=True)
 
 
 def test_a_series_that_has_a_run_keeps_its_requests(store, server, model):

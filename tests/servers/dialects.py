@@ -148,7 +148,16 @@ def _responses(request, answer, model, reason):
     deltas = [{"delta": piece} | place for piece in _pieces(answer.text)]
     events = [
         {"type": "response.created", "response": head | {"status": "in_progress", "output": []}},
+        {
+            "type": "response.output_item.added",
+            "output_index": 0,
+            "item": message | {"content": []},
+        },
         *({"type": "response.output_text.delta"} | delta for delta in deltas),
+        *(
+            {"type": "response.output_item.done", "output_index": at, "item": item}
+            for at, item in enumerate(output)
+        ),
         {"type": f"response.{status}", "response": whole},
     ]
     return whole, [event | {"sequence_number": at} for at, event in enumerate(events)]
@@ -173,6 +182,11 @@ def _anthropic(request, answer, model, reason):
         "input_tokens": answer.input_tokens - answer.cached_tokens,
         "cache_read_input_tokens": answer.cached_tokens,
     }
+    if written := sum(answer.cache_writes):
+        lives = ("ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
+        inputs["input_tokens"] -= written
+        inputs["cache_creation_input_tokens"] = written
+        inputs["cache_creation"] = dict(zip(lives, answer.cache_writes, strict=True))
     outputs = {
         "output_tokens": _output_tokens(answer),
         "output_tokens_details": {"thinking_tokens": answer.reasoning_tokens},

@@ -98,6 +98,7 @@ class Answer:
     logprobs: dict | None = None  # of the first token
     input_tokens: int = 20
     cached_tokens: int = 0
+    cache_writes: tuple = (0, 0)  # for five minutes and for an hour, in Anthropic's dialect
     output_tokens: int | None = None  # by default, one for each piece of the text
     reasoning_tokens: int = 0
     usage: bool = True

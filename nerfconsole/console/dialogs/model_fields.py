@@ -135,7 +135,7 @@ def store_key(model: Model, key: str) -> tuple[str | None, str | None]:
 
 def _own_variable(model: Model) -> str | None:
     """One server's key must never be sent to another of the same provider."""
-    if preset_of(model.provider).kind is not Kind.SERVER:
+    if preset_of(model.provider).kind is not Kind.SERVER and key_variable(model):
         return None
     address = urlsplit(endpoint(model) or "").netloc.upper()
     return "_".join(["KEY", *re.findall("[A-Z0-9]+", address)])[:64]

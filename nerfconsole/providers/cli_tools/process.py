@@ -22,6 +22,7 @@ class Output(Struct, frozen=True):
     status: int
     stdout: bytes
     stderr: bytes
+    telemetry: tuple[dict[str, Any], ...] = ()  # events that it wrote to a file
 
 
 class _Collector(asyncio.SubprocessProtocol):
@@ -75,7 +76,8 @@ async def run_program(
             transport.close()
     if collector.overflowed:
         raise too_large()
-    return Output(transport.get_returncode() or 0, *map(bytes, collector.streams.values()))
+    stdout, stderr = map(bytes, collector.streams.values())
+    return Output(transport.get_returncode() or 0, stdout, stderr)
 
 
 def _own_group() -> dict[str, Any]:

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
@@ -18,6 +19,7 @@ from nerfconsole.providers.complaints import Complaint, explain, quoted
 from nerfconsole.providers.presets import preset_of
 from nerfconsole.providers.redaction import remember
 from nerfconsole.providers.reply_builder import ReplyBuilder
+from nerfconsole.providers.wire import Json, parse, table
 from nerfconsole.records import Model, Reply
 
 log = logging.getLogger(__name__)
@@ -25,17 +27,19 @@ log = logging.getLogger(__name__)
 # Takes the place of a coding agent's own prompt, which would have the model reach for tools.
 PLAIN_PROMPT = "You are a helpful assistant."
 
-_VERSION_SECONDS = 60
+LOOKUP_SECONDS = 60
 _VERSION = re.compile(r"\d+(?:\.\d+)+(?:[-+][\w.-]+)?")
 _SECRET_NAME = re.compile(r"^(ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|GOOGLE)_\w*(KEY|TOKEN)$")
 _STATUS = re.compile(r"(?:status|code|error|http)\W{0,3}([45]\d\d)\b", re.IGNORECASE)
 # A CLI words its faults for people. These are the statuses that its words stand for.
 _PHRASES = {
-    r"usage limit|hit your .{0,20}limit|(hour|weekly|daily|session|opus) limit|daily quota"
-    r"|out of (extra usage|credits)|exhausted your|terminalquota|quota exceeded": 402,
+    r"(?<!not your )usage limit|hit your .{0,20}limit|(hour|weekly|daily|session|opus) limit"
+    r"|daily quota|out of (extra usage|credits)|exhausted your|terminalquota"
+    r"|quota exceeded\. check your plan": 402,
     r"not logged in|(log|sign) ?in again|/login|auth method|unauthorized|authentication": 401,
-    r"issue with the selected model|model is not supported|modelnotfound|entity was not found": 404,
-    r"prompt is too long|context (window|length)": 400,
+    r"issue with the selected model|model is not supported|modelnotfound|entity was not found"
+    r"|model\S* .{0,100}(is not found|does not exist)": 404,
+    r"prompt is too long|context (window|length)|invalid prompt|was flagged": 400,
     r"rate.?limit|too many requests": 429,
     r"overloaded|high demand|stream disconnected|timed out": 503,
 }
@@ -48,7 +52,8 @@ class Invocation:
     arguments: list[str]
     stdin: str
     variables: dict[str, str] = field(default_factory=dict)
-    files: dict[str, str] = field(default_factory=dict)  # the text of each, by path
+    files: dict[str, str] = field(default_factory=dict, repr=False)  # the text of each, by path
+    secrets: dict[str, str] = field(default_factory=dict, repr=False)  # variables, never shown
     folder: Path | None = None  # where to run, if not in the usual place
 
     def attach(self, folder: Path, suffix: str, text: str) -> str:
@@ -69,9 +74,11 @@ class ProgramError(Exception):
 
 
 class CliProvider(ABC):
-    # A hermetic run inherits no variable that matches `dropped`, but for those in `kept`.
+    # A hermetic run inherits no variable that matches `dropped`, but for those in `kept` and,
+    # in a revised series, those of the user's `route`: gateway, login and opt-outs.
     dropped: ClassVar[re.Pattern[str]]
     kept: ClassVar[tuple[str, ...]] = ()
+    route: ClassVar[re.Pattern[str]]
 
     def __init__(self, model: Model, home: Home) -> None:
         self.model = model
@@ -80,9 +87,7 @@ class CliProvider(ABC):
         self._version: str | None = None
         self._installed: tuple[Path, int] | None = None
         self._has_answered = False
-        for name, value in os.environ.items():
-            if _SECRET_NAME.match(name):
-                remember(value.strip())
+        remember_keys(dict(os.environ))
 
     @classmethod
     @abstractmethod
@@ -93,8 +98,9 @@ class CliProvider(ABC):
     def read(self, output: Output, request: Request) -> ReplyBuilder:
         """Raises ProgramError when there is no reply."""
 
-    def isolate(self, invocation: Invocation) -> None:  # noqa: B027
-        """Keeps out whatever the CLI reads from the user's folders in spite of its flags."""
+    @abstractmethod
+    async def isolate(self, invocation: Invocation, request: Request) -> None:
+        """Keeps out what the CLI reads from the user's folders, but for their route and login."""
 
     async def setup(self) -> Setup:
         await self._check_version()
@@ -114,11 +120,14 @@ class CliProvider(ABC):
             raise Fault(FaultKind.ITEM, f"{self.model.provider} {cause}.")
         await self._check_version()
         invocation = self.invocation(self.model, request, self.home.folder("cli"))
+        if self.model.hermetic and request.adaptations.revised:
+            invocation.secrets = {n: v for n, v in os.environ.items() if self.route.match(n)}
         if self.model.hermetic and not request.adaptations.legacy:
-            self.isolate(invocation)
+            await self.isolate(invocation, request)
+        remember_keys(invocation.secrets)
         log.debug("%s: %s %s", self.model.name, self.program, invocation)
         started = perf_counter()
-        output = await self._run(invocation, request.settings.timeout)
+        output = await self.converse(invocation, request.settings.timeout)
         latency = (perf_counter() - started) * 1000
         log.debug("%s: %s", self.model.name, output)
         try:
@@ -127,6 +136,10 @@ class CliProvider(ABC):
             raise self._explain(error, output, request) from None
         self._has_answered = True
         return reply
+
+    async def converse(self, invocation: Invocation, seconds: float) -> Output:
+        """Runs the program on one question."""
+        return await self.run(invocation, seconds)
 
     async def list_models(self) -> list[str]:
         return []  # no CLI can be asked
@@ -157,23 +170,24 @@ class CliProvider(ABC):
         self._version, self._installed = version, installed
 
     async def _ask_version(self) -> str:
-        output = await self._run(Invocation(["--version"], ""), _VERSION_SECONDS)
+        output = await self.run(Invocation(["--version"], ""), LOOKUP_SECONDS)
         version = _VERSION.search(output.stdout[:2000].decode(errors="replace"))
         if output.status or not version:
             cause = f"`{self.program} --version` gave no version ({quoted(last_words(output))})."
             raise fatal(cause, "Reinstall it, and check that it runs in your shell.")
         return version[0]
 
-    async def _run(self, invocation: Invocation, seconds: float) -> Output:
+    async def run(self, invocation: Invocation, seconds: float) -> Output:
         try:
             for path, text in invocation.files.items():
                 _write_once(Path(path), text)
             folder = invocation.folder or self._folder()
+            variables = self.environment() | invocation.secrets | invocation.variables
             return await run_program(
                 [str(self._path()), *invocation.arguments],
                 invocation.stdin.encode(),
                 folder=folder,
-                environment=self.environment() | invocation.variables | {"PWD": str(folder)},
+                environment=variables | {"PWD": str(folder)},
                 seconds=seconds,
             )
         except OSError as error:
@@ -198,12 +212,38 @@ class CliProvider(ABC):
         if _PERSONAL_LOGIN in said or _PERSONAL_LOGIN.encode() in output.stderr:
             cause = f"{self.program} no longer takes a personal Google login."
             return fatal(cause, "Set GEMINI_API_KEY, or watch the model with the gemini provider.")
+        if body := table(parse(said.encode(errors="replace"))).get("error"):  # the API's own words
+            status = _status_of(said, error.status)
+            return explain(Complaint(body, status or 400), self.model, request)
         if status := _status_of(said, error.status):
             return explain(Complaint({"message": said, "code": status}), self.model, request)
         return Fault(
             FaultKind.PASSING if self._has_answered else FaultKind.UNREACHABLE,
             f"{self.program} gave no reply ({quoted(said)}).\nCheck that it works in your shell.",
         )
+
+
+def remember_keys(variables: dict[str, str]) -> None:
+    for name, value in variables.items():
+        if _SECRET_NAME.match(name):
+            remember(value.strip())
+
+
+def json_lines(printed: bytes) -> list[Json]:
+    return [table(parse(line)) for line in printed.splitlines()]
+
+
+def link(ours: Path, theirs: Path) -> None:
+    """Shares a login with a home of ours. A link, so that a renewed login stays the user's."""
+    with suppress(OSError):
+        if ours.resolve() != theirs.resolve():
+            ours.unlink(missing_ok=True)
+            ours.symlink_to(theirs)
+
+
+def unreadable(file: Path) -> Fault:
+    """Going on without the file could send requests by another route than the user's."""
+    return fatal(f"Cannot read the route and login from {file}.", "Correct that file.")
 
 
 def transcript(request: Request) -> str:
@@ -235,5 +275,6 @@ def _write_once(path: Path, text: str) -> None:
     if not path.exists():  # written aside first: another run may be about to read it
         path.parent.mkdir(exist_ok=True)
         temporary = path.with_suffix(f".{os.getpid()}")
+        temporary.touch(mode=0o600)
         temporary.write_bytes(text.encode())
         temporary.replace(path)

@@ -29,6 +29,8 @@ def read_usage(reply: ReplyBuilder, usage: Json) -> None:
     fresh = count(usage.get("input_tokens"))
     written = count(usage.get("cache_creation_input_tokens"))
     reply.input_tokens = None if fresh is None else wire.total(fresh, written, reply.cached_tokens)
+    for_an_hour = count(table(usage.get("cache_creation")).get("ephemeral_1h_input_tokens")) or 0
+    reply.cache_writes = max(0, (written or 0) - for_an_hour), min(for_an_hour, written or 0)
     reply.output_tokens = count(usage.get("output_tokens"))
     reply.reasoning_tokens = count(table(usage.get("output_tokens_details")).get("thinking_tokens"))
 
@@ -39,8 +41,10 @@ class MessagesReader(Reader):
         self._message: Json = {}
         self._usage: Json = {}
         self._blocks: list[Json] = []
-        self._native: dict[int | None, Json] = {}  # whole blocks, by index
-        self._inputs: dict[int | None, str] = {}  # a call's arguments, if no fragments follow
+        # Blocks go by their place in the reply, since some servers give each the same index.
+        self._places: dict[int | None, int] = {}  # of the latest block with each index
+        self._native: dict[int | None, Json] = {}  # whole blocks
+        self._inputs: dict[int, str] = {}  # a call's arguments, if no fragments follow
 
     def read_event(self, event: Json) -> None:
         match event.get("type"):
@@ -78,27 +82,28 @@ class MessagesReader(Reader):
             kept.update({name: value for name, value in fields.items() if value is not None})
 
     def _read_block(self, index: int | None, block: Json) -> None:
+        place = self._places[index] = len(self._blocks)
         self._blocks.append(without(block, "text", "thinking", "signature", "data", "input"))
         if block.get("type") == "tool_use":
-            self.reply.calls[index] = Call(string(block.get("name")) or "", id=block.get("id"))
-            self._inputs[index] = wire.as_json(block.get("input", {}))
-            self._native[index] = {"type": "tool_use"}
+            self.reply.calls[place] = Call(string(block.get("name")) or "", id=block.get("id"))
+            self._inputs[place] = wire.as_json(block.get("input", {}))
+            self._native[place] = {"type": "tool_use"}
         elif (kind := block.get("type")) in ("text", "thinking"):
-            self._native[index] = {"type": kind, kind: ""}
+            self._native[place] = {"type": kind, kind: ""}
             self._read_delta({"index": index, "delta": block})
         else:
-            self._native[index] = block
+            self._native[place] = block
 
     def _read_delta(self, event: Json) -> None:
-        delta = table(event.get("delta"))
-        if self.offers_tools and (block := self._native.get(count(event.get("index")))):
+        delta, place = table(event.get("delta")), self._places.get(count(event.get("index")))
+        if self.offers_tools and (block := self._native.get(place)):
             _extend(block, delta)
         if text := string(delta.get("text")):
             self.reply.text.append(text)
         elif thought := string(delta.get("thinking")):
             self.reply.reasoning.append(thought)
         elif (fragment := string(delta.get("partial_json"))) and (
-            call := self.reply.calls.get(count(event.get("index")))
+            call := self.reply.calls.get(place)
         ):
             call.arguments.append(fragment)
 
@@ -133,7 +138,7 @@ class Anthropic(HttpProvider):
             messages=_messages(request.messages),
             stream=settings.stream,
             tools=[wire.declared(tool, "input_schema") for tool in request.tools] or None,
-            **wire.merged(_thinking(settings.effort), _constraints(request.constraints)),
+            **wire.merged(_thinking(request), _constraints(request.constraints)),
         )
 
     async def list_models(self) -> list[str]:
@@ -187,9 +192,15 @@ def _content(turn: Message) -> str | list[Json]:
     return placed + calls
 
 
-def _thinking(effort: str | None) -> Json:
+def _thinking(request: Request) -> Json:
+    effort, form = request.settings.effort, request.adaptations
     if budget := thinking_budget(effort):
         return {"thinking": {"type": "enabled", "budget_tokens": budget}}
     if effort in _THINKING:
         return {"thinking": {"type": _THINKING[effort]}}
-    return {"output_config": {"effort": effort}} if effort else {}
+    if not effort:
+        return {}
+    # An effort alone leaves thinking off in many models.
+    adaptive = form.revised and not form.no_adaptive_thinking
+    thinking = {"type": "adaptive"} if adaptive else None
+    return wire.present(output_config={"effort": effort}, thinking=thinking)

@@ -22,7 +22,7 @@ _BREAKDOWNS = ("error", "insufficient_system_resource", "aborted", "abort")
 # At DeepSeek, Mistral and Moonshot.
 _CACHED_COUNTS = ("prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens")
 _TEXT_FIELDS = ("role", "content", "refusal", "tool_calls")
-_REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details")
+_REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details", "thinking_blocks")
 
 
 class ChatReader(Reader):
@@ -36,6 +36,7 @@ class ChatReader(Reader):
         self._message: Json = {}
         self._refused = False
         self._details: list[Json] = []  # OpenRouter's reasoning blocks
+        self._blocks: list[Json] = []  # LiteLLM's
         self._signatures: dict[object, Json] = {}  # Gemini's, by call
         self._thinks_in_parts = False
 
@@ -51,11 +52,8 @@ class ChatReader(Reader):
         if (logprobs := choice.get("logprobs")) and not self.reply.logprobs:
             self.reply.logprobs = wire.first_token(table(logprobs))
         content = message.get("content")
-        if isinstance(content, str):
-            if content:
-                self.reply.text.append(content)
-            if len(message) == 1:  # nearly every event
-                return
+        if isinstance(content, str) and content:
+            self.reply.text.append(content)
         self._read_rest(message)
 
     def read_whole(self, body: Json) -> None:
@@ -85,7 +83,10 @@ class ChatReader(Reader):
         reply = self.reply
         reply.input_tokens = count(usage.get("prompt_tokens"))
         cached = [usage.get(name) for name in _CACHED_COUNTS]
-        cached.append(table(usage.get("prompt_tokens_details")).get("cached_tokens"))
+        inputs = table(usage.get("prompt_tokens_details"))
+        cached.append(inputs.get("cached_tokens"))
+        written = inputs.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
+        reply.cache_writes = count(written) or 0, 0
         reply.cached_tokens = max((n for n in map(count, cached) if n is not None), default=None)
         reply.output_tokens = count(usage.get("completion_tokens"))
         details = table(usage.get("completion_tokens_details"))
@@ -122,6 +123,8 @@ class ChatReader(Reader):
             fields["reasoning_content"] = thought
         elif "</think>" in text:
             fields["content"] = text
+        if self._blocks and self.adaptations.revised:
+            fields["thinking_blocks"] = self._blocks
         if self._signatures:
             fields["tool_calls"] = [self._signatures.get(key, {}) for key in self.reply.calls]
         return fields
@@ -138,6 +141,15 @@ class ChatReader(Reader):
         else:
             self._details.append(detail)
 
+    def _read_block(self, block: Json) -> None:
+        """LiteLLM streams Anthropic's thinking in pieces, and the signature ends each block."""
+        last = self._blocks[-1] if self._blocks else {}
+        if last.get("type") == block.get("type") == "thinking" and not last.get("signature"):
+            before, piece = (string(own.get("thinking")) or "" for own in (last, block))
+            _keep(last, without(block, "index") | {"thinking": before + piece})
+        else:
+            self._blocks.append(without(block, "index"))
+
     def _read_rest(self, message: Json) -> None:
         reply = self.reply
         _keep(self._message, message)
@@ -145,6 +157,8 @@ class ChatReader(Reader):
             reply.reasoning.append(thought)
         for detail in tables(message.get("reasoning_details")) if self.offers_tools else ():
             self._read_detail(detail)
+        for block in tables(message.get("thinking_blocks")):
+            self._read_block(block)
         if refusal := string(message.get("refusal")):
             reply.text.append(refusal)
             self._refused = True
@@ -162,12 +176,14 @@ class ChatReader(Reader):
         calls, function = self.reply.calls, table(fragment.get("function"))
         name, index = string(function.get("name")), count(fragment.get("index"))
         identity = string(fragment.get("id"))
-        # Some servers give no index, or the same one to every call: then the id tells them apart.
+        arguments = function.get("arguments")
+        # Some servers give every call the same index or id, or none at all.
         latest = next((key for key in reversed(calls) if key[0] == index), None)
-        if latest is None or (name and calls[latest].name and _is_new(identity, index, latest[1])):
-            latest = (index, identity, len(calls))
-            calls[latest] = Call()
-        call, arguments = calls[latest], function.get("arguments")
+        if latest is None or _begins_another(calls[latest], name, identity, index, arguments):
+            named = calls[latest].name if latest and not name else ""
+            latest = (index, len(calls))
+            calls[latest] = Call(named)
+        call = calls[latest]
         call.name, call.id = call.name or name or "", call.id or identity
         if signature := fragment.get("extra_content"):
             self._signatures[latest] = {"extra_content": signature}
@@ -188,8 +204,16 @@ class ChatReader(Reader):
         return Ending.TRUNCATED if reached_cap else Ending.ANSWER
 
 
-def _is_new(identity: str | None, index: int | None, known: str | None) -> bool:
-    return identity != known if identity else index is None
+def _begins_another(
+    call: Call, name: str | None, identity: str | None, index: int | None, arguments: object
+) -> bool:
+    if not call.name:
+        return False
+    if name and (name != call.name or (identity != call.id if identity else index is None)):
+        return True
+    # Others repeat the name in each fragment, so only a second object of arguments tells.
+    opens = isinstance(arguments, dict) or str(arguments).lstrip().startswith("{")
+    return opens and wire.parse("".join(call.arguments).encode(errors="replace")) is not None
 
 
 def _keep(kept: Json, fields: Json) -> None:

@@ -51,7 +51,9 @@ class ResponsesReader(Reader):
             self.complaint = self.complaint or Complaint(said)
         usage = table(response.get("usage"))
         reply.input_tokens = count(usage.get("input_tokens"))
-        reply.cached_tokens = count(table(usage.get("input_tokens_details")).get("cached_tokens"))
+        inputs = table(usage.get("input_tokens_details"))
+        reply.cached_tokens = count(inputs.get("cached_tokens"))
+        reply.cache_writes = count(inputs.get("cache_write_tokens")) or 0, 0
         reply.output_tokens = count(usage.get("output_tokens"))
         details = table(usage.get("output_tokens_details"))
         reply.reasoning_tokens = count(details.get("reasoning_tokens"))

@@ -1,13 +1,16 @@
 """Where vendors and local servers depart from plain Chat Completions."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import aclosing, suppress
 
-from nerfconsole.providers.base import Fault, NoListError, Request, Setup
+from nerfconsole.providers.base import Fault, FaultKind, NoListError, Request, Setup
 from nerfconsole.providers.complaints import quoted
 from nerfconsole.providers.dialects.chat import ChatCompletions, ChatReader
-from nerfconsole.providers.wire import Json, number, string, table, tables, without
-from nerfconsole.records import Model, Reply
+from nerfconsole.providers.wire import Json, count, number, string, table, tables, without
+from nerfconsole.records import TOO_LONG, Model, Reply
+
+_MOST_CHARACTERS_A_TOKEN = 7
+_OTHER_LLAMA_URL = "http://localhost:8080/v1"
 
 
 class OpenAI(ChatCompletions):
@@ -66,13 +69,34 @@ class _LocalServer(ChatCompletions):
 
 
 class Ollama(_LocalServer):
+    _context: int | None = None
+
     async def setup(self) -> Setup:
+        digest = string((await self._entry("tags")).get("digest"))
+        return Setup(digest=quoted(digest) if digest else None)
+
+    async def ask(self, request: Request) -> Reply:
+        """Without a word, it cuts a prompt to its context, or drops the earlier messages."""
+        reply = await super().ask(request)
+        # Known only once the model is loaded.
+        self._context = self._context or count((await self._entry("ps")).get("context_length"))
+        if self._context and reply.input_tokens:
+            characters = sum(len(message.content) for message in request.messages)
+            dropped = (
+                len(request.messages) > 1
+                and characters > _MOST_CHARACTERS_A_TOKEN * reply.input_tokens
+                and characters > self._context
+            )
+            if dropped or reply.input_tokens >= self._context:
+                cause = f"Ollama cut it to its context of {self._context:,} tokens."
+                step = "Raise OLLAMA_CONTEXT_LENGTH, or num_ctx in the Modelfile."
+                raise Fault(FaultKind.ITEM, f"{TOO_LONG} {cause}\n{step}")
+        return reply
+
+    async def _entry(self, listing: str) -> Json:
         names = (self.model.model_id.lower(), f"{self.model.model_id.lower()}:latest")
-        for entry in await self.entries(f"{self.base_url.removesuffix('/v1')}/api/tags", "models"):
-            digest = string(entry.get("digest"))
-            if digest and (string(entry.get("name")) or "").lower() in names:
-                return Setup(digest=quoted(digest))
-        return Setup()
+        entries = await self.entries(f"{self.base_url.removesuffix('/v1')}/api/{listing}", "models")
+        return next((e for e in entries if (string(e.get("name")) or "").lower() in names), {})
 
 
 class LlamaCpp(_LocalServer):
@@ -86,11 +110,27 @@ class LlamaCpp(_LocalServer):
 
     async def setup(self) -> Setup:
         """It gives no hash, but the size of the weights tells one quantisation from another."""
+        await self._find_port()
         entries = await self.entries(f"{self.base_url}/models", "data")
         if len(entries) > 1:  # router mode
             entries = [entry for entry in entries if entry.get("id") == self.model.model_id]
         size = number(table(entries[0].get("meta")).get("size")) if entries else None
         return Setup(digest=f"{size:.0f} bytes" if size else None)
+
+    async def list_models(self) -> list[str]:
+        await self._find_port()
+        return await super().list_models()
+
+    async def _find_port(self) -> None:
+        """Builds differ in their default port. Whatever else is on 8080 is sent no key."""
+        if self.model.base_url:
+            return
+        async with aclosing(LlamaCpp(self.model, None, {})) as keyless:
+            for url in (self.base_url, _OTHER_LLAMA_URL):
+                entries = await keyless.entries(f"{url}/models", "data")
+                if any(entry.get("owned_by") == "llamacpp" for entry in entries):
+                    self.base_url = url
+                    return
 
 
 class _OpenRouterReader(ChatReader):

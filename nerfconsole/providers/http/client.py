@@ -3,10 +3,11 @@
 import asyncio
 import logging
 import re
+import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 from time import perf_counter
 from typing import Any
 
@@ -24,7 +25,6 @@ from nerfconsole.providers.base import (
     too_slow,
 )
 from nerfconsole.providers.complaints import Complaint, explain, quoted
-from nerfconsole.providers.http.connections import Connections
 from nerfconsole.providers.http.reader import NotAReplyError, Reader
 from nerfconsole.providers.presets import endpoint, is_local, preset_of
 from nerfconsole.providers.reply_builder import MAX_BODY_BYTES, too_large
@@ -40,7 +40,7 @@ _LOOKUP_SECONDS = 20
 _LINGER_SECONDS = 1  # for the body's end after the terminal marker, so the connection is reused
 _MAX_ERROR_BYTES = 256_000
 _HIT = re.compile(r": .*(?<![a-z])hit(?![a-z])|(hit|cached): true", re.IGNORECASE)
-_TIMEOUTS = {"timeout": httpx.Timeout(None, connect=_CONNECT_SECONDS).as_dict()}
+_LITELLM_HIT = "x-litellm-cache-key"
 
 
 class HttpProvider(ABC):
@@ -51,7 +51,8 @@ class HttpProvider(ABC):
         self.base_url = endpoint(model) or ""
         self.host = model.host  # the one that a router may use
         self._key, self._own_headers = key, own_headers
-        self._connections = Connections(self.base_url, local=is_local(model))
+        self._client: httpx.AsyncClient | None = None
+        self._gateway_fields: Json = {}  # for the gateway alone, so no part of the measurement
         self._has_answered = False
 
     @abstractmethod
@@ -79,18 +80,18 @@ class HttpProvider(ABC):
 
     async def ask(self, request: Request) -> Reply:
         reader = self.dialect_for(request).reader(request)
+        sent_with = self._gateway_fields
         try:
-            with (
-                self._explained(request.settings.timeout, request),
-                self._connections.borrow() as transport,
-            ):
-                reply = await self._exchange(transport, request, reader)
+            with self._explained(request.settings.timeout, request):
+                reply = await self._exchange(request, reader)
         except Fault as fault:
             # A server that refuses before the first token bills nothing. Any other failure may be.
             if reader.has_output or (fault.kind is FaultKind.PASSING and not reader.complaint):
                 fault.partial = reader.partial()
             raise
         self._has_answered = True
+        if reply.ending is Ending.CACHED and self._gateway_fields != sent_with:
+            return await self.ask(request)
         return reply
 
     async def list_models(self) -> list[str]:
@@ -99,9 +100,9 @@ class HttpProvider(ABC):
 
     async def get(self, url: str, **query: str | int) -> Any:
         """A small JSON resource that costs nothing."""
-        with self._explained(_LOOKUP_SECONDS), self._connections.borrow() as transport:
+        with self._explained(_LOOKUP_SECONDS):
             async with asyncio.timeout(_LOOKUP_SECONDS):
-                response = await self._send(transport, self._build("GET", url, params=query))
+                response = await self._send("GET", url, params=query)
                 body = await _read(response, MAX_BODY_BYTES)
             if len(body) > MAX_BODY_BYTES:
                 raise too_large()
@@ -112,18 +113,17 @@ class HttpProvider(ABC):
             return value
 
     async def aclose(self) -> None:
-        await self._connections.aclose()
+        if self._client:
+            await self._client.aclose()
 
-    async def _exchange(
-        self, transport: httpx.AsyncHTTPTransport, request: Request, reader: Reader
-    ) -> Reply:
+    async def _exchange(self, request: Request, reader: Reader) -> Reply:
         url, body = self.encode(request)
-        post = self._build("POST", _parsed(url), content=msgspec.json.encode(body))
+        content = msgspec.json.encode(self._gateway_fields | body)
         started, first_token, ended = perf_counter(), None, None
         headers: dict[str, str] = {}
         try:
             async with asyncio.timeout(request.settings.timeout) as limit:
-                response = await self._send(transport, post)
+                response = await self._send("POST", url, content=content)
                 headers = dict(response.headers.items())
                 try:
                     async for chunk in response.aiter_bytes():
@@ -144,19 +144,37 @@ class HttpProvider(ABC):
         reply = reader.finish()
         header_id = headers.get("x-request-id") or headers.get("request-id")
         reply.request_id = header_id or reply.request_id
+        if request.adaptations.revised and (upstream := headers.get("x-litellm-model-name")):
+            # LiteLLM's reply names its own alias. The header is PROVIDER/MODEL.
+            reply.served_model = upstream.split("/", 1)[-1]
+        if _LITELLM_HIT in headers:
+            self._gateway_fields = {"cache": {"no-cache": True}}
         if _is_cache_hit(headers):
             reply.ending = Ending.CACHED
         return reply.build(latency, first_token)
 
-    def _build(self, method: str, url: str | httpx.URL, **parts: Any) -> httpx.Request:
-        return httpx.Request(method, url, headers=self._headers, extensions=_TIMEOUTS, **parts)
+    def _connect(self) -> httpx.AsyncClient:
+        try:
+            return httpx.AsyncClient(
+                verify=_certificates(),
+                trust_env=not is_local(self.model),  # a proxy would be used for localhost too
+                follow_redirects=False,  # which could hand a key to another host
+                timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+                limits=httpx.Limits(max_connections=None, max_keepalive_connections=None),
+            )
+        except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
+            # Not quoted: a proxy's address may hold its password.
+            cause = f"The proxy or certificate settings cannot be used ({type(error).__name__})."
+            step = "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
+            raise fatal(cause, f"{step} SOCKS needs the socksio package.") from None
 
-    async def _send(
-        self, transport: httpx.AsyncHTTPTransport, request: httpx.Request
-    ) -> httpx.Response:
+    async def _send(self, method: str, url: str, **parts: Any) -> httpx.Response:
+        self._client = self._client or self._connect()
+        # Not built by the client, whose cookies could tie a run to one back end.
+        request = httpx.Request(method, url, headers=self._headers, **parts)
         name = self.model.name
         log.debug("%s: %s %s %s", name, request.method, request.url, request.content)
-        response = await transport.handle_async_request(request)
+        response = await self._client.send(request, stream=True)
         log.debug("%s: HTTP %s", name, response.status_code)
         if response.is_success:
             return response
@@ -233,12 +251,14 @@ class HttpProvider(ABC):
         return Fault(FaultKind.UNREACHABLE, f"Cannot connect to {self.base_url}.\n{step}")
 
 
-_parsed = lru_cache(maxsize=64)(httpx.URL)
+@cache
+def _certificates() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
 
 
 def _is_cache_hit(headers: dict[str, str]) -> bool:
     """Gateways name the header as they please. A hit in a prompt cache is a fresh reply."""
-    return "x-litellm-cache-key" in headers or any(
+    return _LITELLM_HIT in headers or any(
         _HIT.search(f"{name}: {value}") and not re.search("prompt|prefix|kv|token", name)
         for name, value in headers.items()
         if "cache" in name

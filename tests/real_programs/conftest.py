@@ -1,0 +1,1 @@
+from tests.real_programs.user import mock  # noqa: F401
