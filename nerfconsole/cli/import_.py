@@ -7,11 +7,11 @@ from nerfconsole.cli.output import output_option, print_json, print_text, progre
 from nerfconsole.cli.read_options import read_options
 from nerfconsole.config import Config, Home
 from nerfconsole.errors import InputError
-from nerfconsole.exchange.adopting import WatchOptions, describe_watching
+from nerfconsole.exchange.adoption import WatchOptions, describe_watching
 from nerfconsole.exchange.date_ranges import parse_date_range
-from nerfconsole.exchange.importing import import_path
 from nerfconsole.exchange.incoming import ReadOptions
 from nerfconsole.exchange.merge import Added
+from nerfconsole.exchange.pipeline import import_path
 from nerfconsole.records import Verdict
 from nerfconsole.store.connection import Store
 from nerfconsole.store.series import current_verdict

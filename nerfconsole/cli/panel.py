@@ -31,7 +31,6 @@ from nerfconsole.panels.exposure import (
 )
 from nerfconsole.panels.files import read_questions
 from nerfconsole.panels.freeze import freeze
-from nerfconsole.panels.gathering import MAX_ITEMS
 from nerfconsole.panels.growth import Growth, append_items, retire_items
 from nerfconsole.panels.library import (
     add_panel,
@@ -42,6 +41,7 @@ from nerfconsole.panels.library import (
     remove_panel,
     watchers,
 )
+from nerfconsole.panels.own_items import MAX_ITEMS
 from nerfconsole.panels.pools import POOLS, fetch_pool
 from nerfconsole.records import Item, Panel
 from nerfconsole.runner.series import starts_new_series

@@ -10,8 +10,7 @@ from nerfconsole.comparison.comparison import same_question
 from nerfconsole.comparison.records import Asking, Side
 from nerfconsole.comparison.stored_sides import runs_side
 from nerfconsole.errors import InputError, NerfError
-from nerfconsole.exchange.merge_series import known_panel
-from nerfconsole.panels.library import load_panel
+from nerfconsole.panels.library import known_panel, load_panel
 from nerfconsole.providers.base import Fault, NoListError
 from nerfconsole.providers.dialects.vendors import OpenRouter
 from nerfconsole.providers.registry import open_provider

@@ -8,8 +8,7 @@ from nerfconsole.comparison.records import Origin, Side, SideSamples
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.date_ranges import DateRange, span
 from nerfconsole.exchange.incoming import IncomingRun, Intake, ReadOptions, folded
-from nerfconsole.exchange.matching import started
-from nerfconsole.exchange.reading import read_path
+from nerfconsole.exchange.readers import read_path
 from nerfconsole.records import Progress, RunStatus
 from nerfconsole.tables.source import quoted
 from nerfconsole.text import counted, some
@@ -84,7 +83,7 @@ def _in_period(path: Path, runs: list[IncomingRun], period: DateRange | None) ->
 
 
 def _latest_series(runs: list[IncomingRun]) -> list[IncomingRun]:
-    latest = max(runs, key=lambda run: (started(run), run.series.key))
+    latest = max(runs, key=lambda run: (run.start, run.series.key))
     return [run for run in runs if run.series is latest.series]
 
 
@@ -92,7 +91,7 @@ def _latest_of_each_task(runs: list[IncomingRun]) -> list[IncomingRun]:
     """Logs of one task may differ in any setting, so they are never pooled."""
     chosen: list[IncomingRun] = []
     taken: set[str] = set()
-    for run in sorted(runs, key=lambda r: (r.status is RunStatus.COMPLETE, started(r)))[::-1]:
+    for run in sorted(runs, key=lambda r: (r.status is RunStatus.COMPLETE, r.start))[::-1]:
         if taken.isdisjoint(run.tasks):
             chosen.append(run)
             taken |= run.tasks

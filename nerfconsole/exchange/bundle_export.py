@@ -6,7 +6,7 @@ import time
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO, Any, get_args
 
 import msgspec
 from msgspec.structs import replace
@@ -29,14 +29,17 @@ from nerfconsole.exchange.samples_export import (
     shows_all_text,
     write_samples,
 )
+from nerfconsole.panels.freeze import item_hash
+from nerfconsole.panels.library import find_panel_hash, listed_name
 from nerfconsole.privacy import Scrub
 from nerfconsole.records import Item, Panel, Progress, Run, Series
 from nerfconsole.reports.evidence import PRIVATE_SETTINGS
 from nerfconsole.store import decisions
 from nerfconsole.store.connection import Store, snapshot
-from nerfconsole.store.panels import series_panel
+from nerfconsole.store.decisions import UNDATED, Kind
+from nerfconsole.store.panels import ItemChange, added_ids, item_changes, series_panel
 from nerfconsole.store.series import watched_series
-from nerfconsole.store.tallies import follow_up_tallies
+from nerfconsole.store.tallies import follow_up_tallies, has_item
 
 _LEFT_OUT = "(left out)"
 
@@ -78,9 +81,9 @@ def _context(store: Store, model: str, text: bool, scrub: Scrub) -> dict[str, st
     runs = ended_runs(store, model)
     files, bundled = {}, []
     for series in reversed(watched_series(store, model)):
-        panel = series_panel(store, series)
+        panel, changes = _panel_as_asked(store, series)
         own_runs = [run for run in runs if run.series == series.id]
-        bundled.append(_bundled_series(store, series, panel, own_runs, text, scrub))
+        bundled.append(_bundled_series(store, series, panel, changes, own_runs, text, scrub))
         if panel and text:
             files[panel_file(panel.hash)] = _pretty(_shareable(panel, scrub))
     manifest = Manifest(
@@ -94,11 +97,36 @@ def _context(store: Store, model: str, text: bool, scrub: Scrub) -> dict[str, st
     return {MANIFEST_FILE: _pretty(manifest), **files}
 
 
+def _panel_as_asked(store: Store, series: Series) -> tuple[Panel | None, dict[str, ItemChange]]:
+    """Without items that were added under another of the panel's names, and that it never asked."""
+    if (panel := series_panel(store, series)) is None:
+        return None, {}
+    model, added = store.home.config().models.get(series.model), added_ids(store, panel.hash)
+    is_watched = model and find_panel_hash(store, model.panel) == panel.hash
+    changes = item_changes(store, listed_name(store, model.panel)) if model and is_watched else {}
+    asked = {item for item in added - changes.keys() if has_item(store, series.id, item)}
+    items = tuple(i for i in panel.items if i.id not in added or i.id in asked or i.id in changes)
+    changes |= dict.fromkeys(asked, ItemChange(not is_watched, UNDATED))
+    return replace(panel, items=items), changes
+
+
 def _bundled_series(
-    store: Store, series: Series, panel: Panel | None, runs: list[Run], text: bool, scrub: Scrub
+    store: Store,
+    series: Series,
+    panel: Panel | None,
+    changes: dict[str, ItemChange],
+    runs: list[Run],
+    text: bool,
+    scrub: Scrub,
 ) -> BundledSeries:
-    withheld = {item.id for item in panel.items if item.withheld} if panel else set()
-    corrections = decisions.corrections(store, panel.hash) if panel and text else {}
+    items = panel.items if panel else ()
+    withheld = {item.id for item in items if item.withheld}
+    shown = {item.id for item in items if text} - withheld
+    added = added_ids(store, series.panel or "")
+    corrections = decisions.corrections(store, series.panel or "")
+    decided = {kind: decisions.decision_times(store, series, kind) for kind in get_args(Kind)}
+    # The time of a key that is left out would read as its undoing.
+    decided["correction"] = {i: time for i, time in decided["correction"].items() if i in shown}
     accepts = decisions.accepts(store, series.id)
     follow_ups = follow_up_tallies(store, series.id)
     shows_errors = shows_all_text(panel, text)
@@ -116,7 +144,10 @@ def _bundled_series(
             item: scrub(reason) if text and item not in withheld else ""
             for item, reason in decisions.flags(store, series.id).items()
         },
-        corrections={item: scrub(key) for item, key in corrections.items() if item not in withheld},
+        corrections={item: scrub(key) for item, key in corrections.items() if item in shown},
+        decided=decided,
+        added={item.id: item_hash(item) for item in items if item.id in added},
+        item_changes=changes,
         runs=[
             BundledRun(
                 uid=run.uid,

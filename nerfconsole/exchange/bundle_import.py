@@ -1,7 +1,6 @@
 """Reads a .zip export, and holds what it reads to the archive's checksums."""
 
 import hashlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,12 +8,12 @@ import msgspec
 
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.incoming import (
-    UNKNOWN_MACHINE,
-    Chunk,
+    Decision,
     IncomingRun,
     IncomingSeries,
     Intake,
     ReadOptions,
+    Samples,
 )
 from nerfconsole.exchange.manifest import (
     BUNDLE_FORMAT,
@@ -24,10 +23,11 @@ from nerfconsole.exchange.manifest import (
     BundledSeries,
     Manifest,
     panel_file,
+    upgraded,
 )
-from nerfconsole.exchange.samples_import import read_table
-from nerfconsole.panels.freeze import freeze
-from nerfconsole.records import FIRST_RELEASE, Panel, Progress, RunStatus
+from nerfconsole.exchange.samples_table import read_samples
+from nerfconsole.panels.freeze import freeze, item_hash
+from nerfconsole.records import Panel, RunStatus
 from nerfconsole.tables.archive import Archive
 from nerfconsole.tables.objects import json_document
 from nerfconsole.tables.source import Source
@@ -46,25 +46,22 @@ def bundle_folder(archive: Archive) -> str | None:
     return name.removesuffix(MANIFEST_FILE) if name else None
 
 
-def read_bundle(
-    path: Path, archive: Archive, folder: str, intake: Intake, progress: Progress
-) -> Iterator[Chunk]:
+def read_bundle(path: Path, archive: Archive, folder: str, intake: Intake) -> Samples:
     files = _Files(path, archive, folder)
     manifest = _manifest(files)
     intake.notes = manifest.notes
-    for bundled in manifest.series:
+    for bundled in map(upgraded, manifest.series):
         series = _series(files, bundled)
         for run in bundled.runs:
             fields = msgspec.structs.asdict(run)
-            if run.machine is None and run.version == FIRST_RELEASE:
-                fields["machine"] = UNKNOWN_MACHINE + bundled.runs[0].uid
+            del fields["accepted_at"]
             if run.status is RunStatus.RUNNING:
                 fields["status"] = RunStatus.STOPPED
             intake.add_run(
                 IncomingRun(model=manifest.model, series=series, file=str(path), **fields)
             )
     if intake.runs:
-        yield from read_table(files.source(SAMPLES_FILE), ReadOptions(), intake, progress)
+        yield from read_samples(files.source(SAMPLES_FILE), ReadOptions(), intake)
         # Last, so that a file past the reader's limits is refused before it is unpacked in full.
         files.verify(SAMPLES_FILE)
 
@@ -84,9 +81,7 @@ class _Files:
     def verify(self, name: str) -> None:
         source = self.source(name)
         with source.open_bytes() as stream:
-            digest = hashlib.sha256()
-            while block := stream.read(1 << 20):
-                digest.update(block)
+            digest = hashlib.file_digest(stream, "sha256")
         if digest.hexdigest() != self.checksums.get(name):
             raise source.mistake(
                 "it does not match its checksum, so it was changed after the export.\n"
@@ -113,6 +108,9 @@ def _manifest(files: _Files) -> Manifest:
     manifest = files.record(MANIFEST_FILE, content, Manifest)
     runs = [run for series in manifest.series for run in series.runs]
     times = [time for run in runs for time in (run.started_at, run.ended_at, run.accepted_at)]
+    for series in manifest.series:
+        times += [time for kind in (series.decided or {}).values() for time in kind.values()]
+        times += [change.time for change in series.item_changes.values()]
     try:
         for time in filter(None, (*times, *(note.time for note in manifest.notes))):
             parse_time(time)
@@ -124,19 +122,31 @@ def _manifest(files: _Files) -> Manifest:
 
 
 def _series(files: _Files, bundled: BundledSeries) -> IncomingSeries:
-    panel = None
+    panel, added = None, []
     if bundled.panel and (name := panel_file(bundled.panel)) in files.checksums:
         held = files.record(name, files.document(name), Panel)
         # Named by what it holds, not by what it claims: withheld items make the two differ.
-        panel = freeze(held.name, held.items, description=held.description, private=held.private)
+        first = (item for item in held.items if item.id not in bundled.added)
+        panel = freeze(held.name, first, description=held.description, private=held.private)
+        added = [
+            i for i in held.items if i.id in bundled.added and bundled.added[i.id] == item_hash(i)
+        ]
+    accepted = {run.uid: "" for run in bundled.runs if run.accepted_at}
+    values = {"accept": accepted, "flag": bundled.flags, "correction": bundled.corrections}
     return IncomingSeries(
         key=bundled.key,
         settings=bundled.settings,
         panel_hash=bundled.panel,
         panel=panel,
+        added=bundled.added,
+        added_items=added,
+        item_changes=bundled.item_changes,
         rule=bundled.rule,
         grader_version=bundled.grader_version,
         adaptations=bundled.adaptations,
-        flags=bundled.flags,
-        corrections=bundled.corrections,
+        decisions=[
+            Decision(kind, subject, values[kind].get(subject), time)
+            for kind, times in (bundled.decided or {}).items()
+            for subject, time in times.items()
+        ],
     )

@@ -82,4 +82,4 @@ class Contents(Struct, frozen=True):
         place, columns = ("the replies", _SAID) if self.text else ("your items' ids", _SAID[:1])
         for run in series_runs(self.store, series.id):
             texts = {text for row in sample_rows(self.store, run.id, columns) for text in row}
-            yield place, "\n\n".join(filter(None, [*texts, self.text and run.error]))
+            yield place, "\n\n".join(filter(None, [*texts, run.error if self.text else None]))

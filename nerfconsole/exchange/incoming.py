@@ -1,24 +1,28 @@
-"""What every reader yields: runs and series in memory, and their samples in chunks."""
+"""What every reader gives the import: series and runs in memory, and a stream of samples."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from itertools import islice
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.manifest import Note
 from nerfconsole.graders.grading import pick_grader
-from nerfconsole.records import Adaptations, Item, Message, Panel, RunStatus
+from nerfconsole.records import Adaptations, Ending, Item, Message, Panel, RunStatus
+from nerfconsole.store.decisions import Kind
+from nerfconsole.store.format import stamp
+from nerfconsole.store.panels import ItemChange
 from nerfconsole.tables.source import TableOptions
 
 MAX_RUNS = 200_000
 MAX_QUESTIONS = 100_000
 MAX_QUESTION_CHARACTERS = 100_000_000
-UNKNOWN_MACHINE = "unknown-"  # how the stand-in begins, where a bundle of 0.1 names none
-_CHUNK_SAMPLES = 50  # a log's replies can be long
+_STOP_REASONS = {
+    **dict.fromkeys(("length", "max_tokens", "model_length"), Ending.TRUNCATED),
+    **dict.fromkeys(("content_filter", "refusal"), Ending.REFUSED),
+}
 
 
 class ReadOptions(TableOptions, frozen=True, kw_only=True):
@@ -31,18 +35,30 @@ class ReadOptions(TableOptions, frozen=True, kw_only=True):
     epoch: Annotated[int, Meta(ge=1)] | None = None  # one Inspect epoch alone
 
 
+class Decision(Struct, frozen=True):
+    """The latest word on one run or item."""
+
+    kind: Kind
+    subject: str  # a run's uid, or an item's id
+    value: str | None  # a flag's reason or a corrected key; None where it was undone
+    time: datetime
+
+
 class IncomingSeries(Struct, kw_only=True, eq=False):
     key: str
     settings: dict[str, Any]
     panel_hash: str | None = None
-    panel: Panel | None = None  # as a bundle carries it
     items: dict[str, Item] = {}  # the questions that came with the samples
+    unplanned: bool = False  # its runs do not say how many samples they meant to take
+    # Only a bundle has the rest.
+    panel: Panel | None = None  # as it was made
+    added: dict[str, str] = {}  # the hash of each item that the panel gained since
+    added_items: list[Item] = []  # those of them that the export did not leave out or alter
+    item_changes: dict[str, ItemChange] = {}
     rule: dict[str, Any] | None = None
     grader_version: int | None = None
     adaptations: Adaptations | None = None
-    flags: dict[str, str] = {}
-    corrections: dict[str, str] = {}
-    unplanned: bool = False  # its runs do not say how many samples they meant to take
+    decisions: list[Decision] = []
 
 
 class IncomingRun(Struct, kw_only=True, eq=False):
@@ -50,6 +66,7 @@ class IncomingRun(Struct, kw_only=True, eq=False):
     series: IncomingSeries
     file: str
     row: int | None = None  # its first, for messages
+    place: int = 0  # among the runs of its Intake
     uid: str | None = None  # None in a table that we did not write
     label: str = ""  # what such a table calls it
     tasks: frozenset[str] = frozenset()  # of a harness log
@@ -62,27 +79,35 @@ class IncomingRun(Struct, kw_only=True, eq=False):
     cli_version: str | None = None
     digest: str | None = None
     machine: str | None = None
-    accepted_at: datetime | None = None
     follow_up: dict[str, tuple[int, int]] = {}
+    samples: int = 0  # how many, once all are staged
+    items: int = 0
+
+    @property
+    def start(self) -> str:
+        return stamp(self.started_at) if self.started_at else ""
+
+    @property
+    def identity(self) -> str:
+        """The uid that it is stored under. Someone else's run has its start and its label."""
+        return self.uid or self.start + (f"/{self.label}" if self.label else "")
 
     def mistake(self, cause: str) -> InputError:
         return InputError(f"{self.file}{f', row {self.row}' if self.row else ''}: {cause}")
 
     def check_time(self) -> None:
-        """One run in the future would stay the latest for years. A day allows for any zone."""
+        """Refuses a run in the future, which would stay the latest. A day allows for any zone."""
         last = self.ended_at or self.started_at
         if last and last > datetime.now(UTC) + timedelta(days=1):
             raise self.mistake(f"its time, {last:%Y-%m-%d}, is in the future. Correct it.")
 
 
-class Chunk(NamedTuple):
-    runs: Sequence[int]  # each sample's place in Intake.runs
-    rows: Sequence[int]
-    columns: dict[str, Sequence[Any]]  # named and spelt as in the store; absent ones are unknown
+# Each sample's run, its row in the file, and its fields as the store names and spells them.
+Samples = Iterator[tuple[IncomingRun, int, dict[str, Any]]]
 
 
 class Intake:
-    """Filled in while the chunks are read, and whole only after the last."""
+    """All that a file says beside its samples. It is whole only once the last has been read."""
 
     def __init__(self) -> None:
         self.runs: list[IncomingRun] = []
@@ -90,22 +115,25 @@ class Intake:
         self.notices: dict[str, str] = {}  # one for each subject
         self._questions = self._characters = 0
 
-    def add_run(self, run: IncomingRun) -> int:
+    def add_run(self, run: IncomingRun) -> IncomingRun:
         if len(self.runs) == MAX_RUNS:
             raise run.mistake(
                 f"a file may hold {MAX_RUNS:,} runs. Split it, or add a `run` column if each"
                 " sample has a time of its own."
             )
+        run.place = len(self.runs)
         self.runs.append(run)
-        return len(self.runs) - 1
+        return run
 
-    def add_item(self, series: IncomingSeries, item: Item) -> None:
-        if item.id in series.items:
+    def add_item(
+        self, series: IncomingSeries, item: str, probe: str, question: str, target: str
+    ) -> None:
+        if item in series.items:
             return
         self._questions += 1
-        self._characters += len(item.question) + len(item.target)
+        self._characters += len(question) + len(target)
         if self._questions <= MAX_QUESTIONS and self._characters <= MAX_QUESTION_CHARACTERS:
-            series.items[item.id] = item
+            series.items[item] = plain_item(item, probe, question, target)
         else:
             self.notices["questions"] = (
                 "There are too many questions to keep the text of all; every sample was read."
@@ -123,6 +151,10 @@ def plain_item(item: str, probe: str, question: str, target: str) -> Item:
     )
 
 
+def ending_of(stop_reason: str | None) -> Ending:
+    return _STOP_REASONS.get((stop_reason or "").lower(), Ending.ANSWER)
+
+
 def folded(word: str) -> str:
     """A name or keyword, whatever its letter case and however it was typed."""
     return unicodedata.normalize("NFKC", word).strip().rstrip(".").casefold()
@@ -130,13 +162,3 @@ def folded(word: str) -> str:
 
 def mapping(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
-
-
-def chunks(run: int, samples: Iterable[tuple[int, dict[str, Any]]]) -> Iterator[Chunk]:
-    """Numbered samples of one run, all with the same fields."""
-    remaining = iter(samples)
-    while part := list(islice(remaining, _CHUNK_SAMPLES)):
-        columns: dict[str, Any] = {
-            name: [sample[name] for _, sample in part] for name in part[0][1]
-        }
-        yield Chunk([run] * len(part), [number for number, _ in part], columns)

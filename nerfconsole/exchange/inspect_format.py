@@ -95,10 +95,10 @@ class Log(NamedTuple):
     samples: Iterator[LogSample]
 
 
-def is_json_log(path: Path) -> bool:
-    """Told from a table by how it begins, since a log may be large."""
+def is_log(path: Path) -> bool:
+    """A .json log is told from a table by how it begins, since it may be large."""
     if path.suffix.lower() != ".json":
-        return False
+        return path.suffix.lower() == ".eval"
     with suppress(InputError), Source.of(path).text() as stream:
         head = stream.read(20_000)
         return '"eval"' in head and '"task"' in head and '"created"' in head

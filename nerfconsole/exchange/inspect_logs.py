@@ -1,22 +1,21 @@
 """Reads Inspect logs. The tasks that one command ran on one model are one run."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.incoming import (
-    Chunk,
     IncomingRun,
     IncomingSeries,
     Intake,
     ReadOptions,
-    chunks,
+    Samples,
+    ending_of,
     folded,
     mapping,
-    plain_item,
 )
 from nerfconsole.exchange.inspect_format import (
     Header,
@@ -25,7 +24,6 @@ from nerfconsole.exchange.inspect_format import (
     LogSample,
     open_log,
 )
-from nerfconsole.exchange.table_grades import ending_of
 from nerfconsole.panels.freeze import content_hash
 from nerfconsole.records import Ending, RunStatus
 from nerfconsole.store.format import stamp
@@ -45,7 +43,7 @@ _WORDS = {
 _LONGEST_ERROR = 2_000
 
 
-def read_inspect(paths: Sequence[Path], options: ReadOptions, intake: Intake) -> Iterator[Chunk]:
+def read_inspect(paths: Sequence[Path], options: ReadOptions, intake: Intake) -> Samples:
     commands: dict[tuple[str, str, int], dict[Path, Header]] = defaultdict(dict)
     copies: set[str] = set()
     for path in paths:
@@ -61,9 +59,9 @@ def read_inspect(paths: Sequence[Path], options: ReadOptions, intake: Intake) ->
             turn += 1
         commands[command, spec.model, turn][path] = log.header
     for (_, _, turn), logs in commands.items():
-        place = intake.add_run(run := _run(logs, turn, options))
+        run = intake.add_run(_run(logs, turn, options))
         for path in logs:
-            yield from chunks(place, _samples(path, options, run.series, intake))
+            yield from _samples(path, options, run, intake)
         if run.status is RunStatus.PARTIAL:
             intake.notices[run.file] = f"{run.file} did not finish; the samples it has were read."
 
@@ -115,9 +113,7 @@ def _time(path: Path, value: object) -> datetime:
         raise InputError(f"{path}: {quoted(value)} is not a time. Copy the log again.") from None
 
 
-def _samples(
-    path: Path, options: ReadOptions, series: IncomingSeries, intake: Intake
-) -> Iterator[tuple[int, dict[str, Any]]]:
+def _samples(path: Path, options: ReadOptions, run: IncomingRun, intake: Intake) -> Samples:
     scorer = _Scorer(path, options.metric, intake)
     with open_log(path) as log:
         task, count = log.header.eval.task, 0
@@ -127,10 +123,10 @@ def _samples(
                 target = (
                     sample.target if isinstance(sample.target, str) else "\n".join(sample.target)
                 )
-                intake.add_item(series, plain_item(item, task, _question(sample), target))
+                intake.add_item(run.series, item, task, _question(sample), target)
                 time = stamp(_time(path, sample.completed_at)) if sample.completed_at else None
                 fields = {"item": item, "repeat": sample.epoch - 1, "probe": task, "time": time}
-                yield count, fields | _reply(sample) | scorer.grade(sample)
+                yield run, count, fields | _reply(sample) | scorer.grade(sample)
     if not count:
         intake.notices[f"empty {path}"] = f"{path} holds no samples."
 

@@ -7,17 +7,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nerfconsole.errors import InputError
-from nerfconsole.exchange import sample_columns as sample_columns
 from nerfconsole.exchange.incoming import (
-    Chunk,
     IncomingRun,
     IncomingSeries,
     Intake,
     ReadOptions,
-    chunks,
+    Samples,
     mapping,
-    plain_item,
 )
+from nerfconsole.exchange.sample_cells import text
 from nerfconsole.panels.freeze import content_hash
 from nerfconsole.tables.objects import json_document, json_lines
 from nerfconsole.tables.source import Source, quoted
@@ -54,7 +52,7 @@ def samples_beside(path: Path) -> list[Path] | None:
     return files
 
 
-def read_lm_eval(paths: Sequence[Path], options: ReadOptions, intake: Intake) -> Iterator[Chunk]:
+def read_lm_eval(paths: Sequence[Path], options: ReadOptions, intake: Intake) -> Samples:
     """A timestamp ties one run's files together."""
     runs: dict[Path, dict[str, Source]] = defaultdict(dict)
     for path in paths:
@@ -66,18 +64,14 @@ def read_lm_eval(paths: Sequence[Path], options: ReadOptions, intake: Intake) ->
 
 def _read_run(
     results_path: Path, tasks: dict[str, Source], options: ReadOptions, intake: Intake
-) -> Iterator[Chunk]:
+) -> Samples:
     results = mapping(json_document(Source.of(results_path))) if results_path.exists() else {}
     scores = _choose_scores(tasks, results, options, intake)
-    run = _run(results_path, results, tasks, scores)
-    place = intake.add_run(run)
+    run = intake.add_run(_run(results_path, results, tasks, scores))
     for task, (score, _) in scores.items():
-        samples = (
-            (number, _sample(task, score, row, run.series, intake))
-            for number, row in _rows(tasks[task], _filters(results, task))
-            if row["filter"] == score.filter
-        )
-        yield from chunks(place, samples)
+        for number, row in _rows(tasks[task], _filters(results, task)):
+            if str(row["filter"]) == score.filter:
+                yield run, number, _sample(task, score, row, run.series, intake)
 
 
 def _run(
@@ -124,7 +118,7 @@ def _filters(results: dict[str, Any], task: str) -> list[str]:
 def _rows(source: Source, filters: list[str]) -> Iterator[tuple[int, dict[str, Any]]]:
     """Older releases name no filter, and write every document once for each, in their order."""
     seen: Counter[int | str] = Counter()
-    for number, row, _ in json_lines(source):
+    for number, row, *_ in json_lines(source):
         if not isinstance(row, dict) or not isinstance(row.get("doc_id"), int | str):
             raise source.mistake("it has no doc_id, so lm-eval did not write it like this.", number)
         if "filter" not in row:
@@ -195,10 +189,7 @@ def _sample(
     # The document and not the prompt, which differs with each model's chat template.
     doc = mapping(row.get("doc"))
     question = next((doc[key] for key in _QUESTION_KEYS if isinstance(doc.get(key), str)), None)
-    question = question or sample_columns.text(doc or None) or ""
-    intake.add_item(
-        series, plain_item(item, task, question, sample_columns.text(row.get("target")) or "")
-    )
+    intake.add_item(series, item, task, question or text(doc or None), text(row.get("target")))
     value = row.get(score.metric)
     return {
         "item": item,

@@ -1,16 +1,22 @@
-"""What a .zip export holds beside its samples. Export writes it, and import reads it."""
+"""What a .zip export holds beside its samples, and how an older release's is brought up to date."""
 
 from datetime import datetime
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, to_builtins
+from msgspec.structs import replace
 
-from nerfconsole.records import Adaptations, RunStatus
+from nerfconsole.records import FIRST_RELEASE, Adaptations, RunStatus
+from nerfconsole.runner.requests import legacy_adaptations
+from nerfconsole.store.decisions import UNDATED, Kind
+from nerfconsole.store.panels import ItemChange
+from nerfconsole.verdicts.signals import RULE
 
 BUNDLE_FORMAT = 1
 MANIFEST_FILE = "manifest.json"
 SAMPLES_FILE = "samples.jsonl"
 CHECKSUMS_FILE = "SHA256SUMS"
+UNKNOWN_MACHINE = "unknown-"  # how the stand-in begins, where a bundle names none
 
 _Time = Annotated[datetime, Meta(tz=True)]
 _Count = Annotated[int, Meta(ge=0, le=10**9)]
@@ -45,6 +51,10 @@ class BundledSeries(Struct, frozen=True, kw_only=True):
     corrections: dict[str, str]  # the corrected target, by item
     runs: list[BundledRun]
     adaptations: Adaptations | None = None
+    # When each run or item was last decided on. One that has no accept, flag or key was undone.
+    decided: dict[Kind, dict[str, _Time]] | None = None
+    added: dict[str, str] = {}  # the hash of each item that the panel's own hash does not cover
+    item_changes: dict[str, ItemChange] = {}
 
 
 class Note(Struct, frozen=True):
@@ -59,3 +69,38 @@ class Manifest(Struct, frozen=True, kw_only=True):
     text: bool  # whether prompts and replies are included
     series: list[BundledSeries]
     notes: list[Note]
+
+
+def upgraded(series: BundledSeries) -> BundledSeries:
+    """As this release would have written it. Nothing else knows the bundles of older ones."""
+    if series.decided is None:  # before 0.3, only accepts had a time, and no undo was recorded
+        decided = {
+            "accept": {run.uid: run.accepted_at for run in series.runs if run.accepted_at},
+            "flag": dict.fromkeys(series.flags, UNDATED),
+            "correction": dict.fromkeys(series.corrections, UNDATED),
+        }
+        series = replace(series, decided=decided)
+    # Release 0.1 recorded neither machines nor the form of its requests.
+    if first := {run.uid for run in series.runs if run.version == FIRST_RELEASE}:
+        machine = UNKNOWN_MACHINE + series.runs[0].uid
+        runs = [
+            replace(r, machine=r.machine or machine) if r.uid in first else r for r in series.runs
+        ]
+        form = None if "source" in series.settings else legacy_adaptations(series.settings)
+        series = replace(series, runs=runs, adaptations=series.adaptations or form)
+    return series
+
+
+def rule_of_both(
+    held: dict[str, Any] | None, theirs: dict[str, Any] | None
+) -> dict[str, Any] | None:
+    """The present rule, with 0.1's for the runs of 0.1. A file never replaces our thresholds."""
+    if not (held and theirs):
+        return None
+    versions = held.get("version", 1), theirs.get("version", 1)
+    if versions == (1, RULE.version):
+        return {**to_builtins(RULE), "earlier": held}
+    earlier = theirs if versions[1] == 1 else theirs.get("earlier")
+    if versions[0] == RULE.version and earlier and not held.get("earlier"):
+        return held | {"earlier": earlier}
+    return None

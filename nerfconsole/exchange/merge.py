@@ -1,28 +1,24 @@
-"""Writes one model's staged runs and series into its history. The caller holds the transaction."""
+"""Writes one model's staged runs into its history. The caller holds the transaction."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from statistics import median_low
 
 from msgspec import Struct
 
-from nerfconsole.exchange.incoming import UNKNOWN_MACHINE, IncomingRun, IncomingSeries, Intake
-from nerfconsole.exchange.matching import Revision, match_runs, started, uid_of
-from nerfconsole.exchange.merge_series import describe, graded_otherwise, place_series
+from nerfconsole.exchange.identity import Revision, match_runs, revision
+from nerfconsole.exchange.incoming import IncomingRun, IncomingSeries, Intake
+from nerfconsole.exchange.manifest import UNKNOWN_MACHINE
+from nerfconsole.exchange.shared_series import SharedSeries, place_series
 from nerfconsole.privacy import scrub
-from nerfconsole.records import RunStatus, Series
-from nerfconsole.runner.regrade import regrade_series
+from nerfconsole.records import Model, Progress, RunStatus
 from nerfconsole.store import decisions, imports
 from nerfconsole.store.connection import Store
-from nerfconsole.store.imports import HeldRun
+from nerfconsole.store.format import stamp
+from nerfconsole.store.imports import HeldRun, Staging
 from nerfconsole.store.runs import begin_run, end_run
-from nerfconsole.store.series import (
-    get_series,
-    set_listed,
-)
-from nerfconsole.store.staging import Size, Staging, stored_briefs
+from nerfconsole.store.series import get_series, set_listed
 from nerfconsole.store.tallies import Tally, follow_up_tallies, set_follow_up_tallies
-from nerfconsole.text import date
-from nerfconsole.verdicts.judge import judge_series
 
 _RUNS_THAT_SET_THE_SIZE = 9
 
@@ -36,142 +32,99 @@ class Added(Struct, kw_only=True):
     series: int | None = None  # the id of the one that holds the latest run of the file
 
 
-class Merge:
-    def __init__(self, store: Store, staged: Staging, intake: Intake, model: str) -> None:
-        self.added = Added(model=model)
-        self._store, self._staged, self._intake, self._model = store, staged, intake, model
-        self._series: dict[tuple[int, IncomingSeries], None] = {}
-        self._restate: dict[int, bool] = {}  # by series to judge: whether old verdicts may move
-        self._latest: dict[int, str] = {}  # by series, the last start that it held before
-        self._placed: dict[IncomingSeries, Series] = {}
-        self._matches: dict[IncomingRun, HeldRun] = {}
-        self._to_regrade: set[int] = set()
-        self._is_listed = False
-
-    def match(self, runs: list[IncomingRun]) -> None:
-        held = imports.held_runs(self._store, self._model)
-        self._matches = match_runs(runs, held)
-        for run in held:
-            self._latest[run.series] = max(run.started_at, self._latest.get(run.series, ""))
-
-    def add(self, place: int, size: Size) -> None:
-        """Runs come oldest first."""
-        run = self._intake.runs[place]
-        held = self._matches.get(run)
-        started_at = datetime.fromisoformat(started(run))
+def merge(
+    staged: Staging,
+    intake: Intake,
+    model: str,
+    runs: Sequence[IncomingRun],
+    watched: Model | None,
+    allow_cli: bool,
+    progress: Progress | None,
+) -> Added:
+    """`runs` come oldest first. `watched` is the model of that name, if it is or will be one."""
+    store, added = staged.store, Added(model=model)
+    held_runs = imports.held_runs(store, model)
+    matches, latest = (
+        match_runs(runs, held_runs),
+        {h.series: stamp(h.started_at) for h in held_runs},
+    )
+    placed: dict[IncomingSeries, int] = {}
+    joined: dict[tuple[int, IncomingSeries], SharedSeries] = {}
+    for done, run in enumerate(runs, 1):
+        if not (held := matches.get(run)) and run.series not in placed:
+            placed[run.series] = place_series(store, model, run)
+        added.series = held.series if held else placed[run.series]
+        if (key := (added.series, run.series)) not in joined:
+            joined[key] = SharedSeries(store, added.series, run, intake.notices)
+        shared = joined[key]
         if held and not held.imported:  # a file never changes the samples that were made here
-            self.added.already_stored += size.samples
-            self._joined(run, held.id, held.series, is_new=False)
-            return
-        self._is_listed = True
-        if held:
-            run_id, series = held.id, held.series
-            if size.samples == size.items and self._staged.is_stored(place, run_id):
-                self.added.already_stored += size.samples
-            else:
-                self._grow(place, held, started_at)
-            machine = run.machine or UNKNOWN_MACHINE
-            if machine != held.machine and not machine.startswith(UNKNOWN_MACHINE):
-                imports.set_machine(self._store, run_id, machine)
-                self._touch(series, restate=True)
-        else:
-            series = self._place(run, started_at).id
-            run_id = self._create(place, size, started_at)
-            self._touch(series, restate=started(run) < self._latest.get(series, ""))
-        if run.follow_up:
-            tallies = {
-                item: Tally(min(counts), counts[1]) for item, counts in run.follow_up.items()
-            }
-            # A run may have been followed up since an earlier export of it was imported.
-            if held and follow_up_tallies(self._store, series).get(held.uid) != tallies:
-                self._touch(series, restate=True)
-            set_follow_up_tallies(self._store, run_id, tallies)
-        self._joined(run, run_id, series, is_new=held is None)
+            added.already_stored += run.samples
+        elif _store_run(staged, run, held, added):
+            shared.has_new_samples = True
+            shared.restate |= held is not None or run.start < latest.get(added.series, "")
+        if progress:
+            progress(done, len(runs), f"runs stored: {model}")
+    for (series, incoming), shared in joined.items():
+        if incoming.unplanned and shared.has_new_samples:
+            _plan_by_custom(store, series)
+        shared.join(watched, allow_cli=allow_cli)
+    if any(run not in matches or matches[run].imported for run in runs):
+        set_listed(store, model, True)
+    # An export scrubs a note, which must not then come back as a second one.
+    notes = {(time, scrub(text)) for time, text in decisions.notes(store, model)}
+    for note in intake.notes:
+        if (note.time, note.text) not in notes:
+            decisions.add_note(store, model, note.time, note.text)
+    return added
 
-    def _joined(self, run: IncomingRun, run_id: int, series: int, *, is_new: bool) -> None:
-        self._series[series, run.series] = None
-        self.added.series = series
-        if run.accepted_at and run_id not in decisions.accepts(self._store, series):
-            decisions.add_accept(self._store, run_id, run.accepted_at)
-            self._touch(series, restate=not is_new)
-            if series in self._latest:
-                self._intake.notices["accept"] = (
-                    f"The file brought a new baseline, accepted on {date(run.accepted_at)}."
-                    " `nerfconsole accept --undo` takes it back."
-                )
 
-    def finish(self) -> None:
-        for series, incoming in self._series:
-            if describe(self._store, series, incoming, self._intake):
-                self._touch(series, restate=True)
-            if incoming.unplanned and series in self._restate:
-                plan_by_custom(self._store, series)
-        for series, restate in self._restate.items():
-            renumbered = imports.number_in_order(self._store, series)
-            judge_series(self._store, series, restate=restate or renumbered)
-        for series in self._to_regrade:
-            regrade_series(self._store, get_series(self._store, series))
-        if self._is_listed:
-            set_listed(self._store, self._model, True)
-        # An export scrubs a note, which must not then come back as a second one.
-        held = {(time, scrub(text)) for time, text in decisions.notes(self._store, self._model)}
-        for note in self._intake.notes:
-            if (note.time, note.text) not in held:
-                decisions.add_note(self._store, self._model, note.time, note.text)
-
-    def _touch(self, series: int, *, restate: bool) -> None:
-        self._restate[series] = restate or self._restate.get(series, False)
-
-    def _place(self, run: IncomingRun, started_at: datetime) -> Series:
-        if run.series not in self._placed:
-            placed = place_series(self._store, self._model, run, started_at)
-            self._placed[run.series] = placed
-            if graded_otherwise(self._store, placed, run.series):
-                self._to_regrade.add(placed.id)
-        return self._placed[run.series]
-
-    def _create(self, place: int, size: Size, started_at: datetime) -> int:
-        run, samples = self._intake.runs[place], size.samples
-        if samples > size.items:
-            revision = Revision(run, self._staged.briefs(place))
-            self._staged.revise(revision.dropped, revision.repeats)
-            samples = revision.kept
-        run_id = begin_run(
-            self._store,
-            self._placed[run.series],
+def _store_run(staged: Staging, run: IncomingRun, held: HeldRun | None, added: Added) -> bool:
+    """Stores what the history lacks of a run, in `added.series`. Returns whether that was any."""
+    store, started_at = staged.store, datetime.fromisoformat(run.start)
+    series = get_series(store, added.series or 0)
+    run_id = (
+        held.id
+        if held
+        else begin_run(
+            store,
+            series,
             started_at=started_at,
-            planned=max(run.planned, samples),
+            planned=run.planned,
             cli_version=run.cli_version,
             digest=run.digest,
             machine=run.machine,
-            uid=uid_of(run),
+            uid=run.identity,
             version=run.version,
             imported=True,
         )
-        self.added.runs += 1
-        self.added.samples += self._staged.move(place, run_id)
-        end_run(self._store, run_id, run.status, run.ended_at or started_at, run.error)
-        return run_id
+    )
+    earlier = imports.stored_briefs(store, run_id) if held else []
+    has_twins = held or run.samples > run.items
+    revised = revision(run, staged.briefs(run.place), earlier) if has_twins else Revision()
+    added.runs += held is None
+    added.already_stored += len(revised.dropped) if held else 0
+    added.differing += revised.differing
+    # In our own CSV, an id with a control character is spelt out, and only looks new.
+    respelt = run.uid and 0 < run.planned <= len(earlier)
+    if changed := not held or (len(revised.dropped) < run.samples and not respelt):
+        new = staged.move(run.place, run_id, revised.dropped, revised.repeats)
+        added.samples += new
+        start = min(started_at, held.started_at) if held and not run.uid else started_at
+        label = None if run.uid else run.label or None
+        imports.update_run(store, run_id, start, max(run.planned, len(earlier) + new), label)
+        end_run(store, run_id, run.status, run.ended_at or started_at, run.error)
+    # A later export of a run may know its machine, or have its follow-up.
+    if held and run.machine not in (None, held.machine) and UNKNOWN_MACHINE not in str(run.machine):
+        imports.set_machine(store, run_id, run.machine)
+        changed = True
+    tallies = {item: Tally(min(counts), counts[1]) for item, counts in run.follow_up.items()}
+    if tallies and not (held and follow_up_tallies(store, series.id).get(held.uid) == tallies):
+        set_follow_up_tallies(store, run_id, tallies)
+        changed = True
+    return changed
 
-    def _grow(self, place: int, held: HeldRun, started_at: datetime) -> None:
-        run = self._intake.runs[place]
-        revision = Revision(run, self._staged.briefs(place), stored_briefs(self._store, held.id))
-        self.added.already_stored += len(revision.dropped)
-        self.added.differing += revision.differing
-        # In our own CSV, an id with a control character is spelt out, and only looks new.
-        respelt = run.uid and 0 < run.planned <= revision.held
-        if not revision.kept or respelt:
-            return
-        self._staged.revise(revision.dropped, revision.repeats)
-        self.added.samples += self._staged.move(place, held.id)
-        if run.uid or started(run) < held.started_at:
-            imports.set_run_start(self._store, held.id, started_at)
-        imports.raise_plan(self._store, held.id, max(run.planned, revision.held + revision.kept))
-        end_run(self._store, held.id, run.status, run.ended_at or started_at, run.error)
-        self._touch(held.series, restate=True)
 
-
-def plan_by_custom(store: Store, series_id: int) -> None:
+def _plan_by_custom(store: Store, series_id: int) -> None:
     """A run that does not say what it planned is held to the usual size of the runs before it."""
     sizes = imports.run_sizes(store, series_id)
     plans = []

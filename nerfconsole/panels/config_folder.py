@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from nerfconsole.panels.chats import as_list
 from nerfconsole.panels.expectations import is_code
-from nerfconsole.panels.gathering import MAX_QUESTION_CHARACTERS
+from nerfconsole.panels.own_items import MAX_QUESTION_CHARACTERS
 from nerfconsole.tables.objects import json_document, json_lines
 from nerfconsole.tables.source import Source, quoted
 from nerfconsole.tables.yaml_files import yaml_document
@@ -69,7 +69,7 @@ class ConfigFolder:
         if file.suffix in (".yaml", ".yml"):
             return yaml_document(file)
         if file.suffix == ".jsonl":
-            return [row for _, row, _ in json_lines(file)]
+            return [row.cells for row in json_lines(file)]
         return json_document(file) if file.suffix == ".json" else self.text(file).strip()
 
     def loaded(self, value: Any) -> Any:

@@ -9,34 +9,32 @@ from msgspec.structs import replace
 
 from nerfconsole.panels.chats import is_chat, messages_of
 from nerfconsole.panels.choices import TargetForm
-from nerfconsole.panels.gathering import LeftOut, Questions, gathered, own_item
 from nerfconsole.panels.layouts import (
     KNOWN_COLUMNS,
     QUESTION_COLUMNS,
     TARGET_COLUMNS,
 )
-from nerfconsole.panels.logged import LOG_COLUMNS, is_logged, read_log
+from nerfconsole.panels.own_items import Questions, gathered_rows, own_item
 from nerfconsole.panels.prompt_lists import prompts_in
 from nerfconsole.panels.promptfoo import is_config, is_test, read_config
-from nerfconsole.panels.questions import read_table
+from nerfconsole.panels.questions import table_questions
+from nerfconsole.panels.request_logs import LOG_COLUMNS, is_logged, read_log
 from nerfconsole.records import Item
 from nerfconsole.tables.delimited import has_header
 from nerfconsole.tables.objects import (
     has_lines,
     json_document,
     json_lines,
-    object_batches,
+    numbered,
     rows_in,
 )
-from nerfconsole.tables.source import HEAD_ROWS, Source, TableOptions, column_name
-from nerfconsole.tables.tables import TABLE_SUFFIXES, read_batches, read_rows, renamed
+from nerfconsole.tables.source import HEAD_ROWS, Row, Source, TableOptions, column_name
+from nerfconsole.tables.tables import TABLE_SUFFIXES, read_table
 from nerfconsole.tables.yaml_files import yaml_document
 from nerfconsole.text import counted
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _YAML = (".yaml", ".yml")
-
-_Rows = Iterable[tuple[int, Any]]
 
 
 def read_questions(
@@ -63,45 +61,38 @@ def read_questions(
     return Questions(items, tuple(notes))
 
 
-def _read(source: Source, sample: int | None, **table: Any) -> Questions:
+def _read(source: Source, sample: int | None, **options: Any) -> Questions:
     if source.suffix not in (*TABLE_SUFFIXES, *_YAML, ".md"):
         raise source.mistake(
             "this kind of file cannot be read.\n"
             "Save it as CSV, .xlsx, JSON, JSON Lines, YAML, Parquet, .txt or .md, with that suffix."
         )
-    listed: list[Any] | None = None
-    rows: _Rows
-    if source.suffix in _YAML or (source.suffix in _JSON and not has_lines(source)):
+    rows: Iterator[Row]
+    is_table = source.suffix not in (*_YAML, *_JSON)
+    if source.suffix in _JSON and has_lines(source):
+        rows = json_lines(source, keep_going=True)
+    elif not is_table:
         document = yaml_document(source) if source.suffix in _YAML else json_document(source)
         if is_config(document):
             return read_config(source, document, sample)
-        listed = _listed(source, document)
-        rows = enumerate(listed, 1)
-    elif source.suffix in _JSON:
-        rows = ((number, row) for number, row, _ in json_lines(source, keep_going=True))
+        rows = numbered(_listed(source, document))
     elif source.suffix == ".md" or (
         source.suffix == ".txt" and not (source.options.column or has_header(source, KNOWN_COLUMNS))
     ):
-        return _read_prompts(source, enumerate(prompts_in(source), 1), sample)
+        return _read_prompts(source, numbered(prompts_in(source)), sample)
     else:
-        rows = read_rows(source, {*KNOWN_COLUMNS, *LOG_COLUMNS})
-    rows = iter(rows)
+        rows = read_table(source, {*KNOWN_COLUMNS, *LOG_COLUMNS}).rows
     head = list(islice(rows, HEAD_ROWS))
-    values = [row for _, row in head if not isinstance(row, ValueError)]
+    values = [row.cells for row in head if not isinstance(row.cells, ValueError)]
     rows = chain(head, rows)
     if values and all(isinstance(row, str) for row in values):
         return _read_prompts(source, rows, sample)
     if any(map(is_test, values)):
-        return read_config(source, {"tests": [row for _, row in rows]}, sample)
+        return read_config(source, {"tests": [row.cells for row in rows]}, sample)
     if not source.options.column and _is_log(values):
         return read_log(source, rows, sample)
-    batches = read_batches(source, KNOWN_COLUMNS)
-    if listed is not None:
-        numbered = ((number, row, 0) for number, row in rows)
-        batches = renamed(
-            source, KNOWN_COLUMNS, lambda known: object_batches(source, numbered, known)
-        )
-    return read_table(source, batches, sample=sample, **table)
+    table = read_table(source, KNOWN_COLUMNS, None if is_table else rows)
+    return table_questions(source, table, sample=sample, **options)
 
 
 def _is_log(rows: list[Any]) -> bool:
@@ -122,15 +113,9 @@ def _listed(source: Source, document: Any) -> list[Any]:
     return rows_in(source, document or [], KNOWN_COLUMNS)
 
 
-def _read_prompts(source: Source, rows: _Rows, sample: int | None) -> Questions:
-    left_out = LeftOut()
+def _read_prompts(source: Source, rows: Iterable[Row], sample: int | None) -> Questions:
+    def item(prompt: Any) -> Item | None:
+        messages = messages_of(prompt)
+        return own_item(messages) if messages[-1].content else None
 
-    def items() -> Iterator[Item]:
-        for number, row in rows:
-            with left_out.at(f"row {number}"):
-                if isinstance(row, ValueError):
-                    raise row
-                if (messages := messages_of(row))[-1].content:
-                    yield own_item(messages)
-
-    return gathered(source, items(), left_out, sample)
+    return gathered_rows(source, rows, item, sample)

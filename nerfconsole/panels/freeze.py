@@ -18,6 +18,10 @@ def content_hash(content: object) -> str:
     return hashlib.sha256(canonical.encode()).hexdigest()[:16]
 
 
+def item_hash(item: Item) -> str:
+    return freeze("", [item]).hash
+
+
 def freeze(
     name: str, items: Iterable[Item], *, description: str = "", private: bool = False
 ) -> Panel:

@@ -11,8 +11,8 @@ from nerfconsole.graders.grading import grade, pick_grader
 from nerfconsole.panels.exposure import SecretError, secrets_in
 from nerfconsole.panels.fields import one_spelling, text_of
 from nerfconsole.panels.freeze import content_hash, freeze
-from nerfconsole.panels.gathering import MAX_ITEMS, own_item
 from nerfconsole.panels.library import check_name, corrected_items, listed_name, own_panel
+from nerfconsole.panels.own_items import MAX_ITEMS, own_item
 from nerfconsole.records import Item, Message, Outcome, Panel, Reply
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import add_items, name_panel, panel_names, set_asked, stored_panel

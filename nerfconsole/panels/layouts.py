@@ -25,7 +25,7 @@ from nerfconsole.panels.expectations import (
     spelled_assertion,
 )
 from nerfconsole.panels.fields import is_empty, options_of, targets_of, text_of, unpacked
-from nerfconsole.panels.gathering import DEFAULT_PROBE, MAX_QUESTION_CHARACTERS
+from nerfconsole.panels.own_items import DEFAULT_PROBE, MAX_QUESTION_CHARACTERS
 from nerfconsole.records import Message, Tool
 from nerfconsole.tables.damage import check_undamaged
 from nerfconsole.tables.source import quoted

@@ -68,6 +68,13 @@ def own_panel(store: Store, name: str) -> Panel:
     return panel
 
 
+def known_panel(store: Store, panel_hash: str | None) -> Panel | None:
+    if panel_hash is None:
+        return None
+    built_in = (p for p in map(built_in_panel, built_in_names()) if p.hash == panel_hash)
+    return stored_panel(store, panel_hash) or next(built_in, None)
+
+
 def built_in_hashes() -> set[str]:
     return {built_in_panel(name).hash for name in built_in_names()}
 

@@ -9,12 +9,12 @@ from msgspec import Struct
 
 from nerfconsole.config import Home
 from nerfconsole.errors import InputError, NerfError
-from nerfconsole.panels.gathering import Questions
 from nerfconsole.panels.layouts import KNOWN_COLUMNS
-from nerfconsole.panels.questions import read_table
+from nerfconsole.panels.own_items import Questions
+from nerfconsole.panels.questions import table_questions
 from nerfconsole.records import Progress
 from nerfconsole.tables.source import Source
-from nerfconsole.tables.tables import read_batches
+from nerfconsole.tables.tables import read_table
 from nerfconsole.text import one_line
 
 MAX_DOWNLOAD_BYTES = 50_000_000
@@ -69,7 +69,7 @@ def fetch_pool(
         path.write_bytes(content)
         # The user cannot mend a file that is pinned by its hash.
         source = Source.of(path)
-        return read_table(source, read_batches(source, KNOWN_COLUMNS), skip_bad_rows=True)
+        return table_questions(source, read_table(source, KNOWN_COLUMNS), skip_bad_rows=True)
 
 
 def _download(pool: Pool, url: str, progress: Progress | None) -> bytearray:

@@ -23,12 +23,12 @@ from nerfconsole.panels.expectations import (
     why_left_out,
 )
 from nerfconsole.panels.fields import unpacked
-from nerfconsole.panels.gathering import MAX_ITEMS, LeftOut, Questions, gathered, own_item
 from nerfconsole.panels.layouts import QUESTION_COLUMNS
+from nerfconsole.panels.own_items import MAX_ITEMS, LeftOut, Questions, gathered, own_item
 from nerfconsole.panels.templates import EndlessTemplateError, filled
 from nerfconsole.records import Item, Tool
 from nerfconsole.tables.source import Source, quoted
-from nerfconsole.tables.tables import TABLE_SUFFIXES, read_rows
+from nerfconsole.tables.tables import TABLE_SUFFIXES, read_table
 from nerfconsole.tables.yaml_files import parse_yaml
 
 _PROMPT_FILE = re.compile(r"[^\s{}]+\.(?:txt|md|j2|jsonl?|ya?ml|csv)")
@@ -161,7 +161,9 @@ class _PromptfooConfig:
         for file in self._folder.files(written):
             if file.suffix == ".csv":
                 yield from (
-                    row["prompt"] for _, row in read_rows(file, ["prompt"]) if "prompt" in row
+                    row["prompt"]
+                    for _, row, *_ in read_table(file, ["prompt"]).rows
+                    if "prompt" in row
                 )
                 continue
             text = self._folder.text(file)
@@ -204,7 +206,7 @@ class _PromptfooConfig:
             yield from self._tests(self._folder.value(file), name, depth)
             return
         known = {*_SPECIAL_COLUMNS, *re.findall(r"{{\s*(\w+)", str(self._document.get("prompts")))}
-        for number, row in read_rows(file, known | set(QUESTION_COLUMNS)):
+        for number, row, *_ in read_table(file, known | set(QUESTION_COLUMNS)).rows:
             options = {key: row[f"__{key}"] for key in ("prefix", "suffix") if row.get(f"__{key}")}
             yield (
                 f"{name} row {number}",

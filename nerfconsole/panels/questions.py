@@ -17,7 +17,17 @@ from nerfconsole.panels.conventions import (
 )
 from nerfconsole.panels.expectations import expected_columns
 from nerfconsole.panels.fields import one_spelling
-from nerfconsole.panels.gathering import (
+from nerfconsole.panels.layouts import (
+    QUESTION_COLUMNS,
+    TARGET_COLUMNS,
+    Fields,
+    QuestionRow,
+    check_row_undamaged,
+    first_column,
+    read_row,
+    unread_columns,
+)
+from nerfconsole.panels.own_items import (
     MAX_ITEMS,
     LeftOut,
     Questions,
@@ -26,26 +36,18 @@ from nerfconsole.panels.gathering import (
     sampled,
     within_limits,
 )
-from nerfconsole.panels.layouts import (
-    QUESTION_COLUMNS,
-    TARGET_COLUMNS,
-    QuestionRow,
-    check_row_undamaged,
-    first_column,
-    read_row,
-    unread_columns,
-)
 from nerfconsole.records import Item, Message
 from nerfconsole.tables.damage import BOOLEANS
-from nerfconsole.tables.source import Batch, Source, quoted, some_of
+from nerfconsole.tables.source import Source, quoted, some_of
+from nerfconsole.tables.tables import Table
 from nerfconsole.text import counted, one_line
 
 _MOST_MISTAKES = 10
 
 
-def read_table(
+def table_questions(
     source: Source,
-    batches: Iterable[Batch],
+    table: Table,
     *,
     form: TargetForm | None = None,
     decimal_comma: bool | None = None,
@@ -53,25 +55,25 @@ def read_table(
     all_open: bool = False,
     skip_bad_rows: bool = False,
 ) -> Questions:
+    if not table.first_rows:
+        raise source.mistake(
+            "it holds no questions.\nThe simplest file has the columns question and target."
+        )
     file = _QuestionFile(source, all_open)
-    rows: Iterable[QuestionRow] = file.entries(batches, check_damage=not skip_bad_rows)
+    rows: Iterable[QuestionRow] = file.entries(table, check_damage=not skip_bad_rows)
     if sample:
         rows = sampled(rows, sample, lambda row: question_id(row.messages, row.options, row.tools))
     entries = list(within_limits(source, rows))
     if sample and file.read > len(entries):
         file.notes.append(sample_note(len(entries), file.read))
     try:
-        entries, note = with_decimal_points(entries, decimal_comma, file.separator)
+        entries, note = with_decimal_points(entries, decimal_comma, table.separator)
     except AmbiguousTargetError as error:
         raise file.source.mistake(str(error), error.row) from None
     file.notes += filter(None, [note])
     items = file.items(entries, form or file.target_form(entries))
     if file.mistakes and not (skip_bad_rows and items):
         raise file.refusal()
-    if not items:
-        raise file.source.mistake(
-            "it holds no questions.\nThe simplest file has the columns question and target."
-        )
     return Questions(
         tuple(items),
         (*file.notes, *file.unchecked.notes("Not checked in"), *_notes(items, file.mistakes)),
@@ -83,29 +85,26 @@ class _QuestionFile:
         self.source, self._all_open = source, all_open
         self.read = 0
         self.unchecked = LeftOut()
-        self.separator: str | None = None
         self.mistakes: dict[int, str] = {}  # by row
         self.notes: list[str] = []
 
-    def entries(self, batches: Iterable[Batch], *, check_damage: bool) -> Iterator[QuestionRow]:
-        columns, has_lists = None, self.source.suffix not in (".csv", ".tsv", ".txt", ".xlsx")
-        for batch in batches:
-            question, target = columns = columns or self._columns(batch)
-            self.separator = batch.separator
+    def entries(self, table: Table, *, check_damage: bool) -> Iterator[QuestionRow]:
+        absent = dict.fromkeys(table.columns)
+        question, target = self._columns(absent)
+        has_lists = not table.separator and self.source.suffix != ".xlsx"
+        for row, cells, *_ in table.rows:
             if len(self.mistakes) > MAX_ITEMS:
                 raise self.refusal()
-            for place, row in enumerate(batch.rows):
-                fields = {name: column[place] for name, column in batch.columns.items()}
-                with self._at(row):
-                    if check_damage:
-                        check_row_undamaged(fields, columns)
-                    entry = read_row(
-                        row, fields, question=question, target=target, has_lists=has_lists
-                    )
-                    self.read += 1
-                    for cause in entry.unchecked:
-                        self.unchecked.add(f"row {row}", cause)
-                    yield entry
+            with self._at(row):
+                if check_damage:
+                    check_row_undamaged(cells, (question, target))
+                entry = read_row(
+                    row, absent | cells, question=question, target=target, has_lists=has_lists
+                )
+                self.read += 1
+                for cause in entry.unchecked:
+                    self.unchecked.add(f"row {row}", cause)
+                yield entry
 
     def target_form(self, entries: list[QuestionRow]) -> TargetForm:
         undecided = [entry for entry in entries if entry.is_choice and not entry.form]
@@ -147,10 +146,10 @@ class _QuestionFile:
         heading = f"{len(rows):,} rows are wrong, so no panel was made. Correct them and try again."
         return self.source.mistake("\n".join([heading, *lines]))
 
-    def _columns(self, batch: Batch) -> tuple[str, str | None]:
-        unread = unread_columns(batch.columns)
+    def _columns(self, columns: Fields) -> tuple[str, str | None]:
+        unread = unread_columns(columns)
         variables = [name for name in unread if not name.startswith("__")]
-        if expected_columns(batch.columns) and not first_column(batch.columns, QUESTION_COLUMNS):
+        if expected_columns(columns) and not first_column(columns, QUESTION_COLUMNS):
             if len(variables) != 1:
                 raise self.source.mistake(
                     f"these are promptfoo's tests, with the variables {some_of(variables)}.\n"
@@ -158,24 +157,24 @@ class _QuestionFile:
                 )
             unread.remove(question := variables[0])
         else:
-            question = self._column(batch, QUESTION_COLUMNS)
+            question = self._column(columns, QUESTION_COLUMNS)
         if unread:
             self.notes.append(f"Columns that are not read, and so not sent: {some_of(unread)}.")
         # Beside a question, an unknown column is most likely its answer under another name.
         may_be_open = not unread or question == "prompt"
-        if self._all_open or (may_be_open and not first_column(batch.columns, TARGET_COLUMNS)):
+        if self._all_open or (may_be_open and not first_column(columns, TARGET_COLUMNS)):
             return question, None
-        return question, self._column(batch, TARGET_COLUMNS)
+        return question, self._column(columns, TARGET_COLUMNS)
 
-    def _column(self, batch: Batch, names: tuple[str, ...]) -> str:
-        column = first_column(batch.columns, names)
+    def _column(self, columns: Fields, names: tuple[str, ...]) -> str:
+        column = first_column(columns, names)
         if column is None:
             or_open = " If there is none, pass --open." if names is TARGET_COLUMNS else ""
             raise self.source.mistake(
-                f"no column holds the {names[0]}; it has {one_line(', '.join(batch.columns))}.\n"
+                f"no column holds the {names[0]}; it has {one_line(', '.join(columns))}.\n"
                 f"Name one {', '.join(names[:4])}, or pass --column {names[0]}=HEADER.{or_open}"
             )
-        unread = [name for name in names if name in batch.columns and name != column]
+        unread = [name for name in names if name in columns and name != column]
         if unread and unread not in (["answer_index"], ["__expected1"]):
             self.notes.append(
                 f"The {names[0]} is the column '{column}'; '{unread[0]}' is not read."

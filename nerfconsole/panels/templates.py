@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from jinja2 import Template, TemplateSyntaxError, Undefined, meta, nodes, pass_context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from nerfconsole.panels.gathering import MAX_QUESTION_CHARACTERS
+from nerfconsole.panels.own_items import MAX_QUESTION_CHARACTERS
 from nerfconsole.tables.objects import parse_json
 from nerfconsole.tables.source import column_name, quoted
 
@@ -37,7 +37,7 @@ class _Nunjucks(ImmutableSandboxedEnvironment):
             raise ValueError(f"a template's `{operator}` takes small numbers only")
         return super().call_binop(context, operator, left, right)
 
-    def call(self, context: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         _step(context)
         return super().call(context, function, *args, **kwargs)
 

@@ -1,12 +1,107 @@
-"""The reads and writes of runs and series that only an import needs."""
+"""The SQL that only an import needs: samples on their way in, and the runs that they join."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from nerfconsole.records import RunStatus
-from nerfconsole.store.connection import Store
+from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.store.format import as_json, stamp
+from nerfconsole.store.samples import REPLY_COLUMNS, SAMPLE_COLUMNS
+
+_DEFAULTS = {"repeat": "coalesce(staged.repeat, 0)", "ending": "coalesce(ending, 'answer')"}
+
+
+class Brief(NamedTuple):
+    """As much of a sample as it takes to recognise it."""
+
+    item: str
+    repeat: int | None
+    outcome: str
+    output_tokens: int | None
+    id: int
+    row: int
+
+    @property
+    def figures(self) -> tuple[str, int | None]:
+        return self.outcome, self.output_tokens
+
+
+class Staging:
+    """Samples wait here in a temporary table, which takes no lock on the store.
+
+    `run` is a number of the caller's own until `move` gives it the id of a stored run.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._used = {"repeat"}
+
+    def add(
+        self, runs: Sequence[int], rows: Sequence[int], columns: Mapping[str, Sequence[Any]]
+    ) -> None:
+        self._used.update(columns)
+        with snapshot(self.store):  # so that write_many begins no transaction on the store
+            self.store.write_many(
+                f"INSERT INTO staged (run, row, {', '.join(columns)})"
+                f" VALUES (?, ?{', ?' * len(columns)})",
+                zip(runs, rows, *columns.values(), strict=True),
+            )
+
+    def seal(self) -> list[tuple[int, int, int]]:
+        """Call it after the last `add`. Returns each run, with its samples and distinct items."""
+        self.store.write("CREATE INDEX temp.staged_by_run ON staged (run, item)")
+        return self.store.rows(
+            "SELECT run, count(*), count(DISTINCT item) FROM staged GROUP BY run"
+        )
+
+    def briefs(self, run: int) -> list[Brief]:
+        columns = "item, repeat, outcome, output_tokens, rowid, row"
+        rows = self.store.rows(f"SELECT {columns} FROM staged WHERE run = ? ORDER BY rowid", run)
+        return list(map(Brief._make, rows))
+
+    def move(
+        self, run: int, stored_run: int, dropped: Iterable[int], repeats: Iterable[tuple[int, int]]
+    ) -> int:
+        """Stores a run's samples but the dropped, numbered by (repeat, id). Returns how many."""
+        self.store.write_many("DELETE FROM staged WHERE rowid = ?", zip(dropped))
+        self.store.write_many("UPDATE staged SET repeat = ? WHERE rowid = ?", repeats)
+        own = [name for name in SAMPLE_COLUMNS if name in self._used]
+        moved = self.store.write_many(
+            f"INSERT INTO samples (run, {', '.join(own)})"
+            f" SELECT ?, {', '.join(_DEFAULTS.get(name, name) for name in own)}"
+            " FROM staged WHERE run = ? ORDER BY item, rowid",
+            [(stored_run, run)],
+        )
+        if self._used.intersection(REPLY_COLUMNS):
+            self.store.write(
+                f"INSERT INTO replies (sample, {', '.join(REPLY_COLUMNS)})"
+                f" SELECT samples.id, coalesce(text, ''), {', '.join(REPLY_COLUMNS[1:])}"
+                " FROM staged CROSS JOIN samples ON samples.run = ? AND samples.item = staged.item"
+                f" AND samples.repeat = {_DEFAULTS['repeat']} WHERE staged.run = ?"
+                f" AND coalesce(nullif(text, ''), {', '.join(REPLY_COLUMNS[1:])}) IS NOT NULL",
+                *(stored_run, run),
+            )
+        return moved
+
+
+@contextmanager
+def staging(store: Store) -> Iterator[Staging]:
+    store.write("PRAGMA temp_store = FILE")
+    # Typed as in `samples`, so that the join on item and repeat can use that table's index.
+    kinds = {"item": " TEXT", "repeat": " INTEGER"}
+    columns = ", ".join(name + kinds.get(name, "") for name in SAMPLE_COLUMNS + REPLY_COLUMNS)
+    store.write(f"CREATE TEMP TABLE staged (run INTEGER, row INTEGER, {columns})")
+    try:
+        yield Staging(store)
+    finally:
+        store.write("DROP TABLE IF EXISTS temp.staged")
+
+
+def stored_briefs(store: Store, run: int) -> list[Brief]:
+    columns = "item, repeat, outcome, output_tokens, id, 0"
+    return list(map(Brief._make, store.rows(f"SELECT {columns} FROM samples WHERE run = ?", run)))
 
 
 class HeldRun(NamedTuple):
@@ -14,17 +109,23 @@ class HeldRun(NamedTuple):
     uid: str
     series: int
     imported: bool
-    started_at: str  # as `stamp` spells it
-    machine: str
+    label: str | None  # what the table that it came from called it
+    machine: str | None
+    started_at: datetime
 
 
 def held_runs(store: Store, model: str) -> list[HeldRun]:
+    """Oldest first."""
     rows = store.rows(
-        "SELECT id, uid, series, imported, started_at, coalesce(machine, '') FROM runs"
-        " WHERE model = ? AND kind = 'watch'",
+        "SELECT id, uid, series, imported, file_label, machine, started_at FROM runs"
+        " WHERE model = ? AND kind = 'watch' ORDER BY started_at",
         model,
     )
-    return list(map(HeldRun._make, rows))
+    return [HeldRun._make([*row, datetime.fromisoformat(start)]) for *row, start in rows]
+
+
+def run_ids_by_uid(store: Store, series: int) -> dict[str, int]:
+    return dict(store.rows("SELECT uid, id FROM runs WHERE series = ? AND kind = 'watch'", series))
 
 
 def model_that_made(store: Store, uid: str) -> str | None:
@@ -33,11 +134,15 @@ def model_that_made(store: Store, uid: str) -> str | None:
     return model
 
 
-def set_run_start(store: Store, run: int, started_at: datetime) -> None:
-    store.write("UPDATE runs SET started_at = ? WHERE id = ?", stamp(started_at), run)
+def update_run(store: Store, run: int, start: datetime, planned: int, label: str | None) -> None:
+    store.write(
+        "UPDATE runs SET started_at = ?, planned = max(planned, ?),"
+        " file_label = coalesce(file_label, ?) WHERE id = ?",
+        *(stamp(start), planned, label, run),
+    )
 
 
-def set_machine(store: Store, run: int, machine: str) -> None:
+def set_machine(store: Store, run: int, machine: str | None) -> None:
     store.write("UPDATE runs SET machine = ? WHERE id = ?", machine, run)
 
 
@@ -45,10 +150,6 @@ def begin_no_later(store: Store, series: int, time: datetime) -> None:
     store.write(
         "UPDATE series SET created_at = min(created_at, ?) WHERE id = ?", stamp(time), series
     )
-
-
-def raise_plan(store: Store, run: int, planned: int) -> None:
-    store.write("UPDATE runs SET planned = max(planned, ?) WHERE id = ?", planned, run)
 
 
 def run_sizes(store: Store, series: int) -> list[tuple[int, int, int]]:

@@ -1,4 +1,4 @@
-"""CSV as people save it: any usual separator, a title above the header, blank rows."""
+"""Reads CSV as people save it: any usual separator, a title above the header, blank rows."""
 
 import csv
 import io
@@ -9,13 +9,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from nerfconsole.tables.source import (
-    BATCH_CHARACTERS,
-    BATCH_ROWS,
     HEAD_ROWS,
     MAX_COLUMNS,
     MAX_ROW_CHARACTERS,
     MAX_ROW_VALUES,
-    Batch,
+    Row,
     Source,
     check_header,
     column_name,
@@ -56,7 +54,7 @@ class _Lines:
             yield line
 
 
-def delimited_batches(source: Source, known: Collection[str]) -> Iterator[Batch]:
+def delimited_rows(source: Source, known: Collection[str]) -> Iterator[Row]:
     csv.field_size_limit(MAX_ROW_CHARACTERS)
     with source.text() as stream:
         header = _find_header(source, stream.read(_HEAD_CHARACTERS), known)
@@ -67,7 +65,7 @@ def delimited_batches(source: Source, known: Collection[str]) -> Iterator[Batch]
             stream.readline(_HEAD_CHARACTERS)
         lines = _Lines(source, stream, header)
         try:
-            yield from _batches(source, lines, header)
+            yield from _rows(source, lines, header)
         except csv.Error:
             raise source.mistake(
                 "a quoted cell is not closed properly, or the file was cut short.\n"
@@ -86,41 +84,27 @@ def has_header(source: Source, known: Collection[str]) -> bool:
     return len(named) > 1 or (bool(named) and header.row == 1 and not head.startswith("#"))
 
 
-def _batches(source: Source, lines: _Lines, header: _Header) -> Iterator[Batch]:
-    width = len(header.names)
-    numbers: list[int] = []
-    rows: list[list[str]] = []
-    batched, full = 0, BATCH_CHARACTERS
+def _rows(source: Source, lines: _Lines, header: _Header) -> Iterator[Row]:
+    names, separator, last_filled = header.names, header.separator, 0
     for values in csv.reader(
-        lines, delimiter=header.separator, skipinitialspace=header.padded, strict=True
+        lines, delimiter=separator, skipinitialspace=header.padded, strict=True
     ):
         lines.row += 1
         lines.row_start = lines.characters
-        if len(values) != width or not values[0].strip():
+        if len(values) != len(names) or not values[0].strip():
             if not "".join(values).strip():
-                source.check_gap(numbers[-1] if numbers else batched, lines.row)
+                source.check_gap(last_filled, lines.row)
                 continue
-            if "".join(values[width:]).strip():
+            if "".join(values[len(names) :]).strip():
                 raise source.mistake(
-                    f"it has more cells than the header's {width}.\n"
-                    f"Put quotes around any cell that holds {header.separator!r}.",
+                    f"it has more cells than the header's {len(names)}.\n"
+                    f"Put quotes around any cell that holds {separator!r}.",
                     lines.row,
                 )
-            values = values[:width] + [""] * (width - len(values))
-        numbers.append(lines.row)
-        rows.append(values)
-        if len(rows) == BATCH_ROWS or lines.characters > full:
-            yield _batch(header, numbers, rows, lines.characters)
-            numbers, rows, batched, full = [], [], lines.row, lines.characters + BATCH_CHARACTERS
-    if rows:
-        yield _batch(header, numbers, rows, source.size)
-
-
-def _batch(header: _Header, numbers: list[int], rows: list[list[str]], position: int) -> Batch:
-    columns = zip(header.names, zip(*rows, strict=True), strict=True)
-    return Batch(
-        numbers, {name: values for name, values in columns if name}, position, header.separator
-    )
+            values += [""] * (len(names) - len(values))
+        cells, last_filled = dict(zip(names, values, strict=False)), lines.row
+        cells.pop("", None)
+        yield Row(lines.row, cells, lines.characters, separator)
 
 
 def _find_header(source: Source, head: str, known: Collection[str]) -> _Header | None:

@@ -2,14 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 _LARGEST = 10**12
 _LONGEST = 100
 _NOT_A_NUMBER = "is not a number of zero or more. Write it alone, or leave the cell empty."
 _UNKNOWN = frozenset({"", "-", "–", "na", "n/a", "#n/a", "nan", "none", "null", "\\n"})
-_PLAIN = re.compile(r"(?:[0-9]{1,12}+(?:\.[0-9]++)?\n)++")
-_THREE_DECIMALS = re.compile(r"\.[0-9]{3}\n")
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _SPELLINGS = {
     mark: re.compile(
@@ -35,16 +33,6 @@ def parse_number(value: object, decimal_mark: Callable[[str], str | None]) -> fl
     if not 0 <= number <= _LARGEST:
         raise ValueError(f"is not between 0 and {_LARGEST:,}. Correct it, or leave the cell empty.")
     return float(number)
-
-
-def plain_numbers(texts: Sequence[str], point_is_decimal: Callable[[], bool]) -> list[float] | None:
-    """A whole column at once, if a program wrote it. None sends the caller to `parse_number`."""
-    joined = "\n".join(texts) + "\n"
-    if not _PLAIN.fullmatch(joined) or joined.count("\n") != len(texts):
-        return None
-    if _THREE_DECIMALS.search(joined) and not point_is_decimal():
-        return None
-    return list(map(float, texts))
 
 
 def shows_decimal_mark(values: Iterable[object]) -> set[str]:

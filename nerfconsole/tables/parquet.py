@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from nerfconsole.tables.objects import object_batches
-from nerfconsole.tables.source import MAX_ROW_CHARACTERS, Batch, Source
+from nerfconsole.tables.objects import object_rows
+from nerfconsole.tables.source import MAX_ROW_CHARACTERS, Row, Source
 
 MAX_ROW_GROUP_BYTES = 1_000_000_000
 MAX_ROWS = 50_000_000
@@ -12,7 +12,7 @@ MAX_ROWS = 50_000_000
 _ROWS_AT_ONCE = 32  # few, since a value that is stored once may unpack into every row
 
 
-def parquet_batches(source: Source, known: Collection[str]) -> Iterator[Batch]:
+def parquet_rows(source: Source, known: Collection[str]) -> Iterator[Row]:
     try:
         import pyarrow
         from pyarrow.parquet import ParquetFile
@@ -24,10 +24,7 @@ def parquet_batches(source: Source, known: Collection[str]) -> Iterator[Batch]:
         with source.open_bytes() as stream:
             file = ParquetFile(stream)
             _check_size(source, file.metadata)
-            for batch in object_batches(source, _rows(source, file), known):
-                yield batch._replace(
-                    position=source.size * batch.rows[-1] // file.metadata.num_rows
-                )
+            yield from object_rows(source, _rows(source, file), known)
     except (pyarrow.ArrowException, OSError, ValueError, ArithmeticError):
         raise source.mistake("this is not a readable Parquet file. Save it again.") from None
 
@@ -40,7 +37,7 @@ def _check_size(source: Source, metadata: Any) -> None:
         )
 
 
-def _rows(source: Source, file: Any) -> Iterator[tuple[int, Any, int]]:
+def _rows(source: Source, file: Any) -> Iterator[Row]:
     row = unpacked = 0
     for part in file.iter_batches(_ROWS_AT_ONCE, use_threads=False):
         if part.nbytes > MAX_ROW_CHARACTERS:
@@ -48,4 +45,4 @@ def _rows(source: Source, file: Any) -> Iterator[tuple[int, Any, int]]:
         unpacked += part.nbytes
         for value in part.to_pylist():
             row += 1
-            yield row, value, unpacked
+            yield Row(row, value, unpacked)

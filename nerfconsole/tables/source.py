@@ -1,10 +1,10 @@
-"""A user's file or a member of an archive, and the batches of rows in which it is read."""
+"""A user's file or a member of an archive, and the limits within which its rows are read."""
 
 import io
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
@@ -21,8 +21,7 @@ MAX_ROW_CHARACTERS = 64_000_000
 MAX_ROW_VALUES = 2_000_000
 MAX_BLANK_ROWS = 1_100_000  # in a row; a spreadsheet has just over a million
 HEAD_ROWS = 50  # in which the header is looked for
-BATCH_ROWS = 500
-BATCH_CHARACTERS = 4_000_000
+HEAD_CHARACTERS = 4_000_000  # from which a file's kind and columns are told
 MAX_COLUMNS = 2_000
 
 
@@ -93,13 +92,11 @@ def some_of(names: Iterable[str]) -> str:
     return ", ".join(map(quoted, islice(names, 12)))
 
 
-class Batch(NamedTuple):
-    """Some rows of a table, by column."""
-
-    rows: Sequence[int]  # their numbers, as a spreadsheet or an editor shows them
-    columns: dict[str, Sequence[Any]]
-    position: int  # about how many bytes of the file have been read
-    separator: str | None = None  # a CSV file's; every cell is then a string
+class Row(NamedTuple):
+    number: int  # as a spreadsheet or an editor shows it
+    cells: Any  # a table's, by column; in a file of JSON, whatever value the row is
+    position: int = 0  # about how many characters have been read
+    separator: str | None = None  # a CSV file's
 
 
 @lru_cache(maxsize=4096)
@@ -113,9 +110,13 @@ def column_name(title: str) -> str:
     return f"__{name}" if words.lstrip().startswith("__") else name
 
 
-def check_header(source: Source, names: list[str], known: Collection[str], row: int) -> None:
-    if len(names) > MAX_COLUMNS:
+def check_width(source: Source, columns: int, row: int) -> None:
+    if columns > MAX_COLUMNS:
         raise source.mistake(f"a table may have {MAX_COLUMNS:,} columns. Remove some.", row)
+
+
+def check_header(source: Source, names: list[str], known: Collection[str], row: int) -> None:
+    check_width(source, len(names), row)
     for name in known:
         if names.count(name) > 1:
             raise source.mistake(f"two columns are named {quoted(name)}. Remove one.", row)

@@ -1,63 +1,73 @@
-"""The one reader of users' tables: CSV, Excel, JSON, JSON Lines and Parquet.
+"""The one reader of users' tables: CSV, Excel, JSON, JSON Lines and Parquet."""
 
-Column names are normalised by `column_name`. `known` lists the names that the caller looks for,
-which is how the header is told from a title above it; other columns are passed on too.
-"""
-
-from collections.abc import Callable, Collection, Iterator
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
 
 from nerfconsole.errors import InputError
-from nerfconsole.tables.delimited import delimited_batches
-from nerfconsole.tables.objects import json_batches
-from nerfconsole.tables.parquet import parquet_batches
-from nerfconsole.tables.source import Batch, Source, column_name, quoted, some_of
-from nerfconsole.tables.workbook import workbook_batches
+from nerfconsole.tables.delimited import delimited_rows
+from nerfconsole.tables.objects import json_rows, object_rows
+from nerfconsole.tables.parquet import parquet_rows
+from nerfconsole.tables.source import HEAD_CHARACTERS, Row, Source, column_name, quoted, some_of
+from nerfconsole.tables.workbook import workbook_rows
 
 _READERS = {
-    **dict.fromkeys((".csv", ".tsv", ".txt"), delimited_batches),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), json_batches),
-    ".xlsx": workbook_batches,
-    ".parquet": parquet_batches,
+    **dict.fromkeys((".csv", ".tsv", ".txt"), delimited_rows),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), json_rows),
+    ".xlsx": workbook_rows,
+    ".parquet": parquet_rows,
 }
 TABLE_SUFFIXES = frozenset(_READERS)
+_FIRST_ROWS = 500
 
 
-def read_batches(source: Source, known: Collection[str]) -> Iterator[Batch]:
-    """Every row that is not blank, by column. Raises InputError, naming the file and the row."""
-    if source.suffix not in _READERS:
+class Table(NamedTuple):
+    columns: list[str]  # those that the first rows have, as `column_name` spells them
+    separator: str | None  # a CSV file's; every cell is then a string
+    first_rows: list[Row]
+    rows: Iterator[Row]  # all that are not blank, from the first, once
+
+
+def read_table(
+    source: Source, known: Collection[str], values: Iterable[Row] | None = None
+) -> Table:
+    """Raises InputError, naming the file and the row.
+
+    `known` lists the columns that the caller looks for, which tells the header from a title above
+    it. `values` are the file's rows, where the caller has parsed them already.
+    """
+    if values is None and source.suffix not in _READERS:
         raise source.mistake(
             "this kind of file cannot be read.\n"
             "Save it as CSV, .xlsx, JSON, JSON Lines or Parquet, with that suffix."
         )
-    yield from renamed(source, known, lambda names: _READERS[source.suffix](source, names))
+    names = _names_by_header(source, known)
+    known = {*known, *names}
+    rows = object_rows(source, values, known) if values else _READERS[source.suffix](source, known)
+    first: list[Row] = []
+    for row in rows:
+        first.append(row)
+        if len(first) == _FIRST_ROWS or row.position > HEAD_CHARACTERS:
+            break
+    if first and names:
+        if absent := names.keys() - _columns(first):
+            has = some_of(_columns(first))
+            raise source.mistake(f"--column names {some_of(sorted(absent))}, but it has {has}.")
+        first, rows = [_renamed(row, names) for row in first], (_renamed(r, names) for r in rows)
+    return Table(_columns(first), first[0].separator if first else None, first, chain(first, rows))
 
 
-def read_rows(source: Source, known: Collection[str]) -> Iterator[tuple[int, dict[str, Any]]]:
-    for batch in read_batches(source, known):
-        for place, row in enumerate(batch.rows):
-            yield row, {name: column[place] for name, column in batch.columns.items()}
+def _columns(rows: list[Row]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row.cells))
 
 
-def renamed(
-    source: Source, known: Collection[str], read: Callable[[Collection[str]], Iterator[Batch]]
-) -> Iterator[Batch]:
-    """The batches that `read` gives, with the columns that --column names under those names."""
-    headers = _headers(source, known)
-    for number, batch in enumerate(read({*known, *headers.values()})):
-        if number == 0 and (absent := set(headers.values()) - batch.columns.keys()):
-            raise source.mistake(
-                f"--column names {some_of(sorted(absent))}, but it has {some_of(batch.columns)}."
-            )
-        empty = [None] * len(batch.rows)
-        named = {name: batch.columns.get(header, empty) for name, header in headers.items()}
-        others = {name: v for name, v in batch.columns.items() if name not in headers.values()}
-        yield batch._replace(columns=others | named)
+def _renamed(row: Row, names: dict[str, str]) -> Row:
+    named = {name: row.cells.get(header) for header, name in names.items()}
+    return row._replace(cells={k: v for k, v in row.cells.items() if k not in names} | named)
 
 
-def _headers(source: Source, known: Collection[str]) -> dict[str, str]:
-    """The file's own header for each column that --column names."""
-    headers = {}
+def _names_by_header(source: Source, known: Collection[str]) -> dict[str, str]:
+    names = {}
     for pair in source.options.column:
         name, _, header = map(column_name, pair.partition("="))
         if not header or name not in known:
@@ -65,5 +75,5 @@ def _headers(source: Source, known: Collection[str]) -> dict[str, str]:
                 f"--column {quoted(pair)} is not NAME=HEADER, where NAME is a column that is read."
                 "\nFor example, --column target=Solution reads the targets from Solution."
             )
-        headers[name] = header
-    return headers
+        names[header] = name
+    return names

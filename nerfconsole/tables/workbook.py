@@ -10,10 +10,10 @@ from xml.etree.ElementTree import ParseError
 
 from nerfconsole.tables.archive import open_archive
 from nerfconsole.tables.number_formats import cell_formats, shown
-from nerfconsole.tables.objects import object_batches
+from nerfconsole.tables.objects import numbered, object_rows
 from nerfconsole.tables.source import (
     HEAD_ROWS,
-    Batch,
+    Row,
     Source,
     check_header,
     column_name,
@@ -34,7 +34,7 @@ class _Sheet(NamedTuple):
     columns: list[str]
 
 
-def workbook_batches(source: Source, known: Collection[str]) -> Iterator[Batch]:
+def workbook_rows(source: Source, known: Collection[str]) -> Iterator[Row]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     _check_size(source)
@@ -54,11 +54,8 @@ def workbook_batches(source: Source, known: Collection[str]) -> Iterator[Batch]:
                 if type(number := _value(row[column])) in (int, float):
                     row[column] = shown(number, code)
     check_header(source, sheet.columns, known, sheet.header_row)
-    numbered = (
-        (number, _fields(sheet.columns, row), source.size * number // len(rows))
-        for number, row in islice(enumerate(rows, 1), sheet.header_row, None)
-    )
-    return object_batches(source, numbered, known)
+    table = numbered(_fields(sheet.columns, row) for row in rows)
+    return object_rows(source, islice(table, sheet.header_row, None), known)
 
 
 def _check_size(source: Source) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from nerfconsole.tables.objects import MAX_DEPTH, parse_json
+from nerfconsole.tables.objects import MAX_DEPTH, TOO_DEEP, parse_json
 from nerfconsole.tables.source import Source, quoted
 from nerfconsole.text import one_line
 
@@ -81,7 +81,7 @@ def _check_shape(text: str) -> None:
             values += anchors[event.anchor][0]
             characters += anchors[event.anchor][1]
         if len(opened) > MAX_DEPTH:
-            raise ValueError(f"values are nested more than {MAX_DEPTH} deep")
+            raise ValueError(TOO_DEEP)
         if values > MAX_YAML_VALUES or characters > MAX_YAML_CHARACTERS:
             raise ValueError(
                 f"YAML may hold {MAX_YAML_VALUES:,} values and {MAX_YAML_CHARACTERS:,} characters,"

@@ -22,7 +22,7 @@ import scipy.special  # noqa: F401 (loaded on first use, which is no part of a s
 
 from nerfconsole.config import Home
 from nerfconsole.exchange.export import export
-from nerfconsole.exchange.importing import import_path
+from nerfconsole.exchange.pipeline import import_path
 from nerfconsole.records import RunStatus
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import begin_run, end_run, series_runs

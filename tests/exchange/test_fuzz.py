@@ -10,7 +10,7 @@ import pytest
 
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.export import export
-from nerfconsole.exchange.importing import import_path
+from nerfconsole.exchange.pipeline import import_path
 from nerfconsole.panels.files import read_questions
 
 LOGS = Path(__file__).parent / "harness"

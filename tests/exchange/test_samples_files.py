@@ -212,3 +212,28 @@ def test_rows_with_times_of_their_own_are_grouped_into_runs(table, file, nerf, a
 def test_whole_runs_seconds_apart_stay_apart(file, ask):
     table = stamped(timedelta(seconds=5), timedelta())
     assert ask("import", file(as_csv(table)))[0]["runs"] == 3
+
+
+FIRST = "model,run,time,item,correct\nm,a,2026-03-01 10:00:05.25,q1,1\nm,b,2026-03-02 10:00:05,q1,1"
+
+
+@pytest.mark.parametrize(
+    ("again", "new"),
+    [
+        (FIRST.replace(".25", ""), 0),
+        (FIRST.replace("run,", "").replace("a,", "").replace("b,", ""), 0),
+        (FIRST + "\nm,a,2026-03-01 09:59:00,q2,0", 1),
+        (FIRST + "\nm,a,2026-03-01 10:00:06,q1,0", 1),
+    ],
+    ids=["no microseconds", "no run column", "an earlier row", "a repeat"],
+)
+def test_a_run_is_known_again_in_a_file_that_was_saved_otherwise(again, new, file, ask):
+    ask("import", file(FIRST))
+    for samples in (new, 0):
+        [added] = ask("import", file(again))
+        assert (added["runs"], added["samples"], added["differing"]) == (0, samples, 0)
+
+
+def test_runs_that_a_file_divides_otherwise_are_refused(file, ask, nerf):
+    ask("import", file("model,run,time,item,correct\nm,a,2026-03-01,q1,1\nm,b,2026-03-01,q1,0"))
+    assert "divides differently" in nerf("import", file(GOOD)).stderr

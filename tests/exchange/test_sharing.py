@@ -325,3 +325,133 @@ def test_open_prompts_travel_and_a_long_one_is_held_once(store, server, at, expo
             None,
             "changed",
         )
+
+
+DECISIONS = {
+    "accept": (["accept"], ["accept", "--undo"], "SELECT count(*) FROM accepts"),
+    "flag": (["audit", "--flag", "q3"], ["audit", "--unflag", "q3"], "SELECT count(*) FROM flags"),
+    "key": (
+        ["audit", "--correct", "q3", "-1"],
+        ["audit", "--correct", "q3", "3"],
+        "SELECT count(*) FROM corrections",
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", DECISIONS)
+def test_the_later_decision_wins_in_both_folders(kind, store, server, at, export, ask, nerf):
+    def decide(command):
+        assert nerf(*command, "--model", "m").exit_code == 0
+
+    def state(folder):
+        return folder.value(count), ask("status")[0]["verdict"], ask("history")[-1]["accuracy"]
+
+    do, undo, count = DECISIONS[kind]
+    fall(store, server, name="m")
+    export()
+    with at("bob"):
+        ask("import", "ann.zip", "--watch", "--base-url", server.url)
+        ask("run")
+        export("bob.zip")
+    ask("import", "bob.zip")
+    before = state(store)
+    decide(do)
+    decided, _ = state(store), export()
+    assert (before[:2], decided[0]) == ((0, "degraded"), 1)
+    with at("bob") as bob:
+        ask("import", "ann.zip")
+        assert state(bob) == decided
+        export("stale.zip")
+    decide(undo)
+    ask("import", "stale.zip")
+    assert state(store) == before
+    export()
+    with at("bob") as bob:
+        ask("import", "ann.zip")
+        assert state(bob) == before
+        decide(do)
+        export("bob.zip"), export("bare.zip", "--no-text")
+    for file in ("bob.zip", "ann.zip", "bare.zip"):
+        ask("import", file)
+        assert state(store) == decided
+
+
+def test_another_model_s_bundle_changes_no_key_of_ours(store, server, at, export, ask, nerf):
+    watch(store, server, 4, name="m")
+    on_days(store, 1)
+    ask("audit", "--model", "m", "--correct", "q1", "99")
+    export()
+    with at("bob") as bob:
+        watch(bob, server, 4, name="own", model_id="other")
+        ask("run")
+        assert "Your own keys were left" in nerf("import", "ann.zip").stderr
+        assert ask("history", "--model", "own")[0]["accuracy"] == 1
+
+
+def append(ask, *numbers, panel="sums10"):
+    Path("more.csv").write_text(
+        "\n".join(["question,target", *(f"Repeat {n},{n}" for n in numbers)])
+    )
+    ask("panel", "add", "more.csv", "--name", panel, "--append")
+
+
+@pytest.mark.slow
+def test_a_panel_grows_alike_in_both_folders(store, server, at, export, ask, nerf):
+    def result():
+        asked = sorted(q["question"] for q in ask("panel", "show", "sums10")["questions"])
+        return asked, ask("status"), ask("history")
+
+    watch(store, server, 10, name="m")
+    on_days(store, 9, 8, 7)
+    append(ask, 101, 102)
+    on_days(store, 6)
+    nerf("panel", "retire", "sums10", "q1")
+    anns, _ = result(), export()
+    with at("bob") as bob:
+        ask("import", "ann.zip", "--watch", "--base-url", server.url)
+        assert result() == anns and len(anns[0]) == 11
+        append(ask, 201)
+        nerf("panel", "retire", "sums10", "q2")
+        on_days(bob, 5)
+        export("bob.zip")
+    append(ask, 103)
+    assert "now asks 12" in nerf("import", "bob.zip").stderr
+    anns, _ = result(), export()
+    with at("bob") as bob:
+        ask("import", "ann.zip")
+        assert result() == anns and anns[1][0]["verdict"] == "stable"
+
+
+def test_a_cli_gets_no_added_prompt_unasked(store, at, export, nerf, ask):
+    Path("mine.csv").write_text("question,target\nRepeat 1,1")
+    ask("panel", "add", "mine.csv")
+    nerf("add", "simulated/steady", "--name", "m", "--panel", "mine")
+    nerf("run")
+    forge(export("first.zip"), provider="codex-cli")
+    append(ask, 2, panel="mine")
+    forge(export(), provider="codex-cli")
+    with at("bob"):
+        ask("import", "first.zip", "--watch", "--allow-cli")
+        assert "which a CLI asks" in nerf("import", "ann.zip").stderr
+        assert ask("panel", "show", "mine")["items"] == 1
+        ask("import", "ann.zip", "--watch", "--allow-cli")
+        assert ask("panel", "show", "mine")["items"] == 2
+
+
+def test_two_questions_that_were_added_under_one_id_are_not_paired(
+    store, server, at, export, nerf, ask
+):
+    def add_as_new(number):
+        Path("more.csv").write_text(f"id,question,target\nnew,Repeat {number},{number}")
+        ask("panel", "add", "more.csv", "--name", "sums2", "--append")
+
+    watch(store, server, 2, name="m")
+    add_as_new(7)
+    on_days(store, 1)
+    export()
+    with at("bob") as bob:
+        watch(bob, server, 2, name="m")
+        add_as_new(8)
+        assert "'new' is another question" in nerf("import", "ann.zip").stderr
+        assert bob.value("SELECT count(*) FROM runs") == 0

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from nerfconsole.config import Home
 from nerfconsole.exchange.export import SUFFIXES, export
-from nerfconsole.exchange.importing import import_path
+from nerfconsole.exchange.pipeline import import_path
 from nerfconsole.panels.freeze import freeze
 from nerfconsole.records import Outcome, Reply, Sample
 from nerfconsole.store.connection import Store

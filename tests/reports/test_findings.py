@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from nerfconsole.config import Home
 from nerfconsole.exchange.export import export
-from nerfconsole.exchange.importing import import_path
+from nerfconsole.exchange.pipeline import import_path
 from nerfconsole.records import Outcome, Reply
 from nerfconsole.reports.grid import grid_of_outcomes
 from nerfconsole.reports.lengths import histograms, read_lengths

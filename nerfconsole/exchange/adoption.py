@@ -13,14 +13,15 @@ from msgspec.structs import replace
 from nerfconsole.config import checked_model
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.incoming import IncomingRun
-from nerfconsole.exchange.merge_series import known_panel
 from nerfconsole.panels.freeze import content_hash
 from nerfconsole.panels.library import (
+    built_in_hashes,
     built_in_names,
-    built_in_panel,
     check_name,
     find_panel_hash,
     free_name,
+    known_panel,
+    watchers,
 )
 from nerfconsole.providers.keys import key_variable
 from nerfconsole.providers.presets import Kind, check_model, endpoint, preset_of
@@ -66,8 +67,8 @@ def adopt(store: Store, name: str, latest: IncomingRun, options: WatchOptions) -
             " that panel with `nerfconsole panel add`, and import again."
         )
     taken = {field: series.settings[field] for field in _TAKEN if field in series.settings}
-    named = {"name": name, "panel": _panel_name(store, panel)}
-    own = to_builtins(watched) if watched else taken | named
+    named = watched.panel if watched else _panel_name(store, panel, grows=bool(series.item_changes))
+    own = to_builtins(watched) if watched else taken | {"name": name, "panel": named}
     try:
         model = checked_model(own | options.settings)
         _check_user_chose(model, panel, series.settings, options)
@@ -78,9 +79,11 @@ def adopt(store: Store, name: str, latest: IncomingRun, options: WatchOptions) -
     return model
 
 
-def _panel_name(store: Store, panel: Panel) -> str:
+def _panel_name(store: Store, panel: Panel, *, grows: bool) -> str:
+    """A name that it has here, unless the file would change what another model is asked by it."""
     for name in (*built_in_names(), *panel_names(store)):
-        if find_panel_hash(store, name) == panel.hash:
+        in_use = name not in panel_names(store) or watchers(store.home.config(), name)
+        if find_panel_hash(store, name) == panel.hash and not (grows and in_use):
             return name
     try:
         check_name(wanted := panel.name)
@@ -106,16 +109,12 @@ def _check_user_chose(
             f"its requests carry {one_line(json.dumps(theirs['extra_body']), 500)}, which a file"
             " may not choose.\nIf you trust those fields, give them as --extra-body."
         )
-    is_ours = model.hermetic and not model.system and panel.hash in _built_in_hashes()
+    is_ours = model.hermetic and not model.system and panel.hash in built_in_hashes()
     if preset.kind is Kind.CLI and not (is_ours or options.allow_cli):
         raise InputError(
             f"it would hand its own prompts or settings to `{preset.title}`, which can act on this"
             " machine.\nRead the manifest and panel inside it; if you trust them, add --allow-cli."
         )
-
-
-def _built_in_hashes() -> set[str]:
-    return {built_in_panel(name).hash for name in built_in_names()}
 
 
 def _check_same_series(model: Model, panel: Panel, latest: IncomingRun) -> None:

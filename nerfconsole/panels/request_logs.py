@@ -1,6 +1,6 @@
 """Makes an item of each logged chat or request, with the assistant's last turn as its reference."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -16,9 +16,9 @@ from nerfconsole.panels.chats import (
     turns_of,
 )
 from nerfconsole.panels.fields import text_of, unpacked
-from nerfconsole.panels.gathering import LeftOut, Questions, gathered, own_item
+from nerfconsole.panels.own_items import Questions, gathered_rows, own_item
 from nerfconsole.records import Constraints, Item, Message, Tool
-from nerfconsole.tables.source import Source, column_name, quoted
+from nerfconsole.tables.source import Row, Source, column_name, quoted
 
 # Where batch files, proxies and people's own loggers put the parts of an exchange.
 _REQUESTS = ("request", "request_body", "body", "params", "kwargs")
@@ -51,27 +51,20 @@ def is_logged(row: Any) -> bool:
     return "input" in request and signs
 
 
-def read_log(source: Source, rows: Iterable[tuple[int, Any]], sample: int | None) -> Questions:
-    """A row may be a ValueError, which says why it could not be read."""
-    left_out, unsent, conversations = LeftOut(), set[str](), dict[str, _Fields]()
+def read_log(source: Source, rows: Iterable[Row], sample: int | None) -> Questions:
+    unsent, conversations = set[str](), dict[str, _Fields]()
 
-    def items() -> Iterator[Item]:
-        for number, row in rows:
-            with left_out.at(f"row {number}"):
-                if isinstance(row, ValueError):
-                    raise row
-                fields = _named(row) if isinstance(row, dict) else {"messages": row}
-                if fields.get("type") in _OTHER_STEPS:
-                    raise ValueError("it is a step of a trace that asks no model")
-                if _is_llm_row(fields):
-                    fields = _llm_exchange(fields, conversations)
-                request = _request(fields)
-                request = {**(_inner(fields, _SETTINGS) or {}), **request}
-                item = _item(request, _response(fields))
-                unsent.update(name for name in _UNSENT if request.get(name) is not None)
-                yield item
+    def item(row: Any) -> Item:
+        fields = _named(row) if isinstance(row, dict) else {"messages": row}
+        if fields.get("type") in _OTHER_STEPS:
+            raise ValueError("it is a step of a trace that asks no model")
+        if _is_llm_row(fields):
+            fields = _llm_exchange(fields, conversations)
+        request = {**(_inner(fields, _SETTINGS) or {}), **_request(fields)}
+        unsent.update(name for name in _UNSENT if request.get(name) is not None)
+        return _item(request, _response(fields))
 
-    questions = gathered(source, items(), left_out, sample)
+    questions = gathered_rows(source, rows, item, sample)
     notes = list(questions.notes)
     if unsent:
         notes.append(

@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct, to_builtins
 
 from nerfconsole.graders.grading import check_item
 from nerfconsole.panels.freeze import content_hash
 from nerfconsole.records import Constraints, Item, Message, Tool
-from nerfconsole.tables.source import Source
+from nerfconsole.tables.source import Row, Source
 from nerfconsole.text import counted, one_line
 
 MAX_ITEMS = 50_000
@@ -158,6 +158,23 @@ def gathered(
             0, f"Prompts that repeat an earlier one, and are kept once: {read - len(kept):,}."
         )
     return Questions(tuple(kept.values()), tuple(notes))
+
+
+def gathered_rows(
+    source: Source, rows: Iterable[Row], item_of: Callable[[Any], Item | None], sample: int | None
+) -> Questions:
+    """A row is left out, and named, if it is a ValueError or `item_of` raises one."""
+    left_out = LeftOut()
+
+    def items() -> Iterator[Item]:
+        for row in rows:
+            with left_out.at(f"row {row.number}"):
+                if isinstance(row.cells, ValueError):
+                    raise row.cells
+                if item := item_of(row.cells):
+                    yield item
+
+    return gathered(source, items(), left_out, sample)
 
 
 def sample_note(size: int, read: int) -> str:
