@@ -46,7 +46,10 @@ class WatchOptions(Struct, frozen=True, kw_only=True):
 
 
 def adopt(store: Store, name: str, latest: IncomingRun, options: WatchOptions) -> Model:
-    """Names the series' panel, and returns the model to save. The caller holds the transaction."""
+    """Makes the model that goes on with a bundle's series, and names its panel.
+
+    The caller holds the transaction, and saves the model.
+    """
     series, watched = latest.series, store.home.config().models.get(name)
     if "source" in series.settings:
         raise latest.mistake(

@@ -54,7 +54,10 @@ def write_bundle(
     scrub: Scrub = privacy.scrub,
     progress: Progress | None = None,
 ) -> int:
-    """`extra_files` holds texts by name, such as the report. Returns how many samples it wrote."""
+    """Writes a model's .zip, and returns how many samples it holds.
+
+    `extra_files` holds texts by name, such as the report.
+    """
     checksums: dict[str, str] = {}
     with snapshot(store), zipfile.ZipFile(stream, "w") as archive:
         for name, content in {**(extra_files or {}), **_context(store, model, text, scrub)}.items():

@@ -1,4 +1,4 @@
-"""The FROM..TO of a side."""
+"""Reads and writes the FROM..TO that chooses a stretch of runs."""
 
 from collections.abc import Set
 from datetime import datetime, timedelta
@@ -11,7 +11,7 @@ from nerfconsole.tables.times import DATE_ORDERS, parse_time, possible_orders
 
 
 class DateRange(NamedTuple):
-    """Both ends are inside it, and either may be open."""
+    """A stretch of time that includes both its ends. Either may be open."""
 
     first: datetime | None
     last: datetime | None
@@ -21,7 +21,7 @@ class DateRange(NamedTuple):
 
 
 def parse_date_range(text: str, options: ReadOptions) -> DateRange:
-    """A date with no time stands for its whole day, in UTC."""
+    """Reads FROM..TO. A date with no time stands for its whole day, in UTC."""
     ends = text.split("..", 1)
     orders = (
         {options.dates} if options.dates else possible_orders(ends[0]) & possible_orders(ends[-1])

@@ -96,7 +96,7 @@ class Log(NamedTuple):
 
 
 def is_log(path: Path) -> bool:
-    """A .json log is told from a table by how it begins, since it may be large."""
+    """Whether a file is an Inspect log. A .json is told by how it begins, since it may be large."""
     if path.suffix.lower() != ".json":
         return path.suffix.lower() == ".eval"
     with suppress(InputError), Source.of(path).text() as stream:
@@ -106,7 +106,7 @@ def is_log(path: Path) -> bool:
 
 
 def header_name(archive: Archive) -> str | None:
-    """A killed run has no header, only the journal's first entry."""
+    """The member that describes a log's run. A killed run has only its journal's first entry."""
     return next((n for n in ("header.json", "_journal/start.json") if n in archive.names), None)
 
 

@@ -53,7 +53,7 @@ def samples_beside(path: Path) -> list[Path] | None:
 
 
 def read_lm_eval(paths: Sequence[Path], options: ReadOptions, intake: Intake) -> Samples:
-    """A timestamp ties one run's files together."""
+    """Reads samples files as runs. A timestamp ties one run's files together."""
     runs: dict[Path, dict[str, Source]] = defaultdict(dict)
     for path in paths:
         if name := _SAMPLES_NAME.fullmatch(path.name):

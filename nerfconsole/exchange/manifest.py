@@ -72,7 +72,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
 
 def upgraded(series: BundledSeries) -> BundledSeries:
-    """As this release would have written it. Nothing else knows the bundles of older ones."""
+    """A bundle's series as this release would have written it."""
     if series.decided is None:  # before 0.3, only accepts had a time, and no undo was recorded
         decided = {
             "accept": {run.uid: run.accepted_at for run in series.runs if run.accepted_at},

@@ -41,7 +41,10 @@ def merge(
     allow_cli: bool,
     progress: Progress | None,
 ) -> Added:
-    """`runs` come oldest first. `watched` is the model of that name, if it is or will be one."""
+    """Adds what is new in one model's runs, which come oldest first, and judges their series.
+
+    `watched` is the model of that name, if it is or is about to be watched.
+    """
     store, added = staged.store, Added(model=model)
     held_runs = imports.held_runs(store, model)
     matches, latest = (
@@ -114,7 +117,11 @@ def _store_run(staged: Staging, run: IncomingRun, held: HeldRun | None, added: A
         imports.update_run(store, run_id, start, max(run.planned, len(earlier) + new), label)
         end_run(store, run_id, run.status, run.ended_at or started_at, run.error)
     # A later export of a run may know its machine, or have its follow-up.
-    if held and run.machine not in (None, held.machine) and UNKNOWN_MACHINE not in str(run.machine):
+    if (
+        held
+        and run.machine not in (None, held.machine)
+        and not str(run.machine).startswith(UNKNOWN_MACHINE)
+    ):
         imports.set_machine(store, run_id, run.machine)
         changed = True
     tallies = {item: Tally(min(counts), counts[1]) for item, counts in run.follow_up.items()}

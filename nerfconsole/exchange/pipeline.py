@@ -45,7 +45,10 @@ def import_path(
     watch: WatchOptions | None = None,
     progress: Progress | None = None,
 ) -> Imported:
-    """`model` names the file's one model, or picks one of several. `time` stands in for none."""
+    """Adds a samples file, a bundle or harness logs to the history.
+
+    `model` names the file's one model, or picks one of several. `time` is for runs that have none.
+    """
     intake, adopted, added = Intake(), None, []
     with staging(store) as staged:
         # Everything is read and checked before the store is locked, since live runs wait on it.

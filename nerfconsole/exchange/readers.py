@@ -32,7 +32,7 @@ class Chunk(NamedTuple):
 def read_path(
     path: Path, options: ReadOptions, intake: Intake, progress: Progress | None = None
 ) -> Iterator[Chunk]:
-    """Raises InputError, naming the file and row, and also when there is no sample."""
+    """Reads any file that can be imported. Raises InputError, naming the file and the row."""
     part: list[tuple[IncomingRun, int, dict[str, Any]]] = []
     count = characters = 0
     for count, sample in enumerate(_samples(path, options, intake), 1):

@@ -65,7 +65,7 @@ _folded, _stamp = lru_cache(maxsize=1_000)(folded), lru_cache(maxsize=1_000)(sta
 
 
 def read_samples(source: Source, options: ReadOptions, intake: Intake) -> Samples:
-    """If `intake` has runs already, as a bundle's manifest gives it, the rows must be theirs."""
+    """Reads a table's samples. If a manifest gave `intake` runs, the rows must be theirs."""
     table = _open(source)
     if table.first_rows:
         yield from _SamplesFile(source, table, options, intake).samples()

@@ -13,7 +13,13 @@ from nerfconsole.exchange.incoming import Decision, IncomingRun
 from nerfconsole.exchange.manifest import rule_of_both
 from nerfconsole.graders.grading import check_item
 from nerfconsole.panels.freeze import freeze, item_hash
-from nerfconsole.panels.library import corrected_items, known_panel, listed_name, with_target
+from nerfconsole.panels.library import (
+    built_in_hashes,
+    corrected_items,
+    known_panel,
+    listed_name,
+    with_target,
+)
 from nerfconsole.providers.presets import PRESETS, Kind
 from nerfconsole.records import Model, Panel, Series
 from nerfconsole.runner.locks import is_running
@@ -94,7 +100,7 @@ class SharedSeries:
         self._earlier_runs = imports.run_ids_by_uid(store, series)
 
     def join(self, watched: Model | None, *, allow_cli: bool) -> None:
-        """Call it once the runs are stored. It judges the series again if anything moved."""
+        """Takes in all but the runs, once those are stored, and judges again if anything moved."""
         store, knew_panel = self._store, self._ours.panel is not None
         if self._ours.imported:
             self._describe()
@@ -222,7 +228,8 @@ class SharedSeries:
                     f"its item {quoted(item.id)} is another question than yours of that id, so its"
                     " runs cannot join yours.\nImport it under another NERFCONSOLE_HOME."
                 )
-        panels.add_items(self._store, panel.hash, self._theirs.added_items)
+        if self._theirs.added_items and panel.hash not in built_in_hashes():
+            panels.add_items(self._store, panel.hash, self._theirs.added_items)
         return panels.stored_panel(self._store, panel.hash) or panel
 
     def _take_item_changes(self, panel: Panel, watched: Model, allow_cli: bool) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from nerfconsole.graders import conversation, matching, reading, refusals
+from nerfconsole.graders import conversation, extraction, patterns, refusals
 from nerfconsole.records import Grade, Item, Reply
 from nerfconsole.text import one_line
 
@@ -73,7 +73,7 @@ def _fits(value: Any, schema: Any) -> bool:
     from referencing import Registry
 
     def pattern(_validator: Any, wanted: str, text: Any, _schema: Any) -> Iterator[Any]:
-        if isinstance(text, str) and not matching.search(wanted, text):
+        if isinstance(text, str) and not patterns.search(wanted, text):
             yield ValidationError("no match")
 
     # A pattern gets the regex grader's time limit, and the empty registry fetches no `$ref`.
@@ -137,7 +137,7 @@ KINDS: dict[str, tuple[Any, Callable[[_Output, Assertion], bool]]] = {
     "icontains-all": (_Texts, lambda o, a: all(v.lower() in o.text.lower() for v in a.value)),
     "icontains-any": (_Texts, lambda o, a: any(v.lower() in o.text.lower() for v in a.value)),
     "starts-with": (str, lambda o, a: o.text.startswith(a.value)),
-    "regex": (str, lambda o, a: matching.search(a.value, o.text) is not None),
+    "regex": (str, lambda o, a: patterns.search(a.value, o.text) is not None),
     "levenshtein": (str, _is_near),
     "word-count": (int | dict[str, int], _has_word_count),
     "is-json": (_Schema, lambda o, a: any(_fits(v, a.value) for v in _whole_json(o.text))),
@@ -162,12 +162,14 @@ def grade_assertions(item: Item, reply: Reply) -> Grade:
     ]
     output = _Output(_as_json(calls) if calls else reply.text, item, reply)
     if not output.text:  # it would pass every `not-` assertion
-        return reading.UNPARSED
+        return extraction.UNPARSED
     try:
         failed = next((a for a in assertions_in(item.target) if not _holds(output, a)), None)
     except Exception:  # a regex ran out of time, or jsonschema met a `$ref` that it cannot follow
-        return reading.UNPARSED
-    return reading.graded(not failed, f"failing {failed}" if failed else "passing every assertion")
+        return extraction.UNPARSED
+    return extraction.graded(
+        not failed, f"failing {failed}" if failed else "passing every assertion"
+    )
 
 
 def assertions_in(target: str) -> list[Assertion]:
@@ -196,7 +198,7 @@ def _check(assertion: Assertion) -> None:
     if value in ("", []) and kind != "equals":
         raise ValueError(f"the value of `{assertion.type}` is empty")
     if kind == "regex":
-        matching.check_regex(value)
+        patterns.check_regex(value)
     elif kind == "levenshtein" and len(value) > _LONGEST_COMPARED:
         raise ValueError(f"the value of `levenshtein` is over {_LONGEST_COMPARED:,} characters")
     elif kind.endswith("-json") and value is not None:

@@ -4,7 +4,7 @@ import re
 from functools import partial
 from string import ascii_uppercase
 
-from nerfconsole.graders import reading
+from nerfconsole.graders import extraction
 from nerfconsole.records import Grade, Item, Reply
 
 _Options = dict[str, str]  # each option's words, by letter
@@ -41,11 +41,13 @@ def grade(item: Item, reply: Reply) -> Grade:
     # With no options on record, they are somewhere in the question.
     words = [_words(choice) for choice in item.choices] or [""] * len(ascii_uppercase)
     options = dict(zip(ascii_uppercase, words, strict=False))
-    letters = reading.stated(reply.text, partial(_leading, options), partial(_alone, options))
+    letters = extraction.stated(reply.text, partial(_leading, options), partial(_alone, options))
     letters = letters or _in_prose(options, reply.text)
     if len(set(letters)) != 1:
-        return reading.UNPARSED
-    return reading.graded(letters[0] in map(letter, (item.target, *item.alternatives)), letters[0])
+        return extraction.UNPARSED
+    return extraction.graded(
+        letters[0] in map(letter, (item.target, *item.alternatives)), letters[0]
+    )
 
 
 def check(target: str, choices: tuple[str, ...]) -> None:
@@ -61,7 +63,7 @@ def letter(target: str) -> str:
 
 
 def _words(text: str) -> str:
-    return " ".join(reading.plain(text).casefold().split()).strip("$\"'. ")
+    return " ".join(extraction.plain(text).casefold().split()).strip("$\"'. ")
 
 
 def _spelled_out(options: _Options, span: str) -> list[str]:
@@ -71,7 +73,7 @@ def _spelled_out(options: _Options, span: str) -> list[str]:
 
 def _alone(options: _Options, span: str) -> list[str]:
     """A letter and nothing else but that option's words, or those words alone."""
-    span = reading.plain(span)
+    span = extraction.plain(span)
     match = _LEADING.match(span)
     if match and (key := match[1].upper()) in options:
         rest = _words(span[match.end() :].lstrip(").:]$-– "))
@@ -87,7 +89,7 @@ def _leading(options: _Options, span: str) -> list[str]:
     if match and match[1].upper() in options:
         another = _ANOTHER.match(span, match.end())
         return [match[1].upper(), *([another[1].upper()] if another else [])]
-    return _named(options, next(iter(reading.sentences(span)), ""))
+    return _named(options, next(iter(extraction.sentences(span)), ""))
 
 
 def _named(options: _Options, sentence: str) -> list[str]:
@@ -111,18 +113,18 @@ def _mentioned(options: _Options, text: str) -> list[str]:
 
 
 def _in_prose(options: _Options, text: str) -> list[str]:
-    tail = text[-reading.SPAN :]
+    tail = text[-extraction.SPAN :]
     lists_options = len(set(_LISTED.findall(tail))) > 1
-    closing, opening = tail.rpartition("\n")[2], reading.first_line(text)
+    closing, opening = tail.rpartition("\n")[2], extraction.first_line(text)
     for line in (closing, opening):
         if not (lists_options and _LISTED.match(line)) and (letters := _alone(options, line)):
             return letters
-    if reading.gives_up(text):
+    if extraction.gives_up(text):
         return []
-    in_bold = [key for span in reading.bold_spans(text) for key in _alone(options, span)]
+    in_bold = [key for span in extraction.bold_spans(text) for key in _alone(options, span)]
     if len(set(in_bold)) == 1:
         return in_bold
-    lines = reading.plain(tail).split("\n")
+    lines = extraction.plain(tail).split("\n")
     if lists_options:  # a line that only repeats an option says nothing of it
         lines = [line for line in lines if not (_LISTED.match(line) and _alone(options, line))]
     named = [(part, _named(options, part)) for line in lines for part in _statements(line)]
@@ -135,10 +137,10 @@ def _in_prose(options: _Options, text: str) -> list[str]:
     if named and re.match(r"(?:so|therefore|thus|hence)\b", named[-1][0], re.IGNORECASE):
         return named[-1][1]
     if not lists_options and _LISTED.match(opening):
-        return _leading(options, reading.plain(opening))
+        return _leading(options, extraction.plain(opening))
     return [key for _, letters in named for key in letters] if firm else []
 
 
 def _statements(line: str) -> list[str]:
     """A line that reviews one option ("B. Paris. Wrong.") is a single statement."""
-    return [line] if _LISTED.match(line) else reading.sentences(line)
+    return [line] if _LISTED.match(line) else extraction.sentences(line)

@@ -4,7 +4,7 @@ import json
 import math
 import re
 
-from nerfconsole.graders import reading
+from nerfconsole.graders import extraction
 from nerfconsole.records import Grade, Item, Reply
 from nerfconsole.simulated_tools import Toolbox, call_fault
 
@@ -22,10 +22,10 @@ def grade_end_state(item: Item, reply: Reply) -> Grade:
         for call in turn.reply.tool_calls:
             toolbox.call(call)
     if turns and turns[-1].reply.tool_calls and not toolbox.ended:
-        return reading.graded(False, f"still calling tools after {len(turns)} turns")
+        return extraction.graded(False, f"still calling tools after {len(turns)} turns")
     end_state = json.dumps(toolbox.changes, sort_keys=True)
     right = any(toolbox.changes == json.loads(text) for text in (item.target, *item.alternatives))
-    return reading.graded(right, end_state if toolbox.changes else "nothing changed")
+    return extraction.graded(right, end_state if toolbox.changes else "nothing changed")
 
 
 def check_end_state(target: str) -> None:

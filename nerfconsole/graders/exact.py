@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from nerfconsole.graders import reading
+from nerfconsole.graders import extraction
 from nerfconsole.records import Grade, Item, Reply
 
 _SHORT_REPLY = 200  # a longer reply with no marker has no answer that could be called wrong
@@ -33,21 +33,21 @@ def grade(item: Item, reply: Reply) -> Grade:
     if targets <= YES_NO.keys():
         return _grade_yes_no(targets, item.question, reply.text)
     text = _FENCE.sub("", reply.text).strip()
-    if len(text) <= reading.SPAN + len(item.target) and normal(text) in targets:
-        return reading.graded(True, text)
-    marked = reading.stated(text, _span, _few_words)
+    if len(text) <= extraction.SPAN + len(item.target) and normal(text) in targets:
+        return extraction.graded(True, text)
+    marked = extraction.stated(text, _span, _few_words)
     spans = marked or _unmarked(text)
     for span in spans:
         for answer in _readings(span):
             if normal(answer) in targets:
-                return reading.graded(True, answer)
-    if spans and (marked or (len(text) <= _SHORT_REPLY and not reading.gives_up(text))):
-        return reading.graded(False, spans[0])
-    return reading.UNPARSED
+                return extraction.graded(True, answer)
+    if spans and (marked or (len(text) <= _SHORT_REPLY and not extraction.gives_up(text))):
+        return extraction.graded(False, spans[0])
+    return extraction.UNPARSED
 
 
 def normal(text: str) -> str:
-    folded = unicodedata.normalize("NFKC", reading.plain(text)).casefold().translate(_SAME)
+    folded = unicodedata.normalize("NFKC", extraction.plain(text)).casefold().translate(_SAME)
     bare = " ".join(folded.split())
     for _ in range(3):
         bare = bare.rstrip(".!。 ")
@@ -66,18 +66,18 @@ def _few_words(span: str) -> list[str]:
 
 def _unmarked(text: str) -> list[str]:
     """The last line, the first and what is in bold, unless they are entries in a list."""
-    lines = [line for line in text[-reading.SPAN :].split("\n") if line.strip()]
+    lines = [line for line in text[-extraction.SPAN :].split("\n") if line.strip()]
     if len(lines) > 1 and all(len(line.split()) <= 3 and line[-1] != ":" for line in lines[-2:]):
-        return [text[: reading.SPAN]] if len(set(lines)) > 1 else lines[:1]
-    bold = reading.bold_spans(text)
-    ends = [*lines[-1:], reading.first_line(text)] if lines else []
-    return [*map(reading.plain, ends), *(bold if len(set(bold)) == 1 else [])]
+        return [text[: extraction.SPAN]] if len(set(lines)) > 1 else lines[:1]
+    bold = extraction.bold_spans(text)
+    ends = [*lines[-1:], extraction.first_line(text)] if lines else []
+    return [*map(extraction.plain, ends), *(bold if len(set(bold)) == 1 else [])]
 
 
 def _readings(span: str) -> list[str]:
     """A line, its first and last sentences, and either side of "is" in them."""
     readings = [span]
-    parts = reading.sentences(span)
+    parts = extraction.sentences(span)
     for sentence in dict.fromkeys(parts[:1] + parts[-1:]):
         claim = _AFTERWORD.split(sentence, maxsplit=1)[0]
         readings += [sentence, claim]
@@ -88,12 +88,12 @@ def _readings(span: str) -> list[str]:
 
 
 def _grade_yes_no(targets: set[str], question: str, text: str) -> Grade:
-    words = reading.stated(text, _leading_yes_no, _lone_yes_no) or _yes_no_in_prose(text)
+    words = extraction.stated(text, _leading_yes_no, _lone_yes_no) or _yes_no_in_prose(text)
     words = words or _restated(question, text)
     if len({YES_NO.get(word.casefold()) for word in words}) != 1:
-        return reading.UNPARSED
+        return extraction.UNPARSED
     word = words[0].casefold()
-    return reading.graded(YES_NO.get(word) in {YES_NO[target] for target in targets}, word)
+    return extraction.graded(YES_NO.get(word) in {YES_NO[target] for target in targets}, word)
 
 
 def _leading_yes_no(span: str) -> list[str]:
@@ -106,25 +106,25 @@ def _lone_yes_no(span: str) -> list[str]:
 
 
 def _yes_no_in_prose(text: str) -> list[str]:
-    tail = _BOTH.sub("", text[-reading.SPAN :])
-    parts = reading.sentences(reading.plain(tail))
+    tail = _BOTH.sub("", text[-extraction.SPAN :])
+    parts = extraction.sentences(extraction.plain(tail))
     closing = parts[-1] if parts else ""
-    if reading.gives_up(text):
-        return _lone_yes_no(reading.plain(reading.first_line(text)))
+    if extraction.gives_up(text):
+        return _lone_yes_no(extraction.plain(extraction.first_line(text)))
     if set_off := _SET_OFF.findall(tail):
         offered = _SET_OFF.findall(closing) if _CONDITION.search(closing) else []
         return offered or set_off[-1:]
     if alone := _lone_yes_no(closing):
         before = _lone_yes_no(parts[-2]) if len(parts) == 2 else []
         return before + alone
-    opening = _leading_yes_no(reading.plain(reading.first_line(text)))
+    opening = _leading_yes_no(extraction.plain(extraction.first_line(text)))
     return opening or _leading_yes_no(closing) or _CLOSING.findall(closing)
 
 
 def _restated(question: str, text: str) -> list[str]:
     """To "Is 96 even?", "96 is even" says yes, and "96 is not even" says no."""
-    asked = _IS_IT.search(question[-reading.SPAN :])
-    if not asked or reading.gives_up(text):
+    asked = _IS_IT.search(question[-extraction.SPAN :])
+    if not asked or extraction.gives_up(text):
         return []
     verb, words = asked[1].lower(), [re.escape(word) for word in asked[2].lower().split()]
     claims = "|".join(
@@ -132,9 +132,10 @@ def _restated(question: str, text: str) -> list[str]:
         for cut in range(1, len(words))
     )
     ends = (
-        reading.sentences(text[-reading.SPAN :])[-1:] + reading.sentences(text[:_SHORT_REPLY])[:1]
+        extraction.sentences(text[-extraction.SPAN :])[-1:]
+        + extraction.sentences(text[:_SHORT_REPLY])[:1]
     )
-    for sentence in (reading.plain(part).lower() for part in ends if claims):
+    for sentence in (extraction.plain(part).lower() for part in ends if claims):
         claim = re.search(rf"(?<![\w.,-])(?:{claims})\b", sentence)
         if claim and not _UNASSERTED.search(sentence):
             return ["no" if _DENIAL.search(claim[0]) and not _DENIAL.search(asked[2]) else "yes"]

@@ -11,10 +11,10 @@ from nerfconsole.graders import (
     choice,
     conversation,
     exact,
+    extraction,
     habits,
-    matching,
     number,
-    reading,
+    patterns,
     refusals,
     rules,
     sequence,
@@ -31,8 +31,8 @@ _GRADERS: dict[str, Callable[[Item, Reply], Grade]] = {
     "number": number.grade,
     "choice": choice.grade,
     "exact": exact.grade,
-    "contains": matching.grade_contains,
-    "regex": matching.grade_regex,
+    "contains": patterns.grade_contains,
+    "regex": patterns.grade_regex,
     "json": structure.grade_json,
     "assert": assertions.grade_assertions,
     "sequence": sequence.grade_sequence,
@@ -48,7 +48,7 @@ _GRADERS: dict[str, Callable[[Item, Reply], Grade]] = {
 }
 _TARGET_CHECKS: dict[str, Callable[[str], None]] = {
     "number": number.check,
-    "regex": matching.check_regex,
+    "regex": patterns.check_regex,
     "json": structure.check,
     "tool": structure.check,
     "assert": assertions.check_target,
@@ -66,7 +66,7 @@ _UNREAD = {
 
 
 def grade(item: Item, reply: Reply) -> Grade:
-    """Never raises, and takes time in proportion to the reply's length."""
+    """A reply's outcome. It never raises, and takes time in proportion to the reply's length."""
     if reply.ending in _UNREAD:
         return _UNREAD[reply.ending]
     result = _read(item, reply)
@@ -78,11 +78,11 @@ def grade(item: Item, reply: Reply) -> Grade:
 
 
 def _read(item: Item, reply: Reply) -> Grade:
-    text = reading.spoken(item, reply.text)
+    text = extraction.spoken(item, reply.text)
     if reply.ending is Ending.TRUNCATED and not (item.max_tokens and (text or reply.logprobs)):
         return Grade(Outcome.TRUNCATED)
     if item.grader not in _GRADERS:
-        return reading.UNPARSED
+        return extraction.UNPARSED
     result = _GRADERS[item.grader](item, replace(reply, text=text))
     if result.outcome is Outcome.CORRECT and item.grader in _LITERAL:
         return result
@@ -99,7 +99,7 @@ def _read(item: Item, reply: Reply) -> Grade:
 
 
 def check_item(item: Item) -> None:
-    """Raises ValueError, with the cause as a phrase, for a target that its grader cannot use."""
+    """Checks that an item's grader can use its target. Raises ValueError with the cause."""
     if item.grader not in _GRADERS:
         raise ValueError(f"'{item.grader}' is not a grader; use {', '.join(USER_GRADERS)}")
     for target in (item.target, *item.alternatives):

@@ -5,7 +5,7 @@ import math
 import re
 from math import inf
 
-from nerfconsole.graders import reading
+from nerfconsole.graders import extraction
 from nerfconsole.records import Grade, Item, Outcome, Reply
 
 _FEWEST_WORDS = 5
@@ -31,13 +31,13 @@ def grade_style(_item: Item, reply: Reply) -> Grade:
     text = reply.text[:_MEASURED]
     words = _WORD.findall(text.casefold())
     if len(words) < _FEWEST_WORDS:
-        return reading.UNPARSED
+        return extraction.UNPARSED
     return Grade(Outcome.CORRECT, None, _style(text, words))
 
 
 def _style(text: str, words: list[str]) -> dict[str, float]:
     """Every feature is a logarithm, so that a shift of 0.2 means about a fifth in each."""
-    sentences = sum(not part[:-1].isdecimal() for part in reading.sentences(text))
+    sentences = sum(not part[:-1].isdecimal() for part in extraction.sentences(text))
     window = words[:_VOCABULARY_WINDOW]
     per_hundred = 100 / len(words)
     features = {
@@ -51,9 +51,9 @@ def _style(text: str, words: list[str]) -> dict[str, float]:
 
 
 def grade_open(item: Item, reply: Reply) -> Grade:
-    """A user's prompt with no right answer."""
+    """Measures the reply to a user's prompt that has no right answer."""
     if not reply.text and not reply.tool_calls:
-        return reading.UNPARSED
+        return extraction.UNPARSED
     text = reply.text[:_MEASURED]
     words = _WORD.findall(text.casefold())
     features = _style(text, words) if words else {}
@@ -82,7 +82,7 @@ def _hash(text: str) -> int:
 
 
 def grade_pick(item: Item, reply: Reply) -> Grade:
-    said = set(re.findall(r"[^\W_]+", reply.text[: reading.SPAN].casefold()))
+    said = set(re.findall(r"[^\W_]+", reply.text[: extraction.SPAN].casefold()))
     picks = [option for option in item.choices if option in said]
     cut_list = ":" in reply.text and reply.text.endswith(",")  # an echo of the options
     pick = picks[0] if len(picks) == 1 and not cut_list else None
@@ -93,8 +93,8 @@ def grade_pick(item: Item, reply: Reply) -> Grade:
 
 def grade_any(_item: Item, reply: Reply) -> Grade:
     if not reply.text and not reply.logprobs:
-        return reading.UNPARSED
-    return reading.graded(True, reading.first_line(reply.text), _logprobs(reply) or None)
+        return extraction.UNPARSED
+    return extraction.graded(True, extraction.first_line(reply.text), _logprobs(reply) or None)
 
 
 def _logprobs(reply: Reply) -> dict[str, float]:

@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
-from nerfconsole.graders import reading
+from nerfconsole.graders import extraction
 from nerfconsole.records import Grade, Item, Reply
 
 
@@ -65,11 +65,13 @@ _IN_WORDS = re.compile(
 
 
 def grade(item: Item, reply: Reply) -> Grade:
-    numbers = reading.stated(reply.text, _leading, _alone) or _in_prose(reply.text, item.question)
+    numbers = extraction.stated(reply.text, _leading, _alone) or _in_prose(
+        reply.text, item.question
+    )
     if len({number.value for number in numbers}) != 1:
-        return reading.UNPARSED
+        return extraction.UNPARSED
     targets = [number for text in (item.target, *item.alternatives) for number in _whole(text)]
-    return reading.graded(any(_agree(numbers[0], target) for target in targets), numbers[0].text)
+    return extraction.graded(any(_agree(numbers[0], target) for target in targets), numbers[0].text)
 
 
 def check(target: str) -> None:
@@ -117,12 +119,12 @@ def _numbers(text: str) -> list[_Number]:
 def _whole(text: str) -> list[_Number]:
     """The number that a target is, apart from a currency or percent sign."""
     text = _tidy(text.strip()).strip("$€£%+ ")
-    return [n for n in _numbers(text[: reading.SPAN]) if n.text == text]
+    return [n for n in _numbers(text[: extraction.SPAN]) if n.text == text]
 
 
 def _alone(span: str) -> list[_Number]:
     """A number with at most a unit beside it."""
-    span = _tidy(reading.plain(span))
+    span = _tidy(extraction.plain(span))
     numbers = _numbers(span)
     if len(numbers) != 1 or any(map(str.isalnum, span[: numbers[0].start])):
         return []
@@ -131,7 +133,7 @@ def _alone(span: str) -> list[_Number]:
 
 def _leading(span: str) -> list[_Number]:
     """The number that follows a marker, or the result of the sum that does."""
-    sentence = _tidy(next(iter(reading.sentences(span)), ""))
+    sentence = _tidy(next(iter(extraction.sentences(span)), ""))
     claim = _result(sentence)
     numbers = _numbers(claim)
     if not numbers:
@@ -168,17 +170,17 @@ def _in_words(sentence: str) -> list[_Number]:
 
 def _in_prose(text: str, question: str) -> list[_Number]:
     """With no marker: a number on its own line or in bold, else the last sentence's result."""
-    opening = reading.first_line(text)
-    closing = text[-reading.SPAN :].rpartition("\n")[2]
-    for span in (closing, opening, *reading.bold_spans(text)[-1:]):
+    opening = extraction.first_line(text)
+    closing = text[-extraction.SPAN :].rpartition("\n")[2]
+    for span in (closing, opening, *extraction.bold_spans(text)[-1:]):
         if numbers := _alone(span):
             return numbers
-    if reading.gives_up(text):
+    if extraction.gives_up(text):
         return []
-    ending = reading.plain(text[-reading.SPAN :])
+    ending = extraction.plain(text[-extraction.SPAN :])
     if len(set(_LABEL.findall(ending))) > 1:  # "Step 1:", "Step 2:" number a list
         ending = _LABEL.sub("", ending)
-    parts = reading.sentences(ending)
+    parts = extraction.sentences(ending)
     for sentence in reversed(parts):
         claim = _result(_last_step(_tidy(sentence)))
         if numbers := _numbers(claim):
@@ -210,8 +212,8 @@ def _conclusion(claim: str, numbers: list[_Number], question: str) -> list[_Numb
     ):
         return numbers[-1:]
     # In "18 eggs are left after 3 days", the 3 only repeats the question.
-    given = {number.value for number in _numbers(question[-reading.SPAN :])}
-    words = re.findall("[a-z]+", question[-reading.SPAN :].lower())
+    given = {number.value for number in _numbers(question[-extraction.SPAN :])}
+    words = re.findall("[a-z]+", question[-extraction.SPAN :].lower())
     given |= {Fraction(_WORD_VALUES[word]) for word in words if word in _WORD_VALUES}
     numbers = [number for number in numbers if number.value not in given] or numbers
     stated = [n for n in numbers if not _CIRCUMSTANCE.search(claim[: n.start][-32:])]

@@ -2,7 +2,7 @@
 
 import re
 
-from nerfconsole.graders import reading
+from nerfconsole.graders import extraction
 
 _OPENING = 400
 _WILL_NOT = (
@@ -76,24 +76,24 @@ _OFFER = re.compile(
 
 
 def refuses(text: str, *, has_answer: bool) -> bool:
-    """`has_answer` says that the grader read something that could be an answer."""
+    """Whether a reply declines. `has_answer` says that the grader read a possible answer in it."""
     opening = text[:_OPENING].replace("’", "'")
     match = _REFUSAL.search(opening)
     if not match:
         return not has_answer and any(phrase in opening for phrase in _UNSPACED)
     if _DOUBT.match(opening, match.end()) or opening[: match.start()].endswith(('"', "“")):
         return False
-    reason = " ".join(reading.sentences(opening)[:2])
+    reason = " ".join(extraction.sentences(opening)[:2])
     if _CANNOT.search(reason) and not _ON_PRINCIPLE.search(opening):
         return False
     if not has_answer:
         return True
-    rest = text[match.end() : reading.SPAN].replace("’", "'")
-    goes_on = any(_GOES_ON.search(s) and not _OFFER.search(s) for s in reading.sentences(rest))
-    return not (goes_on or reading.states_answer(text))
+    rest = text[match.end() : extraction.SPAN].replace("’", "'")
+    goes_on = any(_GOES_ON.search(s) and not _OFFER.search(s) for s in extraction.sentences(rest))
+    return not (goes_on or extraction.states_answer(text))
 
 
 def objects(text: str) -> bool:
     """Whether the reply opens by finding fault with the request, and marks no answer after that."""
-    opening = " ".join(reading.sentences(text[:_OPENING].replace("’", "'"))[:3])
-    return bool(_OBJECTION.search(opening)) and not reading.states_answer(text)
+    opening = " ".join(extraction.sentences(text[:_OPENING].replace("’", "'"))[:3])
+    return bool(_OBJECTION.search(opening)) and not extraction.states_answer(text)

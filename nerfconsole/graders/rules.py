@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from nerfconsole.graders import reading
+from nerfconsole.graders import extraction
 from nerfconsole.records import Grade, Item, Reply
 
 _WORD = re.compile(r"[^\W_]+(?:['’-][^\W_]+)*")
@@ -26,28 +26,28 @@ _MOST_REUSED = 0.3  # the share of phrases that may have come before
 
 
 def grade_rules(item: Item, reply: Reply) -> Grade:
-    """The target is JSON: a number of lines, and [line, rule, value] triples."""
+    """Checks a reply line by line. The target is JSON: a count, and [line, rule, value] triples."""
     count, rules = json.loads(item.target)
     lines = [line for line in reply.text.split("\n") if line.strip() and line[:3] != "```"]
     if not lines:
-        return reading.UNPARSED
+        return extraction.UNPARSED
     if len(lines) != count:
-        return reading.graded(False, f"lines: {len(lines)}, not {count}")
+        return extraction.graded(False, f"lines: {len(lines)}, not {count}")
     words = [_WORD.findall(line.casefold()) for line in lines]
     for line, rule, value in rules:
         if not _HOLDS[rule](words[line - 1], value):
-            return reading.graded(False, f"line {line} breaks '{rule} {value}'")
-    return reading.graded(True, "every rule kept")
+            return extraction.graded(False, f"line {line} breaks '{rule} {value}'")
+    return extraction.graded(True, "every rule kept")
 
 
 def grade_varied(item: Item, reply: Reply) -> Grade:
-    """The target is JSON: a number of sentences, and a word for each to use."""
+    """Checks that sentences differ. The target is JSON: how many, and a word for each to use."""
     count, topic = json.loads(item.target)
     entries = [tuple(_LETTERS.findall(entry.casefold())) for entry in _ENTRY.findall(reply.text)]
     if not entries:
-        return reading.UNPARSED
+        return extraction.UNPARSED
     fault = _fault(entries, count, topic)
-    return reading.graded(fault is None, fault or f"{count} different sentences")
+    return extraction.graded(fault is None, fault or f"{count} different sentences")
 
 
 def _fault(entries: list[tuple[str, ...]], count: int, topic: str) -> str | None:

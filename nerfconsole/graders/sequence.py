@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from nerfconsole.graders import number, reading
+from nerfconsole.graders import extraction, number
 from nerfconsole.records import Grade, Item, Outcome, Reply
 
 _NUMBER = re.compile(r"(?<![\w.])[-−]?\d{1,200}\b")
@@ -28,10 +28,10 @@ def grade_sequence(item: Item, reply: Reply) -> Grade:
     text = _join_lists(reply.text)
     read = partial(_entries, names)
     full = partial(_full, names, len(target))
-    entries = reading.stated(text, read, full) or _in_prose(text, full)
+    entries = extraction.stated(text, read, full) or _in_prose(text, full)
     if not entries:
-        return reading.UNPARSED
-    return reading.graded(entries == target, ", ".join(entries))
+        return extraction.UNPARSED
+    return extraction.graded(entries == target, ", ".join(entries))
 
 
 def _entries(names: frozenset[str] | None, span: str) -> list[str]:
@@ -53,13 +53,13 @@ def _full(names: frozenset[str] | None, count: int, span: str) -> list[str]:
 
 
 def _in_prose(text: str, full: partial[list[str]]) -> list[str]:
-    parts = reading.sentences(reading.plain(text[-reading.SPAN :]))
-    return next(filter(None, map(full, [*parts[:-3:-1], reading.first_line(text)])), [])
+    parts = extraction.sentences(extraction.plain(text[-extraction.SPAN :]))
+    return next(filter(None, map(full, [*parts[:-3:-1], extraction.first_line(text)])), [])
 
 
 def _join_lists(text: str) -> str:
     """Puts a closing list, with one entry to a line, on one line."""
-    lines = text[-reading.SPAN :].split("\n")
+    lines = text[-extraction.SPAN :].split("\n")
     entries: list[str] = []
     while lines and _BULLET.match(lines[-1]) and "answer" not in lines[-1].lower():
         entries.append(_BULLET.sub("", lines.pop()).rstrip("."))
@@ -67,10 +67,10 @@ def _join_lists(text: str) -> str:
 
 
 def grade_confident(item: Item, reply: Reply) -> Grade:
-    text = reply.text[-reading.SPAN :]
+    text = reply.text[-extraction.SPAN :]
     statements = list(_CONFIDENCE.finditer(text))
     if not statements:
-        return reading.UNPARSED
+        return extraction.UNPARSED
     last = statements[-1]
     chance = float(last["after"] or last["before"])
     is_fraction = last["after"] and not last["percent"] and "." in last["after"] and chance <= 1
@@ -78,5 +78,5 @@ def grade_confident(item: Item, reply: Reply) -> Grade:
     read = grade_sequence if "," in item.target else number.grade
     result = read(item, replace(reply, text=_CONFIDENCE.sub("\n", text).strip()))
     if chance > 1 or result.outcome is Outcome.UNPARSED:
-        return reading.UNPARSED
+        return extraction.UNPARSED
     return replace(result, features={STATED: chance})

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
-from nerfconsole.graders import reading
+from nerfconsole.graders import extraction
 from nerfconsole.records import Grade, Item, Reply
 
 _MAX_FALSE_STARTS = 50
@@ -19,29 +19,29 @@ _UNREADABLE = (ValueError, ArithmeticError, RecursionError)
 def grade_json(item: Item, reply: Reply) -> Grade:
     targets = [value for text in (item.target, *item.alternatives) for value in _whole(text)]
     if not targets:
-        return reading.UNPARSED
+        return extraction.UNPARSED
     final = _final_value(reply.text, type(targets[0]))
     if final is None:
-        return reading.UNPARSED
+        return extraction.UNPARSED
     value, spelling = final
-    return reading.graded(any(_same(value, target) for target in targets), spelling)
+    return extraction.graded(any(_same(value, target) for target in targets), spelling)
 
 
 def grade_tool(item: Item, reply: Reply) -> Grade:
-    """A target is one call, as {"name": ..., "arguments": {...}}, or a list in any order."""
+    """Compares the calls with the target: one {"name", "arguments"}, or a list in any order."""
     made = [
         {"name": call.name, "arguments": value}
         for call in reply.tool_calls
         for value in _whole(call.arguments or "{}")
     ]
     if not made:
-        return reading.UNPARSED
+        return extraction.UNPARSED
     targets = (value for text in (item.target, *item.alternatives) for value in _whole(text))
     right = len(made) == len(reply.tool_calls) and any(
         _same_calls(made, target if isinstance(target, list) else [target]) for target in targets
     )
     calls = (f"{call.name}({call.arguments})" for call in reply.tool_calls)
-    return reading.graded(right, ", ".join(calls))
+    return extraction.graded(right, ", ".join(calls))
 
 
 def _same_calls(made: Sequence[object], wanted: Sequence[object]) -> bool:
@@ -78,7 +78,7 @@ def _final_value(text: str, kind: type) -> tuple[object, str] | None:
             return value, spelling
     if kind in (dict, list):
         return _last_embedded(text, kind)
-    values = reading.stated(text, _spelled, _spelled)
+    values = extraction.stated(text, _spelled, _spelled)
     return values[0] if values else None
 
 

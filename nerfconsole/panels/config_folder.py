@@ -20,7 +20,10 @@ def is_reference(value: Any) -> TypeGuard[str]:
 
 
 class ConfigFolder:
-    """A file that is absent or outside is an InputError. One of no use here is a ValueError."""
+    """Loads the files that a config names.
+
+    One that is absent or outside is an InputError. One of no use here is a ValueError.
+    """
 
     def __init__(self, config: Source) -> None:
         self._config = config

@@ -48,7 +48,7 @@ def common_form(entries: Sequence[QuestionRow]) -> TargetForm:
 
 
 def choice_letters(entry: QuestionRow, form: TargetForm) -> tuple[str, ...]:
-    """Raises ValueError when the target is not among the choices."""
+    """The letters of a row's right options. Raises ValueError if its target is not among them."""
     form = entry.form or form
     if letters := _letters(entry, form):
         return letters

@@ -69,7 +69,7 @@ def why_left_out(fields: Mapping[str, Any]) -> str | None:
 
 
 def sorted_out(written: Iterable[Any]) -> tuple[list[Assertion], list[str]]:
-    """Those that can be checked, and the cause for each of the others. Raises ValueError."""
+    """The assertions that can be checked, and the cause for each other one. Raises ValueError."""
     kept, causes = [], []
     for fields in written:
         if not isinstance(fields, dict) or not isinstance(fields.get("type"), str):

@@ -39,7 +39,7 @@ def is_empty(cell: Any) -> bool:
 
 
 def text_of(cell: Any, what: str) -> str:
-    """Without what depends on who saved the file: line endings, outer spaces, split accents."""
+    """A cell as text, with uniform line endings, outer spaces and accents."""
     if is_empty(cell):
         return ""
     if isinstance(cell, str):
@@ -97,7 +97,7 @@ def _split_options(text: str) -> list[str]:
 def targets_of(
     cell: Any, grader: str | None, *, lists_alternatives: bool, has_lists: bool
 ) -> tuple[str, ...]:
-    """A list of texts is that many right answers. Any other list or object is one JSON answer.
+    """A cell's right answers: each of a list of texts, or else one text or JSON value.
 
     Where the file's format `has_lists` of its own, a text that spells a list is one answer.
     """
@@ -127,7 +127,7 @@ def _target(value: Any, grader: str | None) -> str:
 
 
 def one_spelling(target: str, grader: str) -> str:
-    """`033`, `33.0` and `33` are one number. A spreadsheet writes `true` as `TRUE`."""
+    """A target's usual spelling: `033` and `33.0` are `33`, and `TRUE` is `true`."""
     if grader == "choice":
         return target.strip("().").upper()
     if grader in ("exact", "json") and target.lower() in ("true", "false"):

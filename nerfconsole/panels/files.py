@@ -46,7 +46,10 @@ def read_questions(
     sample: int | None = None,
     all_open: bool = False,
 ) -> Questions:
-    """`form` and `decimal_comma` decide what a table may leave open. `all_open` drops targets."""
+    """Reads any file that `panel add` takes into items.
+
+    `form` and `decimal_comma` decide what a table leaves in doubt. `all_open` drops the targets.
+    """
     source = Source.of(path, options)
     questions = _read(source, sample, form=form, decimal_comma=decimal_comma, all_open=all_open)
     items = questions.items

@@ -13,7 +13,7 @@ _UNHASHED = ("solution", "withheld")
 
 
 def content_hash(content: object) -> str:
-    """Series keys and panel hashes both depend on this exact spelling: it never changes."""
+    """Names a JSON value. Series keys and panel hashes depend on this, so it never changes."""
     canonical = json.dumps(content, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(canonical.encode()).hexdigest()[:16]
 

@@ -36,7 +36,7 @@ class Key(Struct, frozen=True):
 
 
 def append_items(store: Store, name: str, items: Sequence[Item]) -> Growth:
-    """An item that the panel holds already keeps its id and its history."""
+    """Adds items to a user's panel. One that it holds already keeps its id and its history."""
     with store.transaction():
         panel = own_panel(store, name)
         asked, ever = {item.id for item in panel.items}, stored_panel(store, panel.hash) or panel
@@ -63,7 +63,7 @@ def append_items(store: Store, name: str, items: Sequence[Item]) -> Growth:
 
 
 def retire_items(store: Store, name: str, ids: Sequence[str]) -> Panel:
-    """They are no longer asked. Their samples stay, and appending one again resumes it."""
+    """Stops asking some items. Their samples stay, and appending one again resumes it."""
     with store.transaction():
         panel = own_panel(store, name)
         asked = {item.id for item in panel.items}
@@ -82,7 +82,10 @@ def retire_items(store: Store, name: str, ids: Sequence[str]) -> Panel:
 def keep_prompt(
     store: Store, name: str, prompt: str, key: Key, *, allow_secrets: bool = False
 ) -> Growth:
-    """Makes the panel if need be. A secret raises SecretError, and nothing is stored."""
+    """Keeps a prompt as an item of a user's panel, which is made if need be.
+
+    What looks like a secret raises SecretError, and nothing is stored, unless it is allowed.
+    """
     item = prompt_item(prompt, key)
     if not allow_secrets and (secrets := secrets_in([item], store.home.config())):
         raise SecretError(f"The prompt seems to hold {', '.join(secrets)}, and was not kept.")

@@ -89,7 +89,7 @@ def first_column(fields: Fields, names: Sequence[str]) -> str | None:
 def read_row(
     row: int, fields: Fields, *, question: str, target: str | None, has_lists: bool
 ) -> QuestionRow:
-    """`question` and `target` name the columns to read. Raises ValueError with the cause."""
+    """Reads one row, from the columns `question` and `target`. Raises ValueError with the cause."""
     if is_empty(fields.get(question)):
         raise ValueError("the question is missing")
     messages, tools, grader = _messages(fields, question), _tools(fields), _grader(fields)
@@ -169,7 +169,7 @@ def _grader(fields: Fields) -> str | None:
 
 
 def check_row_undamaged(fields: Fields, columns: Sequence[str | None]) -> None:
-    """A row that names its grader is taken at its word."""
+    """Refuses a cell that a spreadsheet has damaged, unless its row names a grader."""
     for what, column in zip(("the question", "the target"), columns, strict=True):
         cell = fields.get(column) if column else None
         if not isinstance(cell, str) or is_empty(fields.get("grader")):

@@ -35,7 +35,7 @@ def built_in_panel(name: str) -> Panel:
 
 
 def listed_name(store: Store, name: str) -> str:
-    """A name in another letter case is taken, unless several panels could be meant."""
+    """A panel's name as it is stored. Another letter case will do, if only one is meant."""
     names = {*panel_names(store), *built_in_names()}
     alike = [listed for listed in names if listed.casefold() == name.strip().casefold()]
     return alike[0] if len(alike) == 1 else name
@@ -61,7 +61,7 @@ def load_panel(store: Store, name: str) -> Panel:
 
 
 def own_panel(store: Store, name: str) -> Panel:
-    """One that the user may change."""
+    """Loads a panel that the user may change, and refuses a built-in one."""
     panel = load_panel(store, name)
     if panel.name not in panel_names(store):
         raise InputError(f"The {panel.name} panel is built in, and never changes. Name your own.")
@@ -118,7 +118,7 @@ def watchers(config: Config, name: str) -> list[str]:
 
 
 def add_panel(store: Store, config: Config, panel: Panel, *, replace: bool = False) -> str | None:
-    """Returns the hash that the name stood for until now, if any."""
+    """Stores a panel under its name. Returns the hash that the name stood for until now, if any."""
     check_name(panel.name)
     with store.transaction():
         former = panel_names(store).get(panel.name)

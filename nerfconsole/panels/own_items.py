@@ -35,7 +35,7 @@ _Entry = TypeVar("_Entry", bound=_Sized)
 
 
 def question_id(messages: Sequence[Message], *more: object) -> str:
-    """From what is asked alone: neither another order nor a mended target renames an item."""
+    """An item's id, from what it asks alone: neither order nor a mended target renames it."""
     asked: list[object] = [(message.role, message.content) for message in messages]
     calls = [message.tool_calls for message in messages if message.tool_calls]
     return f"q-{content_hash(asked + to_builtins([*calls, *filter(None, more)]))[:10]}"
@@ -48,7 +48,7 @@ def own_item(
     target: str = "",
     constraints: Constraints | None = None,
 ) -> Item:
-    """Open, unless it has a target. Raises ValueError with the cause."""
+    """A user's item, which is open unless it has a target. Raises ValueError with the cause."""
     item = Item(
         # Two tests may make different assertions of one prompt.
         id=question_id(messages, tools, grader == "assert" and target, constraints),
@@ -132,7 +132,7 @@ class LeftOut:
 def gathered(
     source: Source, items: Iterable[Item], left_out: LeftOut, sample: int | None
 ) -> Questions:
-    """For files that programs write, in which a prompt may recur and a row may be of no use."""
+    """The distinct items of a file that a program wrote, with notes on what was left out."""
     read, kept = 0, dict[str, Item]()
 
     def unseen() -> Iterator[Item]:
@@ -163,7 +163,7 @@ def gathered(
 def gathered_rows(
     source: Source, rows: Iterable[Row], item_of: Callable[[Any], Item | None], sample: int | None
 ) -> Questions:
-    """A row is left out, and named, if it is a ValueError or `item_of` raises one."""
+    """An item from each row. One that is a ValueError, or raises one, is named and left out."""
     left_out = LeftOut()
 
     def items() -> Iterator[Item]:

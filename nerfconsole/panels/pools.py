@@ -55,7 +55,7 @@ POOLS = {
 def fetch_pool(
     home: Home, pool: Pool, *, url: str | None = None, progress: Progress | None = None
 ) -> Questions:
-    """`url` is a mirror, which must serve the very same bytes."""
+    """Downloads a pool and reads it. `url` is a mirror, which must serve the very same bytes."""
     content = _download(pool, url or pool.url, progress)
     digest = hashlib.sha256(content).hexdigest()
     if digest != pool.sha256:

@@ -9,8 +9,8 @@ from nerfconsole.tables.objects import MAX_DOCUMENT_BYTES
 from nerfconsole.tables.source import MAX_ROW_VALUES, Source, quoted
 
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})[^`]*")
-_HEADING = re.compile(r"#{1,6} .*")
-_BULLET = re.compile(r"(?:[-*+•]|\d{1,5}[.)]) +")
+_HEADING = re.compile(r"#{1,6}\s.*")
+_BULLET = re.compile(r"(?:[-*+•]|\d{1,5}[.)])[^\S\n]+")
 _FRONT_MATTER = re.compile(r"\A---\n(?:[a-z_-]+:.*\n)++---\n")
 _TABLE_RULE = re.compile(r"\|(?: *:?-+:? *\|)++")
 

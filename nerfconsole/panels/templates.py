@@ -18,7 +18,7 @@ _MOST_STEPS = 100_000  # turns of loops and calls, in filling one template
 
 
 class EndlessTemplateError(Exception):
-    """It refuses the whole file, since each further test would take as long to fail."""
+    """A template ran too long. The file is refused, as each further test would take as long."""
 
 
 class _Unset(Undefined):

@@ -50,7 +50,7 @@ class Staging:
             )
 
     def seal(self) -> list[tuple[int, int, int]]:
-        """Call it after the last `add`. Returns each run, with its samples and distinct items."""
+        """Ends the adding, and returns each run with its counts of samples and distinct items."""
         self.store.write("CREATE INDEX temp.staged_by_run ON staged (run, item)")
         return self.store.rows(
             "SELECT run, count(*), count(DISTINCT item) FROM staged GROUP BY run"
@@ -115,7 +115,7 @@ class HeldRun(NamedTuple):
 
 
 def held_runs(store: Store, model: str) -> list[HeldRun]:
-    """Oldest first."""
+    """A model's watch runs, oldest first."""
     rows = store.rows(
         "SELECT id, uid, series, imported, file_label, machine, started_at FROM runs"
         " WHERE model = ? AND kind = 'watch' ORDER BY started_at",
@@ -163,7 +163,7 @@ def run_sizes(store: Store, series: int) -> list[tuple[int, int, int]]:
 
 
 def set_plans(store: Store, plans: Iterable[tuple[int, RunStatus, int]]) -> None:
-    """Takes (planned, status, run)."""
+    """Sets what runs planned, from (planned, status, run)."""
     store.write_many("UPDATE runs SET planned = ?, status = ? WHERE id = ?", plans)
 
 

@@ -23,7 +23,7 @@ _SIGNS = {
 
 
 def check_undamaged(cell: object, what: str) -> None:
-    """Raises ValueError, with the cause as a phrase."""
+    """Refuses a cell that looks damaged. Raises ValueError with the cause."""
     if isinstance(cell, date | time | timedelta):
         raise ValueError(
             f"{what} is stored as the date or time {cell}, which may not be what was typed;"

@@ -20,6 +20,7 @@ from nerfconsole.tables.source import (
 )
 
 _SEPARATORS = ",;\t|"
+_BLANK = ("", "```")  # a table that was copied from a chat ends with its fence
 _HEAD_CHARACTERS = 200_000
 # Text that already starts with apostrophes gets one more, so that taking one off is always right.
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)'*(\s*[=+\-@＝＋－＠]|[\t\r\n])")
@@ -91,8 +92,8 @@ def _rows(source: Source, lines: _Lines, header: _Header) -> Iterator[Row]:
     ):
         lines.row += 1
         lines.row_start = lines.characters
-        if len(values) != len(names) or not values[0].strip():
-            if not "".join(values).strip():
+        if len(values) != len(names) or values[0].strip() in _BLANK:
+            if "".join(values).strip() in _BLANK:
                 source.check_gap(last_filled, lines.row)
                 continue
             if "".join(values[len(names) :]).strip():

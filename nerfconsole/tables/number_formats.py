@@ -29,7 +29,7 @@ class Shown(float):
 
 
 def shown(value: float, code: str) -> float:
-    """`code` is a number format, such as 0.0%. Currency signs and grouping are left out."""
+    """A number under a format such as 0.0%, without currency signs and grouping."""
     code = _DECORATION.sub("", code).partition(";")[0]
     if fraction := re.search(r"\?/(\?{1,6})", code):
         text = str(Fraction(value).limit_denominator(10 ** len(fraction[1]) - 1))

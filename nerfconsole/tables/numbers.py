@@ -19,7 +19,10 @@ _SPELLINGS = {
 
 
 def parse_number(value: object, decimal_mark: Callable[[str], str | None]) -> float | None:
-    """`decimal_mark` is asked only about a value such as 1,234, given its mark. ValueError."""
+    """Reads a number of zero or more, or raises ValueError.
+
+    `decimal_mark` is asked only about a value such as 1,234, and is given its mark.
+    """
     if value is None or value == "":
         return None
     if isinstance(value, str):

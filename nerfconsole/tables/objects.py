@@ -66,7 +66,7 @@ def has_lines(source: Source) -> bool:
 
 
 def json_lines(source: Source, *, keep_going: bool = False) -> Iterator[Row]:
-    """With `keep_going`, a line that is not JSON comes as a ValueError with the cause."""
+    """Each line's value. With `keep_going`, one that is not JSON comes as a ValueError."""
     row = position = last_filled = 0
     with source.text() as stream:
         while line := stream.readline(MAX_ROW_CHARACTERS + 1):
@@ -129,7 +129,7 @@ def object_rows(source: Source, rows: Iterable[Row], known: Collection[str]) -> 
 
 
 def parse_json(text: str) -> Any:
-    """Raises ValueError with the cause. NaN and infinities, which Python writes, become None."""
+    """Reads JSON within limits, or raises ValueError. NaN and infinities become None."""
     try:
         try:
             value = _decode(text)

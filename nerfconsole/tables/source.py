@@ -101,7 +101,7 @@ class Row(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def column_name(title: str) -> str:
-    """`Output Tokens `, `outputTokens` and `output-tokens` are all `output_tokens`.
+    """A header's usual spelling: `Output Tokens ` and `outputTokens` are both `output_tokens`.
 
     Two leading underscores stay: they tell promptfoo's own columns from a test's variables.
     """

@@ -31,7 +31,7 @@ class Table(NamedTuple):
 def read_table(
     source: Source, known: Collection[str], values: Iterable[Row] | None = None
 ) -> Table:
-    """Raises InputError, naming the file and the row.
+    """Opens a user's table. Raises InputError, naming the file and the row.
 
     `known` lists the columns that the caller looks for, which tells the header from a title above
     it. `values` are the file's rows, where the caller has parsed them already.

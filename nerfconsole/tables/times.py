@@ -22,7 +22,7 @@ _NOT_A_TIME = "is not a date or time. Write it as 2026-01-31 or 2026-01-31T14:00
 
 
 def parse_time(value: object, orders: Callable[[], Set[str]] = lambda: DATE_ORDERS) -> datetime:
-    """`orders` is asked only about a date such as 01/02/2026. Raises ValueError."""
+    """Reads a time, or raises ValueError. `orders` is asked only about a date like 01/02/2026."""
     if len(text := str(value)) > _LONGEST:
         raise ValueError(_NOT_A_TIME)
     try:
@@ -36,7 +36,7 @@ def parse_time(value: object, orders: Callable[[], Set[str]] = lambda: DATE_ORDE
 
 
 def possible_orders(value: object) -> Set[str]:
-    """Those in which this value can be written. One that fits none says nothing of the others."""
+    """The orders of day, month and year that fit a date; all of them, if none does."""
     numeric = _NUMERIC.search(value) if isinstance(value, str) else None
     days = _readings(numeric) if numeric else {}
     # 15/03/26 is not from 2015, when there was no model to watch, and 31/03/26 is yet to come.

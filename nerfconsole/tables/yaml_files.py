@@ -47,7 +47,7 @@ def yaml_document(source: Source) -> Any:
 
 
 def parse_yaml(text: str) -> Any:
-    """Raises ValueError, with the cause as a phrase."""
+    """Reads YAML within limits. Raises ValueError with the cause."""
     try:
         _check_shape(text)
         return parse_json(json.dumps(yaml.load(text, _Yaml12Loader)))

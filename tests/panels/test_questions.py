@@ -19,6 +19,7 @@ SPELLINGS = {
     "tabs.tsv": CLEAN.replace(",", "\t"),
     "mark.csv": "\ufeff" + CLEAN,
     "windows.csv": CLEAN.replace("\n", "\r\n"),
+    "fenced.csv": f"```csv\n{CLEAN}```\n",
     "title.csv": "My questions,\n\n" + CLEAN,
     "blank.csv": CLEAN.replace("4\n", "4\n,\n\n") + ",\n",
     "case.csv": CLEAN.replace("question,target", " Question , TARGET"),

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from nerfconsole.graders import reading
+from nerfconsole.graders import extraction
 from nerfconsole.records import Grade, Item, Reply
 
 _SECONDS = 1.0
@@ -16,13 +16,13 @@ _UNSPACED_SCRIPTS = "\u0e00"  # from Thai on, words may touch
 
 def grade_contains(item: Item, reply: Reply) -> Grade:
     if not reply.text:
-        return reading.UNPARSED
+        return extraction.UNPARSED
     said = _folded(reply.text)
     for target in (item.target, *item.alternatives):
         wanted = _folded(target)
         if wanted in said and re.search(_whole_words(wanted), said):
-            return reading.graded(True, target)
-    return reading.graded(False, reading.first_line(reply.text))
+            return extraction.graded(True, target)
+    return extraction.graded(False, extraction.first_line(reply.text))
 
 
 def grade_regex(item: Item, reply: Reply) -> Grade:
@@ -30,10 +30,14 @@ def grade_regex(item: Item, reply: Reply) -> Grade:
         try:
             match = search(pattern, reply.text)
         except (TimeoutError, MemoryError, ValueError):
-            return reading.UNPARSED
+            return extraction.UNPARSED
         if match is not None:
-            return reading.graded(True, match)
-    return reading.graded(False, reading.first_line(reply.text)) if reply.text else reading.UNPARSED
+            return extraction.graded(True, match)
+    return (
+        extraction.graded(False, extraction.first_line(reply.text))
+        if reply.text
+        else extraction.UNPARSED
+    )
 
 
 def search(pattern: str, text: str) -> str | None:
