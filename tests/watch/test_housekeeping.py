@@ -160,7 +160,8 @@ def test_forgetting_every_model_leaves_only_panels(home, ask):
     for name in others:
         ask("forget", name, "--yes")
     left = {table for table, rows in rows_of(home).items() if rows}
-    assert left == {"panels", "panel_names", "items", "corrections"}
+    assert left == {"panels", "panel_names", "items", "corrections", "decisions"}
+    assert {kind for _, kind, *_ in rows_of(home)["decisions"]} == {"correction"}
     assert ask("run", "--model", first)[0]["run"] == 1
 
 
@@ -298,6 +299,7 @@ def test_a_kill_at_any_step_leaves_all_as_before_or_as_after(fallen, store, home
         rows = rows_of(Home(folder))
         if "--undo" in command:
             del rows["alerts"]  # raised afterwards, by this command or by the next run
+            rows["decisions"] = [row[:-1] for row in rows["decisions"]]  # each copy has its time
         return rows, list(Home(folder).config().models), copy.exists() and contents(copy)
 
     before = state(home.path)
