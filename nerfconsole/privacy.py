@@ -40,9 +40,14 @@ _ROLES = frozenset(
     | {"developer", "engineer", "operator", "production", "research", "security", "workspace"}
 )
 
-_OTHER_KEYS = re.compile(
-    r"AKIA[0-9A-Z]{16}|xox[abp]-[\w-]{20}|github_pat_\w{20}|[sr]k_live_\w{16}"
-    r"|-----BEGIN [A-Z ]{0,12}PRIVATE KEY|eyJ[\w-]{10,200}\.eyJ|://[^\s:/@]{1,64}:[^\s/@]{3,64}@"
+_WHOLE_SECRETS = re.compile(
+    r"-----BEGIN [A-Z ]{0,12}PRIVATE KEY(?s:.*?)(?:-----END [A-Z ]{0,24}-----|\Z)"
+    r"|(?:AKIA|ASIA)[0-9A-Z]{16}|(?:xox[abp]-|github_pat_|[sr]k_live_)[\w-]{16,}"
+    r"|eyJ[\w-]{10,200}\.eyJ[\w.-]*|(?<=://)[^\s:/@]{1,64}:[^\s/@]{3,64}(?=@)"
+)
+_NAMED_SECRET = re.compile(
+    r"""(?i)((?:password|passwd|secret|(?:api|access|secret)[_-]?(?:key|token))\\?["']?"""
+    r"""(?: ?[:=] ?| is )\\?["']?)(?=[^\s"'\\]{0,64}[\d!@#%^&*])[^\s"'\\$\[][^\s"'\\]{5,}"""
 )
 _PERSONAL = {
     "an email address": re.compile(
@@ -66,7 +71,8 @@ def sensitive_finder(config: Config) -> Callable[[str], list[str]]:
         found = {
             "a key or password": any(secret in text for secret in secrets)
             or _KEY_SHAPE.search(text)
-            or _OTHER_KEYS.search(text),
+            or _WHOLE_SECRETS.search(text)
+            or _NAMED_SECRET.search(text),
             "a card number": any(map(_passes_luhn, _CARD.findall(text))),
         } | {kind: pattern.search(text) for kind, pattern in _PERSONAL.items()}
         return [kind for kind, seen in found.items() if seen]
@@ -98,6 +104,32 @@ def scrubber(config: Config | None = None) -> Scrub:
         return hide_user(text) if user and user.lower() in text.lower() else text
 
     return scrubbed
+
+
+def masker(config: Config) -> Scrub:
+    """For reports: it also takes out what only looks like a secret or like personal data."""
+    scrub_own = scrubber(config)
+
+    def masked(text: str) -> str:
+        text = _WHOLE_SECRETS.sub("[secret]", scrub_own(text))
+        text = _NAMED_SECRET.sub(r"\1[secret]", text)
+        text = _CARD.sub(lambda card: "[card]" if _passes_luhn(card[0]) else card[0], text)
+        for pattern in _PERSONAL.values():
+            text = _with_words_masked(pattern, text)
+        return text
+
+    return masked
+
+
+def _with_words_masked(pattern: re.Pattern[str], text: str) -> str:
+    """A pattern may match a part of a word, as with an email address. All of the word goes."""
+    if not pattern.search(text):
+        return text
+    return re.sub(
+        r"[\w.+\0-]+",
+        lambda word: "[private]" if "\0" in word[0] else word[0],
+        pattern.sub("\0", text),
+    )
 
 
 def scrub(text: str) -> str:

@@ -1,12 +1,14 @@
 """The vocabulary, as frozen types. Times are aware and in UTC; `None` means unknown."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
+
+from nerfconsole.text import listed, one_line, some
 
 
 class Outcome(StrEnum):
@@ -50,6 +52,8 @@ GLYPHS = {
 
 TOO_LONG = "The prompt is too long for this model."  # how such a sample's error begins
 FIRST_RELEASE = "0.1.0"
+CANCELLED = "The run was cancelled. Run again within six hours to resume it."
+INTERRUPTED = "The run was interrupted. Run again within six hours to resume it."
 BASELINE_RUNS = 3
 MOST_TURNS = 100  # that any conversation may be allowed
 _MOST_LOST = 0.2  # the share of its samples that a usable run may lack
@@ -359,7 +363,6 @@ class Effect(Struct, frozen=True, kw_only=True, omit_defaults=True):
     low: float | None = None
     high: float | None = None
     alarmed: bool = False
-    runs: tuple[int, int] | None = None  # the numbers of the first and last run that it covers
 
     @property
     def is_clear(self) -> bool:
@@ -368,12 +371,69 @@ class Effect(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return (self.low or 0) > rounding or (self.high or 0) < -rounding
 
 
+class Change(Effect, frozen=True, kw_only=True, omit_defaults=True):
+    """An effect in one stretch of a series' runs."""
+
+    before: float | None = None  # the signal's own level, such as a share or a count of tokens
+    after: float | None = None
+    since: datetime
+    until: datetime | None = None  # None while it lasts
+    runs: tuple[int, int]  # the numbers of its first and last run
+    run_count: int
+    confirmed: Effect | None = None  # where the runs after the alarm show it by themselves
+    items: tuple[str, ...] = ()  # those that moved furthest
+
+
+FactKind = Literal["served_model", "host", "fingerprint", "cli_version", "digest", "note", "accept"]
+
+
+class Fact(Struct, frozen=True):
+    """Something that certainly happened at a run, and may explain a change."""
+
+    run: int  # by number
+    time: datetime
+    kind: FactKind
+    text: str
+    fresh: bool = False  # too few runs have followed it to show what it did
+
+    @property
+    def is_new_model(self) -> bool:
+        return self.kind in ("served_model", "digest")
+
+
+FindingKind = Literal["pile_up", "stray_text", "time_of_day"]
+FINDING_NAMES = {"pile_up": "pile-up", "stray_text": "stray text", "time_of_day": "time of day"}
+
+
 class Finding(Struct, frozen=True, omit_defaults=True):
     """Something wrong that needs no baseline to be seen."""
 
-    kind: Literal["pile_up", "stray_text", "time_of_day"]
-    text: str
+    kind: FindingKind
+    text: str  # it quotes no reply and names no item
     proof: tuple[tuple[int, str], ...] = ()  # a few samples that show it, by run number and item
+    excerpts: tuple[str, ...] = ()  # from the first of those samples
+
+    @property
+    def sentence(self) -> str:
+        """With the excerpts, for the model's owner."""
+        pairs = zip(self.excerpts, self.proof, strict=False)
+        quotes = [f"“{one_line(text)}” ({one_line(item, 60)})" for text, (_, item) in pairs]
+        return f"{self.text.removesuffix('.')}, such as {listed(quotes)}." if quotes else self.text
+
+
+class Caveat(Struct, frozen=True, omit_defaults=True):
+    """What a reader should know before trusting a verdict."""
+
+    text: str  # it quotes no reply and names no item
+    reason: str = ""  # the same in a few words
+    advice: str = ""  # for the model's owner alone
+    items: tuple[str, ...] = ()
+    leads: bool = False  # it is read before all else
+
+    @property
+    def sentence(self) -> str:
+        text = f"{self.text.removesuffix('.')}: {some(self.items)}." if self.items else self.text
+        return f"{text} {self.advice}".strip()
 
 
 class Incident(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -393,21 +453,29 @@ class Band(Struct, frozen=True):
 
 
 class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a series shows. `verdicts/wording.py` writes the three fields of words from the rest."""
+
     state: State
-    sentence: str
-    reasons: tuple[str, ...] = ()  # one short phrase for each signal or notice behind the state
+    headline: str = ""  # at most 80 characters, and nothing private
+    account: str = ""  # what moved, in full sentences, which may name items
+    grounds: tuple[str, ...] = ()  # the same in short phrases
     provisional: bool = False
+    collapsed: bool = False  # the latest runs are too far down to be passed as an off day
+    carried: bool = False  # the alarm is from before the settings changed
+    changes: tuple[Change, ...] = ()  # each stretch in which a signal moved, or seems to have
+    effects: tuple[Change, ...] = ()  # one for each signal that was measured, moved or not
+    cause: str | None = None  # what the pattern fits, where it singles one out
+    turned_wrong: tuple[str, ...] = ()  # steady items that flipped, and stayed so
+    turned_right: tuple[str, ...] = ()
+    facts: tuple[Fact, ...] = ()  # since the baseline began, oldest first
+    findings: tuple[Finding, ...] = ()  # on a series' current verdict alone, as is `follow_up`
+    caveats: tuple[Caveat, ...] = ()
     runs: int = 0  # usable runs
-    baseline_runs: int = 0  # how many of them count towards a baseline that is being built
+    baseline_runs: int = 0  # how many of them could be compared, while there is no alarm
     since: datetime | None = None  # when the baseline began
-    effects: tuple[Effect, ...] = ()
-    confirmed: tuple[Effect, ...] = ()  # from the runs after the alarm alone
-    steps: tuple[Effect, ...] = ()  # every stretch that the sentence of an alarm gives
     # The runs that `effects` compares, as the numbers of each stretch's first and last run.
     baseline: tuple[tuple[int, int], ...] = ()
     present: tuple[tuple[int, int], ...] = ()
-    moved_items: tuple[str, ...] = ()  # under an alarm, the furthest first
-    findings: tuple[Finding, ...] = ()  # on a series' current verdict alone, as is the next
     follow_up: tuple[str, ...] = ()  # the items that are worth asking again at once
     incident: Incident | None = None  # the open one, or the one that this run ended
     accuracy_band: Band | None = None
@@ -425,15 +493,32 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def open_incident(self) -> Incident | None:
         return self.incident if self.incident and not self.incident.ended else None
 
-    def led_by(self, sentence: str, reason: str) -> "Verdict":
-        return replace(
-            self, sentence=f"{sentence} {self.sentence}", reasons=(reason, *self.reasons)
+    @property
+    def lead(self) -> Change | None:
+        """The change that the headline gives."""
+        return next((effect for effect in self.effects if effect.alarmed), None) or next(
+            iter(self.changes), None
         )
 
-    def with_notice(self, sentence: str, reason: str) -> "Verdict":
-        return replace(
-            self, sentence=f"{self.sentence} {sentence}", reasons=(*self.reasons, reason)
-        )
+    @property
+    def sentence(self) -> str:
+        """All of it in one paragraph, for the model's owner."""
+        return " ".join(self._around([self.account], lambda caveat: caveat.sentence))
+
+    @property
+    def reasons(self) -> list[str]:
+        return self._around(self.grounds, lambda caveat: caveat.reason)
+
+    def effect_on(self, signal: str) -> Change | None:
+        return next((e for e in self.effects if (e.signal, e.probe) == (signal, None)), None)
+
+    def with_caveats(self, *caveats: Caveat | None) -> "Verdict":
+        return replace(self, caveats=(*self.caveats, *filter(None, caveats)))
+
+    def _around(self, middle: Sequence[str], spell: Callable[[Caveat], str]) -> list[str]:
+        first = [spell(caveat) for caveat in reversed(self.caveats) if caveat.leads]
+        last = [spell(caveat) for caveat in self.caveats if not caveat.leads]
+        return list(filter(None, (*first, *middle, *last)))
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -466,16 +551,12 @@ class Run(Struct, frozen=True, kw_only=True):
         return self.due - self.summary.samples + self.summary.outcomes[Outcome.ERROR]
 
     @property
+    def paused(self) -> bool:
+        """Whether the user stopped it part of the way, so that it says nothing of the path."""
+        return self.error in (CANCELLED, INTERRUPTED) and not self.usable
+
+    @property
     def usable(self) -> bool:
         """Whether a verdict may rest on it."""
         ended = self.status is not RunStatus.RUNNING
         return ended and self.due > 0 and self.lost <= _MOST_LOST * self.due
-
-
-class Mark(Struct, frozen=True):
-    """Something that happened at a run and may explain a change."""
-
-    run: int  # by number
-    time: datetime
-    kind: Literal["served_model", "host", "fingerprint", "cli_version", "digest", "note", "accept"]
-    text: str

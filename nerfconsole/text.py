@@ -67,5 +67,13 @@ def date(time: datetime.date) -> str:
     return f"{time.day} {_MONTHS[time.month - 1]} {time.year}"
 
 
+def short_date(time: datetime.date) -> str:
+    return f"{time.day} {_MONTHS[time.month - 1]}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def listed(parts: Sequence[str]) -> str:
     return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)

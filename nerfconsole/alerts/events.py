@@ -4,22 +4,34 @@ import re
 import shlex
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from typing import get_args
 
 from filelock import FileLock
 
 from nerfconsole.alerts.channels import channel_names, send
 from nerfconsole.config import Config
+from nerfconsole.documents.blocks import Line, Private, plain
+from nerfconsole.documents.disclosure import Disclosure, disclosed
 from nerfconsole.errors import NerfError
-from nerfconsole.records import ALARMS, Finding, Outcome, Run, RunKind, RunStatus, State, Verdict
+from nerfconsole.records import (
+    ALARMS,
+    FINDING_NAMES,
+    Finding,
+    Outcome,
+    Run,
+    RunKind,
+    RunStatus,
+    State,
+    Verdict,
+)
+from nerfconsole.runner.exposure import public_error, public_parts
 from nerfconsole.store import alerts
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import accepts
-from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import series_runs
 from nerfconsole.store.samples import commonest_error
 from nerfconsole.store.series import current_verdict, get_series
 from nerfconsole.text import one_line, some
+from nerfconsole.verdicts.wording import clause, period
 
 RETRY_FOR = timedelta(days=7)
 _FAILURES_IN_A_ROW = 2
@@ -43,8 +55,9 @@ def raise_alerts(store: Store, config: Config, run: Run, *, scheduled: bool = Fa
             if verdict := current_verdict(store, run.series):
                 announced = _notice_incident(store, config, run, verdict, now)
                 _notice_findings(store, config, run, verdict, now, announce=not announced)
+                _notice_facts(store, config, run, verdict, now)
             if scheduled:
-                _notice_failure(store, config, run.model, _failure(store, run), now)
+                _notice_failure(store, config, run.model, _failure(store, config, run), now)
 
     return _alert(store, config, notice)
 
@@ -93,23 +106,27 @@ def _notice_incident(
         and (verdict.state is not State.DEGRADED or _SAYS_DEGRADED.search(last.text))
     ):
         return False
-    parts = [one_line(f"{run.model}: {verdict.label}. {verdict.sentence}", _LONGEST_TEXT)]
-    if verdict.moved_items:
-        parts.append(f"Items that moved most: {some(verdict.moved_items)}.")
-    parts += [_finding_text(store, run, finding) for finding in verdict.findings]
-    add("worsened" if announced else "opened", " ".join([*parts, _report_step(run)]))
+    parts: list[Line] = [f"{run.model}: {verdict.label}. {verdict.headline}"]
+    for change in verdict.changes:
+        text = f"{period(change)}, {clause(change, past=change.until is not None)}."
+        parts.append(Private(text, "name") if change.probe else text)
+    parts += [caveat.text for caveat in verdict.caveats if caveat.leads]
+    if verdict.lead and verdict.lead.items:
+        parts.append(Private(f"Items that moved most: {some(verdict.lead.items)}.", "name"))
+    parts += map(_finding_line, verdict.findings)
+    add("worsened" if announced else "opened", _public(store, run, parts))
     return True
 
 
 def _notice_findings(
     store: Store, config: Config, run: Run, verdict: Verdict, now: datetime, *, announce: bool
 ) -> None:
-    findings = {finding.kind: finding for finding in verdict.findings}
-    for kind in get_args(Finding.__annotations__["kind"]):
+    findings: dict[str, Finding] = {finding.kind: finding for finding in verdict.findings}
+    for kind in FINDING_NAMES:
         key, finding = f"finding {run.series} {kind}", findings.get(kind)
         known = alerts.finding_is_known(store, run.model, key, run.started_at - _FLICKER)
         if finding and announce and not known:
-            text = f"{run.model}: {_finding_text(store, run, finding)} {_report_step(run)}"
+            text = _public(store, run, [f"{run.model}:", _finding_line(finding)])
             channels = channel_names(config.alerts)
             alerts.add_alert(
                 store, run.model, f"{key} run {run.number}", "finding", now, text, channels
@@ -117,18 +134,25 @@ def _notice_findings(
         alerts.track_finding(store, run.model, key, run.started_at, stands=finding is not None)
 
 
-def _finding_text(store: Store, run: Run, finding: Finding) -> str:
-    """An alert leaves the machine, so it quotes replies only to questions known to be public."""
-    text = finding.text
-    if "“" in text:
-        panel = series_panel(store, get_series(store, run.series))
-        if panel is None or panel.private or any(item.withheld for item in panel.items):
-            text = text.partition("“")[0].removesuffix(", such as ") + "."
-    return one_line(text, _LONGEST_TEXT)
+def _notice_facts(store: Store, config: Config, run: Run, verdict: Verdict, now: datetime) -> None:
+    """Another snapshot or weights file is certain, so it is told at once."""
+    for fact in verdict.facts:
+        if fact.is_new_model and fact.run == run.number:
+            text = _public(store, run, [f"{run.model}: the {fact.text}."])
+            key, channels = f"fact {fact.kind} run {run.number}", channel_names(config.alerts)
+            alerts.add_alert(store, run.model, key, "fact", now, text, channels)
 
 
-def _report_step(run: Run) -> str:
-    return f"For the evidence: nerfconsole export --model {shlex.quote(run.model)} report.html"
+def _finding_line(finding: Finding) -> Line:
+    return Private(finding.sentence, "text", finding.text)
+
+
+def _public(store: Store, run: Run, parts: list[Line]) -> str:
+    """An alert leaves the machine, so it says of a private panel only what a report would."""
+    shown = public_parts(store, get_series(store, run.series))
+    text = " ".join(filter(None, map(plain, disclosed(parts, Disclosure(shown)))))
+    step = f"For the evidence: nerfconsole export --model {shlex.quote(run.model)} report.html"
+    return f"{one_line(text, _LONGEST_TEXT)} {step}"
 
 
 def _ending(
@@ -150,12 +174,14 @@ def _ending(
     return (verdict.incident and verdict.incident.ended) or "withdrawn"
 
 
-def _failure(store: Store, run: Run) -> str | None:
+def _failure(store: Store, config: Config, run: Run) -> str | None:
     if run.status is RunStatus.STOPPED:
-        return run.error or "It was stopped."
-    if run.summary.outcomes[Outcome.ERROR] == run.summary.samples:
-        return commonest_error(store, run.id) or "No request was answered."
-    return None
+        error = run.error or "It was stopped."
+    elif run.summary.outcomes[Outcome.ERROR] == run.summary.samples:
+        error = commonest_error(store, run.id) or "No request was answered."
+    else:
+        return None
+    return public_error(store, config.models.get(run.model), run, error)
 
 
 def _notice_failure(

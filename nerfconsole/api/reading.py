@@ -1,14 +1,8 @@
 from collections.abc import Sequence
 
 from nerfconsole.api.calling import as_list, open_store, unless
-from nerfconsole.watch.results import (
-    RunResult,
-    Status,
-    chosen_statuses,
-    failed_check,
-    run_history,
-    status_record,
-)
+from nerfconsole.watch.gate import failed_check
+from nerfconsole.watch.results import RunResult, Status, chosen_statuses, run_history, status_record
 
 
 def status(
@@ -16,13 +10,13 @@ def status(
 ) -> list[Status]:
     """Each model's verdict and findings, or those of the named ones. It sends nothing.
 
-    `check` raises CheckError on a degraded or changed model, and NerfError on one that is stale,
-    unreliable or never run. `strict` also raises NerfError on `watch` and `baseline`.
+    `check` raises CheckError on a degraded or changed model, and NerfError on any other that it
+    cannot vouch for. `strict` also raises NerfError on every `watch`.
     """
     with open_store() as store:
         statuses = chosen_statuses(store, store.home.config(), as_list(model))
-        failure = failed_check(store, statuses, strict=strict) if check or strict else None
-        return unless(failure, list(map(status_record, statuses)))
+        failure = failed_check(statuses, strict=strict, named=bool(model))
+        return unless(failure if check or strict else None, list(map(status_record, statuses)))
 
 
 def history(model: str | None = None) -> list[RunResult]:

@@ -15,10 +15,19 @@ from nerfconsole.config import Caps
 from nerfconsole.errors import NerfError
 from nerfconsole.panels.library import GENERATED, free_name
 from nerfconsole.providers.base import Provider
-from nerfconsole.records import GRADED, Item, Outcome, Progress, Run, RunKind, RunStatus, Sample
+from nerfconsole.records import (
+    CANCELLED,
+    GRADED,
+    Item,
+    Outcome,
+    Progress,
+    Run,
+    RunKind,
+    RunStatus,
+    Sample,
+)
 from nerfconsole.runner.execute import execute
 from nerfconsole.runner.locks import model_lock
-from nerfconsole.runner.sampling import CANCELLED
 from nerfconsole.store import calibrations
 from nerfconsole.store.calibrations import Calibrated
 from nerfconsole.store.connection import Store, StoreError

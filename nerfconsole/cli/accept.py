@@ -2,8 +2,16 @@ from datetime import UTC, datetime
 
 import click
 
-from nerfconsole.cli.output import output_option, print_json, print_text, state_label, tell
+from nerfconsole.cli.output import (
+    output_option,
+    print_blocks,
+    print_json,
+    print_text,
+    state_label,
+    tell,
+)
 from nerfconsole.config import Home
+from nerfconsole.documents.blocks import Paragraph
 from nerfconsole.store.connection import Store
 from nerfconsole.watch.baselines import accept_baseline, undo_accept
 from nerfconsole.watch.status import model_status
@@ -41,5 +49,7 @@ def command(name: str, undo: bool, output: str) -> None:
         )
         return
     tell(change.message)
-    click.echo(state_label(verdict.state, " (provisional)" if verdict.provisional else ""))
+    print_blocks(
+        [Paragraph(state_label(verdict.state, " (provisional)" if verdict.provisional else ""))]
+    )
     print_text(verdict.sentence)

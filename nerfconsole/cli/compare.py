@@ -5,6 +5,7 @@ import click
 
 from nerfconsole.cli.output import (
     output_option,
+    print_blocks,
     print_json,
     print_table,
     print_text,
@@ -17,10 +18,11 @@ from nerfconsole.comparison.plan import MOST_REPEATS, AskOptions, ComparisonPlan
 from nerfconsole.comparison.records import Comparison, ProbeRow, Ranking, SideCounts
 from nerfconsole.comparison.wording import MEASURES, figure_text, not_graded, p_value
 from nerfconsole.config import Home
+from nerfconsole.documents.blocks import Line, Paragraph
 from nerfconsole.exchange.date_ranges import span
 from nerfconsole.exchange.incoming import ReadOptions
 from nerfconsole.store.connection import Store
-from nerfconsole.text import counted, percent, printable, signed, some, whole
+from nerfconsole.text import counted, percent, signed, some, whole
 
 
 @click.command()
@@ -106,7 +108,7 @@ def _print_ranking(result: Ranking) -> None:
     )
     print_text(f"\nAgainst {result.comparisons[0].a.origin.label}:")
     header = ["SIDE", "VERDICT", "ITEMS", "POINTS", "INTERVAL", "P", "TOKENS", "NOT GRADED"]
-    rows = [
+    rows: list[list[Line]] = [
         [
             pair.b.origin.label,
             state_label(pair.verdict),
@@ -128,7 +130,7 @@ _HEADER = ["PROBE", "ITEMS", "A", "B", "POINTS", "WORSE", "BETTER", "P"]
 
 def _print_comparison(result: Comparison) -> None:
     print_text(f"A  {_side(result.a)}\nB  {_side(result.b)}\n")
-    click.echo(f"{state_label(result.verdict)}  {printable(result.sentence)}\n")
+    print_blocks([Paragraph((state_label(result.verdict), f"  {result.sentence}\n"))])
     rows = [_row(row.probe, row) for row in result.probes if len(result.probes) > 1]
     if not result.no_accuracy:
         print_table(_HEADER, [*rows, _row("overall", result)], right=_HEADER[1:])

@@ -1,27 +1,19 @@
 """How commands print: results on stdout, messages and progress on stderr."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import is_dataclass
 from datetime import datetime
+from typing import Any
 
 import click
 import msgspec
 
+from nerfconsole.documents.blocks import Block, Document, Line, Section, Table, Toned
 from nerfconsole.records import GLYPHS, Progress, State
 from nerfconsole.text import printable
-
-_COLOURS = {
-    State.BASELINE: "blue",
-    State.STABLE: "green",
-    State.WATCH: "yellow",
-    State.CHANGED: "magenta",
-    State.DEGRADED: "red",
-    State.IMPROVED: "cyan",
-    State.UNRELIABLE: "yellow",
-}
 
 output_option = click.option(
     "--output",
@@ -31,10 +23,6 @@ output_option = click.option(
 )
 
 
-class Styled(str):
-    """Our own coloured text. Every other cell of a table is made printable first."""
-
-
 def print_json(value: object) -> None:
     """Takes records, times and plain values. NaN becomes null, and the output is ASCII."""
     click.echo(json.dumps(msgspec.json.decode(msgspec.json.encode(value)), indent=2))
@@ -42,12 +30,15 @@ def print_json(value: object) -> None:
 
 def print_records(records: Iterable[object]) -> None:
     """Dataclasses, whose times end in +00:00: Python read no Z until 3.11."""
-    print_json(
-        [
-            {k: v.isoformat() if isinstance(v, datetime) else v for k, v in vars(record).items()}
-            for record in records
-        ]
-    )
+    print_json(_with_iso_times(list(records)))
+
+
+def _with_iso_times(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_with_iso_times, value))
+    if is_dataclass(value):
+        return {name: _with_iso_times(inner) for name, inner in vars(value).items()}
+    return value.isoformat() if isinstance(value, datetime) else value
 
 
 def print_text(text: str = "") -> None:
@@ -58,32 +49,23 @@ def tell(message: str) -> None:
     click.echo(printable(message), err=True)
 
 
-def state_label(state: State, suffix: str = "") -> Styled:
-    label = f"{GLYPHS[state]} {state}{suffix}"
-    return Styled(label if os.environ.get("NO_COLOR") else click.style(label, fg=_COLOURS[state]))
+def state_label(state: State, suffix: str = "") -> Toned:
+    return Toned(f"{GLYPHS[state]} {state}{suffix}", state)
+
+
+def print_blocks(parts: Document | Sequence[Block | Section]) -> None:
+    from rich.console import Console
+
+    from nerfconsole.documents.terminal import as_text
+
+    Console(soft_wrap=True).print(as_text(parts))
 
 
 def print_table(
-    header: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[str] = ()
+    header: Sequence[str], rows: Sequence[Sequence[Line]], right: Collection[str] = ()
 ) -> None:
     """`right` names the columns to align on the right."""
-    from rich.cells import cell_len
-
-    lines = [
-        [
-            entry if isinstance(entry, Styled) else printable(" ".join(entry.split()))
-            for entry in row
-        ]
-        for row in (header, *rows)
-    ]
-    sizes = [[cell_len(click.unstyle(entry)) for entry in line] for line in lines]
-    widths = [max(column) for column in zip(*sizes, strict=True)]
-    for line, line_sizes in zip(lines, sizes, strict=True):
-        padded = (
-            " " * (width - size) + entry if title in right else entry + " " * (width - size)
-            for title, entry, size, width in zip(header, line, line_sizes, widths, strict=True)
-        )
-        click.echo("  ".join(padded).rstrip())
+    print_blocks([Table(header, rows, frozenset(map(header.index, right)))])
 
 
 @contextmanager

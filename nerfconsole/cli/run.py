@@ -45,9 +45,12 @@ def command(
         if output == "text":
             for name in dict.fromkeys(run.model for run in batch.runs if not run.error):
                 verdict = model_status(store, config, name).verdict
-                print_text(f"\n{name}: {verdict.sentence}")
+                # What a scheduled run prints ends up in a log.
+                print_text(f"\n{name}: {verdict.headline if scheduled else verdict.sentence}")
                 for finding in verdict.findings:
-                    print_text(f"  ! {finding.kind}: {finding.text}")
+                    print_text(
+                        f"  ! {finding.kind}: {finding.text if scheduled else finding.sentence}"
+                    )
     for warning in dict.fromkeys(batch.warnings):
         tell(warning)
     for failure in batch.failures:

@@ -1,6 +1,7 @@
 """Runs as `run` and `history` print them."""
 
 from nerfconsole.cli.output import print_records, print_table, state_label
+from nerfconsole.documents.blocks import Line
 from nerfconsole.records import GRADED, RunStatus
 from nerfconsole.text import dollars, percent, whole
 from nerfconsole.watch.results import RunResult
@@ -20,12 +21,12 @@ def print_runs(runs: list[RunResult], output: str) -> None:
         print_table(header, rows, right)
 
 
-def _row(run: RunResult) -> list[str]:
+def _row(run: RunResult) -> list[Line]:
     samples = sum(run.outcomes.values())
     left_out = [f"{n} {kind}" for kind, n in run.outcomes.items() if n and kind not in GRADED]
     if run.status is not RunStatus.RUNNING and samples < run.planned:
         left_out.append(f"{run.planned - samples} missing")
-    verdict = f"unfinished {samples}/{run.planned}"
+    verdict: Line = f"unfinished {samples}/{run.planned}"
     if run.verdict:
         verdict = state_label(run.verdict, " (provisional)" if run.provisional else "")
     return [

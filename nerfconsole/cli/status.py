@@ -1,18 +1,19 @@
 import click
 
 from nerfconsole.cli.output import (
+    print_blocks,
     print_records,
-    print_table,
-    print_text,
     state_label,
     tell,
 )
 from nerfconsole.config import Home
+from nerfconsole.documents.blocks import Line, Paragraph, Section, Table
 from nerfconsole.records import BASELINE_RUNS, State
 from nerfconsole.reports.metrics import as_prometheus
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, percent, whole
-from nerfconsole.watch.results import NONE_WATCHED, chosen_statuses, failed_check, status_record
+from nerfconsole.watch.gate import NONE_WATCHED, failed_check
+from nerfconsole.watch.results import chosen_statuses, status_record
 from nerfconsole.watch.status import ModelStatus
 
 
@@ -21,9 +22,9 @@ from nerfconsole.watch.status import ModelStatus
 @click.option(
     "--check",
     is_flag=True,
-    help="Exit 3 if degraded or changed, else 1 if stale, unreliable or never run.",
+    help="Exit 3 if degraded or changed, and 1 if it cannot vouch for a model.",
 )
-@click.option("--strict", is_flag=True, help="As --check, and also exit 1 on watch and baseline.")
+@click.option("--strict", is_flag=True, help="As --check, and also exit 1 on every watch.")
 @click.option(
     "--output",
     type=click.Choice(["text", "json", "prometheus"], case_sensitive=False),
@@ -31,25 +32,21 @@ from nerfconsole.watch.status import ModelStatus
     help="Print for people (the default), for scripts, or for node_exporter's textfile collector.",
 )
 def command(names: tuple[str, ...], check: bool, strict: bool, output: str) -> None:
-    """Show each model's verdict and findings."""
+    """Show a line for each model, and the details of those that are named or in trouble."""
     home = Home.find()
     config = home.config()
     with Store(home) as store:
         statuses = chosen_statuses(store, config, names)
-        failure = failed_check(store, statuses, strict=strict) if check or strict else None
+    failure = failed_check(statuses, strict=strict, named=bool(names)) if check or strict else None
     if output == "json":
         print_records(map(status_record, statuses))
     elif output == "prometheus":
         click.echo(as_prometheus(statuses).encode(), nl=False)  # bytes: its lines end in \n alone
     elif statuses:
-        header = ["MODEL", "VERDICT", "ACCURACY", "TOKENS", "RUNS", "LAST RUN"]
-        print_table(header, [_row(status) for status in statuses], right=header[2:5])
-        print_text("Accuracy and tokens are those of the last run.")
-        for status in statuses:
-            error = f" {status.latest.error}" if status.latest and status.latest.error else ""
-            print_text(f"\n{status.name}: {status.verdict.sentence}{error}")
-            for finding in status.verdict.findings:
-                print_text(f"  ! {finding.kind}: {finding.text}")
+        header = ["MODEL", "VERDICT", "ACCURACY", "TOKENS", "RUNS", "LAST RUN", "IN SHORT"]
+        table = Table(header, [_row(status) for status in statuses], frozenset({2, 3, 4}))
+        note = Paragraph("Accuracy and tokens are those of the last run.", aside=True)
+        print_blocks([table, note, *(_details(s) for s in statuses if names or _is_troubled(s))])
     if failure:
         tell(str(failure))
         raise click.exceptions.Exit(failure.exit_status)
@@ -57,7 +54,25 @@ def command(names: tuple[str, ...], check: bool, strict: bool, output: str) -> N
         tell(NONE_WATCHED)
 
 
-def _row(status: ModelStatus) -> list[str]:
+def _is_troubled(status: ModelStatus) -> bool:
+    verdict = status.verdict
+    is_calm = verdict.state in (State.STABLE, State.BASELINE) and not verdict.findings
+    has_news = any(caveat.leads for caveat in verdict.caveats) or any(
+        f.fresh for f in verdict.facts
+    )
+    failed = status.latest and (status.obstacle or status.latest.error)
+    return not is_calm or has_news or bool(failed)
+
+
+def _details(status: ModelStatus) -> Section:
+    # The table of signals loads numpy, which a calm status need not wait for.
+    from nerfconsole.reports.wording import account
+
+    error = [Paragraph(status.latest.error)] if status.latest and status.latest.error else []
+    return Section(f"{status.name}: {status.verdict.headline}", [*account(status.verdict), *error])
+
+
+def _row(status: ModelStatus) -> list[Line]:
     verdict, latest = status.verdict, status.latest
     suffix = " (provisional)" if verdict.provisional else ""
     if verdict.state is State.BASELINE:
@@ -78,4 +93,5 @@ def _row(status: ModelStatus) -> list[str]:
         whole(latest.summary.output_tokens if latest else None),
         str(status.ended_runs),
         when,
+        verdict.headline,
     ]

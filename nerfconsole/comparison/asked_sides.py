@@ -15,10 +15,9 @@ from nerfconsole.providers.base import Fault, NoListError
 from nerfconsole.providers.dialects.vendors import OpenRouter
 from nerfconsole.providers.registry import open_provider
 from nerfconsole.providers.wire import Json, string, table, tables
-from nerfconsole.records import Model, Panel, Progress, RunKind
+from nerfconsole.records import CANCELLED, Model, Panel, Progress, RunKind
 from nerfconsole.runner.budget import ModelCost, estimate
 from nerfconsole.runner.execute import execute
-from nerfconsole.runner.sampling import CANCELLED
 from nerfconsole.store.connection import Store
 
 _LABEL = "compare"

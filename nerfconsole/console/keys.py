@@ -96,7 +96,7 @@ DETAILS: list[BindingType] = [
 ]
 ITEMS_TAB: list[BindingType] = [
     _key("sort", "s", "sort", "Sort by drop, or by name", "sort"),
-    _key("view", "v", "view", "Mark outcomes, or lengths", "view"),
+    _key("view", "v", "view", "Fact outcomes, or lengths", "view"),
 ]
 ITEM: list[BindingType] = [
     Binding("left", "step(-1)", tooltip="Earlier run on this side", priority=True),

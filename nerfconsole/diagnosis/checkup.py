@@ -22,13 +22,12 @@ from nerfconsole.diagnosis.checks.check import (
 from nerfconsole.diagnosis.scores import Score
 from nerfconsole.errors import NerfError
 from nerfconsole.panels.freeze import freeze
-from nerfconsole.records import Ending, Model, Panel, Progress, Reply, Run, RunKind
+from nerfconsole.records import CANCELLED, Ending, Model, Panel, Progress, Reply, Run, RunKind
 from nerfconsole.runner.budget import CAP_REACHED, CostEstimate, estimate
 from nerfconsole.runner.execute import execute
 from nerfconsole.runner.locks import model_lock
 from nerfconsole.runner.reproduce import reproduce
 from nerfconsole.runner.requests import builder_for
-from nerfconsole.runner.sampling import CANCELLED
 from nerfconsole.runner.series import with_usual_host
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import run_samples

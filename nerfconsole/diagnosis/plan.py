@@ -6,7 +6,8 @@ from typing import Any
 from nerfconsole.config import checked_fields
 from nerfconsole.diagnosis.checkup import Checkup, estimate_checks, run_checks
 from nerfconsole.diagnosis.probing import Card, ProbeOptions, estimate_probes, run_probes
-from nerfconsole.diagnosis.report import check_report_path, write_report
+from nerfconsole.diagnosis.report import write_report
+from nerfconsole.documents.files import check_document_path
 from nerfconsole.errors import CheckError, InputError, NerfError
 from nerfconsole.probes.registry import DIAGNOSED
 from nerfconsole.records import Progress
@@ -34,7 +35,7 @@ class DiagnosisPlan:
                 "--iterations, --level and --new-baseline are for probes. Leave out --quick."
             )
         if export:
-            check_report_path(export, overwrite=force)
+            check_document_path(export, force)
         self._store, self._config = store, store.home.config()
         self._probes, self._export, self._force = [] if quick else DIAGNOSED, export, force
         self.model = resolve_model(self._config, spec, **given)

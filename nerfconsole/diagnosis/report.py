@@ -1,66 +1,68 @@
 """The checks' results as a report for the vendor."""
 
-import os
 from pathlib import Path
 
 from nerfconsole.config import Config
 from nerfconsole.diagnosis.checkup import CheckResult, Checkup
-from nerfconsole.errors import InputError
-from nerfconsole.exchange.export import check_destination
-from nerfconsole.privacy import scrubber
-from nerfconsole.reports.atomic import replacing
-from nerfconsole.reports.document import (
+from nerfconsole.documents.blocks import (
     Block,
+    Code,
     Document,
     Example,
-    Literal,
     Paragraph,
+    Private,
     Quote,
+    Secret,
     Section,
-    TableBlock,
+    Table,
+    Toned,
+    byline,
 )
-from nerfconsole.reports.markdown import as_markdown
-from nerfconsole.reports.pages import as_html
+from nerfconsole.documents.disclosure import EVERYTHING, Disclosure
+from nerfconsole.documents.files import check_document_path, write_document
+from nerfconsole.privacy import masker
+from nerfconsole.records import State
 from nerfconsole.reports.report import SIMULATED
-from nerfconsole.reports.wording import byline
 
+_TONES = {"pass": State.STABLE, "fail": State.DEGRADED}
 _METHOD = (
     "Each check sets the endpoint against itself, or against what was asked, and needs no baseline."
     " A check that cannot tell says unsure. The commands name the key by its variable."
 )
 
 
-def check_report_path(path: Path, *, overwrite: bool) -> None:
-    """Called before the checks are paid for."""
-    if path.suffix.lower() not in (".md", ".html"):
-        raise InputError(
-            f"The name '{path.name}' does not tell the format.\nEnd it in .md or .html."
-        )
-    check_destination(path, overwrite)
-
-
-def write_report(config: Config, checkup: Checkup, path: Path, *, overwrite: bool = False) -> None:
-    check_report_path(path, overwrite=overwrite)
-    table = TableBlock(
+def write_report(
+    config: Config,
+    checkup: Checkup,
+    path: Path,
+    *,
+    overwrite: bool = False,
+    include_private: bool = False,
+) -> None:
+    check_document_path(path, overwrite)
+    table = Table(
         ["Check", "Result", "What it saw"],
-        [[Literal(c.check), c.result, c.text] for c in checkup.checks],
+        [
+            [Code(c.check), Toned(c.result, _TONES.get(c.result, State.WATCH)), c.text]
+            for c in checkup.checks
+        ],
     )
     model = config.models.get(checkup.model)
     simulated = (model.provider if model else checkup.model.partition("/")[0]) == "simulated"
     document = Document(
-        model=checkup.model,
-        verdict=None,
-        byline=byline(checkup.time),
+        title=(Code(checkup.model), ": checks"),
         caution=SIMULATED if simulated else None,
-        finding=checkup.conclusion,
+        opening=[Paragraph(checkup.conclusion)],
         sections=[
             Section("Checks", [table, Paragraph(_METHOD, aside=True)]),
             *map(_evidence, checkup.failures),
         ],
+        byline=byline(checkup.time),
     )
-    render = as_markdown if path.suffix.lower() == ".md" else as_html
-    with replacing(Path(os.path.realpath(path))) as stream:
-        stream.write(render(document, scrubber(config)).encode())
+    # A request holds the model's system prompt, headers and address, and a reply may repeat them.
+    is_plain = model is None or not (model.system or model.extra_body or model.headers)
+    shown: frozenset[Secret] = EVERYTHING if is_plain or include_private else frozenset()
+    write_document(document, Disclosure(shown, masker(config)), path)
 
 
 def _evidence(failure: CheckResult) -> Section:
@@ -70,8 +72,8 @@ def _evidence(failure: CheckResult) -> Section:
             title=f"Request {number}",
             note=exhibit.summary,
             prompt=Quote("Prompt", exhibit.prompt),
-            replies=[Quote("Reply", exhibit.reply)],
-            command=Quote("To ask it again:", exhibit.command, whole=True),
+            replies=[Quote("Reply", Private(exhibit.reply, "text"))],
+            command=Private(Quote("To ask it again:", exhibit.command, whole=True), "text"),
         )
         blocks.append(example)
     return Section(f"Evidence: {failure.check}", blocks)

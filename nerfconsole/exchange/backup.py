@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from nerfconsole.documents.files import check_free, replacing
 from nerfconsole.errors import InputError
-from nerfconsole.reports.atomic import check_free, replacing
 from nerfconsole.store.connection import Store
 
 

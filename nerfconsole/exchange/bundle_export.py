@@ -33,7 +33,7 @@ from nerfconsole.panels.freeze import item_hash
 from nerfconsole.panels.library import find_panel_hash, listed_name
 from nerfconsole.privacy import Scrub
 from nerfconsole.records import Item, Panel, Progress, Run, Series
-from nerfconsole.reports.evidence import PRIVATE_SETTINGS
+from nerfconsole.runner.exposure import PRIVATE_SETTINGS
 from nerfconsole.store import decisions
 from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.store.decisions import UNDATED, Kind

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from nerfconsole.config import Config
+from nerfconsole.documents.files import check_free, replacing
+from nerfconsole.documents.html import as_html
+from nerfconsole.documents.markdown import as_markdown
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.bundle_export import write_bundle
 from nerfconsole.exchange.contents import Contents
 from nerfconsole.exchange.samples_export import write_samples
 from nerfconsole.privacy import scrubber
 from nerfconsole.records import Progress
-from nerfconsole.reports.atomic import check_free, replacing
-from nerfconsole.reports.evidence import Disclosure, gather
-from nerfconsole.reports.markdown import as_markdown
-from nerfconsole.reports.pages import as_html
+from nerfconsole.reports.evidence import disclosure_for, gather
 from nerfconsole.reports.report import build_report
 from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.watch.status import model_status
@@ -82,11 +82,13 @@ def _write(
         )
         lines.detach()
         return samples
-    report = build_report(store, gather(store, config, model, progress), Disclosure(text=text))
+    evidence = gather(store, config, model, progress)
+    report = build_report(store, evidence)
+    shown = disclosure_for(store, config, evidence, text=text, private=include_private)
     if suffix == ".zip":
-        reports = {"report.md": as_markdown(report, scrub), "report.html": as_html(report, scrub)}
+        reports = {"report.md": as_markdown(report, shown), "report.html": as_html(report, shown)}
         return write_bundle(
             store, model, stream, text=text, extra_files=reports, scrub=scrub, progress=progress
         )
-    stream.write((as_markdown if suffix == ".md" else as_html)(report, scrub).encode())
+    stream.write((as_markdown if suffix == ".md" else as_html)(report, shown).encode())
     return None

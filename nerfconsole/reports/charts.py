@@ -6,39 +6,12 @@ from statistics import fmean
 
 from msgspec import Struct
 
+from nerfconsole.documents.blocks import Chart, Point, Private, Tick
 from nerfconsole.records import Band, Run
 
 _MOST_POINTS = 366
 _MOST_DOTS = 100  # beyond this, the line alone reads better
 _DATE_TICKS = 4
-
-
-class Tick(Struct, frozen=True):
-    at: float
-    label: str
-
-
-class Point(Struct, frozen=True):
-    x: float
-    y: float
-    label: str
-    usable: bool
-
-
-class ChartLayout(Struct, frozen=True, kw_only=True):
-    title: str
-    points: list[Point]
-    dotted: bool
-    runs_per_point: int
-    levels: list[Tick]
-    dates: list[Tick]
-    band: tuple[float, float, float] | None  # top, centre, bottom
-    incident: float | None  # where it starts
-    marks: list[Tick]
-
-    @property
-    def line(self) -> str:
-        return " ".join(f"{point.x},{point.y}" for point in self.points if point.usable)
 
 
 class ChartMeasure(Struct, frozen=True):
@@ -57,8 +30,8 @@ def chart(
     *,
     band: Band | None,
     incident: int | None,
-    marks: dict[int, str],
-) -> ChartLayout | None:
+    marks: dict[int, str | Private],
+) -> Chart | None:
     """Runs stand evenly spaced. `usable`, `incident` and `marks` name them by number."""
     size = math.ceil(len(runs) / _MOST_POINTS) or 1
     groups = [runs[first : first + size] for first in range(0, len(runs), size)]
@@ -75,7 +48,7 @@ def chart(
     def y(value: float) -> float:
         return round(min(100, max(0, 100 * (levels[-1] - value) / (levels[-1] - levels[0]))), 2)
 
-    return ChartLayout(
+    return Chart(
         title=measure.title,
         points=[
             Point(

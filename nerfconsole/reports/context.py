@@ -1,16 +1,21 @@
 """The report's sections on how the model was asked, and when."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from datetime import datetime
 
+from nerfconsole.documents.blocks import Block, Chart, Code, Fields, Line, Paragraph, Private, Table
 from nerfconsole.panels.freeze import content_hash
-from nerfconsole.records import Mark, Run
-from nerfconsole.reports.charts import ChartLayout, ChartMeasure, chart
-from nerfconsole.reports.document import Block, Facts, Line, Literal, Paragraph, TableBlock
-from nerfconsole.reports.evidence import EXCLUDED, PRIVATE_SETTINGS, Disclosure, Evidence
+from nerfconsole.records import Fact, Run, Verdict
+from nerfconsole.reports.charts import ChartMeasure, chart
+from nerfconsole.reports.evidence import EXCLUDED, Evidence
 from nerfconsole.reports.wording import moment, setting, span, state
-from nerfconsole.text import counted, percent, whole
+from nerfconsole.runner.exposure import PRIVATE_SETTINGS
+from nerfconsole.text import capitalised, counted, percent, whole
 
+_PUBLIC_SETTINGS = {
+    "provider", "model_id", "effort", "temperature", "top_p", "max_tokens", "host", "hermetic",
+}  # fmt: skip
 _LATEST_RUNS = 10
 _MOST_VALUES = 4
 _ACCURACY = ChartMeasure("Accuracy", lambda run: run.summary.accuracy, percent, 0.4, ceiling=1.0)
@@ -21,7 +26,7 @@ _OBSERVED: dict[str, Callable[[Run], str | None]] = {
     "Served as": lambda run: run.summary.served_model,
     "Serving host": lambda run: "several" if run.summary.mixed_hosts else run.summary.host,
     "Fingerprint": lambda run: run.summary.fingerprint,
-    "Weights' digest": lambda run: run.digest,
+    "Weights": lambda run: run.digest,
     "CLI version": lambda run: run.cli_version,
     "nerfconsole version": lambda run: run.version,
     "Judged by": lambda run: (
@@ -30,47 +35,74 @@ _OBSERVED: dict[str, Callable[[Run], str | None]] = {
 }
 
 
-def charts(evidence: Evidence, disclosure: Disclosure) -> list[ChartLayout]:
-    verdict, incident = evidence.verdict, evidence.verdict.open_incident
+def charts(evidence: Evidence) -> list[Chart]:
+    verdict = evidence.verdict
     usable = {run.number for run in evidence.runs if run.usable}
-    marks: dict[int, str] = {}
-    for mark in _marks(evidence, disclosure):
-        marks[mark.run] = f"{marks[mark.run]}; {mark.text}" if mark.run in marks else mark.text
-    start = incident.start_run if incident else None
+    texts: dict[int, list[Fact]] = defaultdict(list)
+    for fact in evidence.marks:
+        texts[fact.run].append(fact)
+    marks = {run: _mark(facts) for run, facts in texts.items()}
     drawn = (
-        chart(measure, evidence.runs, usable, band=band, incident=start, marks=marks)
-        for measure, band in ((_ACCURACY, verdict.accuracy_band), (_TOKENS, verdict.tokens_band))
+        chart(
+            measure, evidence.runs, usable, band=band, incident=_start(verdict, signal), marks=marks
+        )
+        for measure, band, signal in (
+            (_ACCURACY, verdict.accuracy_band, "accuracy"),
+            (_TOKENS, verdict.tokens_band, "output_tokens"),
+        )
     )
     return [layout for layout in drawn if layout]
 
 
-def held_fixed(evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
+def _start(verdict: Verdict, signal: str) -> int | None:
+    """Each chart shades the change of its own signal."""
+    return min(
+        (c.runs[0] for c in verdict.changes if c.alarmed and c.signal == signal), default=None
+    )
+
+
+def _mark(facts: list[Fact]) -> str | Private:
+    public = "; ".join(fact.text if fact.kind != "note" else "a note" for fact in facts)
+    return Private("; ".join(fact.text for fact in facts), "note", public)
+
+
+def setting_line(name: str, value: object) -> Line:
+    spelt = Code(setting(value))
+    if name in PRIVATE_SETTINGS:
+        return Private(spelt, "text", ("left out; its hash is ", Code(content_hash(value))))
+    if name == "endpoint":
+        return Private(spelt, "address", "a private address, left out")
+    return spelt if name in _PUBLIC_SETTINGS else Private(spelt, "note", "left out")
+
+
+def held_fixed(evidence: Evidence) -> Iterator[Block]:
     series, panel = evidence.series, evidence.panel
     if series is None:
         return
-    rows: list[tuple[str, Line]] = []
-    for name, value in series.settings.items():
-        spelt: Line = Literal(setting(value))
-        if name in PRIVATE_SETTINGS and not disclosure.text:
-            spelt = ("left out; its hash is ", Literal(content_hash(value)))
-        elif name == "endpoint" and not disclosure.endpoint:
-            spelt = "a private address, left out"
-        if name != "panel":
-            rows.append(("System prompt" if name == "system" else _label(name), spelt))
+    rows: list[tuple[str, Line]] = [
+        ("System prompt" if name == "system" else _label(name), setting_line(name, value))
+        for name, value in series.settings.items()
+        if name != "panel"
+    ]
     if panel:
         sizes = f", {counted(len(panel.items), 'item')}, hash "
-        rows.append(("Panel", (Literal(panel.name), sizes, Literal(panel.hash))))
+        rows.append(
+            (
+                "Panel",
+                (Private(Code(panel.name), "name", "the sender's own"), sizes, Code(panel.hash)),
+            )
+        )
     elif series.panel:
-        rows.append(("Panel", ("not in this store; hash ", Literal(series.panel))))
-    rows.append(("Series key", Literal(series.key)))
+        rows.append(("Panel", ("not in this store; hash ", Code(series.panel))))
+    rows.append(("Series key", Code(series.key)))
     if series.grader_version is not None:
         rows.append(("Graders", f"version {series.grader_version}, for every run"))
     if evidence.corrections:
         rows.append(("Answer key", f"{counted(evidence.corrections, 'target')} corrected"))
     if series.rule:
         version = f"version {series.rule.get('version')}, thresholds' hash "
-        rows.append(("Rule", (version, Literal(content_hash(series.rule)))))
-    yield Facts(rows)
+        rows.append(("Rule", (version, Code(content_hash(series.rule)))))
+    yield Fields(rows)
     yield Paragraph(
         "These samples were imported. Items are paired by id, and nerfconsole cannot vouch that"
         " the questions and settings stayed the same."
@@ -90,10 +122,10 @@ def held_fixed(evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
         row for name, read in _OBSERVED.items() if (row := _seen(evidence, name, read))
     ]:
         yield Paragraph("Recorded with each run, and not held fixed:")
-        yield Facts(observed)
+        yield Fields(observed)
 
 
-def dates(evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
+def dates(evidence: Evidence) -> Iterator[Block]:
     if not (runs := evidence.runs):
         return
     by_number = {run.number: run for run in runs}
@@ -106,19 +138,23 @@ def dates(evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
             f"Earlier incident {incident.ended}": incident.end_run,
         }
         events += [(by_number[run], what) for what, run in stages.items() if run in by_number]
-    timeline = [(run.started_at, run.number, what) for run, what in events]
-    for mark in _marks(evidence, disclosure):
-        what = f"Sender's note: {mark.text}" if mark.kind == "note" else mark.text
-        timeline.append((mark.time, mark.run, what[0].upper() + what[1:]))
+    timeline: list[tuple[datetime, int, Line]] = [
+        (r.started_at, r.number, what) for r, what in events
+    ]
+    for fact in evidence.marks:
+        note = Private(f"Sender's note: {fact.text}", "note", "A note, left out")
+        timeline.append(
+            (fact.time, fact.run, note if fact.kind == "note" else capitalised(fact.text))
+        )
     timeline.sort(key=lambda event: (event[0], event[2] != "Latest run"), reverse=True)
     rows: list[list[Line]] = [[moment(time), str(run), what] for time, run, what in timeline]
-    yield TableBlock(["Time (UTC)", "Run", "Event"], rows, numeric=frozenset({1}))
+    yield Table(["Time (UTC)", "Run", "Event"], rows, numeric=frozenset({1}))
 
 
 def latest_runs(evidence: Evidence) -> Iterator[Block]:
     if not (runs := evidence.runs[-_LATEST_RUNS:]):
         return
-    yield TableBlock(
+    yield Table(
         ["Run", "Time (UTC)", "Accuracy", "Tokens", "Excluded", "Verdict then"],
         [
             [
@@ -137,10 +173,6 @@ def latest_runs(evidence: Evidence) -> Iterator[Block]:
     yield Paragraph(note, aside=True)
 
 
-def _marks(evidence: Evidence, disclosure: Disclosure) -> list[Mark]:
-    return [mark for mark in evidence.marks if disclosure.notes or mark.kind != "note"]
-
-
 def _label(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
@@ -151,7 +183,7 @@ def _seen(
     counts = Counter(filter(None, map(read, evidence.runs)))
     parts: list[str] = []
     for value, runs in counts.most_common(_MOST_VALUES):
-        parts += [", " if parts else "", Literal(value), f" ({counted(runs, 'run')})"]
+        parts += [", " if parts else "", Code(value), f" ({counted(runs, 'run')})"]
     if (more := len(counts) - _MOST_VALUES) > 0:
         parts.append(f" and {more:,} more")
     return (name, tuple(parts)) if parts else None

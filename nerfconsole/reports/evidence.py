@@ -3,15 +3,15 @@
 from datetime import UTC, datetime
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from nerfconsole.config import Config
-from nerfconsole.providers.presets import PRESETS
+from nerfconsole.documents.disclosure import EVERYTHING, Disclosure
+from nerfconsole.privacy import masker
 from nerfconsole.records import (
     BASELINE_RUNS,
     GRADED,
+    Fact,
     Incident,
-    Mark,
     Model,
     Outcome,
     Panel,
@@ -22,17 +22,17 @@ from nerfconsole.records import (
     Verdict,
 )
 from nerfconsole.reports.periods import Period, named_periods, outcome_counts
+from nerfconsole.runner.exposure import public_parts
 from nerfconsole.store import decisions
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import series_panel
-from nerfconsole.store.runs import series_runs
-from nerfconsole.store.series import model_names, watched_series
+from nerfconsole.store.runs import model_runs, series_runs
+from nerfconsole.store.series import get_series, watched_series
+from nerfconsole.verdicts.facts import series_facts
 from nerfconsole.verdicts.judge import what_if
-from nerfconsole.verdicts.marks import series_marks
 from nerfconsole.verdicts.periods import past_incidents
 from nerfconsole.watch.status import ModelStatus, model_status
 
-PRIVATE_SETTINGS = ("system", "extra_body")  # in the user's own words, or naming their account
 EXCLUDED = [outcome for outcome in Outcome if outcome not in GRADED]
 
 
@@ -43,9 +43,10 @@ class Control(Struct, frozen=True):
 
 class Evidence(Struct, frozen=True, kw_only=True):
     name: str
+    status: ModelStatus
     verdict: Verdict
     made_at: datetime
-    models: int  # all that were ever watched or imported here
+    models: int  # that are watched now
     model: Model | None
     controls: list[Control]
     series: Series | None = None
@@ -54,7 +55,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     runs: list[Run] = []  # ended ones
     periods: list[Period] = []  # before and after, or fewer
     past: list[Incident] = []
-    marks: list[Mark] = []
+    marks: list[Fact] = []
     flags: dict[str, str] = {}
     corrections: int = 0
     recounts: dict[Outcome, Verdict] = {}  # with every excluded sample counted as this
@@ -81,6 +82,11 @@ def gather(store: Store, config: Config, name: str, progress: Progress | None = 
     """Call it inside a snapshot, so that a run that ends meanwhile is in all of it or none."""
     now = model_status(store, config, name)
     series, verdict = now.series, now.verdict
+    if verdict.carried and verdict.incident:  # its evidence is in the series that raised it
+        raised = verdict.incident.alarm_run
+        series = next(
+            get_series(store, r.series) for r in model_runs(store, name) if r.number == raised
+        )
     runs = _ended_runs(store, series)
     past = past_incidents(runs, decisions.accepts(store, series.id) if series else ())
     periods = named_periods(runs, verdict)
@@ -94,9 +100,10 @@ def gather(store: Store, config: Config, name: str, progress: Progress | None = 
         recounts = {o: what_if(store, series.id, o) for o in (Outcome.WRONG, Outcome.CORRECT)}
     return Evidence(
         name=name,
+        status=now,
         verdict=verdict,
         made_at=datetime.now(UTC),
-        models=len({*config.models, *model_names(store)}),
+        models=len({*config.models, name}),
         model=now.model,
         controls=_controls(store, config, name),
         series=series,
@@ -105,7 +112,7 @@ def gather(store: Store, config: Config, name: str, progress: Progress | None = 
         runs=runs,
         periods=periods,
         past=past,
-        marks=series_marks(store, series, runs) if series else [],
+        marks=series_facts(store, series, runs) if series else [],
         flags=decisions.flags(store, series.id) if series else {},
         corrections=len(decisions.corrections(store, series.panel or "")) if series else 0,
         recounts=recounts,
@@ -125,42 +132,9 @@ def _controls(store: Store, config: Config, name: str) -> list[Control]:
     ]
 
 
-class Disclosure(Struct, frozen=True, kw_only=True):
-    """How much of the user's own material a report shows."""
-
-    text: bool = True  # prompts, targets and replies
-    items: bool = True  # their ids, which in a user's file can be the questions themselves
-    endpoint: bool = True
-    notes: bool = True  # and the reasons for flags
-
-
-def for_public(evidence: Evidence, *, text: bool, private: bool) -> Disclosure:
-    """Without `private`, only what anyone could have asked a public endpoint."""
-    if private:
-        return Disclosure(text=text)
-    settings = evidence.series.settings if evidence.series else {}
-    public_panel = evidence.panel is not None and not evidence.panel.private
-    preset = PRESETS.get(evidence.provider or "")
-    return Disclosure(
-        # A reply may quote the system prompt, and a request holds both settings.
-        text=text and public_panel and settings.keys().isdisjoint(PRIVATE_SETTINGS),
-        items=public_panel,
-        endpoint=settings.get("endpoint") in (None, preset.base_url if preset else None),
-        notes=False,
-    )
-
-
-def redacted(evidence: Evidence, disclosure: Disclosure) -> Evidence:
-    """A verdict's own words can quote replies and name items."""
-    verdict = evidence.verdict
-    withheld = evidence.panel is not None and any(item.withheld for item in evidence.panel.items)
-    if withheld or not (disclosure.text and disclosure.items):
-        findings = [replace(f, text=_up_to(", such as", f.text)) for f in verdict.findings]
-        verdict = replace(verdict, findings=tuple(findings))
-    if not disclosure.items:
-        verdict = replace(verdict, sentence=_up_to(" Turned ", verdict.sentence))
-    return replace(evidence, verdict=verdict)
-
-
-def _up_to(words: str, text: str) -> str:
-    return text.partition(words)[0].removesuffix(".") + "."
+def disclosure_for(
+    store: Store, config: Config, evidence: Evidence, *, text: bool = True, private: bool = False
+) -> Disclosure:
+    """`private` shows the user's own material too, and `text=False` no prompt or reply at all."""
+    shown = EVERYTHING - {"advice"} if private else public_parts(store, evidence.series)
+    return Disclosure(shown if text else shown - {"text"}, masker(config))

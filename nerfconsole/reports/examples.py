@@ -1,21 +1,20 @@
 """The few items that show a change or a finding best, with their replies."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from math import log
 
-import msgspec
+from msgspec.structs import replace
 
 from nerfconsole.config import checked_model
+from nerfconsole.documents.blocks import Code, Example, Line, Private, Quote
 from nerfconsole.errors import InputError
 from nerfconsole.panels.library import corrected_items
 from nerfconsole.providers.presets import check_model
-from nerfconsole.records import Item, Outcome, Run, Sample, State, Verdict
-from nerfconsole.reports.document import Block, Example, Line, Literal, Paragraph, Quote
-from nerfconsole.reports.evidence import Disclosure, Evidence
+from nerfconsole.records import FINDING_NAMES, Finding, Item, Outcome, Run, Sample, State, Verdict
+from nerfconsole.reports.evidence import Evidence
 from nerfconsole.reports.lengths import LENGTH_SIGNALS
 from nerfconsole.reports.periods import ItemTally
-from nerfconsole.reports.wording import FINDING_NAMES, moment
+from nerfconsole.reports.wording import moment
 from nerfconsole.runner.reproduce import reproduce
 from nerfconsole.runner.requests import adaptations_of
 from nerfconsole.runner.series import with_usual_host
@@ -28,31 +27,30 @@ _MOST_EXAMPLES = 3
 _MOST_REPEATS = 4
 _LONGEST_PASTED = 4000  # characters of a prompt whose request still fits in the Markdown
 _STAND_IN = {"provider": "openai-compatible", "base_url": "http://127.0.0.1:8080/v1"}
+_SOME_ADDRESS = "https://YOUR-ENDPOINT/v1"
 _OUTCOME_RATES = {"refused", "truncated", "unparsed", "other_model"}
 
 
-def examples(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
-    if not evidence.verdict.open_incident or len(evidence.periods) < 2:
-        return
+def examples(store: Store, evidence: Evidence) -> tuple[list[Example], str]:
+    """The items that show an alarm best, and a sentence on how they were chosen."""
+    verdict = evidence.verdict
+    if not verdict.open_incident or len(evidence.periods) < 2:
+        return [], ""
     before, after = (period.items for period in evidence.periods)
     items = corrected_items(store, evidence.panel) if evidence.panel else {}
     paired = sorted(before.keys() & after.keys())
     open_ended = {name for name, item in items.items() if item.open_ended}
     gains = [_right(after[item]) - _right(before[item]) for item in set(paired) - open_ended]
-    weigh, chosen_by = _criterion(evidence.verdict)
+    weigh, chosen_by = _criterion(verdict)
     weights = {item: weigh(before[item], after[item]) for item in paired}
-    if (
-        evidence.verdict.state is State.CHANGED
-        and weigh is not _stretch
-        and not _of_rates(evidence.verdict)
-    ):
-        moved = evidence.verdict.moved_items[::-1]
+    if verdict.state is State.CHANGED and weigh is not _stretch and not _of_rates(verdict):
+        moved = verdict.lead.items[::-1] if verdict.lead else ()
         weights = {item: moved.index(item) + 1 if item in moved else 0 for item in paired}
         weigh, chosen_by = _stretch, "that moved the most"
     chosen = sorted(
         (item for item in paired if weights[item] > 0 and item not in evidence.flags),
         key=lambda item: (item in items and _cannot_be_pasted(items[item]), -weights[item]),
-    )[: _MOST_EXAMPLES if disclosure.items else 0]
+    )[:_MOST_EXAMPLES]
     summary = (
         f"Of {counted(len(gains), 'item')} asked in both periods,"
         f" {sum(gain < 0 for gain in gains):,} did worse and {sum(gain > 0 for gain in gains):,}"
@@ -64,49 +62,52 @@ def examples(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterat
         passed_over = max((weights[item] for item in paired if item not in chosen), default=0)
         if passed_over > min(weights[item] for item in chosen):
             chosen_by += ", of those that are not flagged and can be quoted in full"
-        summary += f" Below are those {chosen_by}: they illustrate the finding and do not prove it."
-        summary += "" if disclosure.text else " Prompts and replies were left out."
-    yield Paragraph(summary)
-    ask_again = _reproducer(store, evidence, disclosure) if disclosure.endpoint else None
-    if chosen and disclosure.text and ask_again is None:
-        yield Paragraph("The endpoint is private or was not recorded, so no request is given.")
-    for item in chosen:
-        tallies = (before[item], after[item])
-        rights = (None, None) if weigh is _stretch else (weigh is _fall, weigh is _rise)
-        quoted = disclosure.text and not (item in items and items[item].withheld)
-        replies = [
-            _reply(store, period.name, item, tally, right, text=quoted)
-            for period, tally, right in zip(evidence.periods, tallies, rights, strict=True)
+        summary += f" The examples are those {chosen_by}: they illustrate, and do not prove."
+    rights = (None, None) if weigh is _stretch else (weigh is _fall, weigh is _rise)
+    found = []
+    for name in chosen:
+        tallies = (before[name], after[name])
+        samples = [
+            (when, *_latest_sample(store, name, tally, right))
+            for when, tally, right in zip(("Before", "Now"), tallies, rights, strict=True)
         ]
-        note = _note(*tallies, open_ended=item in open_ended)
-        asked = items[item] if quoted and item in items and items[item].messages else None
-        yield Example(
-            title=(Literal(item), f" ({before[item].probe})" if before[item].probe else ""),
-            note=note,
-            prompt=_prompt(asked) if asked else None,
-            replies=replies,
-            command=ask_again(asked) if asked and ask_again else None,
-        )
+        note = _note(*tallies, open_ended=name in open_ended)
+        found.append(_example(store, evidence, name, items.get(name), note, samples))
+    return found, summary
 
 
-def proofs(store: Store, evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
-    """Each finding, with replies that show it."""
+def proofs(store: Store, evidence: Evidence, finding: Finding) -> Iterator[Example]:
+    """Replies that show a finding."""
     runs = {run.number: run for run in evidence.runs}
     items = corrected_items(store, evidence.panel) if evidence.panel else {}
-    ask_again = _reproducer(store, evidence, disclosure) if disclosure.endpoint else None
-    for finding in evidence.verdict.findings:
-        yield Paragraph(finding.text)
-        for number, name in finding.proof[: _MOST_EXAMPLES if disclosure.items else 0]:
-            quoted = disclosure.text and not (name in items and items[name].withheld)
-            item = items[name] if quoted and name in items and items[name].messages else None
-            samples = item_samples(store, runs[number].id, name)[:_MOST_REPEATS]
-            yield Example(
-                title=Literal(name),
-                note=f"Shows the finding “{FINDING_NAMES[finding.kind]}”.",
-                prompt=_prompt(item) if item else None,
-                replies=[_quote(f"Run {number}", runs[number], s, text=quoted) for s in samples],
-                command=ask_again(item) if item and ask_again else None,
-            )
+    note = f"Shows the finding “{FINDING_NAMES[finding.kind]}”."
+    for number, name in finding.proof[:_MOST_EXAMPLES]:
+        if run := runs.get(number):
+            samples = item_samples(store, run.id, name)[:_MOST_REPEATS]
+            shown = [(f"Run {number}", run, sample) for sample in samples]
+            yield _example(store, evidence, name, items.get(name), note, shown)
+
+
+def _example(
+    store: Store,
+    evidence: Evidence,
+    name: str,
+    item: Item | None,
+    note: str,
+    samples: list[tuple[str, Run, Sample]],
+) -> Example:
+    withheld = item is not None and item.withheld
+    asked = item if item and item.messages and not withheld else None
+    return Example(
+        title=Private(("Item ", Code(name)), "name", "One of the sender's own prompts"),
+        note=note,
+        prompt=Private(_prompt(asked), "text") if asked else None,
+        replies=[
+            Quote(_label(*shown), None if withheld else Private(reply_text(shown[2].reply), "text"))
+            for shown in samples
+        ],
+        command=Private(_command(store, evidence, asked), "text") if asked else None,
+    )
 
 
 def _cannot_be_pasted(item: Item) -> bool:
@@ -142,9 +143,7 @@ def _stretch(before: ItemTally, after: ItemTally) -> float:
     return abs(log(after.tokens / before.tokens)) if before.tokens and after.tokens else 0.0
 
 
-def _reproducer(
-    store: Store, evidence: Evidence, disclosure: Disclosure
-) -> Callable[[Item], Quote] | None:
+def _command(store: Store, evidence: Evidence, item: Item) -> Quote | None:
     """From the series, and not from config.toml, which may have changed or be another's."""
     if evidence.series is None:
         return None
@@ -154,17 +153,21 @@ def _reproducer(
     if evidence.simulated:
         settings |= _STAND_IN
         label = "The simulator has no address, so this asks a local Chat Completions server:"
-    with suppress(InputError):  # an imported series may not say how it was asked
+    try:
         check_model(model := checked_model(settings))
-        if now := evidence.model:
-            headers = now.headers if disclosure.notes else None  # they may name an account
-            model = msgspec.structs.replace(
-                model, key_env=now.key_env, headers=headers, stream=now.stream
-            )
-        model = with_usual_host(store, model, evidence.series.panel)
-        adaptations = adaptations_of(store, evidence.series)
-        return lambda item: Quote(label, reproduce(model, item, adaptations), whole=True)
-    return None
+    except InputError:  # an imported series may not say how it was asked
+        return None
+    if now := evidence.model:
+        model = replace(model, key_env=now.key_env, headers=now.headers, stream=now.stream)
+    model = with_usual_host(store, model, evidence.series.panel)
+    bare = replace(model, headers=None)  # a header may name an account
+    elsewhere = replace(bare, base_url=bare.base_url and _SOME_ADDRESS)
+    whole, without_headers, without_address = (
+        reproduce(form, item, adaptations_of(store, evidence.series))
+        for form in (model, bare, elsewhere)
+    )
+    line = Private(whole, "note", Private(without_headers, "address", without_address))
+    return Quote(label, line, whole=True)
 
 
 def _note(before: ItemTally, after: ItemTally, *, open_ended: bool) -> str:
@@ -179,13 +182,15 @@ def _note(before: ItemTally, after: ItemTally, *, open_ended: bool) -> str:
 
 def _prompt(item: Item) -> Quote:
     plain_target = item.target and len(item.target) <= 80 and item.grader != "open"
-    label: Line = ("Prompt, with target ", Literal(item.target)) if plain_target else "Prompt"
+    label: Line = (
+        ("Prompt, with the expected answer ", Code(item.target)) if plain_target else "Prompt"
+    )
     return Quote(label, prompt_text(item))
 
 
-def _reply(
-    store: Store, period: str, item: str, tally: ItemTally, right: bool | None, *, text: bool
-) -> Quote:
+def _latest_sample(
+    store: Store, item: str, tally: ItemTally, right: bool | None
+) -> tuple[Run, Sample]:
     """The period's latest sample: a correct one, another, or (with None) either."""
     latest = {True: tally.last_correct, False: tally.last_other}
     runs = [run for correct, run in latest.items() if run and right in (None, correct)]
@@ -196,12 +201,7 @@ def _reply(
         if sample.outcome is not Outcome.ERROR
         and right in (None, sample.outcome is Outcome.CORRECT)
     )
-    return _quote(period, run, sample, text=text)
-
-
-def _quote(period: str, run: Run, sample: Sample, *, text: bool) -> Quote:
-    said = reply_text(sample.reply)
-    return Quote(_label(period, run, sample), said if text and said else None)
+    return run, sample
 
 
 def _label(period: str, run: Run, sample: Sample) -> Line:
@@ -213,6 +213,6 @@ def _label(period: str, run: Run, sample: Sample) -> Line:
     if reply.reasoning_tokens:
         parts.append(f" ({reply.reasoning_tokens:,} of reasoning)")
     if sample.outcome is Outcome.OTHER_MODEL and reply.served_model:
-        parts += [", served by ", Literal(reply.served_model)]
-    parts += [", request ", Literal(reply.request_id)] if reply.request_id else [", no request id"]
+        parts += [", served by ", Code(reply.served_model)]
+    parts += [", request ", Code(reply.request_id)] if reply.request_id else [", no request id"]
     return tuple(parts)

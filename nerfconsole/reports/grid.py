@@ -2,36 +2,26 @@
 
 from collections import defaultdict
 from statistics import fmean
-from typing import TypeVar
 
-from msgspec import Struct
-
+from nerfconsole.documents.blocks import Grid, Private
 from nerfconsole.records import Outcome, Run
 from nerfconsole.reports.lengths import LENGTH_MARKS, MOST_RUNS, Length, Lengths, length_mark
 from nerfconsole.store.connection import Store
 from nerfconsole.store.tallies import Tally, item_tallies, outcome_grid
+from nerfconsole.text import date
 
 _OUTCOME_MARKS = {Outcome.CORRECT: "·", Outcome.WRONG: "×", Outcome.UNPARSED: "×"}
 _OUTCOME_LEGEND = {"·": "correct", "×": "wrong or unparsed", "○": "left out of accuracy"}
 _MOST_ROWS = 240
 
-_Row = TypeVar("_Row")
 
-
-class ItemGrid(Struct, frozen=True):
-    title: str
-    rows: list[tuple[str, str]]  # the item, and a mark or a space for each run
-    items: int  # more than the rows, when those are an even sample of them
-    baseline_runs: int
-    legend: dict[str, str]
-
-
-def grid_of_outcomes(store: Store, baseline: list[Run], present: list[Run]) -> ItemGrid:
+def grid_of_outcomes(store: Store, baseline: list[Run], present: list[Run]) -> Grid:
     before, after = (item_tallies(store, [run.id for run in own]) for own in (baseline, present))
     runs = [*baseline[-MOST_RUNS:], *present[-MOST_RUNS:]]
     marks = {
         item: {run: _OUTCOME_MARKS.get(outcome, "○") for run, outcome in outcomes.items()}
         for item, outcomes in outcome_grid(store, [run.id for run in runs]).items()
+        if before.get(item, Tally()).graded or after.get(item, Tally()).graded
     }
 
     def order(item: str) -> tuple[float, float]:
@@ -42,7 +32,7 @@ def grid_of_outcomes(store: Store, baseline: list[Run], present: list[Run]) -> I
     return _grid("Outcomes", ordered, marks, runs, len(baseline), _OUTCOME_LEGEND)
 
 
-def grid_of_lengths(lengths: Lengths, baseline: list[Run], present: list[Run]) -> ItemGrid:
+def grid_of_lengths(lengths: Lengths, baseline: list[Run], present: list[Run]) -> Grid:
     marks, shifts = length_marks(lengths), length_shifts(lengths)
     runs = [*baseline[-MOST_RUNS:], *present[-MOST_RUNS:]]
     ordered = sorted(marks, key=lambda item: shifts.get(item, 0))
@@ -74,18 +64,18 @@ def _grid(
     runs: list[Run],
     baseline_runs: int,
     legend: dict[str, str],
-) -> ItemGrid:
-    rows = [
-        (item, "".join(marks[item].get(run.id, " ") for run in runs))
-        for item in evenly(ordered, _MOST_ROWS)
+) -> Grid:
+    rows: list[tuple[str | Private, str]] = [
+        (Private(item, "name", ""), "".join(marks[item].get(run.id, " ") for run in runs))
+        for item in ordered[:_MOST_ROWS]
     ]
     used = {mark for _, row in rows for mark in row}
     legend = {mark: meaning for mark, meaning in legend.items() if mark in used}
-    return ItemGrid(title, rows, len(ordered), min(baseline_runs, MOST_RUNS), legend)
-
-
-def evenly(rows: list[_Row], most: int) -> list[_Row]:
-    """From both ends and between. The top rows alone would make noise look like a change."""
-    if len(rows) <= most:
-        return rows
-    return [rows[round(place * (len(rows) - 1) / (most - 1))] for place in range(most)]
+    return Grid(
+        title,
+        rows,
+        len(ordered),
+        min(baseline_runs, MOST_RUNS),
+        legend,
+        [date(run.started_at) for run in runs],
+    )

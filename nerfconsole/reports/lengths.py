@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from nerfconsole.documents.blocks import Bars, Histogram
 from nerfconsole.records import Run, Verdict
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import sample_rows
@@ -18,7 +19,6 @@ LENGTH_SIGNALS = {"output_tokens", "token_profile", "short_replies", "long_repli
 MOST_RUNS = 30  # of each period, the latest
 
 _COLUMNS = ("item", "outcome", "output_tokens", "reasoning_tokens")
-_BLOCKS = " ▁▂▃▄▅▆▇█"
 _RATIO_TICKS = {1 / 8: "⅛", 1 / 2: "½", 1: "1", 2: "2", 8: "8×"}
 _WIDEST_RATIO = log(8)
 _LEAST_SPIKE_TOKENS, _LEAST_SPIKE_ITEMS, _LEAST_SPIKE_SHARE = 50, 5, 0.03
@@ -35,20 +35,6 @@ class Lengths(Struct, frozen=True):
     kind: str  # "Reasoning" where it is reported, or else "Output"
     periods: dict[str, list[Length]]
     spike: int | None  # a count at which unusually many replies stop
-
-
-class Bars(Struct, frozen=True):
-    name: str
-    heights: list[float]  # 1 is the tallest of the histogram
-    spike: float  # how much of the spike's bar is at that very count
-    caption: str
-
-
-class Histogram(Struct, frozen=True):
-    title: str
-    rows: list[Bars]
-    ticks: dict[int, str]  # by bin
-    spike_bin: int | None = None
 
 
 def read_lengths(
@@ -193,20 +179,3 @@ def _scaled(rows: list[Bars]) -> list[Bars]:
         Bars(row.name, [share / tallest for share in row.heights], row.spike / tallest, row.caption)
         for row in rows
     ]
-
-
-def bar_lines(bars: Bars, lines: int, stretch: int = 1) -> list[str]:
-    """As text, from the top down. A bin that holds anything always shows."""
-    eighths = [max(round(height * 8 * lines), 1) if height else 0 for height in bars.heights]
-    return [
-        "".join(_BLOCKS[min(max(bar - 8 * line, 0), 8)] * stretch for bar in eighths)
-        for line in reversed(range(lines))
-    ]
-
-
-def axis_line(histogram: Histogram, stretch: int = 1) -> str:
-    axis = ""
-    for place, label in histogram.ticks.items():
-        start = min(place * stretch - (len(label) - 1) // 2, BINS * stretch - len(label))
-        axis = axis.ljust(start) + label
-    return axis

@@ -1,17 +1,18 @@
 """Each model's status in Prometheus's text format, for node_exporter's textfile collector."""
 
 from collections.abc import Iterator, Sequence
-from typing import get_args
 
-from nerfconsole.records import Finding, State
+from nerfconsole.records import FINDING_NAMES, State
+from nerfconsole.watch.gate import failure_of
 from nerfconsole.watch.status import ModelStatus
 
 # All are gauges, since `forget` and a new series lower even the counts.
 _HELP = {
     "verdict": "1 for the model's present verdict, and 0 for the others.",
+    "check": "The exit status of `status --check` for the model. Only 0 vouches for it.",
     "provisional": "1 while an alarm awaits the runs of later days.",
     "finding": "1 for each kind of finding that stands.",
-    "stale": "1 if the last run is over three days old.",
+    "stale": "1 if the watch has missed two runs.",
     "runs": "Runs in the present series.",
     "baseline_accuracy_ratio": "Accuracy in the baseline.",
     "baseline_output_tokens": "Usual output tokens of a sample in the baseline.",
@@ -46,8 +47,10 @@ def _values(status: ModelStatus) -> Iterator[tuple[str, dict[str, str], float | 
     verdict = status.verdict
     for state in State:
         yield "verdict", {"verdict": state}, verdict.state is state
+    failure = failure_of(status)
+    yield "check", {}, failure.exit_status if failure else 0
     yield "provisional", {}, verdict.provisional
-    for kind in get_args(Finding.__annotations__["kind"]):
+    for kind in FINDING_NAMES:
         yield "finding", {"kind": kind}, any(found.kind == kind for found in verdict.findings)
     yield "stale", {}, status.stale
     yield "runs", {}, status.ended_runs

@@ -12,17 +12,18 @@ from pathlib import Path
 from msgspec import Struct
 
 from nerfconsole.config import Config
+from nerfconsole.documents.blocks import Block, Chart, Private, Toned, byline, plain
+from nerfconsole.documents.disclosure import Disclosure, disclosed
+from nerfconsole.documents.files import replacing
+from nerfconsole.documents.html import as_html, render
 from nerfconsole.errors import InputError
 from nerfconsole.privacy import Scrub, scrubber
-from nerfconsole.records import ALARMS, Effect, Progress, State, Verdict
+from nerfconsole.records import ALARMS, GLYPHS, Effect, Progress, State, Verdict
 from nerfconsole.reports import context
-from nerfconsole.reports.atomic import replacing
-from nerfconsole.reports.charts import ChartLayout
-from nerfconsole.reports.evidence import Disclosure, Evidence, for_public, gather, redacted
-from nerfconsole.reports.pages import as_html, render
+from nerfconsole.reports.evidence import Evidence, disclosure_for, gather
 from nerfconsole.reports.periods import Period
 from nerfconsole.reports.report import build_report
-from nerfconsole.reports.wording import UNKNOWN, byline, size, span
+from nerfconsole.reports.wording import UNKNOWN, account, badges, sized, span
 from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.store.tallies import item_tallies
 from nerfconsole.text import counted, date, percent, whole
@@ -47,8 +48,10 @@ class Entry(Struct, frozen=True, kw_only=True):
     source: str
     simulated: bool
     verdict: Verdict
+    badges: list[Toned]
+    account: list[Block]
     since: str
-    charts: list[ChartLayout]
+    charts: list[Chart]
     figures: list[tuple[str, str]]  # under _FIGURES, each with the runs that it covers
     questions: str | frozenset[str]  # equal for models that were asked the same
     panel: str
@@ -89,12 +92,11 @@ def publish(
             progress(done, len(names), name)
         with snapshot(store):
             evidence = gather(store, config, name)
-            disclosure = for_public(evidence, text=text, private=private)
-            evidence = redacted(evidence, disclosure)
-            report = build_report(store, evidence, disclosure)
+            disclosure = disclosure_for(store, config, evidence, text=text, private=private)
+            report = build_report(store, evidence)
             entries.append(_entry(store, evidence, disclosure, links[name]))
-        _write(folder / links[name], as_html(report, scrub, in_dashboard=True))
-    _write(pages[0], _as_index(entries, scrub))
+        _write(folder / links[name], as_html(report, disclosure, in_dashboard=True))
+    _write(pages[0], _as_index(entries))
     # A page left from an earlier dashboard could still show what this one leaves out.
     for page in set((folder / "models").iterdir()) - set(pages):
         if _PAGE_NAME.fullmatch(page.name) and _is_ours(page):
@@ -153,28 +155,36 @@ def _entry(store: Store, evidence: Evidence, disclosure: Disclosure, link: str) 
         ]
     else:
         figures += [(UNKNOWN, "")] * 2
+    title = f"Imported, {counted(len(items), 'item')} with the same ids"
+    if panel:
+        named = disclosed(("Panel ", Private(panel.name, "name", "of its own")), disclosure)
+        title = f"{plain(named)}, {counted(len(panel.items), 'item')}"
+    probes = {
+        plain(disclosed(Private(probe, "name", f"Probe {place}"), disclosure)): tally
+        for place, (probe, tally) in enumerate(sorted(present.probes.items()), 1)
+    }
     return Entry(
-        name=evidence.name,
+        name=disclosed(evidence.name, disclosure),
         link=link,
-        source=evidence.source or "imported",
+        source=disclosed(evidence.source or "imported", disclosure),
         simulated=evidence.simulated,
         verdict=evidence.verdict,
+        badges=badges(evidence.status),
+        account=disclosed(account(evidence.verdict), disclosure),
         since=_since(evidence),
-        charts=context.charts(evidence, disclosure),
+        charts=disclosed(context.charts(evidence), disclosure),
         figures=figures,
         questions=series.panel if series and series.panel else frozenset(items),
-        panel=f"Panel {panel.name}, {counted(len(panel.items), 'item')}"
-        if panel
-        else f"Imported, {counted(len(items), 'item')} with the same ids",
-        present=present,
+        panel=title,
+        present=Period(present.name, present.runs, probes=probes),
         by_item={item: t.accuracy for item, t in items.items() if t.accuracy is not None},
     )
 
 
 def _since(evidence: Evidence) -> str:
     """When the change began or, with none, the verdict. A stable one dates from its last alarm."""
-    if incident := evidence.verdict.open_incident:
-        return date(incident.started_at)
+    if evidence.verdict.open_incident and (lead := evidence.verdict.lead):
+        return date(lead.since)
     if not evidence.runs:
         return UNKNOWN
     state, began = evidence.verdict.state, evidence.verdict.since
@@ -184,7 +194,7 @@ def _since(evidence: Evidence) -> str:
     return date(min((run.started_at for run in alike), default=evidence.runs[-1].started_at))
 
 
-def _as_index(entries: list[Entry], scrub: Scrub) -> str:
+def _as_index(entries: list[Entry]) -> str:
     entries = sorted(entries, key=lambda entry: _WORST_FIRST.index(entry.verdict.state))
     alike = defaultdict(list)
     for entry in entries:
@@ -192,11 +202,11 @@ def _as_index(entries: list[Entry], scrub: Scrub) -> str:
             alike[entry.questions].append(entry)
     return render(
         "dashboard.html",
-        scrub,
         in_dashboard=True,
         entries=entries,
         figures=_FIGURES,
         span=span,
+        glyphs=GLYPHS,
         title=counted(len(entries), "model"),
         states=Counter(entry.verdict.state for entry in entries),
         rankings=[_ranking(group) for group in sorted(alike.values(), key=len, reverse=True)],
@@ -210,7 +220,7 @@ def _ranking(entries: list[Entry]) -> Leaderboard:
     return Leaderboard(
         first.panel,
         probes if 1 < len(probes) <= _MOST_PROBES else [],
-        [(first, ""), *((entry, size(_difference(first, entry))) for entry in others)],
+        [(first, ""), *((entry, sized(_difference(first, entry))) for entry in others)],
     )
 
 

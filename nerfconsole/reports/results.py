@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
+from nerfconsole.documents.blocks import Block, Bullets, Code, Line, Paragraph, Private, Table
 from nerfconsole.records import Outcome, State, Verdict
-from nerfconsole.reports.document import Block, Line, Literal, Paragraph, TableBlock
-from nerfconsole.reports.evidence import EXCLUDED, Control, Disclosure, Evidence
+from nerfconsole.reports.evidence import EXCLUDED, Control, Evidence
 from nerfconsole.reports.grid import grid_of_lengths, grid_of_outcomes
 from nerfconsole.reports.lengths import LENGTH_SIGNALS, MOST_RUNS, Lengths, histograms
 from nerfconsole.reports.periods import Period, outcome_counts
-from nerfconsole.reports.wording import UNKNOWN, effect_on, size, span, state
+from nerfconsole.reports.wording import UNKNOWN, changes_table, signal_line, sized, span, state
 from nerfconsole.store.connection import Store
 from nerfconsole.store.tallies import Tally
-from nerfconsole.text import counted, listed, percent, signed, whole
-from nerfconsole.verdicts.phrases import signal_name
+from nerfconsole.text import counted, percent, signed, whole
 
 _INTERVALS = "In brackets, 95% intervals for this panel: paired by item, day-to-day noise included."
 _EXCLUSIONS = {
@@ -32,7 +29,7 @@ def baseline_and_present(evidence: Evidence) -> Iterator[Block]:
         [period.name, span(period.runs), percent(period.accuracy, 1), whole(period.tokens)]
         for period in evidence.periods
     ]
-    yield TableBlock(["Period", "Runs", "Accuracy", "Output tokens"], rows, frozenset({2, 3}))
+    yield Table(["Period", "Runs", "Accuracy", "Output tokens"], rows, frozenset({2, 3}))
     note = "Accuracy pools a period's samples. Tokens are the median of its runs' medians."
     if any(incident.ended != "accepted" for incident in evidence.past):
         note += " The runs of an incident that is over are in neither period."
@@ -43,70 +40,43 @@ def effects(evidence: Evidence) -> Iterator[Block]:
     verdict = evidence.verdict
     if not verdict.effects:
         return
-    names = [signal_name(effect).removeprefix("the ") for effect in verdict.effects]
-    names = [
-        name[0].upper() + name[1:] + (" (alarm)" if effect.alarmed else "")
-        for name, effect in zip(names, verdict.effects, strict=True)
-    ]
-    if (incident := verdict.open_incident) is None:
-        rows: list[list[Line]] = [
-            [name, size(effect)] for name, effect in zip(names, verdict.effects, strict=True)
-        ]
-        yield TableBlock(["Signal", "The present against the baseline"], rows)
-        yield Paragraph(f"{_INTERVALS} None of these raised an alarm.", aside=True)
-        return
-    alarm = next((run for run in evidence.runs if run.number == incident.alarm_run), None)
-    columns = (alarm.verdict.effects if alarm and alarm.verdict else (), verdict.effects)
-    yield TableBlock(
-        ["Signal", "At the alarm", "The present runs", "Confirmed"],
-        [
-            [
-                name,
-                *(size(effect_on(column, effect.signal, effect.probe)) for column in columns),
-                size(effect_on(verdict.confirmed, effect.signal, effect.probe)),
-            ]
-            for name, effect in zip(names, verdict.effects, strict=True)
-        ],
-    )
-    confirmed = (
-        "The confirmed effect uses only the runs after that signal's alarm: quote that one."
-        if verdict.confirmed
-        else "No usable run has followed the alarm, so no effect is confirmed yet."
-    )
-    yield Paragraph(
-        f"Each is against the baseline. {_INTERVALS} An alarm picks its moment, so the first two"
-        f" columns tend to overstate the change. {confirmed}",
-        aside=True,
-    )
+    yield changes_table(list(dict.fromkeys((*verdict.changes, *verdict.effects))))
+    alarmed = "" if verdict.open_incident else " None of these raised an alarm."
+    yield Paragraph(f"Each is against the baseline. {_INTERVALS}{alarmed}", aside=True)
+    if confirmed := [
+        (signal_line(c), f": {sized(c.confirmed)}") for c in verdict.changes if c.confirmed
+    ]:
+        yield Paragraph("Confirmed by the runs after the alarm, which had no part in raising it:")
+        yield Bullets(confirmed)
 
 
-def grids(
-    store: Store, evidence: Evidence, lengths: Lengths, disclosure: Disclosure
-) -> Iterator[Block]:
+def grids(store: Store, evidence: Evidence, lengths: Lengths) -> Iterator[Block]:
     if len(evidence.periods) < 2:
         return
     baseline, present = (period.runs for period in evidence.periods)
     drawn = []
     if evidence.periods[-1].accuracy is not None:
         drawn.append(grid_of_outcomes(store, baseline, present))
-    alarmed = {effect.signal for effect in evidence.verdict.effects if effect.alarmed}
-    if lengths.periods and (lengths.spike or alarmed & LENGTH_SIGNALS):
+    if _lengths_matter(evidence, lengths):
         drawn.append(grid_of_lengths(lengths, baseline, present))
-    for grid in drawn:
-        yield grid if disclosure.items else replace(grid, rows=[("", row) for _, row in grid.rows])
+    yield from drawn
     if drawn:
         yield Paragraph(
             "Each row is an item and each column a run, with the baseline left of the line and the"
             f" present right of it (the latest {MOST_RUNS} runs of each). The items that fell most"
-            " are at the top. Some fall and some rise by chance, so set the top right corner"
-            " against the bottom left.",
+            " are at the top. Some fall by chance in any series.",
             aside=True,
         )
 
 
-def spread(lengths: Lengths) -> Iterator[Block]:
-    yield from histograms(lengths)
-    if lengths.periods:
+def _lengths_matter(evidence: Evidence, lengths: Lengths) -> bool:
+    moved = {change.signal for change in evidence.verdict.changes}
+    return bool(lengths.periods and (lengths.spike or moved & LENGTH_SIGNALS))
+
+
+def spread(evidence: Evidence, lengths: Lengths) -> Iterator[Block]:
+    if _lengths_matter(evidence, lengths):
+        yield from histograms(lengths)
         yield Paragraph(
             "The share of each period's replies at each length. A spike at one count fits a limit"
             " on the server. A tail beside the usual length fits some replies being served in"
@@ -115,7 +85,7 @@ def spread(lengths: Lengths) -> Iterator[Block]:
         )
 
 
-def flagged(evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
+def flagged(evidence: Evidence) -> Iterator[Block]:
     if not evidence.flags:
         return
     yield Paragraph(
@@ -124,17 +94,14 @@ def flagged(evidence: Evidence, disclosure: Disclosure) -> Iterator[Block]:
     )
     if without := evidence.verdict.unflagged:
         yield _variants("Items", {"All": evidence.verdict, "Without the flagged ones": without})
-    if not disclosure.items:
-        return
-    reasons = disclosure.text and disclosure.notes
     withheld = {item.id for item in evidence.panel.items if item.withheld} if evidence.panel else ()
-    yield TableBlock(
-        ["Flagged item", "Reason"],
-        [
-            [Literal(item), reason if reason and reasons and item not in withheld else UNKNOWN]
-            for item, reason in evidence.flags.items()
-        ],
-    )
+    rows: list[list[Line]] = [
+        [Code(item), Private(Private(why or UNKNOWN, "text", UNKNOWN), "note", UNKNOWN)]
+        if item not in withheld
+        else [Code(item), UNKNOWN]
+        for item, why in evidence.flags.items()
+    ]
+    yield Private(Table(["Flagged item", "Reason"], rows), "name")
 
 
 def probe_scores(evidence: Evidence) -> Iterator[Block]:
@@ -147,7 +114,7 @@ def probe_scores(evidence: Evidence) -> Iterator[Block]:
     }
     rows: list[list[Line]] = [
         [
-            probe or "(no probe)",
+            Private(probe or "(no probe)", "name", f"Probe {probes.index(probe) + 1}"),
             *(_score(by_probe.get(probe, Tally())) for by_probe in scores),
             signed(100 * changes[probe], ".0f") if probe in changes else UNKNOWN,
         ]
@@ -156,7 +123,7 @@ def probe_scores(evidence: Evidence) -> Iterator[Block]:
     header = ["Probe", *(period.name for period in evidence.periods), "Change"]
     if len(scores) == 1:
         header, rows = header[:-1], [row[:-1] for row in rows]
-    yield TableBlock(header, rows, numeric=frozenset({1, 2, 3}))
+    yield Table(header, rows, numeric=frozenset({1, 2, 3}))
     yield Paragraph(
         "Scores out of 100, with correct and graded samples. These are"
         " counts and not tests: with few samples, a probe moves by chance.",
@@ -201,7 +168,7 @@ def controls(evidence: Evidence) -> Iterator[Block]:
         )
         return
     names = [f"{period.name} runs" for period in evidence.periods]
-    yield TableBlock(
+    yield Table(
         ["Control", "Verdict", *names, "Why"],
         [_control_row(control, evidence.periods) for control in evidence.controls],
     )
@@ -218,23 +185,23 @@ def _score(tally: Tally) -> str:
     return f"{100 * tally.accuracy:.0f} ({tally.correct:,}/{tally.graded:,})"
 
 
-def _variants(title: str, verdicts: dict[str, Verdict]) -> TableBlock:
-    return TableBlock(
+def _variants(title: str, verdicts: dict[str, Verdict]) -> Table:
+    return Table(
         [title, "Verdict", "Change in accuracy"],
         [
-            [name, state(verdict), size(effect_on(verdict.effects, "accuracy"))]
+            [name, state(verdict), sized(verdict.effect_on("accuracy"))]
             for name, verdict in verdicts.items()
         ],
     )
 
 
-def _exclusions(periods: list[Period]) -> TableBlock:
+def _exclusions(periods: list[Period]) -> Table:
     counts = [outcome_counts(period.runs) for period in periods]
     rows: list[list[Line]] = [
         [name, *(f"{count[outcome]:,} ({count[outcome] / count.total():.1%})" for count in counts)]
         for outcome, name in _EXCLUSIONS.items()
     ]
-    return TableBlock(["Outcome", *(period.name for period in periods)], rows, frozenset({1, 2}))
+    return Table(["Outcome", *(period.name for period in periods)], rows, frozenset({1, 2}))
 
 
 def _recounts(evidence: Evidence) -> Iterator[Block]:
@@ -261,10 +228,8 @@ def _control_row(control: Control, periods: list[Period]) -> list[Line]:
     counts = [
         sum(first <= run.started_at.date() <= last for run in control.runs) for first, last in days
     ]
-    why = listed(verdict.reasons)
-    if incident := verdict.open_incident:
-        why = f"since {incident.started_at:%Y-%m-%d}: {why}"
-    elif verdict.state is State.STABLE and (accuracy := effect_on(verdict.effects, "accuracy")):
-        why = f"{why}; accuracy lately {size(accuracy)}"
+    why = verdict.headline
+    if verdict.state is State.STABLE and (accuracy := verdict.effect_on("accuracy")):
+        why = f"{why} Accuracy lately: {sized(accuracy)}."
     asked = f" ({model.provider}/{model.model_id})" if model else ""
-    return [(Literal(control.status.name), asked), state(verdict), *map(str, counts), why]
+    return [(Code(control.status.name), asked), state(verdict), *map(str, counts), why]

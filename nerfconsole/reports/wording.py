@@ -1,24 +1,23 @@
-"""How a report spells times, spans and effects."""
+"""How documents spell a verdict, and the times, spans and effects around it."""
 
 import json
 from collections.abc import Sequence
 from datetime import datetime
 
-from nerfconsole import __version__
-from nerfconsole.records import GLYPHS, Effect, Run, Verdict
-from nerfconsole.text import counted, date, signed
+from msgspec.structs import replace
+
+from nerfconsole.documents.blocks import Block, Bullets, Line, Private, Table, Toned
+from nerfconsole.records import FINDING_NAMES, GLYPHS, Change, Effect, Finding, Run, State, Verdict
+from nerfconsole.text import capitalised, counted, date, listed, one_line, some
+from nerfconsole.verdicts.wording import blind_spot, interval, level, period, signal_name, size
+from nerfconsole.watch.status import ModelStatus
 
 UNKNOWN = "–"
-FINDING_NAMES = {"pile_up": "pile-up", "stray_text": "stray text", "time_of_day": "time of day"}
 _NO_BREAK = "\N{NO-BREAK SPACE}"
 
 
 def moment(time: datetime) -> str:
     return f"{date(time)}, {time:%H:%M}"
-
-
-def byline(time: datetime) -> str:
-    return f"Made by nerfconsole {__version__} on {moment(time)} UTC."
 
 
 def span(runs: Sequence[Run]) -> str:
@@ -37,21 +36,68 @@ def state(verdict: Verdict | None) -> str:
     return f"{GLYPHS[verdict.state]}{_NO_BREAK}{verdict.label}"
 
 
-def size(effect: Effect | None) -> str:
+def sized(effect: Effect | None) -> str:
     """Such as "−8.1 points (−12.3 to −3.9)"."""
-    if effect is None:
-        return UNKNOWN
-    change = _number(effect, effect.change) + (" points" if effect.unit == "points" else "")
-    if effect.low is None or effect.high is None:
-        return f"{change} (no interval)"
-    return f"{change} ({_number(effect, effect.low)} to {_number(effect, effect.high)})"
+    return UNKNOWN if effect is None else f"{size(effect)} ({interval(effect)})"
 
 
-def effect_on(effects: Sequence[Effect], signal: str, probe: str | None = None) -> Effect | None:
-    return next((e for e in effects if (e.signal, e.probe) == (signal, probe)), None)
+def badges(status: ModelStatus) -> list[Toned]:
+    """All that `status` says in its verdict's column."""
+    verdict = status.verdict
+    marks = [f"⚑ {FINDING_NAMES[finding.kind]}" for finding in verdict.findings]
+    marks += ["stale"] if status.stale else []
+    return [Toned(state(verdict), verdict.state), *(Toned(mark, State.WATCH) for mark in marks)]
 
 
-def _number(effect: Effect, value: float) -> str:
-    if effect.unit == "points":
-        return signed(100 * value)
-    return signed(value, ",.0%" if effect.unit == "ratio" else ".2f")
+def signal_line(effect: Effect) -> Line:
+    name = capitalised(signal_name(replace(effect, probe=None)).removeprefix("the "))
+    if effect.probe is None:
+        return name
+    return name, " on ", Private(one_line(effect.probe, 40), "name", "one kind of question")
+
+
+def caveat_lines(verdict: Verdict) -> list[Line]:
+    return [
+        (
+            caveat.text,
+            Private(f" They are {some(caveat.items)}." if caveat.items else "", "name"),
+            Private(f" {caveat.advice}", "advice"),
+        )
+        for caveat in sorted(verdict.caveats, key=lambda caveat: not caveat.leads)
+        if caveat.text
+    ]
+
+
+def finding_line(finding: Finding) -> Line:
+    quoted = f" Among them: {listed([f'“{text}”' for text in finding.excerpts])}."
+    return finding.text, Private(quoted if finding.excerpts else "", "text")
+
+
+def changes_table(changes: Sequence[Change]) -> Table:
+    return Table(
+        ["Signal", "When", "Before", "After", "Change (95%)"],
+        [
+            [signal_line(c), period(c), level(c, c.before), level(c, c.after), sized(c)]
+            for c in changes
+        ],
+        frozenset({2, 3}),
+    )
+
+
+def account(verdict: Verdict) -> list[Block]:
+    """All of a verdict below its headline."""
+    turned = [
+        (f"Turned {way}: ", Private(some(items), "name", counted(len(items), "item")), ".")
+        for way, items in (("wrong", verdict.turned_wrong), ("right", verdict.turned_right))
+        if items
+    ]
+    lines: list[Line] = [
+        *(("⚑ ", finding_line(finding)) for finding in verdict.findings),
+        *(f"The {fact.text} on {date(fact.time)}." for fact in verdict.facts[-3:]),
+        *turned,
+        *([f"The pattern fits {verdict.cause}."] if verdict.cause else []),
+        *filter(None, [blind_spot(verdict)]),
+        *caveat_lines(verdict),
+    ]
+    table = [changes_table(verdict.changes)] if verdict.changes else []
+    return [*table, Bullets(lines)] if lines else [*table]

@@ -11,6 +11,7 @@ from nerfconsole.providers.base import Fault, Provider
 from nerfconsole.providers.presets import check_model
 from nerfconsole.providers.registry import open_provider
 from nerfconsole.records import (
+    INTERRUPTED,
     Item,
     Model,
     Outcome,
@@ -23,7 +24,7 @@ from nerfconsole.records import (
     Series,
 )
 from nerfconsole.runner.budget import Budget
-from nerfconsole.runner.lifecycle import INTERRUPTED, JUDGED_KINDS, close_run, open_run
+from nerfconsole.runner.lifecycle import JUDGED_KINDS, close_run, open_run
 from nerfconsole.runner.locks import model_lock
 from nerfconsole.runner.regrade import regrade_series
 from nerfconsole.runner.requests import builder_for, fitting_items

@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 
 from nerfconsole.providers.base import Setup
 from nerfconsole.providers.served import is_expected
-from nerfconsole.records import Grade, Outcome, Run, RunKind, RunStatus, Series
+from nerfconsole.records import INTERRUPTED, Grade, Outcome, Run, RunKind, RunStatus, Series
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import (
     begin_run,
@@ -22,7 +22,6 @@ from nerfconsole.store.samples import run_samples, set_grades
 from nerfconsole.store.series import get_series
 from nerfconsole.verdicts.judge import judge_series
 
-INTERRUPTED = "The run was interrupted. Run again within six hours to resume it."
 JUDGED_KINDS = (RunKind.WATCH, RunKind.FOLLOW_UP)
 _RESUMABLE_FOR = timedelta(hours=6)
 

@@ -14,6 +14,7 @@ from nerfconsole.providers.presets import default_concurrency
 from nerfconsole.providers.prices import cost
 from nerfconsole.providers.served import is_expected
 from nerfconsole.records import (
+    CANCELLED,
     TOO_LONG,
     Adaptations,
     Ending,
@@ -43,7 +44,6 @@ from nerfconsole.store.series import set_adaptations
 from nerfconsole.store.turns import add_open_turn, close_turns, open_turns
 from nerfconsole.text import dollars, storable
 
-CANCELLED = "The run was cancelled. Run again within six hours to resume it."
 _CACHED = (
     "The reply came from a gateway's cache, so it is no evidence.\n"
     "Switch the cache off for this model; a gateway takes a --header or --extra-body for that."

@@ -58,6 +58,11 @@ def next_run(plan: Schedule, now: datetime) -> datetime:
     return next(due for due in _dues_around(plan, now) if due > now)
 
 
+def second_due(plan: Schedule, last_run: datetime) -> datetime:
+    """When a model that was last run then has missed two runs."""
+    return next_run(plan, next_run(plan, max(last_run, plan.installed_at))) + _GRACE
+
+
 def missed_runs(store: Store, plan: Schedule, now: datetime) -> list[datetime]:
     """The times in the last week when a run was due, and none began before the next was due."""
     last = next_run(plan, now - _GRACE)

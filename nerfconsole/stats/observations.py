@@ -33,6 +33,7 @@ class Levels(NamedTuple):
 class Shift(NamedTuple):
     change: float
     margin: float  # half the 95% interval
+    before: float  # the same items' mean in the baseline
 
 
 @dataclass(frozen=True)
@@ -178,7 +179,8 @@ def paired_shift(
         freedom = max(items - 1, 1)
         within = float(((moves - change) ** 2).sum()) / freedom / 2
     variance = max(within, floor / items) * float((1 / counts).sum()) / items**2
-    return Shift(change, t_quantile(min(freedom, _MOST_FREEDOM)) * sqrt(variance + day_variance))
+    margin = t_quantile(min(freedom, _MOST_FREEDOM)) * sqrt(variance + day_variance)
+    return Shift(change, margin, float((means[0] + observed.value[observed.firsts][paired]).mean()))
 
 
 def mantel_haenszel(

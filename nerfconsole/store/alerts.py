@@ -11,7 +11,9 @@ from nerfconsole.store.connection import Store
 from nerfconsole.store.format import as_json, stamp
 from nerfconsole.store.series import ensure_model
 
-Kind = Literal["opened", "worsened", "recovered", "withdrawn", "accepted", "failing", "finding"]
+Kind = Literal[
+    "opened", "worsened", "recovered", "withdrawn", "accepted", "failing", "finding", "fact"
+]
 
 _SELECT = "SELECT id, model, key, kind, time, text, failure FROM alerts"
 # A row of this kind is no alert: it counts one failed scheduled run, until one succeeds.
@@ -79,6 +81,11 @@ def failed_runs(store: Store, model: str | None = None) -> list[datetime]:
         *(_FAILED_RUN, model),
     )
     return [datetime.fromisoformat(time) for (time,) in rows]
+
+
+def last_failure(store: Store, model: str) -> str:
+    latest = "SELECT text FROM alerts WHERE kind = ? AND model = ? ORDER BY time DESC LIMIT 1"
+    return str(store.value(latest, _FAILED_RUN, model))
 
 
 def clear_failed_runs(store: Store, model: str) -> None:

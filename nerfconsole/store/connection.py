@@ -138,11 +138,9 @@ class Store:
         from nerfconsole.store.migrations import migrate
 
         with FileLock(self.home.folder("locks") / "migrate.lock"), self._explained():
-            if (written := self._format()) < FORMAT_VERSION:
-                migrate(str(self.home.store_file))
+            if self._format() < FORMAT_VERSION:
+                migrate(self.home)
         self._format()  # notices the switch to WAL before the first write
-        if written == 1:  # which did not record where a run was made
-            self.write("UPDATE runs SET machine = ? WHERE NOT imported", self.home.machine())
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -2,7 +2,9 @@
 
 from sqlite_utils import Database, Migrations
 
-from nerfconsole.store.format import APPLICATION_ID
+from nerfconsole.config import Home
+from nerfconsole.store.format import APPLICATION_ID, FORMAT_VERSION
+from nerfconsole.store.verdict_migration import as_record
 
 migrations = Migrations("nerfconsole")
 
@@ -289,14 +291,36 @@ UPDATE runs SET file_label = substr(uid, 34) WHERE imported AND substr(uid, 27, 
 def m003_dated_decisions_and_growing_panels(db: Database) -> None:
     for statement in _SHARING_SCHEMA.split("\n\n"):
         db.execute(statement)
-    # Only a format's last migration may set this, or a kill would leave the later ones undone.
-    db.execute("PRAGMA user_version = 3")
 
 
-def migrate(path: str) -> None:
-    db = Database(path)
+@migrations()
+def m004_verdicts_as_records(db: Database) -> None:
+    """Each stored verdict keeps its state and its words, and gains a headline and dated changes."""
+    for series, current in db.execute("SELECT id, verdict FROM series").fetchall():
+        runs = db.execute(
+            "SELECT id, number, started_at, verdict FROM runs WHERE series = ? AND kind = 'watch'",
+            [series],
+        ).fetchall()
+        times = {number: started_at for _, number, started_at, _ in runs}
+        for run, _, _, verdict in runs:
+            db.execute("UPDATE runs SET verdict = ? WHERE id = ?", [as_record(verdict, times), run])
+        db.execute(
+            "UPDATE series SET verdict = ? WHERE id = ?", [as_record(current, times), series]
+        )
+
+
+@migrations()
+def m005_machines_of_the_first_runs(db: Database) -> None:
+    db.execute("UPDATE runs SET machine = this_machine() WHERE machine IS NULL AND NOT imported")
+
+
+def migrate(home: Home) -> None:
+    """Each migration is one transaction, and the format is set last, so a kill loses nothing."""
+    db = Database(home.store_file)
     try:
         db.enable_wal()
+        db.conn.create_function("this_machine", 0, home.machine)
         migrations.apply(db)
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     finally:
         db.close()

@@ -67,6 +67,16 @@ def watched_series(store: Store, model: str) -> list[Series]:
     return [_series(row) for row in rows]
 
 
+def series_before(store: Store, series: Series, began: datetime) -> Series | None:
+    """The model's other series that had been run last, when this one `began`."""
+    rows = store.rows(
+        f"{_SELECT} WHERE id = (SELECT series FROM runs WHERE model = ? AND kind = 'watch'"
+        " AND series != ? AND NOT imported AND started_at <= ? ORDER BY started_at DESC LIMIT 1)",
+        *(series.model, series.id, stamp(began)),
+    )
+    return _series(rows[0]) if rows else None
+
+
 def model_series(store: Store, model: str) -> list[Series]:
     """All the model's series, those of probes and calibrations too, the newest first."""
     return [_series(r) for r in store.rows(f"{_SELECT} WHERE model = ? ORDER BY id DESC", model)]

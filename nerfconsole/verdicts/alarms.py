@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from nerfconsole.records import Effect
+from nerfconsole.records import Change
 from nerfconsole.stats.changepoint import resampled_log_p, start_prior
 from nerfconsole.stats.day_effect import day_numbers, group_means
 from nerfconsole.stats.observations import departures
@@ -22,7 +22,7 @@ _BAND = 2.0  # SDs
 
 @dataclass(frozen=True)
 class Alarm:
-    """Its numbers are places in the scan."""
+    """A signal whose evidence passed its threshold, with the run at which the shift began."""
 
     track: int
     direction: int
@@ -30,7 +30,7 @@ class Alarm:
     start: int
     raised: int
     proven: bool  # by the evidence of separate days, when it was raised
-    fresh: Effect | None = None  # from the samples of a follow-up, where those raised it
+    fresh: Change | None = None  # from the samples of a follow-up, where those raised it
 
 
 @dataclass

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from math import exp, expm1, log, sqrt
 from statistics import median
+from typing import Any
 
 import numpy as np
 
-from nerfconsole.records import Band, Effect, Run
+from nerfconsole.records import Band, Change, Run
 from nerfconsole.stats.observations import paired_shift
 from nerfconsole.verdicts.scan import Scan
 from nerfconsole.verdicts.signals import (
@@ -24,7 +25,7 @@ _DIGITS = 6  # so that a verdict does not depend on the order in which sums were
 
 def confirmed_effect(
     scan: Scan, track: int, baseline: int, alarm: int, at: int, *, alarmed: bool = False
-) -> Effect | None:
+) -> Change | None:
     """From the runs after the alarm alone. They had no part in raising it, but the baseline had."""
     if alarm >= at:
         return None
@@ -40,7 +41,7 @@ def effect(
     *,
     alarmed: bool = False,
     widen: float = 1.0,
-) -> Effect | None:
+) -> Change | None:
     """Runs `start` to `at` against the first `baseline` runs. None if no item is in both."""
     shares = scan.day_shares(0, baseline) + scan.day_shares(start, at + 1)
     shift = paired_shift(
@@ -54,7 +55,11 @@ def effect(
     if shift is None:
         return None
     signal, probe = scan.tracks[track].signal, scan.tracks[track].probe
-    return Effect(
+    level = exp if signal.unit == "ratio" else float
+    return Change(
+        **stretch(scan, start, at),
+        before=round(level(shift.before), _DIGITS),
+        after=round(level(shift.before + shift.change), _DIGITS),
         signal=signal.name if probe is None else "accuracy",
         probe=probe,
         unit=signal.unit,
@@ -62,8 +67,16 @@ def effect(
         low=_reported(signal.unit, shift.change - widen * shift.margin),
         high=_reported(signal.unit, shift.change + widen * shift.margin),
         alarmed=alarmed,
-        runs=(scan.numbers[start], scan.numbers[at]),
     )
+
+
+def stretch(scan: Scan, first: int, last: int) -> dict[str, Any]:
+    """The fields of a Change that say which runs it covers."""
+    return {
+        "since": scan.time(first),
+        "runs": (scan.numbers[first], scan.numbers[last]),
+        "run_count": last + 1 - first,
+    }
 
 
 def item_moves(scan: Scan, track: int, baseline: int, start: int, at: int) -> dict[int, float]:

@@ -7,15 +7,15 @@ from math import ceil, expm1
 import numpy as np
 from msgspec.structs import replace
 
-from nerfconsole.records import Effect, Finding, Run, Verdict
+from nerfconsole.records import Caveat, Effect, Finding, Run, Verdict
 from nerfconsole.stats.hours import HourEffect, hour_effect
 from nerfconsole.stats.observations import Floats
-from nerfconsole.text import counted, listed, one_line
+from nerfconsole.text import counted
 from nerfconsole.verdicts.effects import item_moves
 from nerfconsole.verdicts.history import History
-from nerfconsole.verdicts.phrases import clause
 from nerfconsole.verdicts.scan import Scan
 from nerfconsole.verdicts.signals import ACCURACY, OUTPUT_TOKENS
+from nerfconsole.verdicts.wording import clause
 
 _RECENT_RUNS = 7
 _RECENT_DAYS = 28  # for the hour of day
@@ -34,7 +34,7 @@ def with_findings(
     findings = (pile_up(history, runs), stray_text(runs), by_hour)
     verdict = replace(verdict, findings=tuple(filter(None, findings)))
     if no_effect:
-        verdict = replace(verdict, sentence=f"{verdict.sentence} {no_effect}")
+        verdict = verdict.with_caveats(Caveat(no_effect))
     return verdict
 
 
@@ -68,12 +68,12 @@ def stray_text(runs: Sequence[Run]) -> Finding | None:
     if len({item for _, item, _ in stray}) < _LEAST_STRAY_ITEMS:
         return None
     replies = sum(run.summary.texts or 0 for run in recent)
-    quotes = [f"“{one_line(excerpt)}” ({one_line(item, 60)})" for _, item, excerpt in stray[:2]]
     text = (
         f"In {_latest(len(recent))}, {len(stray):,} of {replies:,} replies hold stray characters of"
-        f" another script, such as {listed(quotes)}."
+        " another script."
     )
-    return Finding("stray_text", text, tuple((number, item) for number, item, _ in stray[:_PROOFS]))
+    proof = tuple((number, item) for number, item, _ in stray[:_PROOFS])
+    return Finding("stray_text", text, proof, tuple(excerpt for _, _, excerpt in stray[:2]))
 
 
 def time_of_day(

@@ -6,9 +6,10 @@ from math import sqrt
 
 import numpy as np
 
-from nerfconsole.records import BASELINE_RUNS, Effect
+from nerfconsole.records import BASELINE_RUNS, Change
 from nerfconsole.stats.observations import Floats, mantel_haenszel
 from nerfconsole.verdicts.alarms import Alarm
+from nerfconsole.verdicts.effects import stretch
 from nerfconsole.verdicts.scan import Scan, Suspect
 from nerfconsole.verdicts.signals import ACCURACY
 
@@ -30,7 +31,7 @@ class Doubt:
 
     start: int
     raised: int
-    fresh: Effect | None = None  # until a follow-up has been asked
+    fresh: Change | None = None  # until a follow-up has been asked
     samples: int = 0
     cleared: bool = False
 
@@ -77,13 +78,16 @@ def weigh(scan: Scan, at: int, doubt: Doubt, follow_ups: FollowUps) -> Doubt | A
     )
     shares = scan.day_shares(0, doubt.start) + scan.day_shares(doubt.raised, at + 1)
     se = sqrt(variance + scan.detection.day_variance[doubt.start, ACCURACY] * shares)
-    size = Effect(
+    before = float((right[0, paired] / counts[0, paired]).mean())
+    size = Change(
+        **stretch(scan, doubt.raised, at),
+        before=round(before, 6),
+        after=round(max(before + change, 0), 6),
         signal="accuracy",
         unit="points",
         change=round(change, 6),
         low=round(max(change - 1.96 * se, -1), 6),
         high=round(min(change + 1.96 * se, 1), 6),
-        runs=(scan.numbers[doubt.raised], scan.numbers[at]),
     )
     days, strength = scan.day[at] - scan.day[doubt.raised] + 1, -change / se / scan.rule.follow_up_z
     matters = -change * paired.mean() >= scan.detection.least[at, ACCURACY]

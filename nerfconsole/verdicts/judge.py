@@ -8,10 +8,11 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from nerfconsole import __version__
 from nerfconsole.errors import InputError
 from nerfconsole.records import (
     ALARMS,
-    FIRST_RELEASE,
+    Caveat,
     Outcome,
     Run,
     RunStatus,
@@ -27,20 +28,23 @@ from nerfconsole.store.series import (
     get_series,
     record_rule,
     replace_rule,
+    series_before,
     set_current_verdict,
 )
 from nerfconsole.store.tallies import Tally, follow_up_tallies
 from nerfconsole.text import counted, date
+from nerfconsole.verdicts.assessment import Assessor, after_unusable
+from nerfconsole.verdicts.carried import carry, changed_settings, end_of, standing_alarm
+from nerfconsole.verdicts.caveats import evidence_caveats
+from nerfconsole.verdicts.facts import path_facts
 from nerfconsole.verdicts.findings import with_findings
 from nerfconsole.verdicts.follow_up import FollowUps, telling_items
 from nerfconsole.verdicts.history import History, load_history
-from nerfconsole.verdicts.notices import with_notices
 from nerfconsole.verdicts.replay import Moment, Replay
 from nerfconsole.verdicts.rule import Rule
 from nerfconsole.verdicts.signals import RULE, measures
-from nerfconsole.verdicts.stable import no_baseline
 from nerfconsole.verdicts.stray_text import screened
-from nerfconsole.verdicts.wording import Explainer, after_unusable
+from nerfconsole.verdicts.wording import worded
 
 
 def judge_series(store: Store, series_id: int, *, restate: bool = False) -> Verdict:
@@ -54,13 +58,8 @@ def judge_series(store: Store, series_id: int, *, restate: bool = False) -> Verd
         rule = _recorded_rule(store, series, runs)
         wanted = {run.id for run in runs if restate or run.verdict is None}
         verdicts = _flag_aware_verdicts(store, series, rule, runs, wanted)
-        first_release = {run.id for run in runs if _is_of_first_release(run)} & wanted
-        if rule.earlier and first_release:
-            earlier = _flag_aware_verdicts(
-                store, series, _completed(rule.earlier), runs, first_release
-            )
-            verdicts = verdicts | earlier | {None: verdicts[None]}
-        current = _owning_up(verdicts, current_verdict(store, series_id))
+        verdicts |= _carried_verdicts(store, series, runs, verdicts)
+        current = _with_lost_incident(verdicts, current_verdict(store, series_id))
         set_run_verdicts(store, ((run, each) for run, each in verdicts.items() if run is not None))
         set_current_verdict(store, series_id, current)
         return current
@@ -134,15 +133,36 @@ def _recorded_rule(store: Store, series: Series, runs: Sequence[Run]) -> Rule:
     if series.rule is None:
         record_rule(store, series.id, msgspec.to_builtins(rule))
     elif rule.version < RULE.version and any(
-        run.verdict is None and not _is_of_first_release(run) for run in runs[-1:]
+        run.verdict is None and run.version == __version__ for run in runs[-1:]
     ):
-        rule = replace(RULE, earlier=rule)
+        rule = RULE
         replace_rule(store, series.id, msgspec.to_builtins(rule))
     return rule
 
 
-def _is_of_first_release(run: Run) -> bool:
-    return run.version == FIRST_RELEASE
+def _carried_verdicts(
+    store: Store, series: Series, runs: Sequence[Run], verdicts: dict[int | None, Verdict]
+) -> dict[int | None, Verdict]:
+    """Those of `verdicts` over which the alarm of the model's series before still stands."""
+    earlier = series_before(store, series, runs[0].started_at) if runs else None
+    if earlier is None or (alarm := standing_alarm(store, earlier)) is None:
+        return {}
+    end = end_of(alarm, runs, accepts(store, series.id), same_panel=earlier.panel == series.panel)
+    changed = changed_settings(earlier.settings, series.settings)
+    numbers: dict[int | None, int] = {run.id: run.number for run in runs}
+    carried = {}
+    for run, own in verdicts.items():
+        # An accept comes after its run's verdict, and before the current one.
+        was_standing = run is not None and end is not None and end.ended == "accepted"
+        number = numbers.get(run, runs[-1].number)
+        if end is None or number < (end.end_run or 0) + was_standing:
+            carried[run] = carry(alarm, own, changed)
+        elif number == end.end_run and not own.incident:
+            how = "the old level is back" if end.ended == "recovered" else "it was accepted"
+            text = f"The alarm from before the settings changed has ended: {how}."
+            caveat = Caveat(text, f"incident {end.ended}")
+            carried[run] = replace(own, incident=end).with_caveats(caveat)
+    return carried
 
 
 def _flag_aware_verdicts(
@@ -177,14 +197,20 @@ def _verdicts(
     if usable:
         follow_ups = _follow_ups(store, series, history, usable)
         replay = Replay(rule, history, [run.number for run in usable], follow_ups)
-    explainer, accepted = Explainer(history, usable), accepts(store, series.id)
+    facts, accepted = sorted(path_facts(usable), key=lambda f: f.run), accepts(store, series.id)
     moment: Moment | None = None
+    assessor: Assessor | None = None
 
     def verdict_after(run: Run | None) -> Verdict:
-        verdict = explainer.verdict(moment) if moment else no_baseline(0)
+        nonlocal assessor
+        verdict = Verdict(state=State.BASELINE)
+        if moment:
+            if assessor is None or assessor.scan is not moment.scan:
+                assessor = Assessor(moment.scan, history, usable, facts)
+            verdict = assessor.verdict(moment)
         if run and not run.usable:
             verdict = after_unusable(verdict, run)
-        return replace(verdict, method=rule.version)
+        return worded(replace(verdict, method=rule.version))
 
     verdicts: dict[int | None, Verdict] = {}
     for run in runs:
@@ -199,7 +225,7 @@ def _verdicts(
     current = verdict_after(runs[-1] if runs else None)
     if moment:
         current = with_findings(current, history, usable, moment.scan, moment.at)
-        current = with_notices(current, store, history, usable)
+        current = current.with_caveats(*evidence_caveats(store, history, usable))
         if runs[-1].usable and moment.worth_following_up:
             items = telling_items(moment.scan, moment.at)
             current = replace(current, follow_up=tuple(history.items[item] for item in items))
@@ -218,7 +244,7 @@ def _follow_ups(store: Store, series: Series, history: History, runs: Sequence[R
     }
 
 
-def _owning_up(verdicts: dict[int | None, Verdict], before: Verdict | None) -> Verdict:
+def _with_lost_incident(verdicts: dict[int | None, Verdict], before: Verdict | None) -> Verdict:
     """The current verdict. An incident that new grades, runs or rules undo still gets its word."""
     current, incident = verdicts[None], before.open_incident if before else None
     if incident is None or current.incident:
@@ -231,13 +257,11 @@ def _owning_up(verdicts: dict[int | None, Verdict], before: Verdict | None) -> V
         " judged again with other grades, runs or thresholds."
     )
     withdrawn = replace(current, incident=replace(incident, ended="withdrawn"))
-    return withdrawn.led_by(notice, "incident withdrawn")
+    return withdrawn.with_caveats(Caveat(notice, "incident withdrawn", leads=True))
 
 
 def _with_unflagged(verdict: Verdict, unflagged: Verdict, flagged: int) -> Verdict:
     if unflagged.state is not verdict.state:
-        verdict = verdict.with_notice(
-            f"Without the {counted(flagged, 'flagged item')}, the verdict is {unflagged.state}.",
-            f"{unflagged.state} without flagged items",
-        )
+        text = f"Without the {counted(flagged, 'flagged item')}, the verdict is {unflagged.state}."
+        verdict = verdict.with_caveats(Caveat(text, f"{unflagged.state} without flagged items"))
     return replace(verdict, unflagged=unflagged)

@@ -27,6 +27,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     clear: _Positive = 4.0  # SDs by which a shift must clear an autocorrelated day effect
     borne_out: _Positive = 3.2  # SDs by which later days must repeat a provisional alarm
     far: _Positive = 4.0  # SDs at which one run is worth a second look
+    collapse: float | None = None  # a move, with its sign, that no gate may pass even once
 
 
 class Rule(Struct, frozen=True, kw_only=True):
@@ -45,4 +46,4 @@ class Rule(Struct, frozen=True, kw_only=True):
     follow_up_hint: _Positive = 0.005  # of an alarm's evidence, for items to be asked again
     follow_up_z: _Positive = 3.4  # that their fresh samples must reach
     recovery: _Positive = 5.0  # the log likelihood ratio for a return to the baseline
-    earlier: "Rule | None" = None  # by which the runs of release 0.1 were judged
+    collapse_z: _Positive = 2.2  # SDs by which a collapse must leave the usual noise

@@ -1,6 +1,7 @@
 """The evidence in one stretch of runs: a baseline, and the runs that follow it."""
 
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -107,7 +108,15 @@ class Scan:
         fits[np.cumsum(levels.known) <= self._baseline[suspect.track]] = -np.inf
         slack = 1 + (self.day[at] - self.day[suspect.start]) // 4
         fits[self.day[: at + 1] < self.day[suspect.start] - slack] = -np.inf
+        fits[: self.after_gap(at)] = -np.inf
         return fits
+
+    def after_gap(self, at: int) -> int:
+        """The first run after the latest incident that has ended. No change reaches across one."""
+        return max((gap for gap in self.gaps if gap <= at), default=0)
+
+    def time(self, place: int) -> datetime:
+        return datetime.fromtimestamp(self.seconds[place], UTC)
 
     def all_levels(self, track: int) -> Levels:
         """With the muted runs too."""
@@ -158,7 +167,15 @@ class Scan:
         settled = np.cumsum(self.levels.known, axis=0) > self._baseline
         large = settled & ~self._watch_only & (np.abs(self.detection.move) >= self.detection.least)
         beyond = self.detection.z[:, :, None] * DIRECTIONS >= far[:, None]
-        return np.asarray(beyond & large[:, :, None] & watched)
+        return np.asarray(beyond & large[:, :, None] & watched | self.collapses)
+
+    @cached_property
+    def collapses(self) -> Bools:
+        """By run, track and direction: a harmful move that is gross, and beyond the usual noise."""
+        size = np.array([limits.collapse or np.inf for limits in self.limits])
+        settled = np.cumsum(self.levels.known, axis=0) > self._baseline
+        gross = (self.detection.move / size >= 1) & (abs(self.detection.z) >= self.rule.collapse_z)
+        return np.asarray((gross & settled)[:, :, None] & (np.sign(size)[:, None] == DIRECTIONS))
 
     @cached_property
     def _any_building(self) -> list[bool]:

@@ -23,6 +23,7 @@ from nerfconsole.verdicts.rule import Limits, Rule
 class Signal:
     name: str  # in stored rules and effects
     title: str
+    headlines: tuple[str, str]  # after a fall and after a rise, for one who knows no statistics
     read: Callable[[History], Observations]
     measures: tuple[str, ...] = ()  # the numeric fields of a sample that `read` needs
     # Sets each value against its item's first ones, within the `cap` of the limits.
@@ -44,8 +45,9 @@ def _rate(outcome: Outcome, replies: str, fall: float | None = 200) -> Signal:
     return Signal(
         name=outcome.value,
         title=f"the share of {replies}",
+        headlines=(f"Fewer {replies}", f"More {replies}"),
         read=lambda history: history.rate(outcome),
-        limits=Limits(fall=fall, least=0.05, day_sd=0.01, floor=1),
+        limits=Limits(fall=fall, least=0.05, day_sd=0.01, floor=1, collapse=0.2),
     )
 
 
@@ -53,6 +55,7 @@ def _tail(name: str, length: str, side: int, limits: Limits) -> Signal:
     return Signal(
         name=name,
         title=f"the share of replies far {length} than their item's usual ones",
+        headlines=("", f"Some replies are far {length}"),
         read=lambda history: history.logs("output_tokens"),
         distance=partial(in_tail, side=side),
         limits=limits,
@@ -69,6 +72,7 @@ _TABLE = (
     Signal(
         name="accuracy",
         title="accuracy",
+        headlines=("Less accurate", "More accurate"),
         read=History.accuracy,
         measures=("open_ended",),
         limits=Limits(
@@ -81,12 +85,14 @@ _TABLE = (
             clear=3.15,
             borne_out=2.5,
             far=3,
+            collapse=-0.15,
         ),
         states=(State.DEGRADED, State.IMPROVED),
     ),
     Signal(
         name="probe",  # read once for each probe
         title="accuracy",
+        headlines=("Less accurate on one kind of question", ""),
         read=History.accuracy,
         limits=Limits(fall=125, rise=None, least=0.1, day_sd=0.015, floor=1),
         states=(State.DEGRADED, State.CHANGED),
@@ -94,9 +100,12 @@ _TABLE = (
     Signal(
         name="output_tokens",
         title="output tokens",
+        headlines=("Shorter replies", "Longer replies"),
         read=lambda history: history.logs("output_tokens"),
         measures=("output_tokens",),
-        limits=Limits(least=0.2, steady_least=0.1, day_sd=0.035, floor=0.3, clear=5.5),
+        limits=Limits(
+            least=0.2, steady_least=0.1, day_sd=0.035, floor=0.3, clear=5.5, collapse=-0.5
+        ),
         unit="ratio",
         words="replies [use|used] {size} {direction} tokens",
         directions=("fewer", "more"),
@@ -109,12 +118,16 @@ _TABLE = (
     Signal(
         name="invalid_calls",
         title="the share of samples with an invalid tool call",
+        headlines=("", "More broken tool calls"),
         read=lambda history: history.family("invalid"),
-        limits=Limits(fall=None, rise=50, least=0.05, least_items=2, day_sd=0.01, floor=0.7),
+        limits=Limits(
+            fall=None, rise=50, least=0.05, least_items=2, day_sd=0.01, floor=0.7, collapse=0.3
+        ),
     ),
     Signal(
         name="turns",
         title="turns taken",
+        headlines=("Fewer turns for the same tasks", "More turns for the same tasks"),
         read=lambda history: history.family("turns"),
         limits=Limits(least=0.15, day_sd=0.02, floor=0.5),
         unit="ratio",
@@ -124,6 +137,7 @@ _TABLE = (
     Signal(
         name="input_tokens",
         title="input tokens",
+        headlines=("The same prompts count as shorter", "The same prompts count as longer"),
         read=lambda history: history.logs("input_tokens"),
         measures=("input_tokens",),
         limits=Limits(least=0.03, day_sd=0.003, floor=0.05),
@@ -134,16 +148,18 @@ _TABLE = (
     Signal(
         name="logprob",
         title="first-token logprobs",
+        headlines=("", "Token probabilities changed"),
         read=lambda history: history.family("logprob"),
         distance=mean_distance,
         baseline_runs=BASELINE_RUNS - 1,
         limits=Limits(fall=None, rise=50, least=0.17, day_sd=0.015, floor=0.1),
         unit="size",
-        words="first-token logprobs [have|had] moved by {size} nats an item",
+        words="token probabilities [have|had] changed, by {size} in their logs",
     ),
     Signal(
         name="pick",
         title="one-word picks",
+        headlines=("", "It picks other words and numbers"),
         read=lambda history: history.family("pick"),
         distance=mean_distance,
         baseline_runs=BASELINE_RUNS - 1,
@@ -154,6 +170,7 @@ _TABLE = (
     Signal(
         name="style",
         title="style",
+        headlines=("", "It writes in another style"),
         read=lambda history: history.family("style"),
         distance=mean_distance,
         baseline_runs=BASELINE_RUNS - 1,
@@ -164,6 +181,7 @@ _TABLE = (
     Signal(
         name="wording",
         title="wording",
+        headlines=("", "It words its replies differently"),
         read=lambda history: history.family("wording"),
         distance=mean_distance,
         baseline_runs=BASELINE_RUNS - 1,
@@ -174,6 +192,7 @@ _TABLE = (
     Signal(
         name="tool_choice",
         title="the share of replies that choose other tools than at first",
+        headlines=("", "It chooses other tools"),
         read=lambda history: history.family("tool"),
         distance=mean_distance,
         baseline_runs=BASELINE_RUNS - 1,
@@ -182,6 +201,7 @@ _TABLE = (
     Signal(
         name="token_profile",
         title="token profile",
+        headlines=("", "Other questions get the long replies"),
         read=lambda history: history.logs("output_tokens"),
         distance=centred_distance,
         baseline_runs=BASELINE_RUNS - 1,
@@ -192,6 +212,7 @@ _TABLE = (
     Signal(
         name="flips",
         title="the share of steady items that flip",
+        headlines=("", "It gets other questions right"),
         read=History.accuracy,
         distance=least_distance,
         implied_by="accuracy",
@@ -222,6 +243,7 @@ _TABLE = (
     Signal(
         name="pile_up",
         title="the share of replies that stop at one token count",
+        headlines=("", "Replies stop at one exact length"),
         read=lambda history: history.share(history.piled),
         measures=("reasoning_tokens",),
         limits=_RARE_EVENT,
@@ -229,12 +251,14 @@ _TABLE = (
     Signal(
         name="stray_text",
         title="the share of replies with stray characters of another script",
+        headlines=("", "Stray characters in replies"),
         read=lambda history: history.share(history.measures["stray_text"]),
         limits=_RARE_EVENT,
     ),
     Signal(
         name="latency",
         title="latency",
+        headlines=("Faster replies", "Slower replies"),
         read=History.latency,
         measures=("latency_ms",),
         limits=_TIMING,
@@ -246,6 +270,7 @@ _TABLE = (
     Signal(
         name="tokens_per_second",
         title="tokens per second",
+        headlines=("Slower replies", "Faster replies"),
         read=History.speed,
         limits=_TIMING,
         unit="ratio",
@@ -256,7 +281,7 @@ _TABLE = (
 )
 SIGNALS = {signal.name: signal for signal in _TABLE}
 RULE = Rule(
-    version=2,
+    version=3,
     resampling=12,
     slow_lag=5,
     few_items=10,

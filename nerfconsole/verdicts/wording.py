@@ -1,173 +1,210 @@
-"""Turns what was known after a run into a verdict, with its figures and its sentence."""
+"""A verdict in words. It reads the record, and nothing of how the engine came by it."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from nerfconsole.records import (
-    ALARMS,
-    Incident,
-    Run,
-    State,
-    Verdict,
-)
-from nerfconsole.text import counted, date, listed
-from nerfconsole.verdicts.alarm_wording import alarm_verdict
-from nerfconsole.verdicts.effects import accuracy_band, effect, tokens_band
-from nerfconsole.verdicts.follow_up import Doubt
-from nerfconsole.verdicts.history import History
-from nerfconsole.verdicts.marks import path_marks
-from nerfconsole.verdicts.phrases import CACHE_ADVICE, clause, period, reason
-from nerfconsole.verdicts.replay import IncidentSpan, Moment
-from nerfconsole.verdicts.scan import Scan, Suspect
-from nerfconsole.verdicts.signals import ACCURACY, OUTPUT_TOKENS
-from nerfconsole.verdicts.stable import StableVerdicts
+from nerfconsole.records import ALARMS, BASELINE_RUNS, Change, Effect, Fact, Outcome, State, Verdict
+from nerfconsole.text import counted, date, listed, one_line, percent, short_date, signed, some
+from nerfconsole.verdicts.signals import SIGNALS
 
-_LASTING_RUNS = 7
-_SATURATED = 0.95
-_MOST_NAMED = 3
-_ENDINGS = {
-    "recovered": "The change of {} is over: runs on three separate days no longer show it.",
-    "withdrawn": "The provisional alarm of {} is withdrawn as an off day: "
-    "later runs did not bear it out.",
-    "accepted": "The change of {} was accepted as the new baseline.",
-}
+HEADLINE_LENGTH = 80
 
 
-class Explainer:
-    """`usable` holds the history's runs."""
-
-    def __init__(self, history: History, usable: Sequence[Run]) -> None:
-        self._history, self._usable, self._marks = history, usable, list(path_marks(usable))
-        self._scan: Scan | None = None
-        self._stable: StableVerdicts
-        self._runs: list[Run] = []
-        self._accuracies: list[float | None] = []
-
-    def verdict(self, moment: Moment) -> Verdict:
-        scan, state = moment.scan, moment.state
-        if scan is not self._scan:
-            self._scan, self._runs = scan, [self._usable[run] for run in scan.runs]
-            self._stable = StableVerdicts(scan, self._history, self._usable)
-            self._accuracies = [run.summary.accuracy for run in self._runs]
-        runs, baseline = self._runs, moment.at + 1
-        if state in ALARMS:
-            verdict = alarm_verdict(moment, self._history, runs, self._marks)
-            baseline = moment.baseline
-        elif state is State.WATCH:
-            verdict, baseline = _watch(moment, runs)
-        else:
-            verdict = self._stable.verdict(moment.at)
-        band = accuracy_band(scan, runs, self._accuracies, baseline)
-        verdict = replace(
-            verdict,
-            runs=scan.runs[moment.at] + 1,
-            since=runs[0].started_at,
-            incident=self._incident(moment),
-            accuracy_band=band,
-            tokens_band=tokens_band(scan, runs, baseline),
-            saturated=band is not None and max(band.centre, 1 - band.centre) >= _SATURATED,
-        )
-        verdict = _with_follow_up(_with_saturation(verdict), moment.doubt)
-        return _with_ending(verdict, moment.incident)
-
-    def _incident(self, moment: Moment) -> Incident | None:
-        if (span := moment.incident) is None:
-            return None
-        return Incident(
-            start_run=self._usable[span.start].number,
-            started_at=self._usable[span.start].started_at,
-            alarm_run=self._usable[span.alarm].number,
-            end_run=self._runs[moment.at].number if span.ended else None,
-            ended=span.ended,
-        )
+def worded(verdict: Verdict) -> Verdict:
+    """With its headline, account and grounds."""
+    latest = {(change.signal, change.probe): change for change in verdict.changes}
+    grounds = [reason(_headline_size(verdict, change)) for change in latest.values()]
+    if verdict.state is State.BASELINE:
+        grounds = [f"{verdict.baseline_runs} of {BASELINE_RUNS} baseline runs"]
+    elif verdict.state is State.STABLE:
+        grounds = ["no evidence of change"]
+    account = " ".join(filter(None, _account(verdict)))
+    headline = one_line(_headline(verdict), HEADLINE_LENGTH)
+    return replace(verdict, headline=headline, account=account, grounds=tuple(grounds))
 
 
-def after_unusable(verdict: Verdict, run: Run) -> Verdict:
-    """The verdict as it stood before this run, which can neither raise nor end an alarm."""
-    lost, due = run.lost, run.due
-    cause = f"{lost:,} of its {counted(due, 'sample')} {'is' if lost == 1 else 'are'} missing"
-    cause = f"{cause} or ended in an error" if due else "it has no samples"
-    advice, why = "That says nothing about the model; run again.", "latest run not usable"
-    if 2 * run.summary.cached > lost:
-        cause = f"{run.summary.cached:,} of its {counted(due, 'sample')} came from a cache"
-        advice, why = f"A repeated reply is no evidence. {CACHE_ADVICE}", "replies from a cache"
-    notice = f"The latest run is not usable: {cause}."
-    if verdict.state in ALARMS:
-        return verdict.with_notice(notice, why)
-    sentence = f"{notice} {advice}"
-    return replace(verdict, state=State.UNRELIABLE, sentence=sentence, reasons=(why,))
+def _headline_size(verdict: Verdict, change: Change) -> Change:
+    own = (e for e in verdict.effects if (e.signal, e.probe) == (change.signal, change.probe))
+    return next(own, change)
 
 
-def _watch(moment: Moment, runs: Sequence[Run]) -> tuple[Verdict, int]:
-    """Also returns how many runs came before the suspected start."""
-    scan, at = moment.scan, moment.at
-    suspects = sorted(moment.suspects, key=lambda s: not scan.tracks[s.track].signal.can_alarm)
-    if moment.doubt and moment.in_doubt:
-        suspects.insert(0, Suspect(ACCURACY, -1, moment.doubt.start))
-    names = {scan.tracks[suspect.track].signal.name for suspect in suspects}
-    suspects = [s for s in suspects if scan.tracks[s.track].signal.implied_by not in names]
-    lead = suspects[0]
-    start = lead.start
-    if start < at and not moment.in_doubt:
-        start = int(scan.start_fits(lead, at).argmax()) or start
-    suspected = list(dict.fromkeys(suspect.track for suspect in suspects))[:_MOST_NAMED]
-    effects = {
-        track: size
-        for track in dict.fromkeys((ACCURACY, OUTPUT_TOKENS, *suspected))
-        if (size := effect(scan, track, start, start, at))
-    }
-    moved = [effects[track] for track in suspected if track in effects]
-    when = "In the last run" if start == at else period(runs, start, at, ongoing=True)
-    what = listed([clause(size) for size in moved]) or "something may have moved"
-    advice = "That is no alarm yet: run again."
-    if not scan.tracks[lead.track].signal.can_alarm:
-        advice = "Timing depends on your network too, so alone it raises no alarm."
-    elif scan.detection.hint[at, lead.track].max() >= 1 and at - start >= _LASTING_RUNS:
-        advice = (
-            "That is too small for an alarm, beside this model's own noise:"
-            " run again, or accept it as the new baseline."
-        )
-    verdict = Verdict(
-        state=State.WATCH,
-        sentence=f"{when}, {what}. {advice}",
-        reasons=tuple(reason(size) for size in moved),
-        effects=tuple(effects.values()),
-        baseline=scan.stretches(0, start),
-        present=scan.stretches(start, at + 1),
+def _headline(verdict: Verdict) -> str:
+    lead, fact = verdict.lead, fresh_fact(verdict)
+    if verdict.state in ALARMS and lead:
+        when = f"since {short_date(lead.since)}"
+        if lead.until:
+            when = f"from {short_date(lead.since)} to {short_date(lead.until)}"
+        if began_with := new_model_at(verdict, lead):
+            return _fitted(f"{phrase(lead)} {when}{_levels(lead)}.", _what_is_new(began_with))
+        cause = verdict.cause and f"Fits {verdict.cause}."
+        return _fitted(f"{phrase(lead)} {when}{_levels(lead)}.", cause)
+    if verdict.state is State.UNRELIABLE:
+        why = next(caveat.reason for caveat in reversed(verdict.caveats) if caveat.leads)
+        return f"No verdict: {why}."
+    if fact:
+        return f"{_what_is_new(fact).removesuffix('.')} on {short_date(fact.time)}."
+    if verdict.state is State.WATCH:
+        if lead is None:
+            return "Something may have moved. Not proven yet."
+        if not SIGNALS[lead.signal].can_alarm:
+            return f"{phrase(lead)} since {short_date(lead.since)}{_levels(lead)}."
+        when = "in the last run" if lead.run_count == 1 else f"since {short_date(lead.since)}"
+        return _fitted(f"{phrase(lead)} {when}{_levels(lead)}.", "Not proven yet.")
+    if verdict.state is State.BASELINE or verdict.since is None:
+        return f"Learning what is normal: {verdict.baseline_runs} of {BASELINE_RUNS} runs."
+    hidden = verdict.hidden_drop
+    blind = hidden and f"A drop of up to {100 * hidden:.0f} points could be missed."
+    return _fitted(f"No change seen since {short_date(verdict.since)}.", blind or None)
+
+
+def _fitted(headline: str, more: str | None) -> str:
+    return f"{headline} {more}" if more and len(headline + more) < HEADLINE_LENGTH else headline
+
+
+def _levels(change: Change) -> str:
+    if change.unit == "ratio":
+        return f": {size(change)}{' in tokens' if change.signal == 'output_tokens' else ''}"
+    if change.signal == "accuracy" or change.signal in Outcome.__members__.values():
+        return f": {percent(change.before)} → {percent(change.after)}"
+    return ""
+
+
+def _what_is_new(fact: Fact) -> str:
+    return "The weights changed." if fact.kind == "digest" else "A new snapshot answered."
+
+
+def fresh_fact(verdict: Verdict) -> Fact | None:
+    """A new snapshot or weights file that too few runs have met for a verdict on it."""
+    return next((f for f in reversed(verdict.facts) if f.is_new_model and f.fresh), None)
+
+
+def new_model_at(verdict: Verdict, change: Change) -> Fact | None:
+    """A new snapshot or weights file that came as the change began."""
+    near = (fact for fact in verdict.facts if abs(fact.run - change.runs[0]) <= 1)
+    return next((fact for fact in near if fact.is_new_model), None)
+
+
+def _account(verdict: Verdict) -> Iterator[str | None]:
+    lead = verdict.lead
+    fact = new_model_at(verdict, lead) if lead and verdict.state in ALARMS else None
+    if not fact and (fresh := fresh_fact(verdict)):
+        yield f"The {fresh.text} on {date(fresh.time)}."
+    if verdict.state is State.BASELINE:
+        missing = counted(BASELINE_RUNS - verdict.baseline_runs, "more usable run")
+        yield f"Building the baseline: {missing} needed before a change can be seen."
+    elif verdict.state is State.STABLE and verdict.since:
+        since = f"{date(verdict.since)} ({verdict.baseline_runs:,} runs)"
+        yield f"No evidence of change since {since}."
+        yield blind_spot(verdict)
+    elif verdict.state is State.WATCH:
+        clauses = listed([clause(change) for change in verdict.changes])
+        when = period(lead) if lead and lead.run_count > 1 else "In the last run"
+        yield f"{when}, {clauses or 'something may have moved'}."
+    elif lead and verdict.state in ALARMS:
+        yield from stretches(verdict.changes)
+        for turned, items in (("wrong", verdict.turned_wrong), ("right", verdict.turned_right)):
+            yield f"Turned {turned}: {some(items)}." if items else None
+        if verdict.state is State.CHANGED:
+            yield _unproven(verdict.effect_on("accuracy"))
+        yield f"The {fact.text} when this began." if fact else None
+        yield verdict.cause and f"That pattern fits {verdict.cause}."
+        if lead.confirmed:
+            later = clause(lead.confirmed, past=lead.until is not None)
+            yield f"In the runs after the alarm alone, {later}."
+
+
+def blind_spot(verdict: Verdict) -> str | None:
+    """What a `stable` could have missed."""
+    accuracy = verdict.effect_on("accuracy")
+    if verdict.hidden_drop is None or accuracy is None:
+        return None
+    when = "last run" if accuracy.run_count == 1 else f"last {accuracy.run_count} runs"
+    return f"A drop of up to {100 * verdict.hidden_drop:.1f} points could still hide in the {when}."
+
+
+def stretches(changes: Sequence[Change]) -> Iterator[str]:
+    """A sentence for each stretch of runs, in the order in which the changes first name it."""
+    for runs in dict.fromkeys(change.runs for change in changes):
+        own = [change for change in changes if change.runs == runs]
+        clauses = [clause(change, past=change.until is not None) for change in own]
+        yield f"{period(own[0])}, {listed(clauses)}."
+
+
+def _unproven(accuracy: Change | None) -> str:
+    if accuracy is None:
+        return "Accuracy cannot be measured in these runs."
+    if accuracy.is_clear and accuracy.change < 0:
+        return f"In the same runs {clause(accuracy)}, which is short of an alarm."
+    return "No loss of accuracy is proven."
+
+
+def period(change: Change) -> str:
+    """Such as "Since 14 Dec 2026 (9 runs)"."""
+    began, count = date(change.since), counted(change.run_count, "run")
+    if change.until is None:
+        return f"Since {began} ({count})"
+    ended = date(change.until)
+    return f"On {began} ({count})" if began == ended else f"From {began} to {ended} ({count})"
+
+
+def phrase(effect: Effect) -> str:
+    """Such as "Less accurate"."""
+    fell, rose = SIGNALS["probe" if effect.probe else effect.signal].headlines
+    return (rose if effect.change > 0 else fell) or rose or fell
+
+
+def clause(effect: Effect, *, past: bool = False) -> str:
+    """Such as "accuracy is down 8.1 points (95%: 3.9 to 12.3)"."""
+    sign = -1 if effect.change < 0 and effect.unit != "size" else 1
+    signal = SIGNALS[effect.signal]
+    # A verb is written "[is|was]".
+    words = re.sub(r"\[(\w+)\|(\w+)\]", r"\2" if past else r"\1", signal.words).format(
+        title=signal_name(effect),
+        direction=signal.directions[sign > 0],
+        size=_number(effect, sign * effect.change).removeprefix("+"),
     )
-    return verdict, start
+    if effect.low is None or effect.high is None:
+        return words
+    ends = sorted((sign * effect.low, sign * effect.high))
+    low, high = (_number(effect, end).removeprefix("+") for end in ends)
+    return f"{words} (95%: {low} to {high})"
 
 
-def _with_follow_up(verdict: Verdict, doubt: Doubt | None) -> Verdict:
-    if doubt is None or doubt.fresh is None:
-        return verdict
-    fresh = f"In {counted(doubt.samples, 'fresh sample')} of the items in doubt"
-    result = "proves no fall" if doubt.cleared else "is not settled"
-    return verdict.with_notice(
-        f"{fresh}, {clause(doubt.fresh)}, so the follow-up {result}.", f"the follow-up {result}"
-    )
+def reason(effect: Effect) -> str:
+    """Such as "accuracy −8.1 points"."""
+    name = signal_name(effect).removeprefix("the share of ")
+    if effect.unit == "size":
+        return f"{name} moved {size(effect).removeprefix('+')}"
+    return f"{name} {size(effect)}"
 
 
-def _with_saturation(verdict: Verdict) -> Verdict:
-    if not verdict.saturated or not verdict.accuracy_band or verdict.state in ALARMS:
-        return verdict
-    side = "right" if verdict.accuracy_band.centre > 0.5 else "wrong"
-    return verdict.with_notice(
-        f"The panel is saturated (nearly all {side}), so it can show little:"
-        " `nerfconsole calibrate` builds a better one.",
-        "panel saturated",
-    )
+def signal_name(effect: Effect) -> str:
+    name = SIGNALS[effect.signal].title
+    return name if effect.probe is None else f"{name} on {one_line(effect.probe, 40) or 'no probe'}"
 
 
-def _with_ending(verdict: Verdict, span: IncidentSpan | None) -> Verdict:
-    if span is None or verdict.incident is None or verdict.incident.ended is None:
-        return verdict
-    began = date(verdict.incident.started_at)
-    ending = _ENDINGS[verdict.incident.ended].format(began)
-    if span.vanished and span.ended == "withdrawn":
-        ending = (
-            f"The provisional alarm of {began} is withdrawn unproven:"
-            f" later runs gave no figure for {span.vanished}."
-        )
-    return verdict.led_by(ending, f"incident {verdict.incident.ended}")
+def size(effect: Effect) -> str:
+    """Such as "−8.1 points" or "+35%"."""
+    return _number(effect, effect.change) + (" points" if effect.unit == "points" else "")
+
+
+def interval(effect: Effect) -> str:
+    """Such as "−12.3 to −3.9"."""
+    if effect.low is None or effect.high is None:
+        return "no interval"
+    return f"{_number(effect, effect.low)} to {_number(effect, effect.high)}"
+
+
+def level(effect: Effect, value: float | None) -> str:
+    """A change's `before` or `after`."""
+    if effect.unit == "points" or value is None:
+        return percent(value)
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2f}"
+
+
+def _number(effect: Effect, value: float) -> str:
+    if effect.unit == "points":
+        return signed(100 * value)
+    return signed(value, ",.0%" if effect.unit == "ratio" else ".2f")

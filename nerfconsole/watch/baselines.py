@@ -4,8 +4,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from nerfconsole.alerts.events import raise_alerts
+from nerfconsole.config import Config
 from nerfconsole.errors import InputError
+from nerfconsole.records import Run, RunStatus
 from nerfconsole.store.connection import Store
+from nerfconsole.store.runs import model_runs
 from nerfconsole.text import date
 from nerfconsole.verdicts import judge
 from nerfconsole.watch.status import model_status
@@ -19,7 +22,7 @@ class BaselineChange(NamedTuple):
 
 def accept_baseline(store: Store, name: str, now: datetime) -> BaselineChange:
     config = store.home.config()
-    latest = model_status(store, config, name).latest
+    latest = _latest_run(store, config, name)
     if latest is None:
         raise InputError(f"'{name}' has no runs to accept. Run it with `nerfconsole run`.")
     verdict = judge.accept(store, latest.series, now)
@@ -33,8 +36,17 @@ def accept_baseline(store: Store, name: str, now: datetime) -> BaselineChange:
 
 def undo_accept(store: Store, name: str) -> BaselineChange:
     config = store.home.config()
-    latest = model_status(store, config, name).latest
+    latest = _latest_run(store, config, name)
     if latest is None or not (accepted_at := judge.undo_accept(store, latest.series)):
         raise InputError(f"The present series of '{name}' has no accepted baseline to undo.")
     message = f"{name} has the baseline again that it had before the accept of {date(accepted_at)}."
     return BaselineChange(True, message, raise_alerts(store, config, latest))
+
+
+def _latest_run(store: Store, config: Config, name: str) -> Run | None:
+    """Until new settings have been run, the alarm to accept is that of the series before."""
+    status = model_status(store, config, name)
+    if status.latest is None and status.verdict.carried:
+        ended = (run for run in model_runs(store, name) if run.status is not RunStatus.RUNNING)
+        return max(ended, key=lambda run: run.started_at)
+    return status.latest

@@ -10,7 +10,7 @@ from nerfconsole.config import Config
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.panels.library import load_panel
 from nerfconsole.providers.presets import check_model, default_concurrency, endpoint, preset_of
-from nerfconsole.records import Model, Outcome, Panel, Progress, Run
+from nerfconsole.records import CANCELLED, Model, Outcome, Panel, Progress, Run
 from nerfconsole.runner.budget import (
     CAP_REACHED,
     ModelCost,
@@ -19,9 +19,9 @@ from nerfconsole.runner.budget import (
     unknown_price_notice,
 )
 from nerfconsole.runner.execute import execute
+from nerfconsole.runner.exposure import public_error
 from nerfconsole.runner.follow_up import follow_up
 from nerfconsole.runner.locks import AlreadyRunningError, model_lock, wait_if_running
-from nerfconsole.runner.sampling import CANCELLED
 from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.connection import Store, StoreError
 from nerfconsole.store.runs import get_run
@@ -119,8 +119,12 @@ class RunBatch:
                 if rounds and rounds[-1].error == CANCELLED:
                     return
                 if run.error:
-                    self.failures.append(f"{model.name}: {run.error}")
+                    self.failures.append(f"{model.name}: {self._told(model, run, run.error)}")
                     return
+
+    def _told(self, model: Model, run: Run, error: str) -> str:
+        """What a scheduled run prints ends up in a log."""
+        return public_error(self._store, model, run, error) if self._scheduled else error
 
     def _review(self, model: Model, run: Run) -> list[str]:
         with Store(self._store.home) as store:

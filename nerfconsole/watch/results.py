@@ -8,21 +8,17 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from nerfconsole.config import Config
-from nerfconsole.errors import CheckError, NerfError
-from nerfconsole.records import Outcome, Run, RunStatus, State
+from nerfconsole.records import Outcome, Run, RunStatus, State, Verdict
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.series import model_names
 from nerfconsole.watch.status import (
     ImportedHistory,
     ModelStatus,
-    check_failures,
     model_status,
     model_statuses,
     series_boundaries,
 )
-
-NONE_WATCHED = "No model is watched. Add one with `nerfconsole add`, or try `nerfconsole demo`."
 
 
 @dataclass(frozen=True)
@@ -36,6 +32,31 @@ class StatusFinding:
     kind: str
     text: str
     samples: list[SampleAddress]
+
+
+@dataclass(frozen=True)
+class StatusChange:
+    """`delta` and its interval are a difference, or with the unit `ratio`, a relative change."""
+
+    signal: str
+    since: datetime
+    until: datetime | None
+    before: float | None
+    after: float | None
+    delta: float
+    low: float | None
+    high: float | None
+    probe: str | None
+    unit: str
+    alarmed: bool
+    items: list[str]
+
+
+@dataclass(frozen=True)
+class StatusFact:
+    kind: str
+    time: datetime
+    text: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +78,10 @@ class Status:
     last_run_at: datetime | None
     error: str | None
     imported: ImportedHistory | None
+    headline: str
+    changes: list[StatusChange]
+    facts: list[StatusFact]
+    caveats: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +104,9 @@ class RunResult:
     cli_version: str | None
     error: str | None
     new_series: str | None  # what changed, if it begins another series
+    headline: str | None
+    changes: list[StatusChange]
+    facts: list[StatusFact]
 
 
 def chosen_statuses(store: Store, config: Config, names: Sequence[str]) -> list[ModelStatus]:
@@ -92,12 +120,12 @@ def status_record(status: ModelStatus) -> Status:
         model=status.name,
         verdict=verdict.state,
         provisional=verdict.provisional,
-        reasons=list(verdict.reasons),
+        reasons=verdict.reasons,
         runs=status.ended_runs,
         accuracy=latest.summary.accuracy if latest else None,
         output_tokens=latest.summary.output_tokens if latest else None,
         findings=[
-            StatusFinding(found.kind, found.text, [SampleAddress(*at) for at in found.proof])
+            StatusFinding(found.kind, found.sentence, [SampleAddress(*at) for at in found.proof])
             for found in verdict.findings
         ],
         sentence=verdict.sentence,
@@ -107,24 +135,25 @@ def status_record(status: ModelStatus) -> Status:
         last_run_at=latest.started_at if latest else None,
         error=latest.error if latest else None,
         imported=status.imported,
+        headline=verdict.headline,
+        changes=_changes(verdict),
+        facts=_facts(verdict),
+        caveats=[caveat.sentence for caveat in verdict.caveats],
     )
 
 
-def failed_check(store: Store, statuses: list[ModelStatus], *, strict: bool) -> NerfError | None:
-    """What `--check` ends in."""
-    alarms = [
-        f"{status.name} is {status.verdict.label}. {status.verdict.sentence}"
-        for status in statuses
-        if status.verdict.state in (State.DEGRADED, State.CHANGED)
+def _changes(verdict: Verdict | None) -> list[StatusChange]:
+    return [
+        StatusChange(
+            *(c.signal, c.since, c.until, c.before, c.after, c.change, c.low, c.high),
+            *(c.probe, c.unit, c.alarmed, list(c.items)),
+        )
+        for c in (verdict.changes if verdict else ())
     ]
-    doubts = [
-        f"{status.name} fails the check: {', and '.join(causes)}."
-        for status in statuses
-        if (causes := check_failures(store, status, strict=strict))
-    ]
-    if alarms or doubts:
-        return (CheckError if alarms else NerfError)("\n".join(alarms + doubts))
-    return None if statuses else NerfError(NONE_WATCHED)
+
+
+def _facts(verdict: Verdict | None) -> list[StatusFact]:
+    return [StatusFact(f.kind, f.time, f.text) for f in (verdict.facts if verdict else ())]
 
 
 def run_history(store: Store, config: Config, name: str | None) -> list[RunResult]:
@@ -153,6 +182,9 @@ def run_results(runs: list[Run], boundaries: dict[int, str] | None = None) -> li
             cli_version=run.cli_version,
             error=run.error,
             new_series=boundaries.get(run.id) if boundaries else None,
+            headline=run.verdict.headline if run.verdict else None,
+            changes=_changes(run.verdict),
+            facts=_facts(run.verdict),
         )
         for run in sorted(runs, key=lambda run: run.started_at)
     ]

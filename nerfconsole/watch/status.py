@@ -4,16 +4,18 @@ import shlex
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
-from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from nerfconsole.config import Config, unknown_model
+from nerfconsole.errors import InputError
 from nerfconsole.panels.library import find_panel_hash
+from nerfconsole.providers.presets import check_model
 from nerfconsole.records import (
     ALARMS,
     BASELINE_RUNS,
+    Caveat,
     Model,
     Run,
     RunKind,
@@ -24,6 +26,8 @@ from nerfconsole.records import (
 )
 from nerfconsole.runner.locks import is_running
 from nerfconsole.runner.series import series_key, series_settings
+from nerfconsole.schedule.plan import read_plan, second_due
+from nerfconsole.store.alerts import failed_runs, last_failure
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import count_ended_runs, series_runs, unfinished_runs
 from nerfconsole.store.series import (
@@ -33,14 +37,19 @@ from nerfconsole.store.series import (
     series_with_key,
     watched_series,
 )
-from nerfconsole.text import counted, date, listed, percent
+from nerfconsole.text import counted, date, one_line
+from nerfconsole.verdicts.carried import carry, changed_settings, standing_alarm
 
-_STALE_AFTER = timedelta(days=3)
-_YOUNG_RUNS = 14  # for so long, the alarm of the series before leads the sentence
+_STALE_AFTER = timedelta(days=3)  # for runs that keep to no known schedule
+_TWO_DAILY_RUNS = timedelta(days=2, hours=1)
+_LATEST_RUNS = 6  # enough to show a daily rhythm
+_YOUNG_RUNS = 14
 _YOUNG_FOR = timedelta(days=7)
-_FIRST_WORDS = (
+_YOUNG = Caveat(
     "It cannot see what happened before its first run, so a model that was already broken will look"
-    " stable. For an answer today, use `nerfconsole diagnose --quick`, `logs` or `compare`."
+    " stable.",
+    "cannot see before its first run",
+    "For an answer today, use `nerfconsole diagnose --quick`, `logs` or `compare`.",
 )
 _SAME_TIME = timedelta(days=2, hours=1)  # starts are estimates, good to a daily run or two
 
@@ -63,6 +72,7 @@ class ModelStatus(Struct, frozen=True, kw_only=True):
     live: Run | None  # of any kind: what a process is working on now
     stale: bool
     imported: ImportedHistory | None = None  # beside the series that is run here
+    obstacle: str | None = None  # why the model cannot be judged as it is set up now
 
     @property
     def latest(self) -> Run | None:
@@ -113,30 +123,24 @@ def _own_status(
     key = series_key(store, model) if model else None
     from_files = next((other for other in history if other.imported), None)
     series = next((own for own in history if key in (None, own.key)), from_files)
-    runs = series_runs(store, series.id, max(last, 2)) if series else []
+    runs = series_runs(store, series.id, max(last, _LATEST_RUNS)) if series else []
     verdict = current_verdict(store, series.id) if series else None
-    verdict = verdict or _no_runs_yet(new_series=bool(history) and series is None)
+    verdict = verdict or _before_first_run(store, model, [s for s in history if s is not series])
     ended_runs = count_ended_runs(store, series.id) if series else 0
     imported = None
     if from_files and series and from_files is not series and not series.imported:
         verdict, imported = _beside_imported(store, verdict, from_files)
-        history.remove(from_files)
-    if earlier := next((other for other in history if other is not series), None):
-        settings = series.settings if series else _settings_now(store, model)
-        verdict = _after_earlier_series(store, verdict, earlier, settings, runs, ended_runs)
     now = now or datetime.now(UTC)
     is_young = series is None or (not series.imported and now - series.created_at < _YOUNG_FOR)
     if is_young and verdict.state in (State.BASELINE, State.STABLE):
-        verdict = verdict.with_notice(_FIRST_WORDS, "cannot see before its first run")
-    if key and (notice := history_left_behind(store, config, name, key)):
-        verdict = verdict.led_by(notice, "its history may be under another name")
-    latest = _last_ended(runs)
-    idle = now - latest.started_at if latest else timedelta()
-    if stale := idle > _STALE_AFTER:
-        verdict = verdict.with_notice(
-            f"This is stale: the last run was {idle.days} days ago.",
-            f"stale: no run for {idle.days} days",
-        )
+        verdict = verdict.with_caveats(_YOUNG)
+    if key and (advice := history_left_behind(store, config, name, key)):
+        reason = "its history may be under another name"
+        verdict = verdict.with_caveats(Caveat("", reason, advice, leads=True))
+    stale = _staleness(store, model, runs, now)
+    failing = _failing_schedule(store, name, runs) if model else None
+    obstacle = model and _obstacle(store, model, series if series and series.key == key else None)
+    verdict, runs = verdict.with_caveats(stale, failing), runs[-max(last, 2) :]
     running = [run for run in unfinished_runs(store, name) if run.status is RunStatus.RUNNING]
     return ModelStatus(
         name=name,
@@ -146,9 +150,48 @@ def _own_status(
         ended_runs=ended_runs,
         verdict=verdict,
         live=running[-1] if running and is_running(store.home, name) else None,
-        stale=stale,
+        stale=stale is not None,
         imported=imported,
+        obstacle=obstacle or (failing.reason if failing else None),
     )
+
+
+def _staleness(store: Store, model: Model | None, runs: list[Run], now: datetime) -> Caveat | None:
+    """A watch is stale once it has missed two runs."""
+    ended = [run for run in runs if run.status is not RunStatus.RUNNING]
+    if not ended:
+        return None
+    starts = [run.started_at for run in ended if not run.paused] or [ended[0].started_at]
+    idle, gaps = now - starts[-1], sorted(later - run for run, later in pairwise(starts))
+    is_daily = bool(gaps) and abs(gaps[len(gaps) // 2] - timedelta(days=1)) < timedelta(hours=2)
+    plan = read_plan(store.home) if model else None
+    missed = plan is not None and second_due(plan, starts[-1]) < now
+    if not missed and idle <= (_TWO_DAILY_RUNS if is_daily else _STALE_AFTER):
+        return None
+    ago = counted(idle.days, "day") if idle.days else counted(idle.seconds // 3600, "hour")
+    return Caveat(f"This is stale: the last run was {ago} ago.", f"stale: no run for {ago}")
+
+
+def _failing_schedule(store: Store, name: str, runs: list[Run]) -> Caveat | None:
+    """Scheduled runs that failed, even before they began, since the last run that could be used."""
+    usable = [run.ended_at or run.started_at for run in runs if run.usable]
+    if not (failed := [t for t in failed_runs(store, name) if not usable or t > usable[-1]]):
+        return None
+    reason = f"{counted(len(failed), 'scheduled run')} failed"
+    advice = one_line(last_failure(store, name), 300)
+    return Caveat(f"Since {date(failed[0])}, {reason}.", reason, advice)
+
+
+def _obstacle(store: Store, model: Model, series: Series | None) -> str | None:
+    try:
+        check_model(model)
+    except InputError as mistake:
+        return f"its settings are wrong: {str(mistake).removesuffix('.')}"
+    if find_panel_hash(store, model.panel) is None:
+        return f"no panel is named '{model.panel}'; `nerfconsole panel list` has them"
+    if series is None:
+        return "it has no run with its present settings; `nerfconsole run` makes one"
+    return None
 
 
 def history_left_behind(store: Store, config: Config, name: str, key: str) -> str | None:
@@ -181,25 +224,9 @@ def _beside_imported(
         f"Its imported history, {counted(runs, 'run')} up to {date(last.started_at)}, is a series"
         f" of its own, whose verdict is {theirs.label}{since}."
     )
-    tell = verdict.led_by if theirs.open_incident else verdict.with_notice
+    caveat = Caveat(notice, f"imported history: {theirs.state}", leads=bool(theirs.open_incident))
     imported = ImportedHistory(runs, theirs.state, theirs.sentence)
-    return tell(notice, f"imported history: {theirs.state}"), imported
-
-
-def check_failures(store: Store, status: ModelStatus, *, strict: bool) -> list[str]:
-    """Why `status --check` cannot vouch for a model that is under no alarm."""
-    state, causes = status.verdict.state, []
-    if status.model and find_panel_hash(store, status.model.panel) is None:
-        causes.append(
-            f"no panel is named '{status.model.panel}'; `nerfconsole panel list` has them"
-        )
-    elif status.latest is None:
-        causes.append("it has no run with its present settings; `nerfconsole run` makes one")
-    elif state is State.UNRELIABLE or (strict and state in (State.WATCH, State.BASELINE)):
-        causes.append(f"its verdict is {state}")
-    if status.stale:
-        causes.append("its last run is over three days old")
-    return causes
+    return verdict.with_caveats(caveat), imported
 
 
 def alarm_left_open(store: Store, name: str) -> str | None:
@@ -216,61 +243,28 @@ def alarm_left_open(store: Store, name: str) -> str | None:
 def series_boundaries(store: Store, runs: Sequence[Run]) -> dict[int, str]:
     """What changed, by the id of each run whose series is not that of its model's run before."""
     return {
-        run.id: _changed_settings(*(get_series(store, own.series).settings for own in (last, run)))
+        run.id: changed_settings(*(get_series(store, own.series).settings for own in (last, run)))
         for last, run in pairwise(runs)
         if last.model == run.model and last.series != run.series
     }
-
-
-def _changed_settings(before: dict[str, Any], after: dict[str, Any]) -> str:
-    """Their names alone, since a value may be a private prompt."""
-    names = sorted(name for name in before | after if before.get(name) != after.get(name))
-    return "its source" if "source" in names or not names else listed(names)
-
-
-def _settings_now(store: Store, model: Model | None) -> dict[str, Any]:
-    return series_settings(model, find_panel_hash(store, model.panel)) if model else {}
-
-
-def _after_earlier_series(
-    store: Store,
-    verdict: Verdict,
-    earlier: Series,
-    settings: dict[str, Any],
-    runs: list[Run],
-    ended_runs: int,
-) -> Verdict:
-    """A new series takes whatever it finds as its baseline, a degraded model included."""
-    left = current_verdict(store, earlier.id)
-    if left is None or left.open_incident is None:
-        return verdict
-    notice = (
-        f"The previous series ended under an alarm, {left.label} since"
-        f" {date(left.open_incident.started_at)}, which this one cannot see:"
-        f" the two differ in {_changed_settings(earlier.settings, settings)}."
-    )
-    then, now = _last_ended(series_runs(store, earlier.id, 2)), _last_ended(runs)
-    if left.accuracy_band and then and now and earlier.panel == settings.get("panel"):
-        notice += (
-            f" Accuracy was {percent(left.accuracy_band.centre)} in that baseline and"
-            f" {percent(then.summary.accuracy)} in its last run,"
-            f" and is {percent(now.summary.accuracy)} in the latest."
-        )
-    tell = verdict.led_by if ended_runs <= _YOUNG_RUNS else verdict.with_notice
-    return tell(notice, f"the previous series ended {left.state}")
 
 
 def _last_ended(runs: list[Run]) -> Run | None:
     return next((run for run in reversed(runs) if run.status is not RunStatus.RUNNING), None)
 
 
-def _no_runs_yet(*, new_series: bool) -> Verdict:
-    cause = "The settings changed, so a new series begins" if new_series else "No runs yet"
-    return Verdict(
+def _before_first_run(store: Store, model: Model | None, earlier: list[Series]) -> Verdict:
+    cause = "The settings changed, so a new series begins" if earlier else "No runs yet"
+    verdict = Verdict(
         state=State.BASELINE,
-        sentence=f"{cause}: a verdict needs {BASELINE_RUNS} usable runs.",
-        reasons=(f"{BASELINE_RUNS} more usable runs needed",),
+        headline=f"{cause}.",
+        account=f"{cause}: a verdict needs {BASELINE_RUNS} usable runs.",
+        grounds=(f"{BASELINE_RUNS} more usable runs needed",),
     )
+    if model and earlier and (alarm := standing_alarm(store, earlier[0])):
+        settings = series_settings(model, find_panel_hash(store, model.panel))
+        return carry(alarm, verdict, changed_settings(earlier[0].settings, settings))
+    return verdict
 
 
 def _beside_controls(status: ModelStatus, others: list[ModelStatus]) -> ModelStatus:
@@ -285,10 +279,11 @@ def _beside_controls(status: ModelStatus, others: list[ModelStatus]) -> ModelSta
         return status
     notice = (
         f"The control model {moved[0]} moved at the same time, so the cause may be something that"
-        " both share, such as your CLI or route; `accept` takes a new baseline."
+        " both share, such as your CLI or route."
     )
-    verdict = status.verdict.led_by(notice, f"the control model {moved[0]} moved too")
-    return replace(status, verdict=verdict)
+    reason = f"the control model {moved[0]} moved too"
+    caveat = Caveat(notice, reason, "`accept` takes a new baseline.", leads=True)
+    return replace(status, verdict=status.verdict.with_caveats(caveat))
 
 
 def _alarm_start(status: ModelStatus) -> datetime | None:

@@ -21,7 +21,7 @@ from tests.runner.running import panel_of
 from tests.servers import Answer, Server, closed_port_url
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
-STABLE = Verdict(state=State.STABLE, sentence="Nothing.")
+STABLE = Verdict(state=State.STABLE, headline="Nothing.")
 STEP = "For the evidence: nerfconsole export --model m report.html"
 PILE = Finding("pile_up", "Replies pile up.")
 OK = Answer(body=b"ok")
@@ -31,7 +31,7 @@ SECRET = "/services/T0/B0/hush-hush"
 def alarm(at, state=State.DEGRADED, ended=None, sentence="Accuracy fell.", **fields):
     incident = Incident(start_run=1, started_at=START, alarm_run=at, ended=ended)
     state = State.STABLE if ended else state
-    return Verdict(state=state, sentence=sentence, incident=incident, **fields)
+    return Verdict(state=state, headline=sentence, incident=incident, **fields)
 
 
 class History:

@@ -12,7 +12,7 @@ from nerfconsole.providers.base import Fault, FaultKind
 from nerfconsole.records import Adaptations, Ending, Model
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.series import watched_series
-from nerfconsole.verdicts.marks import series_marks
+from nerfconsole.verdicts.facts import series_facts
 from tests.providers.asking import KEY, ask, item
 from tests.runner.running import panel_of, run
 
@@ -181,7 +181,7 @@ def test_a_new_version_is_recorded_and_marked(cli, store):
     for version in ("2.1.0", "2.2.0"):
         cli.install("claude", version=version)
         assert run(store, model("claude"), panel_of(1)).cli_version == version
-    [mark] = series_marks(store, watched_series(store, "m")[0], model_runs(store, "m"))
+    [mark] = series_facts(store, watched_series(store, "m")[0], model_runs(store, "m"))
     assert (mark.run, mark.text) == (2, "CLI version changed from 2.1.0 to 2.2.0")
 
 

@@ -78,9 +78,9 @@ def test_a_verdict_says_what_its_samples_show(store, seed):
         if verdict.state not in ALARMS:
             continue
         stretches = STRETCH.findall(verdict.sentence)
-        assert len(stretches) == len({step.runs for step in verdict.steps}), verdict.sentence
+        assert len(stretches) == len({step.runs for step in verdict.changes}), verdict.sentence
         for (since, on, first, last, count, clauses), numbers in zip(
-            stretches, dict.fromkeys(step.runs for step in verdict.steps), strict=True
+            stretches, dict.fromkeys(step.runs for step in verdict.changes), strict=True
         ):
             own = [r for r in so_far if r.usable and numbers[0] <= r.number <= numbers[1]]
             assert len(own) == int(count) and bool(since) == (own[-1] is run)
@@ -107,7 +107,7 @@ def test_a_fall_and_then_a_rise_each_have_their_own_dates(store, seed):
     watched = Watched(store, seed=seed).run(10).run(6, skill=0.55)
     for _ in range(5):
         verdict = watched.run(skill=1.4).judge()
-        for step in verdict.steps:
+        for step in verdict.changes:
             assert step.runs[0] >= 16 if step.change > 0 else step.runs[1] <= 17, verdict.sentence
 
 

@@ -22,7 +22,7 @@ from nerfconsole.reports.wording import setting
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import flags
 from nerfconsole.text import date
-from nerfconsole.verdicts.phrases import clause
+from nerfconsole.verdicts.wording import clause
 
 
 class EvidenceTab(Tab):
@@ -51,7 +51,10 @@ def _sections(history: SeriesView, flagged: dict[str, str]) -> Iterator[tuple[st
     yield "Verdict", [line(verdict.sentence, limit=2000)]
     for title, effects in (
         ("Against the baseline", verdict.effects),
-        ("Confirmed by the runs after the alarm", verdict.confirmed),
+        (
+            "Confirmed by the runs after the alarm",
+            [c.confirmed for c in verdict.changes if c.confirmed],
+        ),
     ):
         marks = (plain("⚑ ", alarm) if effect.alarmed else plain("  ") for effect in effects)
         yield title, [mark + line(clause(e)) for mark, e in zip(marks, effects, strict=True)]

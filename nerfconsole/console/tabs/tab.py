@@ -8,11 +8,11 @@ from msgspec import Struct
 from textual.widget import Widget
 
 from nerfconsole.console.content import item_title
-from nerfconsole.records import Mark, Run, Series, Verdict
+from nerfconsole.records import Fact, Run, Series, Verdict
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import series_runs
-from nerfconsole.verdicts.marks import series_marks
+from nerfconsole.verdicts.facts import series_facts
 from nerfconsole.verdicts.periods import split_runs
 
 
@@ -22,7 +22,7 @@ class SeriesView(Struct, frozen=True, kw_only=True):
     series: Series
     verdict: Verdict
     runs: list[Run]  # those in the chosen time range, oldest first
-    marks: list[Mark]
+    marks: list[Fact]
     baseline: list[Run]  # these two take no notice of the range
     present: list[Run]
     questions: dict[str, str]  # the text of the user's own, by item
@@ -51,7 +51,7 @@ def read_history(store: Store, series: Series, verdict: Verdict, days: int | Non
         series=series,
         verdict=verdict,
         runs=runs,
-        marks=series_marks(store, series, runs),
+        marks=series_facts(store, series, runs),
         baseline=baseline,
         present=present,
     )

@@ -12,14 +12,9 @@ from textual.widget import Widget
 from nerfconsole.console.content import LIVE, MUTED, WARN, joined, plain
 from nerfconsole.console.tabs.tab import SeriesView, Tab
 from nerfconsole.console.widgets.bars import Label
-from nerfconsole.reports.lengths import (
-    BINS,
-    Histogram,
-    axis_line,
-    bar_lines,
-    histograms,
-    read_lengths,
-)
+from nerfconsole.documents.blocks import Histogram
+from nerfconsole.documents.terminal import axis_line, bar_lines
+from nerfconsole.reports.lengths import BINS, histograms, read_lengths
 from nerfconsole.store.connection import Store
 
 _ABOUT = "A spike fits a limit on the server; a tail, some replies served another way."

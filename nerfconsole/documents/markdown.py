@@ -1,27 +1,28 @@
 """Sets a document as GitHub-flavoured Markdown that fits in an issue."""
 
+import html
 import re
 from collections.abc import Iterator, Sequence
 
-from nerfconsole.privacy import Scrub
-from nerfconsole.records import GLYPHS
-from nerfconsole.reports.document import (
+from nerfconsole.documents.blocks import (
     Block,
     Bullets,
+    Code,
     Document,
     Example,
-    Facts,
+    Fields,
+    Grid,
+    Histogram,
     Line,
-    Literal,
     Paragraph,
     Quote,
-    TableBlock,
+    Table,
+    Toned,
     excerpt,
     spans,
 )
-from nerfconsole.reports.grid import ItemGrid, evenly
-from nerfconsole.reports.lengths import Histogram, axis_line, bar_lines
-from nerfconsole.reports.wording import FINDING_NAMES
+from nerfconsole.documents.disclosure import Disclosure, disclosed
+from nerfconsole.documents.terminal import grid_legend, grid_lines, histogram_lines
 from nerfconsole.text import one_line
 
 MAX_BYTES = 40_000  # GitHub takes 65,536 characters; the rest is for the sender's own words
@@ -36,31 +37,33 @@ _WORD = re.compile(r"`(?P<command>[^`\s][^`]*)`(?P<stop>[.,:;]?)(?= |$)|\S+")
 _STARTS_BLOCK = re.compile(r"([-+=]+|\d+[.)])(?= |$)")
 
 
-def as_markdown(document: Document, scrub: Scrub) -> str:
+def as_markdown(document: Document, disclosure: Disclosure) -> str:
+    document = disclosed(document, disclosure)
     for room in _ROOM:
-        text = "\n\n".join(_Writer(scrub, *room).document(document)) + "\n"
+        text = "\n\n".join(_Writer(*room).document(document)) + "\n"
         if len(text.encode()) <= MAX_BYTES:
             break
     return text
 
 
 class _Writer:
-    def __init__(self, scrub: Scrub, rows: int, quote: int, cell: int) -> None:
-        self._scrub, self._rows, self._quote_size, self._cell_size = scrub, rows, quote, cell
+    def __init__(self, rows: int, quote: int, cell: int) -> None:
+        self._rows, self._quote_size, self._cell_size = rows, quote, cell
 
     def document(self, document: Document) -> Iterator[str]:
-        verdict = document.verdict
-        state = f"{GLYPHS[verdict.state]} {verdict.label}" if verdict else "checks"
-        for finding in verdict.findings if verdict else ():
-            state += f", ⚑ {FINDING_NAMES[finding.kind]}"
-        yield f"# {self._line(Literal(document.model))}: {state}"
+        yield f"# {self._line(document.title)}"
         if document.caution:
             yield f"> **{self._line(document.caution)}**"
-        yield self._line(document.finding)
+        for block in document.opening:
+            yield from self._brief(block) if isinstance(block, Example) else self._block(block)
         for section in document.sections:
-            if parts := [part for block in section.blocks for part in self._block(block)]:
-                yield f"## {section.title}"
-                yield from parts
+            if not (parts := [part for block in section.blocks for part in self._block(block)]):
+                continue
+            if section.folded:
+                yield f"<details><summary>{html.escape(section.title)}</summary>"
+                yield from (*parts, "</details>")
+            else:
+                yield from (f"## {self._line(section.title)}", *parts)
         yield self._line(document.byline)
 
     def _block(self, block: Block) -> Iterator[str]:
@@ -69,29 +72,41 @@ class _Writer:
                 yield self._line(block.text)
             case Bullets():
                 yield "\n".join(f"- {self._line(line)}" for line in block.lines)
-            case Facts():
+            case Fields():
                 yield "\n".join(
                     f"- **{self._line(name)}:** {self._line(value, self._cell_size * 2)}"
                     for name, value in block.rows
                 )
-            case TableBlock():
+            case Table():
                 yield from self._table(block)
-            case ItemGrid():
-                yield from self._grid(block)
+            case Grid():
+                yield self._line(grid_legend(block, self._rows))
+                yield _fenced("\n".join(grid_lines(block, self._rows)))
             case Histogram():
-                lines = [block.title]
-                for bars in block.rows:
-                    lines += ["", f"{bars.name}: {bars.caption}", *bar_lines(bars, 4, stretch=2)]
-                if block.spike_bin is not None:
-                    lines.append(" " * 2 * block.spike_bin + "^^")
-                yield _fenced("\n".join([*lines, axis_line(block, stretch=2)]))
+                yield _fenced("\n".join(histogram_lines(block)))
+            case Quote():
+                yield self._line(block.label, self._cell_size)
+                if text := excerpt(block, self._quote_size):
+                    yield _fenced(text)
             case Example():
                 yield f"### {self._line(block.title, self._cell_size)}"
                 yield self._line(block.note, self._cell_size * 2)
                 for quote in filter(None, (block.prompt, *block.replies, block.command)):
-                    yield from self._quote(quote)
+                    yield from self._block(quote)
 
-    def _table(self, table: TableBlock) -> Iterator[str]:
+    def _brief(self, example: Example) -> Iterator[str]:
+        """In the opening, each quote takes one line."""
+        lines = [f"{self._line(example.title)}. {self._line(example.note)}"]
+        for quote in (example.prompt, *example.replies):
+            if isinstance(quote, Quote):
+                text = " ".join(excerpt(quote, self._cell_size * 2).split())
+                lines.append(f"- {self._line(quote.label)}{f': {_code(text)}' if text else ''}")
+        yield "\n".join(lines)
+        if isinstance(example.command, Quote):
+            command = _fenced(excerpt(example.command, self._quote_size))
+            yield f"{self._line(example.command.label)}\n{command}"
+
+    def _table(self, table: Table) -> Iterator[str]:
         rule = ["---:" if place in table.numeric else "---" for place in range(len(table.header))]
         lines: list[Sequence[Line]] = [table.header, *table.rows[: self._rows]]
         header, *rows = (
@@ -103,27 +118,12 @@ class _Writer:
         if (more := len(table.rows) - len(rows)) > 0:
             yield f"And {more:,} more."
 
-    def _quote(self, quote: Quote) -> Iterator[str]:
-        yield self._line(quote.label, self._cell_size)
-        if text := excerpt(quote, self._scrub, self._quote_size):
-            yield _fenced(text)
-
-    def _grid(self, grid: ItemGrid) -> Iterator[str]:
-        rows, split = evenly(grid.rows, self._rows), grid.baseline_runs
-        legend = ", ".join(f"{mark} {meaning}" for mark, meaning in grid.legend.items())
-        yield f"{grid.title}, for {len(rows):,} of {grid.items:,} items: {legend}."
-        yield _fenced(
-            "\n".join(
-                f"{marks[:split]}|{marks[split:]}  {one_line(self._scrub(item), 40)}".rstrip()
-                for item, marks in rows
-            )
-        )
-
     def _line(self, line: Line, limit: int = _LONGEST_PARAGRAPH) -> str:
         parts = []
-        for span in spans(line):
-            text = one_line(self._scrub(span), limit)
-            if isinstance(span, Literal):
+        for part in spans(line):
+            span = part.text if isinstance(part, Toned) else part
+            text = one_line(span, limit)
+            if isinstance(span, Code):
                 parts.append(_code(text))
             else:
                 words = _WORD.sub(_inert, text)

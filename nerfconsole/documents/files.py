@@ -1,4 +1,4 @@
-"""Writes a file whole or not at all."""
+"""Writes a document, or any other file, whole or not at all."""
 
 import os
 from collections.abc import Iterator
@@ -6,6 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from nerfconsole.documents.blocks import Document
+from nerfconsole.documents.disclosure import Disclosure
+from nerfconsole.documents.html import as_html
+from nerfconsole.documents.markdown import as_markdown
 from nerfconsole.errors import InputError
 
 
@@ -35,3 +39,19 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         if os.path.lexists(partial):
             partial.unlink()
+
+
+def check_document_path(path: Path, overwrite: bool) -> None:
+    """Call it before work that costs time or money."""
+    if path.suffix.lower() not in (".md", ".html"):
+        raise InputError(
+            f"The name '{path.name}' does not tell the format.\nEnd it in .md or .html."
+        )
+    check_free(path, overwrite)
+
+
+def write_document(document: Document, disclosure: Disclosure, path: Path) -> None:
+    """As Markdown or HTML, by the suffix."""
+    draw = as_markdown if path.suffix.lower() == ".md" else as_html
+    with replacing(Path(os.path.realpath(path))) as stream:
+        stream.write(draw(document, disclosure).encode())

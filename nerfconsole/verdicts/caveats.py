@@ -1,33 +1,34 @@
 """What a reader of the current verdict should know about its evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import sqrt
 
 import numpy as np
 
-from nerfconsole.records import TOO_LONG, Outcome, Run, Verdict
+from nerfconsole.records import TOO_LONG, Caveat, Outcome, Run
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import sample_rows
 from nerfconsole.store.series import get_series
 from nerfconsole.store.tallies import Tally, host_tallies
-from nerfconsole.text import counted, listed, one_line, percent, some
+from nerfconsole.text import capitalised, counted, listed, one_line, percent
 from nerfconsole.verdicts.history import History
-from nerfconsole.verdicts.phrases import CACHE_ADVICE
 
+CACHE_ADVICE = "Turn the gateway's cache off, or send its header for that with `add --header`."
 _RECENT_RUNS = 14
 _NAMED_HOSTS = 4
 _HOSTS_DIFFER_Z = 3.0  # allows for a look at several pairs of hosts
 
 
-def with_notices(verdict: Verdict, store: Store, history: History, runs: Sequence[Run]) -> Verdict:
+def evidence_caveats(store: Store, history: History, runs: Sequence[Run]) -> Iterator[Caveat]:
     """`runs` are the history's."""
     latest = runs[-1].summary
     if any(run.summary.mixed_hosts for run in runs[-3:]):
-        verdict = verdict.with_notice(_hosts(store, runs[-_RECENT_RUNS:]), "several hosts serve it")
+        hosts = _hosts(store, runs[-_RECENT_RUNS:])
+        yield Caveat(hosts, "several hosts serve it", "Pin one with --host.")
     if latest.cached:
         cached = f"{counted(latest.cached, 'sample')} of the latest usable run came from a cache"
-        verdict = verdict.with_notice(f"{cached}, which is no evidence. {CACHE_ADVICE}", cached)
-    verdict = _with_too_long(verdict, store, runs[-1])
+        yield Caveat(f"{cached}, which is no evidence.", cached, CACHE_ADVICE)
+    yield from _too_long(store, runs[-1])
     own = history.of_runs(len(runs) - 1, len(runs) - 1)
     available = {
         "token counts": (history.measures["output_tokens"][own] > 0).any(),
@@ -38,27 +39,21 @@ def with_notices(verdict: Verdict, store: Store, history: History, runs: Sequenc
         available["first-token logprobs"] = "logprob" in history.features
     missing = [name for name, known in available.items() if not known]
     if missing and latest.graded:
-        verdict = verdict.with_notice(
-            f"Not watched, for lack of data: {listed(missing)}.", f"not watched: {listed(missing)}"
-        )
-    return verdict
+        lacking = listed(missing)
+        yield Caveat(f"Not watched, for lack of data: {lacking}.", f"not watched: {lacking}")
 
 
-def _with_too_long(verdict: Verdict, store: Store, run: Run) -> Verdict:
+def _too_long(store: Store, run: Run) -> Iterator[Caveat]:
     adaptations = get_series(store, run.series).adaptations
     if adaptations and (left_out := adaptations.too_long):
-        verdict = verdict.with_notice(
-            f"Left out, as too long for this model: {some(left_out)}.",
-            f"{counted(len(left_out), 'item')} left out as too long",
-        )
+        reason = f"{counted(len(left_out), 'item')} left out as too long"
+        yield Caveat(f"{capitalised(reason)} for this model.", reason, items=left_out)
     failed = run.summary.outcomes[Outcome.ERROR]
     rows = sample_rows(store, run.id, ("item", "error")) if failed else ()
     if refused := [item for item, error in rows if error and error.startswith(TOO_LONG)]:
-        verdict = verdict.with_notice(
-            f"In the latest usable run, the host refused as too long: {some(refused)}.",
-            f"{counted(len(refused), 'item')} refused as too long",
-        )
-    return verdict
+        count = counted(len(refused), "item")
+        text = f"In the latest usable run, the host refused {count} as too long."
+        yield Caveat(text, f"{count} refused as too long", items=tuple(refused))
 
 
 def _hosts(store: Store, runs: Sequence[Run]) -> str:
@@ -73,7 +68,7 @@ def _hosts(store: Store, runs: Sequence[Run]) -> str:
     return (
         f"Requests are spread over {counted(len(hosts), 'host')}: {listed(shares)}."
         f" {'Their accuracy differs' if differ else 'No difference between them is proven'},"
-        " and a change in the mix would look like a change in the model. Pin one with --host."
+        " and a change in the mix would look like a change in the model."
     )
 
 

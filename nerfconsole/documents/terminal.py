@@ -1,0 +1,144 @@
+"""Draws blocks as styled text, which the shell prints and the console shows."""
+
+from collections.abc import Mapping, Sequence
+
+from rich.text import Text
+
+from nerfconsole.documents.blocks import (
+    Bars,
+    Block,
+    Bullets,
+    Document,
+    Example,
+    Fields,
+    Grid,
+    Histogram,
+    Line,
+    Paragraph,
+    Quote,
+    Section,
+    Table,
+    Toned,
+    excerpt,
+    plain,
+    spans,
+)
+from nerfconsole.documents.disclosure import OWNER, Disclosure, disclosed
+from nerfconsole.records import State
+from nerfconsole.text import one_line
+
+_BARS = " ▁▂▃▄▅▆▇█"
+_LONGEST_QUOTE = 2000
+TONES = {
+    State.BASELINE: "blue",
+    State.STABLE: "green",
+    State.WATCH: "yellow",
+    State.CHANGED: "magenta",
+    State.DEGRADED: "red",
+    State.IMPROVED: "cyan",
+    State.UNRELIABLE: "yellow",
+}
+
+
+def as_text(
+    parts: Document | Sequence[Block | Section],
+    disclosure: Disclosure = OWNER,
+    tones: Mapping[State, str] = TONES,
+) -> Text:
+    """`tones` gives each state its Rich style, so that the console can use its theme's."""
+    if isinstance(parts, Document):
+        title = Paragraph((parts.title, *(("  ", badge) for badge in parts.badges)))
+        parts = [title, Paragraph(parts.caution or ""), *parts.opening, *parts.sections]
+    drawn = (_Writer(tones).block(part) for part in disclosed(list(parts), disclosure))
+    return Text("\n\n").join(text for text in drawn if text)
+
+
+class _Writer:
+    def __init__(self, tones: Mapping[State, str]) -> None:
+        self._tones = tones
+
+    def block(self, block: Block | Section | None) -> Text:
+        lines: list[Text] = []
+        match block:
+            case Section() if body := [text for text in map(self.block, block.blocks) if text]:
+                lines = [Text(block.title, "bold"), Text("\n\n").join(body)]
+            case Paragraph():
+                lines = [self._line(block.text, "dim" if block.aside else "")]
+            case Bullets():
+                lines = [self._line(("• ", line)) for line in block.lines]
+            case Fields():
+                lines = self._aligned(block.rows, frozenset())
+            case Table():
+                lines = self._aligned(
+                    [list(map(str.upper, block.header)), *block.rows], block.numeric
+                )
+                lines[0].stylize("dim")
+            case Quote():
+                quoted = excerpt(block, _LONGEST_QUOTE).splitlines()
+                lines = [self._line(block.label, "dim"), *(Text(f"  {line}") for line in quoted)]
+            case Example():
+                lines = [self._line(block.title, "bold"), self._line(block.note)]
+                lines += map(self.block, (block.prompt, *block.replies, block.command))
+            case Grid():
+                lines = [Text(grid_legend(block), "dim"), *map(Text, grid_lines(block))]
+            case Histogram():
+                lines = [Text(line or " ") for line in histogram_lines(block)]
+        return Text("\n").join(line for line in lines if line)
+
+    def _line(self, line: Line, style: str = "") -> Text:
+        parts = ((s.text, self._tones[s.tone]) if isinstance(s, Toned) else s for s in spans(line))
+        return Text.assemble(*parts, style=style)
+
+    def _aligned(self, rows: Sequence[Sequence[Line]], right: frozenset[int]) -> list[Text]:
+        cells = [[Text(" ").join(self._line(cell).split("\n")) for cell in row] for row in rows]
+        widths = [max(cell.cell_len for cell in column) for column in zip(*cells, strict=True)]
+        lines = []
+        for row in cells:
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True)):
+                cell.align("right" if place in right else "left", width)
+            lines.append(Text("  ").join(row))
+            lines[-1].rstrip()
+        return lines
+
+
+def grid_legend(grid: Grid, rows: int | None = None) -> str:
+    legend = ", ".join(f"{mark} {meaning}" for mark, meaning in grid.legend.items())
+    shown = len(grid.rows[:rows])
+    which = (
+        f"the {shown:,} of {grid.items:,} items that fell most" if shown < grid.items else "by item"
+    )
+    return f"{grid.title}, {which}, {grid.dates[0]} to {grid.dates[-1]}: {legend}."
+
+
+def grid_lines(grid: Grid, rows: int | None = None) -> list[str]:
+    split = grid.baseline_runs
+    return [
+        f"{marks[:split]}|{marks[split:]}  {one_line(plain(item), 40)}".rstrip()
+        for item, marks in grid.rows[:rows]
+    ]
+
+
+def histogram_lines(histogram: Histogram, height: int = 4, stretch: int = 2) -> list[str]:
+    lines = [histogram.title]
+    for bars in histogram.rows:
+        lines += ["", f"{bars.name}: {bars.caption}", *bar_lines(bars, height, stretch)]
+    if histogram.spike_bin is not None:
+        lines.append(" " * stretch * histogram.spike_bin + "^" * stretch)
+    return [*lines, axis_line(histogram, stretch)]
+
+
+def bar_lines(bars: Bars, lines: int, stretch: int = 1) -> list[str]:
+    """From the top down. A bin that holds anything always shows."""
+    eighths = [max(round(height * 8 * lines), 1) if height else 0 for height in bars.heights]
+    return [
+        "".join(_BARS[min(max(bar - 8 * line, 0), 8)] * stretch for bar in eighths)
+        for line in reversed(range(lines))
+    ]
+
+
+def axis_line(histogram: Histogram, stretch: int = 1) -> str:
+    axis, width = "", len(histogram.rows[0].heights) * stretch
+    for place, label in histogram.ticks.items():
+        start = min(place * stretch - (len(label) - 1) // 2, width - len(label))
+        axis = axis.ljust(start) + label
+    return axis

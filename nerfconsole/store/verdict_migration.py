@@ -1,0 +1,81 @@
+"""Turns a verdict of formats 1 and 2, which was mostly one sentence, into a record."""
+
+import json
+import re
+from datetime import datetime
+from typing import Any
+
+from nerfconsole.text import short_date
+
+_HEADLINES = {
+    "baseline": "Learning what is normal.",
+    "stable": "No change seen.",
+    "watch": "Something may have moved. Not proven yet.",
+    "unreliable": "No verdict: the run could not be judged.",
+    "changed": "Its behaviour changed since {}.",
+    "degraded": "Less accurate since {}.",
+    "improved": "More accurate since {}.",
+}
+_BANDS = {"accuracy": "accuracy_band", "output_tokens": "tokens_band"}
+_COLLAPSES = {
+    "accuracy": -0.15, "output_tokens": -0.4, "refused": 0.2, "other_model": 0.2,
+    "truncated": 0.2, "unparsed": 0.2,
+}  # fmt: skip
+
+
+def as_record(stored: str | None, times: dict[int, str]) -> str | None:
+    """`times` holds when each run of the series began, by its number."""
+    return stored and json.dumps(_record(json.loads(stored), times))
+
+
+def _record(old: dict[str, Any], times: dict[int, str]) -> dict[str, Any]:
+    state, incident = old["state"], old.get("incident")
+    effects = [_change(effect, old, times) for effect in old.get("effects", ())]
+    steps = [_change(effect, old, times) for effect in old.get("steps", ())]
+    began = short_date(datetime.fromisoformat(incident["started_at"])) if incident else ""
+    record = old | {
+        "headline": _HEADLINES[state].format(began),
+        "account": old["sentence"],
+        "grounds": old.get("reasons", ()),
+        "effects": effects,
+        "changes": steps or [effect for effect in effects if effect.get("alarmed")],
+        "collapsed": state == "watch" and any(map(_is_collapse, effects)),
+        "findings": [_finding(finding) for finding in old.get("findings", ())],
+        "unflagged": old.get("unflagged") and _record(old["unflagged"], times),
+    }
+    return {
+        key: value for key, value in record.items() if key not in ("sentence", "reasons", "steps")
+    }
+
+
+def _change(
+    effect: dict[str, Any], verdict: dict[str, Any], times: dict[int, str]
+) -> dict[str, Any]:
+    latest = verdict["present"][-1][1] if verdict.get("present") else max(times)
+    start = verdict["incident"]["start_run"] if verdict.get("incident") else latest
+    first, last = effect.get("runs") or (start, latest)
+    band = None if effect.get("probe") else verdict.get(_BANDS.get(effect["signal"], ""))
+    before, size = band and band["centre"], effect["change"]
+    return effect | {
+        "before": before,
+        "after": before and (before * (1 + size) if effect["unit"] == "ratio" else before + size),
+        "since": times.get(first, min(times.values())),
+        "until": times.get(last) if last < latest else None,
+        "runs": (first, last),
+        "run_count": sum(first <= number <= last for number in times),
+        "items": verdict.get("moved_items", ()) if effect.get("alarmed") else (),
+    }
+
+
+def _is_collapse(effect: dict[str, Any]) -> bool:
+    gross = None if effect.get("probe") else _COLLAPSES.get(effect["signal"])
+    return gross is not None and bool(effect["change"] / gross >= 1)
+
+
+def _finding(old: dict[str, Any]) -> dict[str, Any]:
+    """Its text may not quote a reply."""
+    text, _, quotes = old["text"].partition(", such as ")
+    return old | {
+        "text": f"{text.removesuffix('.')}.",
+        "excerpts": re.findall("“(.*?)” \\(", quotes),
+    }
