@@ -7,7 +7,7 @@ release.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "CheckError",
     "Checkup",
@@ -21,11 +21,13 @@ __all__ = [
     "compare",
     "diagnose",
     "history",
+    "in_background",
     "run",
     "status",
 ]
 
 _MODULES = {
+    "api.calling": ("in_background",),
     "api.comparing": ("compare", "Comparison"),
     "api.diagnosing": ("diagnose", "Checkup"),
     "api.reading": ("status", "history", "Status", "RunResult"),
@@ -34,6 +36,7 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:
+    from nerfconsole.api.calling import in_background
     from nerfconsole.api.comparing import compare
     from nerfconsole.api.diagnosing import diagnose
     from nerfconsole.api.reading import history, status

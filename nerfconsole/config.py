@@ -103,6 +103,13 @@ class Home(Struct, frozen=True):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.path / name
 
+    def private_file(self, name: str) -> Path:
+        """A file that the user alone can read, even in a folder that others can."""
+        file = self.folder() / name
+        file.touch(mode=0o600)
+        file.chmod(0o600)
+        return file
+
     def machine(self) -> str:
         """A random name for where runs are made. A backup lacks it, since that may be moved."""
         file = self.folder() / "machine-id"

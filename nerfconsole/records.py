@@ -542,6 +542,16 @@ class Run(Struct, frozen=True, kw_only=True):
     verdict: Verdict | None  # as it stood when the run ended
 
     @property
+    def accuracy(self) -> float | None:
+        """For charts and sparklines: as if the whole panel had been asked."""
+        return self.summary.accuracy
+
+    @property
+    def output_tokens(self) -> float | None:
+        """As `accuracy`, for the median reply."""
+        return self.summary.output_tokens
+
+    @property
     def due(self) -> int:
         return max(self.planned, self.summary.samples)
 

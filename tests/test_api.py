@@ -103,7 +103,9 @@ async def test_they_work_in_a_running_loop_and_print_nothing(store, server, ask,
 
 def test_a_failed_check_is_raised_with_its_result(store, server, tmp_path):
     fall(store, server, name="m")
-    with pytest.raises(nerfconsole.CheckError, match=r"m is degraded\. Since") as raised:
+    with pytest.raises(
+        nerfconsole.CheckError, match=r"m is degraded\. Less accurate since"
+    ) as raised:
         nerfconsole.status(check=True)
     assert raised.value.result == nerfconsole.status()
     with pytest.raises(nerfconsole.CheckError, match="degraded") as raised:
@@ -195,7 +197,9 @@ def test_the_documented_check_fails_a_build_on_a_degraded_model(store, server, t
     (tmp_path / "test_model.py").write_text(BUILD_CHECK)
     build = python("-m", "pytest", "-q", "--disable-plugin-autoload", cwd=tmp_path)
     assert build.returncode == fallen, build.stdout
-    assert ("CheckError: prod is degraded. Since" if fallen else "1 passed") in build.stdout
+    assert (
+        "CheckError: prod is degraded. Less accurate since" if fallen else "1 passed"
+    ) in build.stdout
 
 
 def test_the_documented_history_in_pandas(store, server, capsys):

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from contextvars import ContextVar
+from typing import Any, ParamSpec, TypeVar
 
 from nerfconsole.config import Home, refuse_unknown
 from nerfconsole.errors import NerfError, describe_os_error
@@ -13,6 +14,8 @@ from nerfconsole.text import printable
 
 _Result = TypeVar("_Result")
 
+_Arguments = ParamSpec("_Arguments")
+_stop_asked: ContextVar[Future[None]] = ContextVar("stop_asked")
 _log = logging.getLogger("nerfconsole")
 _log.addHandler(logging.NullHandler())  # or Python would print warnings itself
 # Debugging lines hold prompts and unredacted replies, so a caller's DEBUG must not turn them on.
@@ -42,14 +45,40 @@ def wait_for(work: Coroutine[Any, Any, _Result]) -> _Result:
         cancel.set_result(lambda: loop.call_soon_threadsafe(task.cancel))
         return await task
 
+    if stop := _stop_asked.get(None):
+        stop.add_done_callback(lambda _: cancel.add_done_callback(_stop))
     with ThreadPoolExecutor(1, "nerfconsole") as thread:
         done = thread.submit(asyncio.run, cancellable())
         try:
             return done.result()
         finally:
             if not done.done():
-                with suppress(RuntimeError):  # its loop has closed meanwhile
-                    cancel.result()()
+                _stop(cancel)
+
+
+def _stop(cancel: Future[Callable[[], object]]) -> None:
+    with suppress(RuntimeError):  # its loop has closed meanwhile
+        cancel.result()()
+
+
+async def in_background(
+    function: Callable[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
+) -> _Result:
+    """Await one of nerfconsole's functions. Cancelling it stops it, and keeps its samples."""
+    import asyncio
+
+    def call() -> _Result:
+        _stop_asked.set(stop)
+        return function(*args, **kwargs)
+
+    stop = Future[None]()
+    work = asyncio.ensure_future(asyncio.to_thread(call))
+    try:
+        return await asyncio.shield(work)
+    except asyncio.CancelledError:
+        stop.set_result(None)
+        await asyncio.gather(work, return_exceptions=True)
+        raise
 
 
 def unless(failure: NerfError | None, result: _Result) -> _Result:

@@ -5,8 +5,9 @@ from typing import Literal, TypedDict, Unpack, overload
 
 from nerfconsole.api.calling import as_list, check_keywords, open_store, unless, wait_for, warn
 from nerfconsole.comparison.plan import AskOptions, ComparisonPlan, failed_comparison
-from nerfconsole.comparison.records import Comparison
+from nerfconsole.comparison.records import MAX_DROP, Comparison
 from nerfconsole.config import checked_fields
+from nerfconsole.errors import InputError
 from nerfconsole.exchange.incoming import ReadOptions
 from nerfconsole.runner.budget import ModelCost
 
@@ -15,6 +16,7 @@ _Spec = str | os.PathLike[str]
 
 class CompareFlags(TypedDict, total=False):
     check: bool
+    max_drop: float  # in points
     excluded_as_wrong: bool
     # For files
     column: str | Sequence[str]
@@ -79,6 +81,9 @@ def compare(
     given = check_keywords(flags, CompareFlags)
     given["column"] = as_list(flags.get("column"))
     check, as_wrong = given.pop("check", False), given.pop("excluded_as_wrong", False)
+    max_drop = given.pop("max_drop", 100 * MAX_DROP)
+    if not isinstance(max_drop, int | float) or not 0 <= max_drop <= 100:
+        raise InputError("max_drop must be a number of points from 0 to 100.")
     reading = {name: given.pop(name, None) for name in ReadOptions.__struct_fields__}
     read = checked_fields(reading, ReadOptions)
     ask = checked_fields(given | {"all_hosts": all_hosts}, AskOptions)
@@ -92,7 +97,9 @@ def compare(
         if dry_run:
             return plan.costs
         with open_store() as store:
-            result = await plan.carry_out(store, excluded_as_wrong=as_wrong)
+            result = await plan.carry_out(
+                store, excluded_as_wrong=as_wrong, max_drop=max_drop / 100
+            )
             warn(result.warnings)
             failure = failed_comparison(result) if check else None
             return unless(failure, result.comparisons if plan.ranks else result.comparisons[0])

@@ -15,6 +15,7 @@ def status(
     """
     with open_store() as store:
         statuses = chosen_statuses(store, store.home.config(), as_list(model))
+        statuses = statuses if model is None or as_list(model) else []
         failure = failed_check(statuses, strict=strict, named=bool(model))
         return unless(failure if check or strict else None, list(map(status_record, statuses)))
 

@@ -31,6 +31,9 @@ def run(
     if not isinstance(times, int) or times < 1:
         raise InputError("times must be a whole number, 1 or more.")
 
+    if model is not None and not as_list(model):
+        return []
+
     async def work() -> list[RunResult] | list[ModelCost]:
         with open_store() as store:
             names, config = as_list(model), store.home.config()

@@ -1,4 +1,5 @@
 import asyncio
+import math
 from typing import Any
 
 import click
@@ -15,10 +16,11 @@ from nerfconsole.cli.output import (
 )
 from nerfconsole.cli.read_options import read_options
 from nerfconsole.comparison.plan import MOST_REPEATS, AskOptions, ComparisonPlan, failed_comparison
-from nerfconsole.comparison.records import Comparison, ProbeRow, Ranking, SideCounts
+from nerfconsole.comparison.records import MAX_DROP, Comparison, ProbeRow, Ranking, SideCounts
 from nerfconsole.comparison.wording import MEASURES, figure_text, not_graded, p_value
 from nerfconsole.config import Home
 from nerfconsole.documents.blocks import Line, Paragraph
+from nerfconsole.errors import InputError
 from nerfconsole.exchange.date_ranges import span
 from nerfconsole.exchange.incoming import ReadOptions
 from nerfconsole.store.connection import Store
@@ -30,7 +32,14 @@ from nerfconsole.text import counted, percent, signed, some, whole
 @click.option(
     "--check",
     is_flag=True,
-    help="Exit 3 if a verdict is degraded or changed, and 1 if unreliable.",
+    help="Exit 3 if a verdict is degraded or changed, and 1 if it is undecided or unreliable.",
+)
+@click.option(
+    "--max-drop",
+    type=click.FloatRange(0, 100),
+    default=100 * MAX_DROP,
+    metavar="POINTS",
+    help="The loss of accuracy that matters. The default is 10.",
 )
 @click.option(
     "--excluded-as-wrong", is_flag=True, help="Count errors, refusals and cut replies as wrong."
@@ -60,6 +69,7 @@ from nerfconsole.text import counted, percent, signed, some, whole
 def command(
     sides: tuple[str, ...],
     check: bool,
+    max_drop: float,
     excluded_as_wrong: bool,
     dry_run: bool,
     output: str,
@@ -71,6 +81,8 @@ def command(
     an lm-eval or Inspect log or folder, or PROVIDER/MODEL_ID, which is asked now. A side with
     settings of its own, as in MODEL,effort=low,host=groq, is asked now too.
     """
+    if math.isnan(max_drop):
+        raise InputError("--max-drop must be a number of points, such as 5.")
     read = ReadOptions(**{name: given.pop(name) for name in ReadOptions.__struct_fields__})
     with Store(Home.find()) as store:
         with progress_bars() as new_bar:
@@ -84,7 +96,12 @@ def command(
             return
         with progress_bars() as new_bar:
             result = asyncio.run(
-                plan.carry_out(store, excluded_as_wrong=excluded_as_wrong, progress_for=new_bar)
+                plan.carry_out(
+                    store,
+                    excluded_as_wrong=excluded_as_wrong,
+                    max_drop=max_drop / 100,
+                    progress_for=new_bar,
+                )
             )
     first = result.comparisons[0]
     if output == "json":

@@ -1,6 +1,7 @@
 """Sides that are asked now. Their runs are stored as probes, outside every watched history."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from contextlib import aclosing
 from urllib.parse import quote
 
@@ -15,10 +16,11 @@ from nerfconsole.providers.base import Fault, NoListError
 from nerfconsole.providers.dialects.vendors import OpenRouter
 from nerfconsole.providers.registry import open_provider
 from nerfconsole.providers.wire import Json, string, table, tables
-from nerfconsole.records import CANCELLED, Model, Panel, Progress, RunKind
+from nerfconsole.records import CANCELLED, Model, Panel, Progress, Run, RunKind
 from nerfconsole.runner.budget import ModelCost, estimate
 from nerfconsole.runner.execute import execute
 from nerfconsole.store.connection import Store
+from nerfconsole.store.usage import run_usage
 
 _LABEL = "compare"
 _DEFAULT_PANEL = "standard"
@@ -30,6 +32,8 @@ def panel_to_ask(store: Store, name: str | None, other: Side | None) -> Panel:
     # A panel gathered from a file's rows is not what was sent, and has no graders of its own.
     askable = theirs and theirs.name != "imported" and all(item.messages for item in theirs.items)
     panel = theirs if theirs and askable else load_panel(store, name or _DEFAULT_PANEL)
+    if other and panel is theirs:  # a panel that has grown holds items that this side never saw
+        panel = replace(panel, items=tuple(item for item in panel.items if item.id in other.probes))
     if other and not any(
         item.id in other.probes and same_question(item.question, other.questions.get(item.id))
         for item in panel.items
@@ -91,43 +95,70 @@ def cost_of(store: Store, asking: Asking, panel: Panel, repeats: int) -> ModelCo
     return estimate(store, replace(asking.model, **asking.prices), panel, repeats).of(asking.label)
 
 
-async def ask_sides(
-    store: Store,
-    askings: dict[int, Asking],
-    panel: Panel,
-    repeats: int,
-    progress_for: Callable[[str], Progress],
-) -> tuple[dict[int, Side], list[str]]:
-    """In turn, so that none is timed under another's load. Also says why any was left out."""
-    for asking in askings.values():  # a missing key shows before another side is paid for
-        try:
-            await open_provider(asking.model, store.home).aclose()
-        except Fault as fault:
-            raise NerfError(f"{asking.model.name}: {fault}") from None
-    sides: dict[int, Side] = {}
-    unanswered = []
-    for place, (model, label, _, optional) in askings.items():
+class AskedSides:
+    """Asks in rounds, and the sides in turn, so that none is timed under another's load."""
+
+    def __init__(
+        self,
+        store: Store,
+        askings: dict[int, Asking],
+        panel: Panel,
+        progress_for: Callable[[str], Progress],
+    ) -> None:
+        self._store, self._panel, self._progress_for = store, panel, progress_for
+        self._askings = dict(askings)
+        self._runs: dict[int, list[Run]] = defaultdict(list)
+        self.sides: dict[int, Side] = {}
+        self.unanswered: list[str] = []  # why each missing side was left out
+
+    async def ask(self, repeats: int) -> None:
+        for asking in self._askings.values():  # a missing key shows before another is paid for
+            try:
+                await open_provider(asking.model, self._store.home).aclose()
+            except Fault as fault:
+                raise NerfError(f"{asking.model.name}: {fault}") from None
+        for place, (_, label, _, optional) in self._askings.items():
+            run = await self._round(place, repeats)
+            if run.error and not optional:
+                raise NerfError(f"{label}: {run.error}")
+            if run.error or (optional and not run.summary.graded):
+                cause = (run.error or "None of its replies could be graded.").splitlines()[0]
+                self.unanswered.append(f"Left out, {label}: {cause}")
+                self.sides.pop(place, None)
+
+    async def ask_again(self, places: Collection[int], repeats: int) -> bool:
+        """All of a side's rounds share one run's caps. Returns whether each was asked in full."""
+        for place in (wanted := sorted(self.sides.keys() & set(places))):
+            if (await self._round(place, repeats)).error:
+                return False
+        return bool(wanted)
+
+    async def _round(self, place: int, repeats: int) -> Run:
+        store, (model, label, _, _) = self._store, self._askings[place]
         if model.provider == "openrouter" and not model.host:  # two efforts must meet one host
             twins = (
                 side.host
-                for other, side in sides.items()
-                if replace(askings[other].model, effort=model.effort) == model
+                for other, side in self.sides.items()
+                if replace(self._askings[other].model, effort=model.effort) == model
             )
-            model = replace(model, host=next(twins, None))
+            model = replace(model, host=None if self._runs[place] else next(twins, None))
+            self._askings[place] = self._askings[place]._replace(model=model)
+        caps = store.home.config().caps
+        for used in (run_usage(store, run.id) for run in self._runs[place]):
+            caps = caps.less(used.cost_usd, used.tokens)
         run = await execute(
             store,
             model,
-            panel,
+            self._panel,
             kind=RunKind.PROBE,
             label=_LABEL,
             repeats=repeats,
-            progress=progress_for(label),
+            progress=self._progress_for(label),
+            caps=caps,
         )
-        if run.error and (not optional or run.error == CANCELLED):
+        if run.error == CANCELLED:
             raise NerfError(f"{label}: {run.error}")
-        if run.error or (optional and not run.summary.graded):
-            cause = (run.error or "None of its replies could be graded.").splitlines()[0]
-            unanswered.append(f"Left out, {label}: {cause}")
-        else:
-            sides[place] = runs_side(store, label, label, [run])
-    return sides, unanswered
+        if run.summary.samples:
+            self._runs[place].append(run)
+            self.sides[place] = runs_side(store, label, label, self._runs[place])
+        return run

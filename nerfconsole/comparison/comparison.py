@@ -15,10 +15,12 @@ from nerfconsole.comparison.pairs import (
     accuracy_values,
     drop_p,
     drop_tests,
+    holds_when_repeated,
     least_noise,
     log_values,
 )
 from nerfconsole.comparison.records import (
+    MAX_DROP,
     OUTCOMES,
     Comparison,
     Flip,
@@ -36,13 +38,21 @@ _ALL_UNPARSED = (
     "No answer could be read on either side. The likely cause is a grader that does not fit these"
     " replies, or a prompt that does not ask for the answer in its form."
 )
+_DECISIVE = 5  # times rarer than its level, for a drop to need no second look
 _MOST_PROBES = 500  # a column with more values than this names items, not probes
 _LEAST_LOG_TOKENS = 0.2  # a smaller change is reported, but is no reason for `changed`
 # An exact test needs five flips, which take about seven expected ones to see four times in five.
 _LEAST_FINDABLE_ITEMS = 6.7
 
 
-def compare(a: Side, b: Side, *, excluded_as_wrong: bool = False, rivals: int = 1) -> Comparison:
+def compare(
+    a: Side,
+    b: Side,
+    *,
+    excluded_as_wrong: bool = False,
+    rivals: int = 1,
+    max_drop: float = MAX_DROP,
+) -> Comparison:
     """`rivals` counts the sides that are set against A. Raises InputError if no item pairs."""
     level = ALPHA / rivals
     shared, reworded = _shared_items(a, b)
@@ -54,6 +64,10 @@ def compare(a: Side, b: Side, *, excluded_as_wrong: bool = False, rivals: int = 
     tests = drop_tests(pairs, list(probes.values()), level)
     low, high = accuracy_interval(pairs, tests.confidence)
     state = State.STABLE if no_accuracy else accuracy_state(pairs, list(probes.values()), tests)
+    repeated = estimate.mean < -max_drop and not no_accuracy and holds_when_repeated(pairs)
+    if state is State.STABLE:
+        low = min(low, 0.0)  # the exact test found no rise, and it is the one to trust
+        state = State.DEGRADED if repeated else state
     written = _token_pairs(a, b, shared)
     tokens, p_tokens = _token_change(written, level)
     verdict = state
@@ -61,6 +75,8 @@ def compare(a: Side, b: Side, *, excluded_as_wrong: bool = False, rivals: int = 
         verdict = State.CHANGED
     elif no_accuracy:
         verdict = State.UNRELIABLE
+    elif state is State.STABLE and (round(estimate.mean, 9) < -max_drop or high < 0):
+        verdict = State.WATCH
     comparison = Comparison(
         n=len(pairs),
         accuracy_a=float(pairs.means_a.mean()),
@@ -92,6 +108,8 @@ def compare(a: Side, b: Side, *, excluded_as_wrong: bool = False, rivals: int = 
         a=_counts(a, b, written.a.value),
         b=_counts(b, a, written.b.value),
         notices=(),
+        max_drop=max_drop,
+        repeated=repeated,
     )
     otherwise = (
         state if no_accuracy else _state_if_excluded_were_wrong(a, b, scored, level) or state
@@ -103,6 +121,16 @@ def compare(a: Side, b: Side, *, excluded_as_wrong: bool = False, rivals: int = 
             comparison, excluded_as_wrong, None if otherwise is state else otherwise
         ),
     )
+
+
+def is_undecided(result: Comparison) -> bool:
+    """Whether more samples could turn the verdict, so that a live side should be asked again."""
+    if result.verdict is State.STABLE:
+        return result.delta < -result.max_drop / 2 and result.low < -result.max_drop
+    if result.verdict is State.DEGRADED and not result.repeated:
+        p_values = (result.p, result.p_largest_drop, result.p_fisher)
+        return all(p is None or p > result.alpha / _DECISIVE for p in p_values)
+    return result.verdict is State.WATCH
 
 
 def same_question(one: str | None, other: str | None) -> bool:

@@ -1,6 +1,8 @@
 """Pairs two sides by item, and tests one signal for a difference."""
 
 from collections.abc import Sequence
+from datetime import timedelta
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +11,15 @@ from numpy.typing import NDArray
 from nerfconsole.comparison.records import OUTCOMES, Side
 from nerfconsole.records import GRADED, Outcome, State
 from nerfconsole.stats import paired
-from nerfconsole.stats.observations import Floats
-from nerfconsole.stats.paired import Estimate, SignFlips, day_sd
+from nerfconsole.stats.observations import Floats, mantel_haenszel
+from nerfconsole.stats.paired import LEAST_DAYS, Estimate, SignFlips, day_sd
 
 # The least day-to-day noise that is assumed, since a few days can show none by chance.
 _LEAST_DAY_NOISE = {"accuracy": 0.01, "output_tokens": 0.03, "latency_ms": 0.1}
+# What is assumed until a history shows otherwise: the noisiest of real models' days.
+_UNKNOWN_DAY_NOISE = {"accuracy": 0.01, "output_tokens": 0.17, "latency_ms": 0.17}
+_ASSUMPTION_DAYS = 2  # it weighs as much as so many days of history
+_REPEATED_Z = 3.1
 # With few flips the error is itself unknown. No flip in n items still allows 3 / n.
 _LEAST_SE_ITEMS = 1.5
 
@@ -61,15 +67,25 @@ def cost_values(side: Side, shared: list[str], items: NDArray[np.bool_]) -> Valu
 
 
 def least_noise(sides: Sequence[Side], signal: str) -> float | None:
-    """The day-to-day noise to allow for at the least; None when no side spans days."""
-    if not any(side.origin.dated or np.ptp(side.day) > 0 for side in sides):
+    """The day-to-day noise to allow for at the least; None when all was asked on one day."""
+    timed = [time for side in sides for time in (side.origin.first, side.origin.last) if time]
+    spans_days = bool(timed) and max(timed) - min(timed) > timedelta(hours=18)
+    if not spans_days and not any(side.origin.dated or np.ptp(side.day) > 0 for side in sides):
         return None
-    pasts = [(side.history, list(side.history.probes)) for side in sides if side.history]
-    seen = (
-        accuracy_values(*past) if signal == "accuracy" else log_values(*past, signal)
-        for past in pasts
-    )
-    return max([_LEAST_DAY_NOISE[signal], *(day_sd(h.day, h.item, h.value) for h in seen)])
+    variances, days = [], []
+    for past in (side.history or side for side in sides):
+        items = list(past.probes)
+        own = (
+            accuracy_values(past, items)
+            if signal == "accuracy"
+            else log_values(past, items, signal)
+        )
+        variances.append(day_sd(own.day, own.item, own.value) ** 2)
+        days.append(len(np.unique(own.day)))
+    seen = max(days) - 1 if max(days) >= LEAST_DAYS else 0
+    assumed = _ASSUMPTION_DAYS * _UNKNOWN_DAY_NOISE[signal] ** 2
+    blended = (seen * max(variances) + assumed) / (seen + _ASSUMPTION_DAYS)
+    return max(_LEAST_DAY_NOISE[signal], sqrt(max(blended, *variances)))
 
 
 def _among(side: Side, outcomes: frozenset[Outcome]) -> NDArray[np.bool_]:
@@ -172,6 +188,19 @@ def accuracy_state(pairs: Pairs, probes: list[Pairs], drop: DropTests) -> State:
         return State.DEGRADED
     rose = drop_tests(pairs, probes, drop.level, sign=-1).significant(clear_of_zero=low > 0)
     return State.IMPROVED if rose else State.STABLE
+
+
+def holds_when_repeated(pairs: Pairs) -> bool:
+    """Whether a fall is certain on these very items, however few of them fell."""
+    counts_a, counts_b = (
+        np.bincount(side.item, minlength=len(pairs.paired))[pairs.paired].astype(np.float64)
+        for side in (pairs.a, pairs.b)
+    )
+    change, variance = mantel_haenszel(
+        pairs.means_a * counts_a, counts_a, pairs.means_b * counts_b, counts_b
+    )
+    variance += max(pairs.estimate().se ** 2 - paired.paired_estimate(pairs.differences).se ** 2, 0)
+    return not pairs.single and change < -_REPEATED_Z * sqrt(variance)
 
 
 def accuracy_interval(pairs: Pairs, confidence: float) -> tuple[float, float]:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from nerfconsole.comparison.comparison import compare
+from nerfconsole.comparison.comparison import compare, is_undecided
 from nerfconsole.comparison.ranking import rank
-from nerfconsole.comparison.records import Asking, Ranking, Side
+from nerfconsole.comparison.records import MAX_DROP, Asking, Ranking, Side
 from nerfconsole.comparison.sides import NotStoredError, parted, resolve_side
 from nerfconsole.config import Config
 from nerfconsole.errors import CheckError, InputError, NerfError
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from nerfconsole.runner.budget import CostEstimate, ModelCost
 
 MOST_REPEATS = 100
+_MORE_ROUNDS = 3
 
 # What one side may set for itself, and how a label shows it.
 _SETTINGS = {
@@ -94,6 +95,7 @@ class ComparisonPlan:
         self.ranks = len(sides) > 2 or self._ask.all_hosts
         self.costs: list[ModelCost] = []
         self.askings: dict[int, Asking] = {}
+        self.sides: list[Side] = []  # once it is carried out
         self.questions: dict[str, str] = {}  # by item, once it is carried out
         if any(isinstance(side, Asking) for side in sides):
             sides = self._plan_asking(store, sides)
@@ -126,30 +128,49 @@ class ComparisonPlan:
             return ["Every side is stored, so nothing is asked."]
         lines = [f"{cost.model}, on the {self.panel.name} panel: {cost}." for cost in self.costs]
         total: CostEstimate = reduce(add, self.costs)
-        return [*lines, f"In all: {total}."] if len(lines) > 1 else lines
+        lines += [f"In all: {total}."] if len(lines) > 1 else []
+        more = f"An undecided drop takes up to {2**_MORE_ROUNDS} times that, within the caps."
+        return [*lines, more]
 
     async def carry_out(
         self,
         store: Store,
         *,
         excluded_as_wrong: bool = False,
+        max_drop: float = MAX_DROP,
         progress_for: Callable[[str], Progress] = _no_progress,
     ) -> Ranking:
-        found, unanswered = self._stored, list[str]()
-        if self.askings:
-            from nerfconsole.comparison.asked_sides import ask_sides
+        def judged(asked: dict[int, Side], unanswered: Sequence[str]) -> Ranking:
+            if len(found := self._stored | asked) < 2:
+                raise NerfError(f"Fewer than two sides answered.\n{unanswered[0]}")
+            config = store.home.config()
+            self.sides = parted(store, config, [found[p] for p in sorted(found)], self._read)
+            self.questions = {i: text for side in self.sides for i, text in side.questions.items()}
+            terms: dict[str, Any] = {"excluded_as_wrong": excluded_as_wrong, "max_drop": max_drop}
+            if self.ranks:
+                return rank(self.sides, unanswered=unanswered, **terms)
+            return Ranking(comparisons=[compare(*self.sides, **terms)])
 
-            asked, unanswered = await ask_sides(
-                store, self.askings, self.panel, self._ask.repeats or 1, progress_for
-            )
-            found = found | asked
-        if len(found) < 2:
-            raise NerfError(f"Fewer than two sides answered.\n{unanswered[0]}")
-        sides = parted(store, store.home.config(), [found[p] for p in sorted(found)], self._read)
-        self.questions = {item: text for side in sides for item, text in side.questions.items()}
-        if self.ranks:
-            return rank(sides, excluded_as_wrong=excluded_as_wrong, unanswered=unanswered)
-        return Ranking(comparisons=[compare(*sides, excluded_as_wrong=excluded_as_wrong)])
+        if not self.askings:
+            return judged({}, ())
+        from nerfconsole.comparison.asked_sides import AskedSides
+
+        asked, repeats = (
+            AskedSides(store, self.askings, self.panel, progress_for),
+            self._ask.repeats or 1,
+        )
+        await asked.ask(repeats)
+        result = judged(asked.sides, asked.unanswered)
+        for again in range(_MORE_ROUNDS):  # each doubles the samples
+            first, *others = sorted(self._stored | asked.sides)
+            pairs = zip(others, result.comparisons, strict=True)
+            if not (open_places := [place for place, pair in pairs if is_undecided(pair)]):
+                break
+            in_full = await asked.ask_again([first, *open_places], repeats * 2**again)
+            result = judged(asked.sides, asked.unanswered)
+            if not in_full:
+                break
+        return result
 
 
 def failed_comparison(result: Ranking) -> NerfError | None:
@@ -161,7 +182,7 @@ def failed_comparison(result: Ranking) -> NerfError | None:
 
     if alarms := found(State.DEGRADED, State.CHANGED):
         return CheckError("\n".join(alarms))
-    doubts = [*found(State.UNRELIABLE), *result.unanswered]
+    doubts = [*found(State.UNRELIABLE, State.WATCH), *result.unanswered]
     return NerfError("\n".join(doubts)) if doubts else None
 
 

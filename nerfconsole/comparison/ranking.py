@@ -18,7 +18,7 @@ from nerfconsole.comparison.pairs import (
     least_noise,
     log_values,
 )
-from nerfconsole.comparison.records import Figure, Ranking, Side, Standing
+from nerfconsole.comparison.records import MAX_DROP, Figure, Ranking, Side, Standing
 from nerfconsole.comparison.wording import MEASURES, ranking_sentence
 from nerfconsole.stats.intervals import t_quantile, wilson
 from nerfconsole.stats.observations import Floats
@@ -29,10 +29,20 @@ _LEAST_ITEMS = 5
 
 
 def rank(
-    sides: Sequence[Side], *, excluded_as_wrong: bool = False, unanswered: Sequence[str] = ()
+    sides: Sequence[Side],
+    *,
+    excluded_as_wrong: bool = False,
+    unanswered: Sequence[str] = (),
+    max_drop: float = MAX_DROP,
 ) -> Ranking:
     comparisons = [
-        compare(sides[0], side, excluded_as_wrong=excluded_as_wrong, rivals=len(sides) - 1)
+        compare(
+            sides[0],
+            side,
+            excluded_as_wrong=excluded_as_wrong,
+            rivals=len(sides) - 1,
+            max_drop=max_drop,
+        )
         for side in sides[1:]
     ]
     shared = _asked_of_all(sides)

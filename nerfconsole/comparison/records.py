@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from nerfconsole.errors import InputError
 from nerfconsole.records import Effect, Item, Model, Outcome, State
 
+MAX_DROP = 0.1
 OUTCOMES = tuple(Outcome)
 AMOUNTS = ("output_tokens", "reasoning_tokens", "cost_usd", "latency_ms")
 
@@ -139,6 +140,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     a: SideCounts
     b: SideCounts
     notices: tuple[str, ...]
+    max_drop: float  # the loss of accuracy that matters
+    repeated: bool  # a larger loss held up on these very items, each asked several times
 
 
 class Ranking(Struct, frozen=True, kw_only=True):

@@ -43,12 +43,20 @@ def _accuracy(result: Comparison, two_models: bool) -> str:
     bounds = f"{signed(100 * result.low)} to {signed(100 * result.high)}"
     interval = f"{100 * result.confidence:.3g}%: {bounds}"
     figures = f"{levels}; {interval} points on {counted(result.n, 'paired item')}"
+    if result.verdict is State.WATCH:
+        return (
+            f"Undecided: B scores {-100 * result.delta:.1f} points below A, and these items cannot"
+            f" tell that from chance ({figures})."
+        )
     if result.verdict not in (State.DEGRADED, State.IMPROVED):
         between = f" between {a} and {b}" if two_models else ""
         return f"No difference in accuracy was found{between} ({figures})."
     worse = result.verdict is State.DEGRADED
     size = f"{abs(100 * result.delta):.1f} points"
     pooled = result.p <= result.alpha and result.high < 0 if worse else result.low > 0
+    if not pooled and result.repeated:
+        items = counted(result.n, "paired item")
+        return f"On these {items}, each asked several times, B scores {size} below A ({levels})."
     if not pooled and len(result.probes) > 1:
         rows = result.probes
         row = min(rows, key=lambda r: r.p) if worse else max(rows, key=lambda r: r.delta * r.n**0.5)
@@ -138,7 +146,7 @@ def _limits(result: Comparison) -> Iterator[str]:
     if result.day_noise:
         assumed = ""
         if one_day_each:
-            assumed = ", as the history shows it or else at its usual size"
+            assumed = ", as the history shows it or else as large as real models have"
         yield f"The interval and p-values include day-to-day noise{assumed}."
     if one_day_each and result.verdict in ALARMS:
         yield "Each side is one day, so this cannot tell a lasting difference from an off day."

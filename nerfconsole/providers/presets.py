@@ -1,7 +1,6 @@
 """Every provider by name: where it lives, which key it reads and which settings it can take."""
 
 import difflib
-import os
 import re
 from enum import Enum, auto
 from functools import lru_cache
@@ -12,7 +11,6 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Struct
 
-from nerfconsole.config import header_variables
 from nerfconsole.errors import InputError
 from nerfconsole.records import Model
 
@@ -197,18 +195,15 @@ def default_concurrency(model: Model) -> int:
 
 def is_free(model: Model) -> bool:
     """Whether asking costs neither money nor a subscription's quota."""
-    preset = preset_of(model.provider)
-    if model.price_input or model.price_output:
-        return False
-    if preset.kind is not Kind.SERVER:
-        return preset.kind is Kind.SIMULATED
+    kind = preset_of(model.provider).kind
+    if model.price_input is not None:
+        return not (model.price_input or model.price_output)
+    if kind is not Kind.SERVER:
+        return kind is Kind.SIMULATED
     if model.provider == "ollama" and model.model_id.endswith((":cloud", "-cloud")):
         return False  # the local server only passes these on
-    if model.provider == "openai-compatible" and (
-        model.key_env or header_variables(model) or os.environ.get(preset.key_env or "")
-    ):
-        return False  # it may be a gateway to a paid API
-    return is_local(model)
+    # Any other server, even a keyless one on this machine, may be a gateway to a paid API.
+    return model.provider != "openai-compatible" and is_local(model)
 
 
 def supports(model: Model, feature: Literal["tools", "logprobs"]) -> bool:

@@ -10,6 +10,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nerfconsole.config import Config
 from nerfconsole.documents.blocks import Block, Chart, Private, Toned, byline, plain
@@ -93,6 +94,9 @@ def publish(
         with snapshot(store):
             evidence = gather(store, config, name)
             disclosure = disclosure_for(store, config, evidence, text=text, private=private)
+            if not private and evidence.series and "http://" in str(evidence.series.settings):
+                # A report may name a port on this machine, but a public page has no use for one.
+                disclosure = replace(disclosure, shown=disclosure.shown - {"address"})
             report = build_report(store, evidence)
             entries.append(_entry(store, evidence, disclosure, links[name]))
         _write(folder / links[name], as_html(report, disclosure, in_dashboard=True))

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -21,13 +21,20 @@ from nerfconsole.store.format import as_json
 from nerfconsole.store.runs import series_runs
 from nerfconsole.store.samples import mean_tokens
 from nerfconsole.store.series import watched_series
-from nerfconsole.store.usage import add_extra_usage, run_usage, spent_since, unpriced_tokens_since
+from nerfconsole.store.usage import (
+    add_extra_usage,
+    count_live_runs,
+    run_usage,
+    spent_since,
+    unpriced_tokens_since,
+)
 from nerfconsole.text import counted, dollars
 
 CAP_REACHED = "Stopped at the cap"
 _CHARACTERS_PER_TOKEN = 4
 _ASSUMED_OUTPUT_TOKENS = 1000  # a reasoning model's usual reply, until a run has measured it
 _ASSUMED_TURN_TOKENS = 400
+_LONG_REPLY = 64_000  # tokens that a request with no cap of its own may come to
 _RECOUNT_SECONDS = 1.0  # other processes spend from the same monthly cap
 
 
@@ -112,21 +119,44 @@ def _assumed_output(model: Model, item: Item) -> int:
     return min(item.max_tokens or model.max_tokens or usual, usual)
 
 
-def is_billed(model: Model) -> bool:
-    """Whether its tokens may cost money. A subscription's CLI uses quota instead."""
-    return not is_free(model) and preset_of(model.provider).kind is not Kind.CLI
+def is_priced(model: Model) -> bool:
+    """Asking for a price also loads the table, which must not happen while requests are timed."""
+    return cost(model, Reply(input_tokens=1, output_tokens=1)) is not None
 
 
-def unknown_price_notice(model: Model, caps: Caps) -> str:
+def caps_sentence(model: Model, caps: Caps) -> str:
+    """The caps that really hold for this model."""
+    tokens = f"{caps.run_tokens:,} tokens"
+    if is_free(model):
+        return f"A run stops at {tokens}."
+    if is_priced(model):
+        run, month = dollars(caps.run_usd), dollars(caps.month_usd)
+        return f"A run stops at {run} or {tokens}, and all runs stop at {month} a month."
     return (
-        f"{model.name}: its price is unknown, so it is held to {caps.run_tokens:,} tokens a run and"
-        f" {caps.month_tokens:,} a month, and not to the dollar caps.\n"
-        "Set price_input and price_output in config.toml to have those apply."
+        f"Its price is unknown, so it is held to {tokens} a run and {caps.month_tokens:,} a month,"
+        " and not to the dollar caps."
     )
 
 
-class Budget:
-    """Checked before each attempt, so a cap can be passed only by the requests in flight."""
+def unknown_price_notice(model: Model, caps: Caps) -> str | None:
+    """A subscription's CLI has no price to know."""
+    if is_priced(model) or preset_of(model.provider).kind is Kind.CLI:
+        return None
+    return (
+        f"{model.name}: {caps_sentence(model, caps).replace('Its', 'its', 1)}\n"
+        "Set price_input and price_output in config.toml for those to apply: 0 if it is free."
+    )
+
+
+def month_began(now: datetime) -> datetime:
+    return now.replace(day=1, hour=0, minute=0, second=0, microsecond=0)
+
+
+class Meter:
+    """Holds a run to its caps, which it can pass by the cost of one reply at most.
+
+    Each request in flight counts as the longest reply that it could get, until that reply comes.
+    """
 
     def __init__(
         self, store: Store, model: Model, run: Run, caps: Caps, clock: Callable[[], datetime]
@@ -134,19 +164,27 @@ class Budget:
         used = run_usage(store, run.id)
         self.spent, self._tokens = used.cost_usd, used.tokens
         self._model, self._run, self._caps, self._clock = model, run, caps, clock
-        self._free = is_free(model)
-        # Asking for a price also loads the table, which must not happen while requests are timed.
-        self._unpriced = cost(model, Reply(input_tokens=1, output_tokens=1)) is None and is_billed(
-            model
-        )
+        self._free, self._priced = is_free(model), is_priced(model)
+        self._output_price = (cost(model, Reply(input_tokens=0, output_tokens=1000)) or 0) / 1000
         self._earlier_tokens = 0.0
-        if self._unpriced:
+        if not self._priced:
             self._earlier_tokens = unpriced_tokens_since(
-                store, model.name, self._month_began(), run.id
+                store, model.name, month_began(clock()), run.id
             )
+        self._longest = self._dearest_token = 0.0  # of the replies so far; the second in dollars
         self._extras: deque[tuple[float, float]] = deque()  # tokens and dollars, not yet stored
-        self._spent_elsewhere, self._recount_at = 0.0, 0.0
+        self._spent_elsewhere, self._spenders, self._recount_at = 0.0, 1, 0.0
         self.synchronise(store)
+
+    def has_room(self, in_flight: int) -> bool:
+        """Whether one more request may join those in flight."""
+        if not in_flight:
+            return True
+        if not (self._free or self._longest):  # nothing is known of what a reply costs
+            return False
+        possible = 0 if self._free else self._model.max_tokens or _LONG_REPLY
+        tokens = in_flight * max(self._longest, possible)
+        return self._cap_reached(tokens, tokens * self._dearest_token) is None
 
     def charge(self, item: Item, reply: Reply, *, stored: bool = False) -> None:
         """`stored` says that it becomes a sample, which holds whatever the server counted."""
@@ -158,6 +196,8 @@ class Budget:
             usd = cost(self._model, replace(reply, input_tokens=inputs, output_tokens=outputs)) or 0
         self._tokens += tokens
         self.spent += usd
+        self._longest = max(self._longest, tokens, 1)
+        self._dearest_token = max(self._dearest_token, self._output_price, usd / max(tokens, 1))
         if stored:
             tokens -= (reply.input_tokens or 0) + (reply.output_tokens or 0)
             usd -= reply.cost_usd or 0
@@ -174,32 +214,40 @@ class Budget:
         """Stores the usage that no sample shows, and reads what other runs have spent."""
         while self._extras:
             add_extra_usage(store, self._run.id, *self._extras.popleft())
-        if not self._free and time.monotonic() >= self._recount_at:
-            self._spent_elsewhere = spent_since(store, self._month_began(), but_run=self._run.id)
+        is_near = (
+            self._spent_elsewhere + self._spenders * self._caps.run_usd >= self._caps.month_usd
+        )
+        if not self._free and (is_near or time.monotonic() >= self._recount_at):
+            began = month_began(self._clock())
+            self._spent_elsewhere = spent_since(store, began, but_run=self._run.id)
+            self._spenders = max(count_live_runs(store, self._clock() - timedelta(hours=6)), 1)
             self._recount_at = time.monotonic() + _RECOUNT_SECONDS
 
     def exhausted(self) -> str | None:
         """The message for the cap that has been reached, if one has."""
+        if (reached := self._cap_reached(0, 0)) is None:
+            return None
+        return (
+            f"{CAP_REACHED} of {reached[0]}; the samples so far are kept.\n"
+            f"Raise {reached[1]} under [caps] in config.toml and run again."
+        )
+
+    def _cap_reached(self, tokens: float, usd: float) -> tuple[str, str] | None:
+        """With so much more spent: the cap in words, and its key."""
         caps = self._caps
-        if self._tokens >= caps.run_tokens:
-            return self._reached(f"{caps.run_tokens:,} tokens a run", "run_tokens")
+        if self._tokens + tokens >= caps.run_tokens:
+            return f"{caps.run_tokens:,} tokens a run", "run_tokens"
         if self._free:
             return None
-        if self.spent >= caps.run_usd:
-            return self._reached(f"{dollars(caps.run_usd)} a run", "run_usd")
-        if self.spent + self._spent_elsewhere >= caps.month_usd:
-            return self._reached(f"{dollars(caps.month_usd)} a month", "month_usd")
-        unpriced = self._unpriced and not self.spent
-        if unpriced and self._tokens + self._earlier_tokens >= caps.month_tokens:
-            cap = f"{caps.month_tokens:,} tokens a month for a model with no known price"
-            return self._reached(cap, "month_tokens")
+        if self.spent + usd >= caps.run_usd:
+            return f"{dollars(caps.run_usd)} a run", "run_usd"
+        # Runs that are live together each keep their requests in flight to a share of what is left.
+        if self.spent + self._spent_elsewhere + usd * self._spenders >= caps.month_usd:
+            return f"{dollars(caps.month_usd)} a month", "month_usd"
+        unpriced = not self._priced and not self.spent
+        if unpriced and self._tokens + self._earlier_tokens + tokens >= caps.month_tokens:
+            return (
+                f"{caps.month_tokens:,} tokens a month for a model with no known price",
+                "month_tokens",
+            )
         return None
-
-    def _month_began(self) -> datetime:
-        return self._clock().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
-
-    def _reached(self, cap: str, key: str) -> str:
-        return (
-            f"{CAP_REACHED} of {cap}; the samples so far are kept.\n"
-            f"Raise {key} under [caps] in config.toml and run again."
-        )

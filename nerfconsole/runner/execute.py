@@ -23,7 +23,7 @@ from nerfconsole.records import (
     RunStatus,
     Series,
 )
-from nerfconsole.runner.budget import Budget
+from nerfconsole.runner.budget import Meter
 from nerfconsole.runner.lifecycle import JUDGED_KINDS, close_run, open_run
 from nerfconsole.runner.locks import model_lock
 from nerfconsole.runner.regrade import regrade_series
@@ -75,8 +75,8 @@ async def execute(
 
     def prepare(store: Store) -> Sampler:
         requests = builder_for(store, model, panel.hash, watched=kind in JUDGED_KINDS)
-        budget, usual = Budget(store, model, run, limits, clock), _usual_model(store, model, series)
-        return Sampler(store, model, run, items, requests, budget, usual, clock, on_reply)
+        meter, usual = Meter(store, model, run, limits, clock), _usual_model(store, model, series)
+        return Sampler(store, model, run, items, requests, meter, usual, clock, on_reply)
 
     def end(store: Store) -> Run:
         if sampler:

@@ -48,7 +48,8 @@ def _expanding(header: str) -> str:
 
 def _cli_line(program: str, call: Invocation) -> str:
     def printed(text: str) -> str:
-        return f"printf %s {shlex.quote(text)}"
+        escaped = text.replace("\\", "\\\\").replace("\n", "\\n")  # so that it stays one line
+        return f"printf %b {shlex.quote(escaped)}"
 
     files = [f"{printed(text)} > {path} &&" for path, text in call.files.items()]
     variables = [f"{name}={shlex.quote(value)}" for name, value in call.variables.items()]

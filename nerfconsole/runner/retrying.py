@@ -5,14 +5,14 @@ import logging
 import random
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 from msgspec import Struct
 
 from nerfconsole.providers.base import Fault, FaultKind, Provider
 from nerfconsole.records import Item, Reply
-from nerfconsole.runner.budget import Budget
+from nerfconsole.runner.budget import Meter
 from nerfconsole.runner.requests import RequestBuilder
 
 log = logging.getLogger(__name__)
@@ -39,11 +39,11 @@ class Asker:
     """Asks for all of a run's workers. Once stopped, it lets requests in flight finish."""
 
     def __init__(
-        self, provider: Provider, requests: RequestBuilder, budget: Budget, concurrency: int
+        self, provider: Provider, requests: RequestBuilder, meter: Meter, concurrency: int
     ) -> None:
         self.stop_reason: str | None = None
-        self._provider, self._requests, self._budget = provider, requests, budget
-        self._throttle = Throttle(concurrency)
+        self._provider, self._requests, self._meter = provider, requests, meter
+        self._throttle = Throttle(concurrency, meter.has_room)
         self._stopped = asyncio.Event()
         self._replied = False
         self._last_reply = time.monotonic()
@@ -75,13 +75,13 @@ class Asker:
         async with self._throttle.slot():
             while self._throttle.pause and not self.stop_reason:
                 await self._sleep(self._throttle.pause)
-            if reached := self._budget.exhausted():
+            if reached := self._meter.exhausted():
                 self.stop(reached)
             if self.stop_reason:
                 return None
             sent_at = time.monotonic()
             try:
-                reply = await self._requests.ask(self._provider, item, self._budget.charge)
+                reply = await self._requests.ask(self._provider, item, self._meter.charge)
             except Fault as fault:
                 if fault.kind is FaultKind.RATE_LIMIT:
                     self._throttle.slow_down(sent_at, fault.retry_after or 0)
@@ -134,8 +134,8 @@ class Asker:
 class Throttle:
     """Halves its limit on a rate limit, and wins one slot back for each round of replies."""
 
-    def __init__(self, most: int) -> None:
-        self._most = most
+    def __init__(self, most: int, has_room: Callable[[int], bool] = lambda _: True) -> None:
+        self._most, self._has_room = most, has_room
         self._limit = float(most)
         self._in_flight = 0
         self._paused_until = self._halved_at = 0.0
@@ -148,7 +148,7 @@ class Throttle:
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
-        while self._in_flight >= int(self._limit):
+        while self._in_flight >= int(self._limit) or not self._has_room(self._in_flight):
             self._freed.clear()
             await self._freed.wait()
         self._in_flight += 1

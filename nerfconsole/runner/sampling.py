@@ -29,7 +29,7 @@ from nerfconsole.records import (
     Sample,
     Turn,
 )
-from nerfconsole.runner.budget import Budget
+from nerfconsole.runner.budget import Meter
 from nerfconsole.runner.conversation import Conversation
 from nerfconsole.runner.lifecycle import JUDGED_KINDS
 from nerfconsole.runner.locks import take_cancel
@@ -64,12 +64,12 @@ class Sampler:
         run: Run,
         items: list[Item],
         requests: RequestBuilder,
-        budget: Budget,
+        meter: Meter,
         usual_model: str | None,
         clock: Callable[[], datetime],
         on_reply: Callable[[Item, Reply], None] | None = None,
     ) -> None:
-        self._model, self._run, self._requests, self._budget = model, run, requests, budget
+        self._model, self._run, self._requests, self._meter = model, run, requests, meter
         self._usual_model, self._clock, self._on_reply = usual_model, clock, on_reply
         # An older series goes on counting them, or its accuracy would seem to have fallen.
         self._sets_apart = run.kind in JUDGED_KINDS and not requests.adaptations.legacy
@@ -95,12 +95,12 @@ class Sampler:
 
         def report() -> None:
             if progress:
-                spent = self._budget.spent
+                spent = self._meter.spent
                 progress(self._stored, self._planned, dollars(spent) if spent else "")
 
         report()
         concurrency = self._model.concurrency or default_concurrency(self._model)
-        asker = Asker(provider, self._requests, self._budget, concurrency)
+        asker = Asker(provider, self._requests, self._meter, concurrency)
         workers = {
             asyncio.create_task(self._work(asker, thread, report)) for _ in range(concurrency)
         }
@@ -136,7 +136,7 @@ class Sampler:
         if answered is None or answered.reply is None:
             return answered
         priced = replace(answered.reply, cost_usd=cost(self._model, answered.reply))
-        self._budget.charge(item, priced, stored=stored)
+        self._meter.charge(item, priced, stored=stored)
         if self._on_reply:
             self._on_reply(item, priced)
         return replace(answered, reply=priced)
@@ -182,7 +182,7 @@ class Sampler:
         """Stores all that has arrived. The last call is the caller's, however the run ends."""
         while self._ungraded:
             self._unstored.append(self._sample(*self._ungraded.popleft()))
-            self._budget.hand_over(self._unstored[-1].reply)
+            self._meter.hand_over(self._unstored[-1].reply)
         run, adaptations, turns = self._run, self._requests.adaptations, [*self._unstored_turns]
         with store.transaction():
             for turn in turns:
@@ -191,7 +191,7 @@ class Sampler:
             for sample in self._unstored:
                 if sample.reply.turns:
                     close_turns(store, run.id, sample.item, sample.repeat)
-            self._budget.synchronise(store)
+            self._meter.synchronise(store)
             if adaptations != self._stored_adaptations:
                 set_adaptations(store, run.series, adaptations)
                 set_planned(store, run.id, self._planned)

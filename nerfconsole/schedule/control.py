@@ -13,7 +13,14 @@ from nerfconsole.config import HOME_VARIABLE, Home
 from nerfconsole.errors import InputError
 from nerfconsole.schedule import cron, launchd, schtasks, systemd
 from nerfconsole.schedule.base import Scheduler
-from nerfconsole.schedule.plan import Schedule, SchedulerName, job_name, plan_file, read_plan
+from nerfconsole.schedule.plan import (
+    LOG_FILE,
+    Schedule,
+    SchedulerName,
+    job_name,
+    plan_file,
+    read_plan,
+)
 from nerfconsole.schedule.reach import carried_variables
 
 SCHEDULERS: dict[SchedulerName, Scheduler] = {
@@ -43,7 +50,7 @@ def propose(
         # -P keeps a folder named nerfconsole in the working directory from being imported.
         command=(sys.executable, "-P", "-m", "nerfconsole", "run", "--scheduled"),
         environment={HOME_VARIABLE: str(home.path), **carried_variables(home.config(), scheduler)},
-        log=str(home.path / "scheduled.log"),
+        log=str(home.path / LOG_FILE),
         installed_at=datetime.now(UTC),
     )
     for value in (*plan.command, *plan.environment.values()):
@@ -59,9 +66,9 @@ def preview(plan: Schedule) -> str:
 def install(home: Home, plan: Schedule) -> None:
     preview(plan)  # refuses what cannot be written, while the old schedule still stands
     installed = read_plan(home)
-    home.folder()
+    home.private_file(LOG_FILE)
     SCHEDULERS[plan.scheduler].install(plan)
-    plan_file(home).write_bytes(msgspec.json.encode(plan))
+    home.private_file(plan_file(home).name).write_bytes(msgspec.json.encode(plan))
     if installed and installed.scheduler != plan.scheduler:
         SCHEDULERS[installed.scheduler].remove(installed)
 

@@ -17,6 +17,7 @@ from nerfconsole.store.runs import run_starts
 
 SchedulerName = Literal["systemd", "cron", "launchd", "schtasks"]
 
+LOG_FILE = "scheduled.log"
 _DAYS_CHECKED = 7
 _GRACE = timedelta(minutes=30)
 

@@ -21,7 +21,7 @@ POWER = 0.8
 _TIE = 1e-9
 _MOST_EXACT_ITEMS = 1_000  # of unequal sizes; beyond this, the normal curve is as good
 _FINEST_STEPS = 360
-_LEAST_DAYS = 5
+LEAST_DAYS = 5
 
 
 class Estimate(NamedTuple):
@@ -172,7 +172,7 @@ def day_sd(days: NDArray[np.int64], items: NDArray[np.int64], values: Floats) ->
     """
     day = np.unique(days, return_inverse=True)[1]
     sizes = np.bincount(day)
-    if len(sizes) < _LEAST_DAYS:
+    if len(sizes) < LEAST_DAYS:
         return 0.0
     residuals = values - np.bincount(items, values)[items] / np.bincount(items)[items]
     means = np.bincount(day, residuals) / sizes

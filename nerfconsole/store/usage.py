@@ -51,3 +51,11 @@ def unpriced_tokens_since(store: Store, model: str, since: datetime, but_run: in
     """The tokens of a model's runs that counted nothing against the dollar caps."""
     unpriced = "model = ? AND NOT imported AND started_at >= ? AND id != ? AND cost_usd IS NULL"
     return usage_where(store, f"{unpriced} AND NOT extra_usd", model, stamp(since), but_run).tokens
+
+
+def count_live_runs(store: Store, since: datetime) -> int:
+    live = (
+        "SELECT count(*) FROM runs INDEXED BY runs_unfinished"
+        " WHERE status IN ('running', 'stopped') AND status = 'running' AND started_at >= ?"
+    )
+    return int(store.value(live, stamp(since)))

@@ -1,7 +1,6 @@
 """Turns a verdict of formats 1 and 2, which was mostly one sentence, into a record."""
 
 import json
-import re
 from datetime import datetime
 from typing import Any
 
@@ -73,9 +72,5 @@ def _is_collapse(effect: dict[str, Any]) -> bool:
 
 
 def _finding(old: dict[str, Any]) -> dict[str, Any]:
-    """Its text may not quote a reply."""
-    text, _, quotes = old["text"].partition(", such as ")
-    return old | {
-        "text": f"{text.removesuffix('.')}.",
-        "excerpts": re.findall("“(.*?)” \\(", quotes),
-    }
+    """Its text may not quote a reply. The samples that prove it still hold the quotes."""
+    return old | {"text": f"{old['text'].partition(', such as ')[0].removesuffix('.')}."}

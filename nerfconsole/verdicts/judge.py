@@ -22,6 +22,7 @@ from nerfconsole.records import (
 )
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import accepts, add_accept, flags, remove_accept
+from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import clear_run_verdict, series_runs, set_run_verdicts
 from nerfconsole.store.series import (
     current_verdict,
@@ -225,11 +226,19 @@ def _verdicts(
     current = verdict_after(runs[-1] if runs else None)
     if moment:
         current = with_findings(current, history, usable, moment.scan, moment.at)
+        if any(finding.excerpts for finding in current.findings) and _is_withheld(store, series):
+            unquoted = tuple(replace(finding, excerpts=()) for finding in current.findings)
+            current = replace(current, findings=unquoted)
         current = current.with_caveats(*evidence_caveats(store, history, usable))
         if runs[-1].usable and moment.worth_following_up:
             items = telling_items(moment.scan, moment.at)
             current = replace(current, follow_up=tuple(history.items[item] for item in items))
     return verdicts | {None: current}
+
+
+def _is_withheld(store: Store, series: Series) -> bool:
+    panel = series_panel(store, series)
+    return panel is not None and any(item.withheld for item in panel.items)
 
 
 def _follow_ups(store: Store, series: Series, history: History, runs: Sequence[Run]) -> FollowUps:

@@ -2,8 +2,10 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from msgspec.structs import replace
 
 from nerfconsole.alerts.events import raise_alerts, raise_failure
 from nerfconsole.config import Config
@@ -11,23 +13,19 @@ from nerfconsole.errors import InputError, NerfError
 from nerfconsole.panels.library import load_panel
 from nerfconsole.providers.presets import check_model, default_concurrency, endpoint, preset_of
 from nerfconsole.records import CANCELLED, Model, Outcome, Panel, Progress, Run
-from nerfconsole.runner.budget import (
-    CAP_REACHED,
-    ModelCost,
-    estimate,
-    is_billed,
-    unknown_price_notice,
-)
+from nerfconsole.runner.budget import CAP_REACHED, ModelCost, estimate, unknown_price_notice
 from nerfconsole.runner.execute import execute
 from nerfconsole.runner.exposure import public_error
 from nerfconsole.runner.follow_up import follow_up
 from nerfconsole.runner.locks import AlreadyRunningError, model_lock, wait_if_running
 from nerfconsole.runner.series import starts_new_series
+from nerfconsole.schedule.plan import LOG_FILE
 from nerfconsole.store.connection import Store, StoreError
 from nerfconsole.store.runs import get_run
 from nerfconsole.store.samples import run_samples
 from nerfconsole.text import counted
 
+_OPEN_FILES, _FILES_OF_A_RUN = 180, 8  # macOS allows a process 256 files by default
 _LONGEST_ITEM_CUT = 64  # a reply that ends sooner was cut on purpose, by its item
 
 
@@ -40,6 +38,8 @@ class RunBatch:
         if not names and not config.models:
             raise InputError("No model is watched. Add one: `nerfconsole add PROVIDER/MODEL_ID`.")
         self._store, self._config, self._scheduled = store, config, scheduled
+        if scheduled and (store.home.path / LOG_FILE).exists():
+            store.home.private_file(LOG_FILE)  # the scheduler makes it anew if it was deleted
         self.runs: list[Run] = []
         self.failures: list[str] = []
         self.warnings: list[str] = []
@@ -60,8 +60,8 @@ class RunBatch:
         costs = []
         for model, panel in self.work:
             costs.append(estimate(self._store, model, panel, times).of(model.name))
-            if costs[-1].cost_usd is None and is_billed(model):
-                self.warnings.append(unknown_price_notice(model, self._config.caps))
+            if notice := unknown_price_notice(model, self._config.caps):
+                self.warnings.append(notice)
             if model.follow_up:
                 self.warnings.append(
                     f"{model.name}: a follow-up may add requests, within the cap of one run."
@@ -72,7 +72,8 @@ class RunBatch:
         async def in_turn(queue: list[tuple[Model, Panel]]) -> None:
             for model, panel in queue:
                 try:
-                    await self._run_model(model, panel, times, progress_for(model.name))
+                    async with slots:
+                        await self._run_model(model, panel, times, progress_for(model.name))
                 except AlreadyRunningError as refusal:
                     self.failures.append(str(refusal))
                 except Exception as error:
@@ -81,6 +82,8 @@ class RunBatch:
         # Models run side by side, so that a control sees the same moment. Those that share a
         # local server or a CLI take turns, or each would be measured under the other's load.
         queues = defaultdict(list)
+        sockets = max((m.concurrency or default_concurrency(m) for m, _ in self.work), default=1)
+        slots = asyncio.Semaphore(max(_OPEN_FILES // (_FILES_OF_A_RUN + sockets), 1))
         for model, panel in self.work:
             shared = default_concurrency(model) == 1
             route = ("route", endpoint(model) or model.provider) if shared else ("own", model.name)
@@ -104,7 +107,7 @@ class RunBatch:
     async def _run_model(self, model: Model, panel: Panel, times: int, progress: Progress) -> None:
         caps = self._config.caps
         await wait_if_running(self._store.home, model.name)
-        with model_lock(self._store.home, model.name, patience=0.05):
+        with self._locked(model) as model:
             for _ in range(times):
                 run = await execute(self._store, model, panel, progress=progress, caps=caps)
                 self.runs.append(run)
@@ -122,6 +125,22 @@ class RunBatch:
                     self.failures.append(f"{model.name}: {self._told(model, run, run.error)}")
                     return
 
+    @contextmanager
+    def _locked(self, planned: Model) -> Iterator[Model]:
+        """The model under the name that it has now: it may be renamed while it waits its turn."""
+        home = self._store.home
+        with model_lock(home, planned.name, patience=0.05):
+            watched = home.config().models
+            if planned.name in watched or planned.name not in self._config.models:
+                yield planned
+                return
+        for name in watched.keys() - self._config.models.keys():
+            if (renamed := replace(planned, name=name)) == watched[name]:
+                with self._locked(renamed) as model:
+                    yield model
+                return
+        raise AlreadyRunningError(f"{planned.name} was removed while it waited, and was not run.")
+
     def _told(self, model: Model, run: Run, error: str) -> str:
         """What a scheduled run prints ends up in a log."""
         return public_error(self._store, model, run, error) if self._scheduled else error
@@ -132,8 +151,9 @@ class RunBatch:
             if model.max_tokens is None and "max_tokens" in preset_of(model.provider).settings:
                 warnings += _about_truncation(store, run)
         answered = run.summary.samples > run.summary.outcomes[Outcome.ERROR]
-        if answered and run.summary.cost_usd is None and is_billed(model):
-            warnings.append(unknown_price_notice(model, self._config.caps))
+        notice = unknown_price_notice(model, self._config.caps)
+        if notice and answered and run.summary.cost_usd is None:
+            warnings.append(notice)
         return warnings
 
     async def _note_failure(self, model: Model, error: Exception) -> None:

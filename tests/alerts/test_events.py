@@ -9,14 +9,22 @@ from nerfconsole.alerts import channels
 from nerfconsole.alerts.events import raise_alerts, raise_failure
 from nerfconsole.config import Alerts, Config
 from nerfconsole.panels.freeze import freeze
-from nerfconsole.records import Finding, Incident, Outcome, RunStatus, Sample, State, Verdict
+from nerfconsole.records import (
+    Change,
+    Finding,
+    Incident,
+    Outcome,
+    RunStatus,
+    Sample,
+    State,
+    Verdict,
+)
 from nerfconsole.store.alerts import mark_seen, unseen_alerts
 from nerfconsole.store.decisions import add_accept
-from nerfconsole.store.panels import save_panel
+from nerfconsole.store.panels import name_panel, save_panel
 from nerfconsole.store.runs import begin_run, end_run, get_run, set_run_verdicts
 from nerfconsole.store.samples import add_samples
 from nerfconsole.store.series import ensure_series, set_current_verdict
-from nerfconsole.verdicts.findings import stray_text
 from tests.runner.running import panel_of
 from tests.servers import Answer, Server, closed_port_url
 
@@ -117,7 +125,15 @@ def test_seen_alerts_stay_seen(history):
     assert history.kinds() == []
 
 
+def on_panel(history, panel):
+    save_panel(history.store, panel)
+    history.series = ensure_series(
+        history.store, "m", "p", panel=panel.hash, settings={}, created_at=START
+    )
+
+
 def test_scheduled_runs_that_keep_failing_alert_once_a_streak(history):
+    on_panel(history, panel_of(3))
     history.run(error="No key.", scheduled=True)
     history.run(error="No key.")
     history.run()  # that it works in the shell says nothing of the scheduler
@@ -213,8 +229,19 @@ def test_a_finding_is_announced_once_unless_it_has_been_gone_a_week(history):
 
 
 def test_an_alarm_carries_its_items_and_findings(history):
+    on_panel(history, panel_of(8))
+    fall = Change(
+        signal="accuracy",
+        unit="points",
+        change=-0.2,
+        alarmed=True,
+        since=START,
+        runs=(1, 1),
+        run_count=1,
+        items=("q7", "q2"),
+    )
     for _ in range(2):
-        history.run(alarm(1, moved_items=("q7", "q2"), findings=(PILE,)))
+        history.run(alarm(1, effects=(fall,), findings=(PILE,)))
     [alert] = unseen_alerts(history.store)
     assert "q7" in alert.text and alert.text.endswith(f"Replies pile up. {STEP}")
 
@@ -223,17 +250,14 @@ def test_an_alarm_carries_its_items_and_findings(history):
     ("private", "withheld", "quoted"),
     [(False, False, True), (True, False, False), (False, True, False)],
 )
-def test_only_replies_to_public_questions_are_quoted(history, hook, private, withheld, quoted):
-    panel = freeze(
-        "p", [replace(item, withheld=withheld) for item in panel_of(3).items], private=private
-    )
-    save_panel(history.store, panel)
-    history.series = ensure_series(
-        history.store, "m", "p", panel=panel.hash, settings={}, created_at=START
-    )
-    stray = tuple((item.id, "our 秘密 plan") for item in panel.items)
-    last = history.add()
-    finding = stray_text([replace(last, summary=replace(last.summary, texts=9, stray_text=stray))])
-    history.run(replace(STABLE, findings=(finding,)))
+def test_only_replies_to_public_questions_are_quoted(
+    store, server, hook, nerf, private, withheld, quoted
+):
+    items = [replace(item, withheld=withheld) for item in panel_of(3).items]
+    name_panel(store, freeze("p", items, private=private))
+    store.home.config_file.write_text(f'[alerts]\nwebhook = "{hook.url}"\n')
+    store.home.save_model(server.model(panel="p"))
+    server.respond = lambda _: "This reply gives away our 秘密 plan, in plain English words."
+    nerf("run")
     sent = hook.requests[0].body["text"]
     assert ("stray characters" in sent, "plan" in sent) == (True, quoted)

@@ -247,7 +247,10 @@ def test_a_bundle_of_the_first_release_goes_on(home, at, export, ask):
             for file in order:
                 ask("import", file)
             results.append(ask("history"))
-    assert all(other == results[0] for other in results)
+    # The maker's runs keep the words that their release gave them.
+    words = ("headline", "sentence", "changes", "facts")
+    kept = [[{k: v for k, v in run.items() if k not in words} for run in runs] for runs in results]
+    assert all(other == kept[0] for other in kept)
 
 
 def test_runs_that_were_asked_in_another_form_are_not_mixed(store, server, at, export, nerf):

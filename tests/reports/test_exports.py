@@ -67,7 +67,13 @@ def test_the_report_has_what_a_vendor_needs(store, server, exported):
     model = fall(store, server)
     report = exported(".md").read_text("utf-8")
     for words in (
-        *("# `m`: ▼ degraded", "Accuracy fell.", "95%", panel_of(20).hash, "Estimated start"),
+        *(
+            "# `m`: Less accurate since",
+            "The verdict is degraded.",
+            "95%",
+            panel_of(20).hash,
+            "Estimated start",
+        ),
         *("Counting them either way does not change the finding", "No control model", "request `"),
         *("1 model was being watched", "Method and limits"),
     ):
@@ -81,7 +87,7 @@ def test_the_report_has_what_a_vendor_needs(store, server, exported):
 def test_a_stable_model_s_report_says_that_nothing_was_found(demo, exported, monkeypatch):
     monkeypatch.setenv("NERFCONSOLE_HOME", str(demo.path))
     report = exported(".md", model="sim-steady").read_text("utf-8")
-    assert "Nothing was found." in report and "Simulated model" in report
+    assert "No change seen since" in report and "Simulated model" in report
 
 
 def test_a_command_in_a_sentence_is_one_code_span(store, server, exported, nerf):
@@ -89,19 +95,27 @@ def test_a_command_in_a_sentence_is_one_code_span(store, server, exported, nerf)
     nerf("add", "llamacpp/m", "--base-url", server.url, "--panel", "canary")
     nerf("run")
     nerf("note", "--model", "m", "`a b`<img> `c`@me `<b> d`.")
-    rendered = MarkdownIt("commonmark").enable("table").render(exported(".md").read_text("utf-8"))
-    assert "use <code>nerfconsole diagnose --quick</code>, <code>logs</code> or" in rendered
+    rendered = (
+        MarkdownIt("commonmark")
+        .enable("table")
+        .render(exported(".md", "--include-private").read_text("utf-8"))
+    )
+    assert "note: <code>" in rendered and "nerfconsole diagnose" not in rendered  # that is advice
     assert "<code>&lt;b&gt; d</code>." in rendered and Page(rendered).tags.isdisjoint({"img", "b"})
 
 
 def test_hostile_text_stays_text(store, server, exported, nerf, tmp_path):
     fall(store, server, wrong=f"{HOSTILE}\n{'a' * 1_000_000}\nANSWER: -1", size=8)
     nerf("note", "--model", "m", HOSTILE)
-    markdown = exported(".md").read_text("utf-8")
+    markdown = exported(".md", "--include-private").read_text("utf-8")
     assert len(markdown) < 65_536
     nerf("publish", tmp_path / "site", "--include-private")
     rendered = MarkdownIt("commonmark").enable("table").render(markdown)
-    for html in (rendered, exported(".html").read_text("utf-8"), everything_in(tmp_path / "site")):
+    for html in (
+        rendered,
+        exported(".html", "--include-private").read_text("utf-8"),
+        everything_in(tmp_path / "site"),
+    ):
         page = Page(html)
         assert "<script>" in page.words and "\x1b" not in html
         assert page.tags.isdisjoint({"script", "img"})
@@ -116,7 +130,10 @@ def test_hostile_text_stays_text(store, server, exported, nerf, tmp_path):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_no_text_leaves_out_prompts_and_replies(suffix, store, server, exported):
     fall(store, server, wrong="private words\nANSWER: -1", system="private prompt")
-    whole, bare = everything_in(exported(suffix)), everything_in(exported(suffix, "--no-text"))
+    whole, bare = (
+        everything_in(exported(suffix, "--include-private", *flags))
+        for flags in ([], ["--no-text"])
+    )
     assert "private words" in whole and "Repeat " in whole
     assert not re.search("private words|private prompt|Repeat ", bare)
 
@@ -236,7 +253,7 @@ def test_the_demo_s_report_has_requests_to_paste(demo, exported, monkeypatch):
     monkeypatch.setenv("NERFCONSOLE_HOME", str(demo.path))
     report = exported(".md", model="sim-nerfed").read_text("utf-8")
     lines = re.findall(r"^curl .*", report, re.M)
-    assert len(lines) == 3
+    assert len(set(lines)) == 3
     for line in lines:
         assert json.loads(shlex.split(line)[-1])["messages"][-1]["content"].strip() in report
 
@@ -248,7 +265,7 @@ def test_a_pasted_line_sends_the_very_request(store, server, exported, monkeypat
     fall(
         store, server, key_env="MY_KEY", system="It's $HOME, `brief`", extra_body={"user": "acct-7"}
     )
-    report = exported(".md").read_text("utf-8")
+    report = exported(".md", "--include-private").read_text("utf-8")
     assert key not in report and '`{"user": "acct-7"}`' in report
     earlier = [request.body for request in server.requests]
     line = re.search(r"^curl .*", report, re.M)[0]

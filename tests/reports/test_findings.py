@@ -46,9 +46,12 @@ def test_a_pile_up_leads_the_report_of_a_first_run(store, report):
     with_replies(watched, range(12), lambda _: Reply(text="cut short", output_tokens=516))
     watched.judge()
     title, _, opening, *_ = report().splitlines()
-    assert title.endswith("⚑ pile-up") and opening.startswith("A fault was found")
+    assert title.endswith("A fault in its replies (pile-up)")
     assert "12 of 80 replies ended at exactly 516" in opening
-    assert report().count("```text\ncut short\n```") == 3 and "15.0% at exactly 516" in report()
+    assert (
+        report(include_private=True).count("```text\ncut short\n```") == 3
+        and "15.0% at exactly 516" in report()
+    )
 
 
 def test_a_tail_is_measured_against_each_item_s_usual_length(store):
@@ -66,11 +69,11 @@ def test_a_tail_is_measured_against_each_item_s_usual_length(store):
     ]
 
 
-def test_a_large_grid_is_an_even_sample_with_the_fallen_at_the_top(store):
+def test_a_large_grid_holds_the_items_that_fell_most(store):
     watched = Watched(store, items=800, chance=1).run(4).run(3, skill=[1] * 400 + [0] * 400)
     grid = grid_of_outcomes(store, *periods_of(watched)[:2])
     assert (grid.items, grid.baseline_runs) == (800, 4)
-    assert [marks for _, marks in grid.rows] == ["····×××"] * 120 + ["·······"] * 120
+    assert [marks for _, marks in grid.rows] == ["····×××"] * 240
 
 
 def test_stray_text_is_quoted_only_where_text_may_be(store, report, nerf, tmp_path):
@@ -78,9 +81,13 @@ def test_stray_text_is_quoted_only_where_text_may_be(store, report, nerf, tmp_pa
     stray = Reply(text="The secretword is สวัสดี and then the reply goes on in English.")
     with_replies(watched, (3, 9), lambda _: stray)
     watched.judge()
-    assert "สวัสดี" in report()
+    assert "สวัสดี" in report(include_private=True)
     nerf("publish", tmp_path / "site", "--model", "m")
-    for page in (report(text=False), everything_in(tmp_path / "site")):
+    for page in (
+        report(),
+        report(text=False, include_private=True),
+        everything_in(tmp_path / "site"),
+    ):
         assert "stray characters" in page and not re.search("สวัสดี|secretword", page)
     assert "item0" not in everything_in(tmp_path / "site")
 

@@ -142,7 +142,7 @@ def test_items_too_long_for_a_model_are_left_out_and_named(store, server, cuts):
     second = run(store, server.model(), panel)
     assert (counts(first), counts(second), server.count) == ({"correct": 3}, {"correct": 3}, 7)
     assert (
-        f"Left out, as too long for this model: {long.id}."
+        f"1 item left out as too long for this model: {long.id}."
         in current_verdict(store, second.series).sentence
     )
 
@@ -157,7 +157,7 @@ def test_an_item_that_stops_fitting_is_not_quietly_dropped(store, server):
     ended = run(store, server.model(), panel)
     assert counts(ended) == {"correct": 9, "error": 1}
     sentence = current_verdict(store, ended.series).sentence
-    assert f"In the latest usable run, the host refused as too long: {long.id}." in sentence
+    assert f"In the latest usable run, the host refused 1 item as too long: {long.id}." in sentence
 
 
 def test_a_long_prompt_is_stored_once(store, server):

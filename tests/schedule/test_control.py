@@ -227,3 +227,13 @@ def test_several_times_a_day(system, home, nerf, ask, scheduler, pattern):
     assert ask("schedule")["times"] == ["07:30"]
     if scheduler == "cron":
         assert len(system.state("crontab").read_text().splitlines()) == 1
+
+
+def test_the_schedule_s_files_are_private_in_a_folder_that_is_not(system, home, nerf):
+    home.folder().chmod(0o755)
+    system.add_program("crontab")
+    nerf("add", "simulated/steady", "--panel", "quick")
+    assert nerf("schedule", "install", "--scheduler", "cron").exit_code == 0
+    files = [path for path in home.path.iterdir() if path.is_file()]
+    assert {"scheduled.log", "schedule.json"} <= {path.name for path in files}
+    assert {path.stat().st_mode & 0o777 for path in files} == {0o600}

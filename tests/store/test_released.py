@@ -1,16 +1,21 @@
 """Stores and configs that releases wrote. Every later release must open them whole."""
 
 import json
+import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 import zipfile
 from contextlib import closing
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from nerfconsole.agent_logs.findings import summarise
 from nerfconsole.config import Home
+from nerfconsole.records import ALARMS, Verdict
 from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.agent_logs import log_events
 from nerfconsole.store.connection import Store
@@ -19,6 +24,7 @@ from nerfconsole.store.runs import series_runs, unfinished_runs
 from nerfconsole.store.series import watched_series
 from nerfconsole.store.turns import open_turns
 from nerfconsole.verdicts.judge import judge_series
+from nerfconsole.verdicts.signals import RULE
 
 RELEASED = Path(__file__).parent / "released"
 FORMATS = sorted(path.name for path in RELEASED.iterdir())
@@ -63,7 +69,61 @@ def test_every_row_survives_opening(released, home, ask):
     assert all(rows for table, (_, rows) in before.items() if table != "renames")
     assert_holds(ask("history", "--model", "watched"), released)
     assert [status["model"] for status in ask("status")][:-1] == list(home.config().models)
-    assert contents(home.store_file, like=before) == before
+    after = contents(home.store_file, like=before)
+    for table in ("runs", "series"):
+        for old, new in zip(verdicts_from(before, table), verdicts_from(after, table), strict=True):
+            if old:
+                old, new = json.loads(old), msgspec.json.decode(new, type=Verdict)
+                assert (new.state, new.sentence) == (old["state"], old["sentence"])
+                assert new.reasons == old.get("reasons", []) and 0 < len(new.headline) <= 80
+                assert [e.change for e in new.effects] == [
+                    e["change"] for e in old.get("effects", ())
+                ]
+                assert bool(new.changes) == (new.state in ALARMS)
+    assert after == before
+
+
+def verdicts_from(tables, table):
+    """Takes that column out of the rows."""
+    columns, rows = tables[table]
+    at = columns.index("verdict")
+    tables[table] = columns, [row[:at] + row[at + 1 :] for row in rows]
+    return [row[at] for row in rows]
+
+
+KILLED_MIGRATION = """
+import os, sqlite3, sys
+from nerfconsole.config import Home
+from nerfconsole.store.connection import Store
+connect, left = sqlite3.connect, int(sys.argv[1])
+def step(sql):
+    global left
+    left -= sql.split()[0] in ("BEGIN", "COMMIT", "RELEASE", "ALTER", "PRAGMA") or "machine" in sql
+    if left < 0:
+        os._exit(9)
+def traced(*args, **options):
+    db = connect(*args, **options)
+    db.set_trace_callback(step)
+    return db
+sqlite3.connect = sqlite3.dbapi2.connect = traced
+Store(Home.find())
+"""
+
+
+@pytest.mark.slow
+def test_a_kill_at_any_point_of_a_migration_loses_nothing(released, home, tmp_path):
+    home.machine()
+    whole = Home(shutil.copytree(home.path, tmp_path / "whole"))
+    Store(whole).close()
+    for steps in range(0, 400, 4):
+        killed = Home(shutil.copytree(home.path, tmp_path / str(steps)))
+        environment = os.environ | {"NERFCONSOLE_HOME": str(killed.path)}
+        done = subprocess.run([sys.executable, "-c", KILLED_MIGRATION, str(steps)], env=environment)
+        Store(killed).close()
+        assert contents(killed.store_file) == contents(whole.store_file)
+        if done.returncode == 0:
+            break
+    assert steps > 8 and done.returncode == 0
 
 
 def test_once_opened_it_has_the_schema_of_a_new_store(released, home, tmp_path):
@@ -93,10 +153,10 @@ def test_a_series_of_the_first_release_moves_to_the_new_rule_and_keeps_its_past(
     assert_holds(earlier, folder)
     with Store(home) as store:
         [series] = watched_series(store, "watched")
-        judge_series(store, series.id, restate=True)
+        judge_series(store, series.id)
         runs = series_runs(store, series.id)
-    assert (series.rule["version"], series.rule["earlier"]["version"]) == (2, 1)
-    assert [run.verdict.method for run in runs] == [1] * len(earlier) + [2]
+    assert series.rule["version"] == RULE.version
+    assert [run.verdict.method for run in runs] == [1] * len(earlier) + [RULE.version]
     assert [run.verdict.state for run in runs[:-1]] == [run["verdict"] for run in earlier]
 
 

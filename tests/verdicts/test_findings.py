@@ -116,7 +116,9 @@ def test_stray_text_is_quoted_and_becomes_an_alarm(store):
     verdict = watched.judge()
     assert verdict.state == "changed" and "stray characters" in verdict.sentence
     [finding] = verdict.findings
-    assert "12 of 546 replies" in finding.text and "“It is สวัสดี twelve.” (item017)" in finding.text
+    assert (
+        "12 of 546 replies" in finding.text and "“It is สวัสดี twelve.” (item017)" in finding.sentence
+    )
 
 
 def test_items_that_always_answer_in_another_script_are_no_finding(store):

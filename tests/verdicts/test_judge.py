@@ -46,7 +46,7 @@ def test_an_alarm_names_what_moved_and_since_when(watched, behaviour, state, wor
     verdict = watched.run(7, **behaviour).judge()
     assert (verdict.state, verdict.provisional, verdict.incident.start_run) == (state, False, 11)
     assert words in verdict.sentence and "Since 11 Mar 2026 (7 runs)" in verdict.sentence
-    assert verdict.confirmed
+    assert verdict.lead.confirmed and len(verdict.headline) <= 80
 
 
 def test_one_run_however_bad_is_only_worth_watching(watched):

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from nerfconsole.records import ALARMS, Ending, Outcome, Reply
+from nerfconsole.records import ALARMS, CANCELLED, Ending, Outcome, Reply, RunStatus
+from nerfconsole.store.alerts import unseen_alerts
 from nerfconsole.store.runs import series_runs
 from nerfconsole.store.samples import run_samples
 from nerfconsole.verdicts.judge import accept
 from nerfconsole.verdicts.periods import split_runs
+from tests.runner.running import right, watch
 from tests.verdicts.stored import DAY, MINUTE, Watched
 
 DATE = r"(\d+ \w{3} \d{4})"
@@ -75,6 +77,8 @@ def test_a_verdict_says_what_its_samples_show(store, seed):
                 (present[0].number, present[-1].number),
             ):
                 assert effect.change == pytest.approx(change(accuracy, baseline, present), abs=1e-5)
+        assert 0 < len(verdict.headline) <= 80 and "…" not in verdict.headline
+        assert all(c.confirmed.is_clear for c in verdict.changes if c.confirmed)
         if verdict.state not in ALARMS:
             continue
         stretches = STRETCH.findall(verdict.sentence)
@@ -204,3 +208,72 @@ def test_a_token_that_enters_the_likeliest_does_not_hide_other_weights(store):
             samples.append(replace(sample, features=features, reply=Reply()))
         watched.add(samples, after=MINUTE)
     assert watched.states()[3:] == ["watch", "watch", "changed"]
+
+
+@pytest.mark.slow
+def test_no_stretch_spans_an_incident(store):
+    for seed in range(90):
+        watched = Watched(store, str(seed), seed=seed, items=80).run(10).run(6, skill=0.58)
+        for verdict in watched.run(14, skill=1.25).verdicts():
+            for change in verdict.changes:
+                assert not (change.runs[0] <= 10 and change.runs[1] > 16), verdict.sentence
+
+
+def test_each_change_has_its_own_date(store, nerf, tmp_path):
+    watched = Watched(store).run(10).run(10, tokens=0.5).run(6, tokens=0.5, skill=0.5)
+    verdict = watched.judge()
+    dates = {change.signal: change.since.day for change in verdict.changes}
+    assert dates == {"accuracy": 21, "output_tokens": 11} and "since 21 Mar" in verdict.headline
+    nerf("publish", tmp_path, "--model", "m")
+    page = (tmp_path / "index.html").read_text("utf-8")
+    assert 'class="date">21 Mar 2026' in page and ">stale<" in page
+    accuracy, tokens = map(float, re.findall(r'class="start" x1="([\d.]+)%"', page))
+    assert (round(accuracy * 0.26), round(tokens * 0.26)) == (20, 10)
+
+
+def test_status_gives_the_record_as_json(store, ask):
+    Watched(store, chance=0.9).run(10).run(5, skill=0.5).judge()
+    [status] = ask("status", "--model", "m")
+    [change] = status["changes"]
+    assert (change["signal"], change["since"], change["until"]) == (
+        "accuracy",
+        "2026-03-11T09:00:00+00:00",
+        None,
+    )
+    assert change["before"] == pytest.approx(0.9, abs=0.03)
+    assert change["after"] - change["before"] == pytest.approx(change["delta"], abs=1e-5)
+    assert change["low"] < change["delta"] < change["high"] < 0
+    assert ask("history")[-1]["headline"] == status["headline"]
+
+
+def test_only_items_that_stayed_wrong_are_said_to_have_turned(store):
+    watched = Watched(store, items=35, chance=1).run(14, tokens=None)
+    watched.run(5, tokens=None, skill=[0] * 5 + [1] * 30)
+    assert len(watched.judge().turned_wrong) == 5
+    verdict = watched.run(tokens=None, skill=[0] + [1] * 34).judge()
+    assert verdict.turned_wrong == ("item000",)
+
+
+def test_a_cancelled_run_keeps_the_last_verdict(store):
+    watched = Watched(store, items=80).run(5)
+    watched.add(watched.samples()[:17], planned=80, status=RunStatus.STOPPED)
+    store.write("UPDATE runs SET error = ? WHERE status = 'stopped'", CANCELLED)
+    verdict = watched.judge()
+    assert verdict.state == "stable" and "paused at 17 of 80" in verdict.reasons
+
+
+def test_other_weights_are_a_fact_at_once(store, server, nerf, ask):
+    watch(store, server, 20)
+    nerf("run", "--times", "3")
+    server.respond = lambda request: right(request, served_model="m-2026-12-28")
+    nerf("run")
+    [status] = ask("status")
+    assert status["headline"].startswith("A new snapshot answered on")
+    assert [fact["kind"] for fact in status["facts"]] == ["served_model"]
+    assert "m-2026-12-28" in nerf("status").stdout and nerf("status", "--check").exit_code == 1
+    assert [alert.kind for alert in unseen_alerts(store)] == ["fact"]
+
+
+def test_a_small_change_in_tokens_is_given_no_cause(store):
+    verdict = Watched(store).run(20, noise=0.05).run(8, noise=0.05, tokens=1.14).judge()
+    assert (verdict.state, verdict.cause) == ("changed", None)

@@ -11,6 +11,7 @@ def test_a_new_signal_is_one_row(store, monkeypatch):
     row = signals.Signal(
         name="cached_tokens",
         title="cached tokens",
+        headlines=("Less of each prompt is cached", "More of each prompt is cached"),
         read=lambda history: history.logs("cached_tokens"),
         measures=("cached_tokens",),
         limits=Limits(least=0.2, day_sd=0.03, floor=0.3),
@@ -23,4 +24,5 @@ def test_a_new_signal_is_one_row(store, monkeypatch):
     monkeypatch.setattr(judge, "RULE", replace(signals.RULE, limits=limits))
     verdict = Watched(store).run(10, cached_tokens=400).run(4, cached_tokens=100).judge()
     assert verdict.state == "changed"
+    assert verdict.headline.startswith("Less of each prompt is cached since 11 Mar")
     assert "75% less of each prompt comes from the cache" in verdict.sentence

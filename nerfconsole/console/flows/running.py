@@ -18,6 +18,7 @@ from nerfconsole.panels.freeze import freeze
 from nerfconsole.panels.library import load_panel
 from nerfconsole.providers.presets import is_free
 from nerfconsole.records import BASELINE_RUNS, Model, RunStatus, State
+from nerfconsole.runner.budget import caps_sentence
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, dollars
 from nerfconsole.watch.status import ModelStatus
@@ -144,18 +145,17 @@ def _costs(models: Sequence[Model], times: int, store: Store) -> Content:
     return joined(
         plain(total, "bold") if len(models) > 1 else None,
         joined(*lines, by="\n"),
-        caps_notice(store),
+        caps_notice(store, models),
         by="\n\n",
     )
 
 
-def caps_notice(store: Store, *, detached: bool = True) -> Content:
+def caps_notice(store: Store, models: Sequence[Model], *, detached: bool = True) -> Content:
     caps = store.home.config().caps
-    quitting = "and carries on if" if detached else "or when"
+    limits = " ".join(dict.fromkeys(caps_sentence(model, caps) for model in models))
+    quitting = "It carries on if" if detached else "It also stops when"
     return keyed(
-        f"This spends your money or quota. A run stops at {dollars(caps.run_usd)} or"
-        f" {caps.run_tokens:,} tokens, {quitting} you quit the console.",
-        MUTED,
+        f"This spends your money or quota. {limits} {quitting} you quit the console.", MUTED
     )
 
 
@@ -205,7 +205,7 @@ async def probe(app: BaseConsole, status: ModelStatus) -> str | None:
         names = diagnosed if chosen == "all" else [chosen]
         items = [item for name in names for item in scoring.probe_panel(name).items]
         expected = estimate(store, model, freeze("probes", items))
-        return joined(line(f"{expected}."), caps_notice(store), by="\n\n")
+        return joined(line(f"{expected}."), caps_notice(store, [model]), by="\n\n")
 
     title = f"Probe {model.name}: {chosen}"
     if not is_free(model) and not await app.push_screen_wait(

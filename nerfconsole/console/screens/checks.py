@@ -125,7 +125,7 @@ class ChecksScreen(WorkPage):
                 line(f"{where} at {model.base_url}" if model.base_url else where, "bold"),
                 plain(_ABOUT, MUTED),
                 plain(f"At most {cost}."),
-                None if cost.free else caps_notice(store, detached=False),
+                None if cost.free else caps_notice(store, [model], detached=False),
                 keyed("`{open}` runs the checks. Nothing has been sent."),
                 by="\n\n",
             )

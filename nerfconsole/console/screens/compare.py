@@ -101,7 +101,9 @@ class CompareScreen(WorkPage):
 def _cost(store: Store, plan: "ComparisonPlan") -> Content:
     return joined(
         joined(*map(line, plan.cost_lines()), by="\n"),
-        None if all(cost.free for cost in plan.costs) else caps_notice(store, detached=False),
+        None
+        if all(cost.free for cost in plan.costs)
+        else caps_notice(store, [a.model for a in plan.askings.values()], detached=False),
         keyed("`{open}` asks them, one after another. Nothing has been spent."),
         by="\n\n",
     )

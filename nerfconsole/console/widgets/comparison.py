@@ -11,7 +11,6 @@ from nerfconsole.console.content import (
     GOOD,
     KEY,
     MUTED,
-    STATE_STYLES,
     item_title,
     joined,
     line,
@@ -19,21 +18,12 @@ from nerfconsole.console.content import (
     state_label,
 )
 from nerfconsole.exchange.date_ranges import span
-from nerfconsole.records import State
 from nerfconsole.text import counted, percent, signed, whole
 
 _HEADER = ("ITEMS", "A", "B", "POINTS", "WORSE", "BETTER", "P")
 _WIDTHS = (6, 7, 7, 7, 6, 7, 9)
 _MOST_FLIPS = 40
 _MOST_PROBES = 200
-# Two models differ; neither has changed.
-_BETWEEN_MODELS = {
-    State.DEGRADED: "▼ {} is worse",
-    State.IMPROVED: "▲ {} is better",
-    State.CHANGED: "◆ they differ",
-    State.STABLE: "● no difference found",
-    State.UNRELIABLE: "✕ no verdict",
-}
 
 
 def comparison(result: Comparison, questions: dict[str, str]) -> Content:
@@ -50,11 +40,7 @@ def comparison(result: Comparison, questions: dict[str, str]) -> Content:
 
 
 def finding(result: Comparison, b: str = "B") -> Content:
-    label = state_label(result.verdict)
-    models = result.a.origin.model, result.b.origin.model
-    if None not in models and models[0] != models[1]:
-        label = plain(_BETWEEN_MODELS[result.verdict].format(b), STATE_STYLES[result.verdict])
-    return label.stylize("bold")
+    return state_label(result.verdict).stylize("bold")
 
 
 def _side(letter: str, side: SideCounts) -> Content:
