@@ -51,7 +51,6 @@ GLYPHS = {
 }
 
 TOO_LONG = "The prompt is too long for this model."  # how such a sample's error begins
-FIRST_RELEASE = "0.1.0"
 CANCELLED = "The run was cancelled. Run again within six hours to resume it."
 INTERRUPTED = "The run was interrupted. Run again within six hours to resume it."
 BASELINE_RUNS = 3

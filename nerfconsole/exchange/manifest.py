@@ -3,14 +3,13 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, to_builtins
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from nerfconsole.records import FIRST_RELEASE, Adaptations, RunStatus
-from nerfconsole.runner.requests import legacy_adaptations
+from nerfconsole.records import Adaptations, RunStatus
 from nerfconsole.store.decisions import UNDATED, Kind
 from nerfconsole.store.panels import ItemChange
-from nerfconsole.verdicts.signals import RULE
+from nerfconsole.store.upgrades import first_release_form
 
 BUNDLE_FORMAT = 1
 MANIFEST_FILE = "manifest.json"
@@ -81,26 +80,11 @@ def upgraded(series: BundledSeries) -> BundledSeries:
         }
         series = replace(series, decided=decided)
     # Release 0.1 recorded neither machines nor the form of its requests.
-    if first := {run.uid for run in series.runs if run.version == FIRST_RELEASE}:
+    if first := {run.uid for run in series.runs if run.version == "0.1.0"}:
         machine = UNKNOWN_MACHINE + series.runs[0].uid
         runs = [
             replace(r, machine=r.machine or machine) if r.uid in first else r for r in series.runs
         ]
-        form = None if "source" in series.settings else legacy_adaptations(series.settings)
+        form = None if "source" in series.settings else first_release_form(series.settings)
         series = replace(series, runs=runs, adaptations=series.adaptations or form)
     return series
-
-
-def rule_of_both(
-    held: dict[str, Any] | None, theirs: dict[str, Any] | None
-) -> dict[str, Any] | None:
-    """The present rule, with 0.1's for the runs of 0.1. A file never replaces our thresholds."""
-    if not (held and theirs):
-        return None
-    versions = held.get("version", 1), theirs.get("version", 1)
-    if versions == (1, RULE.version):
-        return {**to_builtins(RULE), "earlier": held}
-    earlier = theirs if versions[1] == 1 else theirs.get("earlier")
-    if versions[0] == RULE.version and earlier and not held.get("earlier"):
-        return held | {"earlier": earlier}
-    return None

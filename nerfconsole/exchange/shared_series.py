@@ -10,7 +10,6 @@ import msgspec
 
 from nerfconsole.errors import NerfError
 from nerfconsole.exchange.incoming import Decision, IncomingRun
-from nerfconsole.exchange.manifest import rule_of_both
 from nerfconsole.graders.grading import check_item
 from nerfconsole.panels.freeze import freeze, item_hash
 from nerfconsole.panels.library import (
@@ -24,7 +23,6 @@ from nerfconsole.providers.presets import PRESETS, Kind
 from nerfconsole.records import Model, Panel, Series
 from nerfconsole.runner.locks import is_running
 from nerfconsole.runner.regrade import regrade_item, regrade_series
-from nerfconsole.runner.requests import adaptations_of
 from nerfconsole.runner.series import series_key
 from nerfconsole.store import decisions, imports, panels
 from nerfconsole.store.connection import Store
@@ -67,7 +65,7 @@ def place_series(store: Store, model: str, first: IncomingRun) -> int:
 def _asked_otherwise(store: Store, series: Series, run: IncomingRun) -> bool:
     """Of what a series learns from its endpoint, only what moves this panel's figures counts."""
     theirs, panel = run.series.adaptations, panels.series_panel(store, series)
-    ours = None if "source" in series.settings else adaptations_of(store, series)
+    ours = series.adaptations
     if not (ours and theirs):
         return False
     items = panel.items if panel else ()
@@ -105,9 +103,10 @@ class SharedSeries:
         if self._ours.imported:
             self._describe()
         watched = watched if watched and series_key(store, watched) == self._ours.key else None
-        if rule := rule_of_both(self._ours.rule, self._theirs.rule):
-            replace_rule(store, self._ours.id, rule)
-            self.restate = True
+        versions = [(rule or {}).get("version", 1) for rule in (self._ours.rule, self._theirs.rule)]
+        if self._ours.rule and versions[0] < versions[1] == RULE.version:
+            # A file can move a series on to today's rule, but never sets its thresholds.
+            replace_rule(store, self._ours.id, msgspec.to_builtins(RULE))
         self._take_accepts()
         self._take_flags()
         if panel := panels.series_panel(store, self._ours):
@@ -135,7 +134,7 @@ class SharedSeries:
             set_adaptations(store, ours.id, theirs.adaptations)
         if theirs.rule and ours.rule is None:
             record_rule(store, ours.id, theirs.rule)
-            if msgspec.to_builtins(RULE) not in (theirs.rule, theirs.rule | {"earlier": None}):
+            if theirs.rule != msgspec.to_builtins(RULE):
                 self._notices["rule"] = (
                     "The file's verdicts follow the rule recorded in it, which is not this"
                     " release's."

@@ -16,7 +16,6 @@ from nerfconsole.reports.lengths import LENGTH_SIGNALS
 from nerfconsole.reports.periods import ItemTally
 from nerfconsole.reports.wording import moment
 from nerfconsole.runner.reproduce import reproduce
-from nerfconsole.runner.requests import adaptations_of
 from nerfconsole.runner.series import with_usual_host
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import item_samples
@@ -163,8 +162,7 @@ def _command(store: Store, evidence: Evidence, item: Item) -> Quote | None:
     bare = replace(model, headers=None)  # a header may name an account
     elsewhere = replace(bare, base_url=bare.base_url and _SOME_ADDRESS)
     whole, without_headers, without_address = (
-        reproduce(form, item, adaptations_of(store, evidence.series))
-        for form in (model, bare, elsewhere)
+        reproduce(form, item, evidence.series.adaptations) for form in (model, bare, elsewhere)
     )
     line = Private(whole, "note", Private(without_headers, "address", without_address))
     return Quote(label, line, whole=True)

@@ -1,9 +1,7 @@
 """Turns items into requests, in the form that the endpoint has been found to take."""
 
 import logging
-import re
 from collections.abc import Callable
-from typing import Any
 
 from msgspec import to_builtins
 from msgspec.structs import replace
@@ -21,7 +19,6 @@ from nerfconsole.records import (
     Panel,
     Reply,
     RunStatus,
-    Series,
 )
 from nerfconsole.runner.series import related_series
 from nerfconsole.store.connection import Store
@@ -34,12 +31,6 @@ Charge = Callable[[Item, Reply], None]  # takes a paid attempt that gives no sam
 _DEFAULT_TIMEOUT = 600.0
 _MOST_FORMS = 8  # that are tried for one item
 _KEPT = "This series keeps its requests as they were. Add the model under a new --name to adapt."
-# Release 0.1 took these ids to reason. Only its series are asked by this list: never change it.
-_LEGACY_REASONERS = re.compile(
-    r"(?:^|[/.:])(?:o[1-9]\b|gpt-[5-9]|gpt-oss|gemini-(?:2\.5|[3-9]|[a-z-]+-latest)|grok-[4-9]"
-    r"|claude-[a-z]+-[5-9]|deepseek-(?:r1|reasoner|v[4-9])|qwq|magistral)|thinking",
-    re.IGNORECASE,
-)
 
 
 class RequestBuilder:
@@ -141,7 +132,7 @@ def builder_for(
 ) -> RequestBuilder:
     """A series adapts until it has one usable run. From then on, its requests never change."""
     own, others = related_series(store, model, panel_hash)
-    adaptations = adaptations_of(store, own) if own else None
+    adaptations = own.adaptations if own else None
     if adaptations is None:
         learnt = next((series.adaptations for series in others if series.adaptations), None)
         learnt = learnt and replace(learnt, too_long=())
@@ -153,21 +144,6 @@ def builder_for(
         adaptations = replace(adaptations, revised=True)
     fixed = any(run.usable and run.status is not RunStatus.STOPPED for run in runs)
     return RequestBuilder(model, adaptations, may_adapt=not fixed)
-
-
-def adaptations_of(store: Store, series: Series) -> Adaptations | None:
-    """None for a series that no model has answered yet."""
-    if series.adaptations is not None:
-        return series.adaptations
-    summaries = (run.summary for run in every_run(store, series.id))
-    if not any(summary.samples > summary.outcomes[Outcome.ERROR] for summary in summaries):
-        return None
-    return legacy_adaptations(series.settings)
-
-
-def legacy_adaptations(settings: dict[str, Any]) -> Adaptations:
-    by_name = _LEGACY_REASONERS.search(str(settings.get("model_id")))
-    return Adaptations(legacy=True, reasons=bool(by_name) and "effort" not in settings)
 
 
 def fitting_items(store: Store, model: Model, panel: Panel) -> list[Item]:

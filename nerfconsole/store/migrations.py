@@ -1,10 +1,12 @@
 """The schema. Append a migration for every change; never edit one that has been released."""
 
+import json
+
 from sqlite_utils import Database, Migrations
 
 from nerfconsole.config import Home
-from nerfconsole.store.format import APPLICATION_ID, FORMAT_VERSION
-from nerfconsole.store.verdict_migration import as_record
+from nerfconsole.store.format import APPLICATION_ID, FORMAT_VERSION, as_json
+from nerfconsole.store.upgrades import as_record, first_release_form
 
 migrations = Migrations("nerfconsole")
 
@@ -310,7 +312,15 @@ def m004_verdicts_as_records(db: Database) -> None:
 
 
 @migrations()
-def m005_machines_of_the_first_runs(db: Database) -> None:
+def m005_what_the_first_release_implied(db: Database) -> None:
+    answered = (
+        "SELECT id, settings FROM series WHERE adaptations IS NULL AND EXISTS (SELECT 1 FROM runs"
+        " JOIN samples ON run = runs.id WHERE series = series.id AND outcome != 'error')"
+    )
+    for series, stored in db.execute(answered).fetchall():
+        if "source" not in (settings := json.loads(stored)):
+            form = as_json(first_release_form(settings))
+            db.execute("UPDATE series SET adaptations = ? WHERE id = ?", [form, series])
     db.execute("UPDATE runs SET machine = this_machine() WHERE machine IS NULL AND NOT imported")
 
 

@@ -152,7 +152,7 @@ def _turned(
     for alarm, _, (first, last, size), _ in measured:
         if size.signal == "flips":
             overall = item_moves(moment.scan, ACCURACY, alarm.baseline, first, last)
-            latest = item_moves(moment.scan, ACCURACY, alarm.baseline, last, last)
+            latest = item_moves(moment.scan, ACCURACY, alarm.baseline, moment.at, moment.at)
             turned = (
                 history.items[item]
                 for item, move in overall.items()

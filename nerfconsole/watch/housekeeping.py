@@ -6,7 +6,6 @@ from nerfconsole.config import check_model_name, unknown_model
 from nerfconsole.errors import InputError
 from nerfconsole.runner.locks import model_lock
 from nerfconsole.runner.regrade import regrade_series
-from nerfconsole.runner.requests import adaptations_of
 from nerfconsole.store import housekeeping
 from nerfconsole.store.connection import Store
 from nerfconsole.store.housekeeping import Holdings
@@ -50,7 +49,7 @@ def _join(store: Store, old: str, new: str) -> None:
         if housekeeping.share_a_run(store, old, new):
             raise _taken(new, f"already holds runs of '{old}'")
         for pair in pairs:
-            if len({adaptations_of(store, series) for series in pair} - {None}) > 1:
+            if len({series.adaptations for series in pair} - {None}) > 1:
                 raise _taken(new, f"has runs that were asked in another form than those of '{old}'")
         housekeeping.join_histories(store, old, new, {own.id: kept.id for own, kept in pairs})
         for own, kept in pairs:

@@ -18,7 +18,7 @@ from tests.runner.running import panel_of, run
 def test_the_paired_difference_of_the_reference():
     result = compare(side([1, 1, 0, 1, 0, 1, 1, 0]), side([1, 0, 0, 1, 0, 1, 0, 0]))
     assert (result.delta, result.se) == approx((-0.25, 0.164), abs=5e-4)
-    assert (result.worse, result.better, result.p, result.verdict) == (2, 0, 0.25, "stable")
+    assert (result.worse, result.better, result.p, result.verdict) == (2, 0, 0.25, "watch")
     assert [flip.item for flip in result.flipped] == ["q00001", "q00006"]
 
 
@@ -96,7 +96,9 @@ def test_no_alarm_comes_with_an_interval_that_holds_zero(worse, better, same, pr
     result = compare(side(a, probes=probes), side(b, probes=probes))
     if probes == 1:
         assert (result.verdict == "degraded") == (result.p <= 0.05)
-    if result.verdict != "stable" and "%: " in result.sentence:
+    if result.verdict == "stable":
+        assert result.low <= 0 <= result.high and result.delta >= -0.1
+    elif result.verdict != "watch" and "%: " in result.sentence:
         assert result.high < 0 if result.verdict == "degraded" else result.low > 0
 
 

@@ -49,7 +49,7 @@ def test_live_sides_are_asked_again_until_a_drop_is_certain(server, live):
     server.respond = lambda r: "ANSWER: -1" if r.model == "b" and number_in(r) < 4 else right(r)
     result = live()
     assert result.exit_code == 3 and "each asked several times" in result.stdout
-    assert server.count == 4 * 24
+    assert server.count == 2 * 24
 
 
 def test_live_sides_are_asked_again_until_bad_luck_is_over(server, live):

@@ -46,7 +46,7 @@ def test_more_sides_need_more_evidence():
     good, worse = side([1] * 40), side([0] * 6 + [1] * 34)  # p = 1/64
     assert rank([good, worse, good]).comparisons[0].verdict == "degraded"
     among_five = rank([good, worse, good, good, good]).comparisons[0]
-    assert (among_five.verdict, among_five.alpha) == ("stable", 0.0125)
+    assert (among_five.verdict, among_five.alpha) == ("watch", 0.0125)
 
 
 def test_hosts_that_are_alike_are_rarely_set_apart():

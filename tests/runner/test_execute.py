@@ -82,7 +82,7 @@ def test_a_wait_of_hours_stops_the_run(store, server):
 def test_concurrency_is_reached_and_not_passed(store, server):
     together = threading.Barrier(3, timeout=60)
     server.respond = lambda request: (together.wait(), right(request, delay=0.01))[1]
-    run(store, server.model(concurrency=3), panel_of(12))
+    run(store, server.model("llamacpp", concurrency=3), panel_of(12))
     assert server.most_at_once == 3
 
 

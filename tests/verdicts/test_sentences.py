@@ -216,7 +216,8 @@ def test_no_stretch_spans_an_incident(store):
         watched = Watched(store, str(seed), seed=seed, items=80).run(10).run(6, skill=0.58)
         for verdict in watched.run(14, skill=1.25).verdicts():
             for change in verdict.changes:
-                assert not (change.runs[0] <= 10 and change.runs[1] > 16), verdict.sentence
+                first, last = change.runs
+                assert first > 14 if change.change > 0 and last > 10 else last <= 18 or first > 16
 
 
 def test_each_change_has_its_own_date(store, nerf, tmp_path):

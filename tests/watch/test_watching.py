@@ -97,7 +97,7 @@ def test_one_model_s_failure_stops_no_other(store, nerf, server):
     watch(store, server, 3)
     result = nerf("run")
     assert (result.exit_code, server.count) == (1, 3)
-    assert result.stderr.startswith("Error: down: Cannot connect")
+    assert result.stderr.count("Error: down: Cannot connect") == 1
     assert len(result.stderr.splitlines()) == 2
 
 

@@ -1,9 +1,11 @@
-"""Turns a verdict of formats 1 and 2, which was mostly one sentence, into a record."""
+"""Turns what formats 1 and 2 stored, or left implied, into the data of today."""
 
 import json
+import re
 from datetime import datetime
 from typing import Any
 
+from nerfconsole.records import Adaptations
 from nerfconsole.text import short_date
 
 _HEADLINES = {
@@ -22,8 +24,22 @@ _COLLAPSES = {
 }  # fmt: skip
 
 
+# Release 0.1 took these ids to reason. Never change the list.
+_FIRST_REASONERS = re.compile(
+    r"(?:^|[/.:])(?:o[1-9]\b|gpt-[5-9]|gpt-oss|gemini-(?:2\.5|[3-9]|[a-z-]+-latest)|grok-[4-9]"
+    r"|claude-[a-z]+-[5-9]|deepseek-(?:r1|reasoner|v[4-9])|qwq|magistral)|thinking",
+    re.IGNORECASE,
+)
+
+
+def first_release_form(settings: dict[str, Any]) -> Adaptations:
+    """How release 0.1, which recorded no form, asked a model with these settings."""
+    by_name = _FIRST_REASONERS.search(str(settings.get("model_id")))
+    return Adaptations(legacy=True, reasons=bool(by_name) and "effort" not in settings)
+
+
 def as_record(stored: str | None, times: dict[int, str]) -> str | None:
-    """`times` holds when each run of the series began, by its number."""
+    """A verdict that was mostly one sentence. `times` holds when each run began, by number."""
     return stored and json.dumps(_record(json.loads(stored), times))
 
 
