@@ -28,6 +28,7 @@ def home(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("NERFCONSOLE_HOME", str(tmp_path / "home"))
     for name in ("HOME", "USERPROFILE", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
         monkeypatch.setenv(name, str(tmp_path_factory.getbasetemp() / "user" / tmp_path.name))
+    monkeypatch.setenv("XDG_DATA_HOME", os.environ["HOME"])
     monkeypatch.delenv("NERFCONSOLE_DEBUG", raising=False)
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     keyring.set_keyring(fail.Keyring())

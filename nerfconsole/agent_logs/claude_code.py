@@ -8,13 +8,14 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from nerfconsole.agent_logs.reader import Count, LogFormat, hashed, plain_name
+from nerfconsole.agent_logs.reader import Count, Found, LogFormat, hashed, plain_name
 from nerfconsole.store.agent_logs import LogEvent
 from nerfconsole.store.format import stamp
 
 _AGENT = "Claude Code"
 _COUNTS_OUTPUT_SINCE = (2, 1, 97)  # before this, output_tokens is a placeholder
 _COMMAND = b"<command-name>"
+_PLAN_TOOLS = ("EnterPlanMode", "ExitPlanMode")
 _BAD_CALL = b"<tool_use_error>InputValidationError"
 
 
@@ -22,16 +23,23 @@ class _Details(Struct):
     thinking_tokens: Count | None = None
 
 
+class _Writes(Struct):
+    ephemeral_5m_input_tokens: Count | None = None
+    ephemeral_1h_input_tokens: Count | None = None
+
+
 class _MessageUsage(Struct):
     input_tokens: Count | None = None
     cache_read_input_tokens: Count | None = None
     cache_creation_input_tokens: Count | None = None
+    cache_creation: _Writes | None = None
     output_tokens: Count | None = None
     output_tokens_details: _Details | None = None
 
 
 class _Block(Struct):
     type: str = ""
+    name: str | None = None
     signature: str | None = None
     is_error: bool | None = None
 
@@ -59,6 +67,7 @@ class _TranscriptRow(Struct, rename="camel"):
     timestamp: Annotated[datetime, Meta(tz=True)] | None = None
     version: str | None = None
     effort: Any = None
+    permission_mode: Any = None
     is_sidechain: bool | None = None
     is_api_error_message: bool | None = None
     message: _Said | str | None = None
@@ -68,10 +77,30 @@ class _TranscriptRow(Struct, rename="camel"):
 _decode = msgspec.json.Decoder(_TranscriptRow).decode
 
 
-def _read(line: bytes, _state: dict[str, Any]) -> LogEvent | None:
+def _read(line: bytes, state: dict[str, Any]) -> Found:
     row = _decode(line)
     if row.type == "progress" and row.data and b'"assistant"' in line:
         row = _nested(row, row.data.message)
+    event, switch = _event_of(row, line), _switch_of_mode(row, state)
+    return [own for own in (switch, event) if own]
+
+
+def _switch_of_mode(row: _TranscriptRow, state: dict[str, Any]) -> LogEvent | None:
+    """Entering or leaving plan mode counts as a command, since `opusplan` then changes model."""
+    if row.permission_mode and (plans := row.permission_mode == "plan") != state.get(
+        "plans", False
+    ):
+        state["plans"], state["switched"] = plans, True
+    if row.type != "assistant" or row.is_sidechain or not isinstance(row.message, _Said):
+        return None
+    if any(block.name in _PLAN_TOOLS for block in row.message.blocks):
+        state["switched"] = True
+    elif row.timestamp and state.pop("switched", False):
+        return _event(row, row.timestamp, "command", row.uuid)
+    return None
+
+
+def _event_of(row: _TranscriptRow, line: bytes) -> LogEvent | None:
     if row.timestamp is None or row.session_id is None:
         if row.type == "assistant":
             raise ValueError("a reply with no time or conversation")
@@ -118,7 +147,7 @@ def _reply(row: _TranscriptRow, said: _Said, time: datetime) -> LogEvent:
     prompt = (usage.input_tokens or 0) + (usage.cache_creation_input_tokens or 0) + (cached or 0)
     # The text of thinking may be empty, but its signature grows with it.
     thinking = [len(block.signature or " ") for block in blocks if block.type.endswith("thinking")]
-    details = usage.output_tokens_details
+    details, writes = usage.output_tokens_details, usage.cache_creation or _Writes()
     return _event(
         row,
         time,
@@ -132,6 +161,8 @@ def _reply(row: _TranscriptRow, said: _Said, time: datetime) -> LogEvent:
         output_tokens=usage.output_tokens if _counts_output(row.version) else None,
         thinking_tokens=details.thinking_tokens if details else None,
         thinking_size=sum(thinking),
+        minutes_cache_tokens=writes.ephemeral_5m_input_tokens,
+        hour_cache_tokens=writes.ephemeral_1h_input_tokens,
     )
 
 

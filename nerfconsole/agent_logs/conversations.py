@@ -4,16 +4,18 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, tzinfo
 from itertools import groupby
 from math import log
 
 from nerfconsole.store.agent_logs import LogEvent
 
 _CACHE_LIFE = timedelta(minutes=5)  # the shortest that either vendor keeps a prompt
+_LONG_CACHE_LIFE = timedelta(hours=1)
 _LEAST_CACHED_PROMPT = 4_096  # shorter ones may not be cached at all
 _SAME_SITTING = timedelta(minutes=30)
 _COUNTS_KEPT = 50  # of one conversation, so that a long one cannot make a pile-up alone
+AN_HOUR, FIVE_MINUTES = "an hour", "five minutes"
 _SIZES = (("nano", "haiku"), ("mini", "sonnet"))  # words in the names of smaller models
 
 
@@ -29,6 +31,9 @@ class Totals:
     cacheable: int = 0  # prompts that extend one of a few minutes before
     misses: int = 0
     missed_tokens: int = 0
+    minutes_cache_tokens: int = 0
+    hour_cache_tokens: int = 0
+    expired_tokens: int = 0  # that a cache of an hour would still have held
 
     def add(self, reply: LogEvent, reusable: int) -> None:
         """`reusable` is how much of its prompt the cache should have held."""
@@ -40,6 +45,8 @@ class Totals:
         if reply.output_tokens is not None:
             self.counted += 1
             self.output_tokens += reply.output_tokens
+        self.minutes_cache_tokens += reply.minutes_cache_tokens or 0
+        self.hour_cache_tokens += reply.hour_cache_tokens or 0
         if reusable:
             self.cacheable += 1
             if (reply.cached_tokens or 0) < reusable / 2:
@@ -59,6 +66,11 @@ class Stint:
     totals: Totals = field(default_factory=Totals)
     thinking_tokens: list[int] = field(default_factory=list)
 
+    @property
+    def cache_life(self) -> str | None:
+        minutes, hour = self.totals.minutes_cache_tokens, self.totals.hour_cache_tokens
+        return AN_HOUR if hour > minutes else FIVE_MINUTES if minutes else None
+
 
 @dataclass(frozen=True)
 class Downgrade:
@@ -77,19 +89,22 @@ class Conversations:
     stints: list[Stint] = field(default_factory=list)
     main: list[Stint] = field(default_factory=list)  # the longest stint of each conversation
     downgrades: list[Downgrade] = field(default_factory=list)
+    last_reply: dict[str, datetime] = field(default_factory=dict)  # by agent
 
 
-def conversations_in(events: Iterable[LogEvent]) -> Conversations:
+def conversations_in(events: Iterable[LogEvent], zone: tzinfo | None) -> Conversations:
     """`events` come by conversation and then by time. Both lists of stints are in order of time."""
     result = Conversations()
     for _, own in groupby(events, lambda event: event.conversation):
-        _add_conversation(result, own)
+        _add_conversation(result, own, zone)
     for stints in (result.stints, result.main):
         stints.sort(key=lambda stint: stint.began)
     return result
 
 
-def _add_conversation(result: Conversations, events: Iterable[LogEvent]) -> None:
+def _add_conversation(
+    result: Conversations, events: Iterable[LogEvent], zone: tzinfo | None
+) -> None:
     stints: dict[tuple[str | None, str | None], Stint] = {}
     before, before_time, stint = None, datetime.min, None  # noqa: DTZ901
     replies_before, asked, errors = result.everything.replies, False, 0
@@ -98,7 +113,7 @@ def _add_conversation(result: Conversations, events: Iterable[LogEvent]) -> None
     ] = {}  # when each smaller model took over, and from which
     since_then: Counter[str] = Counter()
     for event in events:
-        time = datetime.fromisoformat(event.time)
+        time = datetime.fromisoformat(event.time).astimezone(zone)
         if event.kind != "reply":
             asked, errors = asked or event.kind == "command", errors + (event.kind == "error")
             continue
@@ -107,8 +122,12 @@ def _add_conversation(result: Conversations, events: Iterable[LogEvent]) -> None
             key = event.model, event.effort
             stint = stints.get(key) or Stint(event.agent, *key, event.client, time)
             stints[key], stint.totals.errors, errors = stint, stint.totals.errors + errors, 0
-            if before and time - before_time < _CACHE_LIFE and key == (before.model, before.effort):
-                reusable = _reusable(before, event)
+            if before and key == (before.model, before.effort):
+                if time - before_time < _CACHE_LIFE:
+                    reusable = _reusable(before, event)
+                elif time - before_time < _LONG_CACHE_LIFE:
+                    lost = _reusable(before, event) - (event.cached_tokens or 0)
+                    stint.totals.expired_tokens += max(0, lost)
             if before and time - before_time < _SAME_SITTING and not asked:
                 _note_downgrade(unasked, before, event, time)
             since_then[event.model or ""] += event.model in unasked
@@ -118,6 +137,7 @@ def _add_conversation(result: Conversations, events: Iterable[LogEvent]) -> None
             before, before_time, asked = event, time, False
         result.everything.add(event, reusable)
         result.days[event.agent, time.date()].add(event, reusable)
+        result.last_reply[event.agent] = max(time, result.last_reply.get(event.agent, time))
     result.count += result.everything.replies > replies_before
     if stint and before:
         stint.totals.errors += errors

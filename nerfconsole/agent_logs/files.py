@@ -11,26 +11,37 @@ import msgspec
 import zstandard
 from msgspec import Struct
 
-from nerfconsole.agent_logs import claude_code, codex
-from nerfconsole.agent_logs.reader import LogFormat, hashed
+from nerfconsole import __version__
+from nerfconsole.agent_logs import claude_code, codex, gemini_cli, opencode
+from nerfconsole.agent_logs.reader import Found, LogFormat, hashed
 from nerfconsole.errors import InputError
 from nerfconsole.records import Progress
-from nerfconsole.store.agent_logs import LogEvent, add_log_events, bookmarks
+from nerfconsole.store.agent_logs import LogEvent, Reading, add_log_events, bookmarks, foreign_rows
 from nerfconsole.store.connection import Store
+from nerfconsole.store.status_line import STATUS_LINE_SOURCE
 
-FORMATS = {module.FORMAT.agent: module.FORMAT for module in (claude_code, codex)}
+FORMATS = {
+    module.FORMAT.agent: module.FORMAT for module in (claude_code, codex, gemini_cli, opencode)
+}
 
 _LONGEST_LINE = 16_000_000
 _BATCH_LINES = 20_000
 _SUFFIXES = (".jsonl", ".jsonl.zst")
+_DATABASES = {Path(own.inside).name: own for own in FORMATS.values() if own.query}
+_LATE_COMMIT_MS = 60_000  # a row may be committed after one with a later time
+
+
+class NoLogsError(InputError):
+    pass
 
 
 class Bookmark(Struct):
     """How far one file has been read."""
 
+    version: str = ""  # of nerfconsole. Another one reads the file again, and may find more in it
     size: int = 0
     changed_ns: int = 0
-    offset: int = 0  # the end of its last whole line
+    offset: int = 0  # the end of its last whole line, or the time of a database's latest row
     head: int | None = None  # the hash of its first line, which tells if it was rewritten
     agent: str | None = None
     state: dict[str, Any] = {}
@@ -41,6 +52,7 @@ class Bookmark(Struct):
 class Sources(Struct, frozen=True):
     keys: list[int]
     skipped: int  # lines
+    unread: int  # files that are locked or damaged
 
 
 def read_new(store: Store, path: Path | None, progress: Progress | None = None) -> Sources:
@@ -55,37 +67,54 @@ def read_new(store: Store, path: Path | None, progress: Progress | None = None) 
     changed = []
     for source, root in sources.items():
         for file in _log_files(root):
-            with suppress(FileNotFoundError):  # the agent has just deleted it
-                key, now = hashed(os.path.relpath(file, root)), file.stat()
+            with suppress(OSError):  # the agent has just deleted it
+                key, (changed_ns, size) = hashed(os.path.relpath(file, root)), _version(file)
                 mark = marks.setdefault((source, key), Bookmark())
-                if (mark.size, mark.changed_ns) != (now.st_size, now.st_mtime_ns):
-                    changed.append((now.st_mtime_ns, now.st_size, source, key, file))
+                if (mark.version, mark.size, mark.changed_ns) != (__version__, size, changed_ns):
+                    changed.append((changed_ns, size, source, key, file))
     done, total = 0, sum(size for _, size, *_ in changed)
     # A commit for each file would take as long as parsing it, so one covers many files.
-    unsaved: list[tuple[int, LogEvent]] = []
+    unsaved: list[tuple[int, LogEvent | Reading]] = []
     finished: dict[tuple[int, int], Bookmark] = {}
+    unread = 0
     for changed_ns, size, source, key, file in sorted(changed):
-        with suppress(FileNotFoundError), file.open("rb", buffering=2**20) as raw:
+        try:
             mark = marks[source, key] = _still_valid(marks[source, key], file, size)
-            for events in _batches(raw, file, mark):
+            for events, place in _batches(file, mark):
                 unsaved += ((source, event) for event in events)
                 if len(unsaved) >= _BATCH_LINES:
                     add_log_events(store, unsaved, finished)
                     unsaved, finished = [], {}
                 if progress:
-                    progress(done + min(raw.tell(), size), total, "bytes read")
+                    progress(done + min(place, size), total, "bytes read")
             mark.size, mark.changed_ns = size, changed_ns
             finished[source, key] = mark
+        except OSError as error:  # it is tried again next time
+            unread += not isinstance(error, FileNotFoundError)
         done += size
     if changed:
         add_log_events(store, unsaved, finished)
-    if not any(mark.agent for mark in marks.values()):
+    if not (unread or any(mark.agent for mark in marks.values())):
         raise _nothing_in(roots, chosen=path is not None)
-    return Sources(list(sources), sum(mark.skipped + mark.is_cut for mark in marks.values()))
+    keys = [*sources] if path else [*sources, STATUS_LINE_SOURCE]
+    return Sources(keys, sum(mark.skipped + mark.is_cut for mark in marks.values()), unread)
+
+
+def has_logs() -> bool:
+    """Whether any agent's folder exists. Nothing in it is read."""
+    return any(_agent_home(log_format).exists() for log_format in FORMATS.values())
 
 
 def _agent_home(log_format: LogFormat) -> Path:
-    return Path(os.environ.get(log_format.variable) or Path.home() / log_format.home)
+    home = os.environ.get(log_format.variable) or Path.home() / log_format.home
+    return Path(home, log_format.inside)
+
+
+def _version(file: Path) -> tuple[int, int]:
+    """When it changed, and its size. A database's latest writes are in a file beside it."""
+    log = Path(f"{file}-wal") if file.suffix == ".db" else None
+    parts = [file.stat(), log.stat()] if log and log.exists() else [file.stat()]
+    return max(part.st_mtime_ns for part in parts), sum(part.st_size for part in parts)
 
 
 def _log_files(root: Path) -> Iterator[Path]:
@@ -96,18 +125,20 @@ def _log_files(root: Path) -> Iterator[Path]:
     known = [root / name for log_format in FORMATS.values() for name in log_format.folders]
     for folder in [folder for folder in known if folder.is_dir()] or [root]:
         for parent, _, names in os.walk(folder):
-            yield from (Path(parent, name) for name in names if name.lower().endswith(_SUFFIXES))
+            logs = (n for n in names if n.lower().endswith(_SUFFIXES) or n in _DATABASES)
+            yield from (Path(parent, name) for name in logs)
 
 
-def _nothing_in(roots: list[Path], *, chosen: bool) -> InputError:
+def _nothing_in(roots: list[Path], *, chosen: bool) -> NoLogsError:
     places = " or ".join(
         f"{root}{'' if root.exists() else ' (which does not exist)'}" for root in roots
     )
+    *others, last = FORMATS
     step = "Give a folder of .jsonl logs, or one of them."
     if not chosen:
         variables = " or ".join(log_format.variable for log_format in FORMATS.values())
         step = f"Give their folder as PATH, or set {variables}."
-    return InputError(f"No log of {' or '.join(FORMATS)} is in {places}.\n{step}")
+    return NoLogsError(f"No log of {', '.join(others)} or {last} is in {places}.\n{step}")
 
 
 def _is_packed(file: Path) -> bool:
@@ -116,36 +147,50 @@ def _is_packed(file: Path) -> bool:
 
 def _still_valid(mark: Bookmark, file: Path, size: int) -> Bookmark:
     """A log only grows. Any other change means reading it again, which adds nothing twice."""
+    if mark.version != __version__:
+        return Bookmark(__version__)
+    if file.suffix == ".db":
+        return mark
     if mark.offset and size >= mark.size and not _is_packed(file):
         with file.open("rb") as stream:
             if mark.head == hashed(stream.readline(_LONGEST_LINE)):
                 return mark
-    return Bookmark()
+    return Bookmark(__version__)
 
 
-def _batches(raw: IO[bytes], file: Path, mark: Bookmark) -> Iterator[list[LogEvent]]:
-    """Moves the bookmark on as it goes."""
-    events: list[LogEvent] = []
-    log_format, lines = FORMATS.get(mark.agent or ""), 0
-    with _unpacked(raw, file, mark) as stream:
-        for line in _lines(stream, mark):
+def _batches(file: Path, mark: Bookmark) -> Iterator[tuple[Found, int]]:
+    """Each with the bytes read so far. Moves the bookmark on as it goes."""
+    events: list[LogEvent | Reading] = []
+    with file.open("rb", buffering=2**20) as raw, _unpacked(raw, file, mark) as stream:
+        lines = _database_lines(file, mark) if file.suffix == ".db" else _lines(stream, mark)
+        for number, line in enumerate(lines, 1):
+            # A last line with no end is read again, so it must leave the state as it was.
+            is_whole = line.endswith(b"\n")
             try:
-                log_format = log_format or _format_of(line, mark)
-                if log_format and (event := log_format.read(line, mark.state)):
-                    events.append(event)
+                if log_format := FORMATS.get(mark.agent or "") or _format_of(line, mark):
+                    events += log_format.read(line, mark.state if is_whole else {**mark.state})
             except (ValueError, RecursionError, OverflowError):
-                mark.is_cut = not line.endswith(b"\n")
-                mark.skipped += not mark.is_cut
-            if (lines := lines + 1) % _BATCH_LINES == 0:
-                yield events
+                mark.is_cut = not is_whole
+                mark.skipped += is_whole
+            if number % _BATCH_LINES == 0:
+                yield events, raw.tell()
                 events = []
-    yield events
+        yield events, raw.tell()
+
+
+def _database_lines(file: Path, mark: Bookmark) -> Iterator[bytes]:
+    """A database of any name is taken for the one kind that is known."""
+    [log_format] = _DATABASES.values()
+    mark.skipped = 0  # rows may be read again
+    for time, line in foreign_rows(file, log_format.query or "", mark.offset - _LATE_COMMIT_MS):
+        mark.agent, mark.offset = log_format.agent, max(mark.offset, time)
+        yield f"{line}\n".encode()
 
 
 @contextmanager
 def _unpacked(raw: IO[bytes], file: Path, mark: Bookmark) -> Iterator[IO[bytes]]:
     if not _is_packed(file):
-        raw.seek(mark.offset)
+        raw.seek(0 if file.suffix == ".db" else mark.offset)
         yield raw
         return
     try:

@@ -2,14 +2,22 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import timedelta
+from datetime import UTC, timedelta, tzinfo
 from math import exp
 from typing import NamedTuple, get_args
 
 import numpy as np
 
-from nerfconsole.agent_logs.conversations import Conversations, Stint, Totals, conversations_in
+from nerfconsole.agent_logs.conversations import (
+    FIVE_MINUTES,
+    Conversations,
+    Stint,
+    Totals,
+    conversations_in,
+)
 from nerfconsole.agent_logs.files import FORMATS
+from nerfconsole.agent_logs.limits import QuotaWindows, context_changes
+from nerfconsole.agent_logs.prices import list_prices
 from nerfconsole.agent_logs.records import (
     LogDay,
     LogFinding,
@@ -19,11 +27,10 @@ from nerfconsole.agent_logs.records import (
     SettingChange,
     Timeline,
 )
-from nerfconsole.providers.prices import cost
-from nerfconsole.records import Model, Reply
+from nerfconsole.providers.presets import EFFORTS
 from nerfconsole.stats.changepoint import rank_split
 from nerfconsole.stats.spikes import sharpest_spike
-from nerfconsole.store.agent_logs import LogEvent
+from nerfconsole.store.agent_logs import LogEvent, Reading
 from nerfconsole.text import counted, date, dollars, listed
 
 _ALPHA = 0.005  # for each test, of which there are four for each model and effort
@@ -43,12 +50,17 @@ class _Shift(NamedTuple):
     earlier: int  # conversations
 
 
-def summarise(events: Iterable[LogEvent]) -> LogSummary:
-    conversations = conversations_in(events)
+def summarise(
+    events: Iterable[LogEvent], readings: Sequence[Reading] = (), zone: tzinfo | None = UTC
+) -> LogSummary:
+    """Its dates are those of `zone`, or local ones for None."""
+    windows = QuotaWindows(readings)
+    conversations = conversations_in(windows.counting(events), zone)
     agents = [agent for agent in FORMATS if any(own == agent for own, _ in conversations.days)]
     timelines = [_timeline(agent, conversations) for agent in agents]
     findings = [finding for timeline in timelines for finding in _changes_of_setting(timeline)]
-    findings += _downgrades(conversations)
+    findings += [*_downgrades(conversations), *_cache_life(conversations)]
+    findings += [*context_changes(readings, zone), *windows.findings(zone)]
     alike = defaultdict(list)
     for stint in conversations.stints:
         alike[stint.agent, stint.model, stint.effort].append(stint)
@@ -78,15 +90,22 @@ def _timeline(agent: str, conversations: Conversations) -> Timeline:
         if own == agent
     ]
     main = [stint for stint in conversations.main if stint.agent == agent]
-    changes = [change for setting in get_args(Setting) for change in _usual_changes(main, setting)]
+    changes = [
+        SettingChange(first.began.date(), setting, before, getattr(first, setting))
+        for setting in get_args(Setting)
+        for before, first in _usual_changes(main, setting)
+    ]
     latest = Counter((stint.model, stint.effort) for stint in reversed(main[-5:]))
     model, effort = latest.most_common(1)[0][0] if latest else (None, None)
     changes.sort(key=lambda change: change.date)
-    return Timeline(agent, days, changes, FORMATS[agent].provider, model, effort)
+    client, last_reply = main[-1].client if main else None, conversations.last_reply[agent]
+    return Timeline(
+        agent, days, changes, FORMATS[agent].provider, model, effort, client, last_reply
+    )
 
 
-def _usual_changes(main: Sequence[Stint], setting: Setting) -> Iterator[SettingChange]:
-    """A value becomes the usual one when it fills most of the next conversations."""
+def _usual_changes(main: Sequence[Stint], setting: str) -> Iterator[tuple[str, Stint]]:
+    """Each old value, with the first stint of one that fills most of the next conversations."""
     known = [stint for stint in main if getattr(stint, setting)]
     values, usual = [getattr(stint, setting) for stint in known], None
     for place, value in enumerate(values):
@@ -100,7 +119,7 @@ def _usual_changes(main: Sequence[Stint], setting: Setting) -> Iterator[SettingC
             and (never_again or coming.count(value) >= _USUAL_SHARE * len(coming))
         ):
             if usual:
-                yield SettingChange(known[place].began.date(), setting, usual, value)
+                yield usual, known[place]
             usual = value
 
 
@@ -114,7 +133,42 @@ def _changes_of_setting(timeline: Timeline) -> Iterator[LogFinding]:
                 f"On {date(change.date)}, the usual {name} of {agent} changed from {change.before}"
                 f" to {change.after}."
             )
-            yield LogFinding(setting, text, agent, change.date)
+            title = f"{setting} is now {change.after}"
+            lowered = setting == "effort" and _is_lower(change.after, change.before)
+            yield LogFinding(setting, text, agent, change.date, title, change.before, lowered)
+
+
+def _is_lower(effort: str, before: str) -> bool:
+    return before in EFFORTS and effort in EFFORTS[: EFFORTS.index(before)]
+
+
+def _cache_life(conversations: Conversations) -> Iterator[LogFinding]:
+    for agent in FORMATS:
+        main = [stint for stint in conversations.main if stint.agent == agent]
+        for before, first in list(_usual_changes(main, "cache_life"))[-_NAMED_CHANGES:]:
+            day, shorter = first.began.date(), first.cache_life == FIVE_MINUTES
+            text = (
+                f"On {date(day)}, the life of the prompt cache of {agent} changed from {before} to"
+                f" {first.cache_life}.{_cost_of_expiry(conversations, first) if shorter else ''} A"
+                " change of plan, extra usage, an API key or a setting of yours could also do that."
+            )
+            title = "shorter cache life" if shorter else "longer cache life"
+            yield LogFinding("cache_life", text, agent, day, title, "", shorter)
+
+
+def _cost_of_expiry(conversations: Conversations, first: Stint) -> str:
+    tokens, price = 0, 0.0
+    for stint in conversations.stints:
+        if (stint.agent, stint.cache_life) == (
+            first.agent,
+            FIVE_MINUTES,
+        ) and stint.began >= first.began:
+            tokens += stint.totals.expired_tokens
+            if prices := list_prices(stint.agent, stint.model):
+                price += stint.totals.expired_tokens * (prices.minutes_cache - prices.cached)
+    if not tokens:
+        return " No pause has outlasted it yet."
+    return f" Since then, that has had {tokens:,} tokens read again{_worth(price)}."
 
 
 def _downgrades(conversations: Conversations) -> Iterator[LogFinding]:
@@ -127,9 +181,9 @@ def _downgrades(conversations: Conversations) -> Iterator[LogFinding]:
             text = (
                 f"{counted(len(own), 'conversation')} of {agent} went on with a smaller model, and"
                 f" no command asked for that. The latest went from {latest.before} to"
-                f" {latest.after} on {date(latest.time)}, for {latest.replies:,} replies."
+                f" {latest.after} on {date(latest.time.date())}, for {latest.replies:,} replies."
             )
-            yield LogFinding("smaller_model", text, agent, latest.time.date())
+            yield LogFinding("smaller_model", text, agent, latest.time.date(), "smaller model", "")
 
 
 def _thinking(stints: list[Stint]) -> Iterator[LogFinding]:
@@ -139,22 +193,25 @@ def _thinking(stints: list[Stint]) -> Iterator[LogFinding]:
         low, high = sorted(often[:2])
         if high >= max(2 * low, low + 0.2):
             words = f"thinks in {often.after:.0%} of its replies, against {often.before:.0%} before"
-            yield _finding("thinking", often, words)
+            title = "thinks less" if often.after < often.before else "thinks more"
+            yield _finding("thinking", title, often, words)
     if length := _shift(stints, lambda totals: (totals.log_thinking, totals.thoughts)):
         ratio = exp(length.after - length.before)
         if not 0.55 < ratio < 1 / 0.55:
             size = f"{1 - ratio:.0%} less" if ratio < 1 else f"{ratio:.1f} times as long"
-            yield _finding("thinking", length, f"thinks {size} when it does think")
+            title = "thinks less" if ratio < 1 else "thinks more"
+            yield _finding("thinking", title, length, f"thinks {size} when it does think")
 
 
 def _cache(stints: list[Stint]) -> Iterator[LogFinding]:
     shift = _shift(stints, lambda totals: (totals.misses, totals.cacheable))
     if shift and shift.after >= max(2 * shift.before, shift.before + 0.08):
         tokens = sum(stint.totals.missed_tokens for stint in shift.later)
-        price = _price_of_missing(stints[0], tokens)
-        worth = f", about {dollars(price)} more than cached ones at list prices" if price else ""
+        prices = list_prices(stints[0].agent, stints[0].model)
+        worth = _worth(tokens * (prices.fresh - prices.cached) if prices else 0)
         yield _finding(
             "cache",
+            "misses the cache",
             shift,
             f"misses the cache on {shift.after:.0%} of the prompts that came within five minutes of"
             f" the last, against {shift.before:.0%} before",
@@ -166,7 +223,9 @@ def _errors(stints: list[Stint]) -> Iterator[LogFinding]:
     shift = _shift(stints, lambda totals: (totals.errors, totals.errors + totals.replies))
     if shift and shift.after >= max(3 * shift.before, shift.before + 0.03):
         words = f"has an API error or a malformed tool call in {shift.after:.0%} of its turns"
-        yield _finding("errors", shift, f"{words}, against {shift.before:.0%} before")
+        yield _finding(
+            "errors", "more errors", shift, f"{words}, against {shift.before:.0%} before"
+        )
 
 
 def _pile_up(stints: list[Stint]) -> Iterator[LogFinding]:
@@ -181,12 +240,19 @@ def _pile_up(stints: list[Stint]) -> Iterator[LogFinding]:
     if piles:
         hit = [stint for stint in recent if not piles.keys().isdisjoint(stint.thinking_tokens)]
         text = (
-            f"Since {date(hit[0].began)}, {_who(hit[0])} has stopped reasoning at exactly"
+            f"Since {date(hit[0].began.date())}, {_who(hit[0])} has stopped reasoning at exactly"
             f" {listed([f'{count:,}' for count in sorted(piles)])} tokens in"
             f" {sum(piles.values()) / long:.0%} of its longer replies"
             f" ({counted(len(hit), 'conversation')}). That is far beyond chance."
         )
-        yield LogFinding("pile_up", text, hit[0].agent, hit[0].began.date())
+        yield LogFinding(
+            "pile_up",
+            text,
+            hit[0].agent,
+            hit[0].began.date(),
+            "reasoning stops short",
+            _who(hit[0]),
+        )
 
 
 def _shift(stints: list[Stint], read: Callable[[Totals], tuple[float, int]]) -> _Shift | None:
@@ -201,13 +267,16 @@ def _shift(stints: list[Stint], read: Callable[[Totals], tuple[float, int]]) -> 
     return _Shift(float(values[:split].mean()), float(values[split:].mean()), tested[split:], split)
 
 
-def _finding(kind: LogFindingKind, shift: _Shift, words: str, more: str = "") -> LogFinding:
+def _finding(
+    kind: LogFindingKind, title: str, shift: _Shift, words: str, more: str = ""
+) -> LogFinding:
     first = shift.later[0]
     text = (
-        f"Since {date(first.began)}, {_who(first)} {words}"
+        f"Since {date(first.began.date())}, {_who(first)} {words}"
         f" ({counted(len(shift.later), 'conversation')} against {shift.earlier:,}).{more}"
     )
-    return LogFinding(kind, text, first.agent, first.began.date())
+    warning = title != "thinks more"
+    return LogFinding(kind, text, first.agent, first.began.date(), title, _who(first), warning)
 
 
 def _who(stint: Stint) -> str:
@@ -215,13 +284,8 @@ def _who(stint: Stint) -> str:
     return f"{stint.model or 'the model'}{effort} in {stint.agent}"
 
 
-def _price_of_missing(stint: Stint, tokens: int) -> float | None:
-    model = Model(name="", provider=FORMATS[stint.agent].vendor, model_id=stint.model or "")
-    # By the thousand, since some prices rise for very long prompts.
-    fresh, cached = (
-        cost(model, Reply(input_tokens=1000, cached_tokens=n, output_tokens=0)) for n in (0, 1000)
-    )
-    return None if fresh is None or cached is None else (fresh - cached) * tokens / 1000
+def _worth(price: float) -> str:
+    return f", about {dollars(price)} more than cached ones at list prices" if price > 0 else ""
 
 
 def _ratio(part: float, whole: int) -> float | None:

@@ -1,17 +1,20 @@
 """Reads agents' logs and says what they show. Nothing is sent."""
 
+import time
+from datetime import UTC
 from pathlib import Path
 
 import msgspec
+from filelock import FileLock
 from msgspec.structs import replace
 
 from nerfconsole import __version__
 from nerfconsole.agent_logs.files import read_new
 from nerfconsole.agent_logs.records import LogSummary
 from nerfconsole.records import Progress
-from nerfconsole.store.agent_logs import cache_summary, cached_summary, log_events
+from nerfconsole.store.agent_logs import cache_summary, cached_summary, log_events, log_readings
 from nerfconsole.store.connection import Store
-from nerfconsole.text import counted, date
+from nerfconsole.text import counted, date, listed
 
 LIMIT = (
     "Logs show what changed and when. They cannot show that answers got worse, because your work"
@@ -20,20 +23,23 @@ LIMIT = (
 
 
 def read_logs(
-    store: Store, path: Path | None = None, progress: Progress | None = None
+    store: Store, path: Path | None = None, progress: Progress | None = None, *, utc: bool = False
 ) -> LogSummary:
-    """Of `path`, or else of each agent's own folder. Raises InputError if no log is there."""
-    sources = read_new(store, path, progress)
-    key = f"{__version__} {sources.keys}"
-    if cached := cached_summary(store, key):
-        summary = msgspec.json.decode(cached, type=LogSummary)
-    else:
-        # Imported here because a call that finds nothing new should not wait for numpy.
-        from nerfconsole.agent_logs.findings import summarise
+    """Of `path`, or else of each agent's own folder. Raises NoLogsError if no log is there."""
+    with FileLock(store.home.folder("locks") / "logs.lock"):
+        sources = read_new(store, path, progress)
+        zone = (("UTC", "UTC"), 0) if utc else (time.tzname, time.timezone)
+        key = f"{__version__} {sources.keys} {zone}"
+        if cached := cached_summary(store, key):
+            summary = msgspec.json.decode(cached, type=LogSummary)
+        else:
+            # Imported here because a call that finds nothing new should not wait for numpy.
+            from nerfconsole.agent_logs.findings import summarise
 
-        summary = summarise(log_events(store, sources.keys))
-        cache_summary(store, key, summary)
-    return replace(summary, skipped_lines=sources.skipped)
+            readings = log_readings(store, sources.keys)
+            summary = summarise(log_events(store, sources.keys), readings, UTC if utc else None)
+            cache_summary(store, key, summary)
+    return replace(summary, skipped_lines=sources.skipped, unread_files=sources.unread)
 
 
 def headline(summary: LogSummary) -> str:
@@ -41,9 +47,11 @@ def headline(summary: LogSummary) -> str:
     skipped = ""
     if summary.skipped_lines:
         skipped = f" Skipped {counted(summary.skipped_lines, 'line')}: cut, unknown or huge."
+    if summary.unread_files:
+        skipped += f" Could not read {counted(summary.unread_files, 'file')}: locked or damaged."
     if not days:
         return f"The logs hold no reply{' that can be read' if skipped else ''}.{skipped}"
-    agents = " and ".join(timeline.agent for timeline in summary.timelines)
+    agents = listed([timeline.agent for timeline in summary.timelines])
     replies = "1 reply" if summary.replies == 1 else f"{summary.replies:,} replies"
     result = (
         counted(len(summary.findings), "finding") if summary.findings else "No change was found"

@@ -1,19 +1,32 @@
 """What agents' logs show."""
 
-from datetime import date
+from datetime import date, datetime
 from typing import Literal
 
 from msgspec import Struct
 
 Setting = Literal["model", "effort", "client"]
-LogFindingKind = Literal[Setting, "smaller_model", "thinking", "pile_up", "cache", "errors"]
+LogFindingKind = Literal[
+    Setting,
+    "smaller_model",
+    "thinking",
+    "pile_up",
+    "cache",
+    "errors",
+    "context_window",
+    "cache_life",
+    "quota",
+]
 
 
 class LogFinding(Struct, frozen=True):
     kind: LogFindingKind
     text: str
     agent: str
-    date: date  # in UTC, as are all here
+    date: date  # local or in UTC, as was asked of the summary that holds it
+    title: str  # a few words to follow the agent's name, such as "thinks less"
+    subject: str  # with the title, tells it from others while its date and figures move
+    warning: bool = True  # false for a change that takes nothing from the user
 
 
 class LogDay(Struct, frozen=True):
@@ -37,15 +50,18 @@ class Timeline(Struct, frozen=True):
     agent: str
     days: list[LogDay]
     changes: list[SettingChange]
-    provider: str
+    provider: str | None  # that can run it on a panel
     model: str | None
     effort: str | None
+    client: str | None
+    last_reply: datetime
 
     @property
     def watch_command(self) -> str | None:
         """Names in a log hold no character that a shell would act on, but for brackets."""
         effort = f" --effort {self.effort}" if self.effort else ""
-        return f"nerfconsole add '{self.provider}/{self.model}'{effort}" if self.model else None
+        command = f"nerfconsole add '{self.provider}/{self.model}'{effort}"
+        return command if self.provider and self.model else None
 
 
 class LogSummary(Struct, frozen=True, kw_only=True):
@@ -55,3 +71,4 @@ class LogSummary(Struct, frozen=True, kw_only=True):
     findings: list[LogFinding]  # the latest first
     timelines: list[Timeline]
     skipped_lines: int = 0
+    unread_files: int = 0  # locked or damaged

@@ -59,15 +59,18 @@ def raise_alerts(store: Store, config: Config, run: Run, *, scheduled: bool = Fa
             if scheduled:
                 _notice_failure(store, config, run.model, _failure(store, config, run), now)
 
-    return _alert(store, config, notice)
+    return raise_noticed(store, config, notice)
 
 
 def raise_failure(store: Store, config: Config, model: str, error: str) -> list[str]:
     """As `raise_alerts`, for a scheduled run that failed before it could begin."""
-    return _alert(store, config, lambda now: _notice_failure(store, config, model, error, now))
+    return raise_noticed(
+        store, config, lambda now: _notice_failure(store, config, model, error, now)
+    )
 
 
-def _alert(store: Store, config: Config, notice: Callable[[datetime], None]) -> list[str]:
+def raise_noticed(store: Store, config: Config, notice: Callable[[datetime], None]) -> list[str]:
+    """Stores the alerts that `notice` adds, and sends all that are owed. Returns warnings."""
     try:
         # Runs of several models may end together, and each would send what is owed.
         with FileLock(store.home.folder("locks") / "alerts.lock", timeout=_LOCK_SECONDS):

@@ -31,6 +31,7 @@ COMMANDS = {
     "probe": "Score one probe.",
     "diagnose": "Check an endpoint today, and score every probe.",
     "logs": "Say what changed in a coding agent, from its own logs.",
+    "statusline": "Print one short line for a prompt, tmux or Claude Code.",
     "compare": "Compare and rank models, hosts, periods, files or harness logs.",
     "panel": "Add, list and show panels of questions.",
     "calibrate": "Build the panel that is most sensitive for a model.",

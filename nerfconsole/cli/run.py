@@ -4,7 +4,10 @@ import click
 
 from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
 from nerfconsole.cli.run_rows import print_runs
-from nerfconsole.config import Home
+from nerfconsole.config import Config, Home
+from nerfconsole.crashes import record_crash
+from nerfconsole.errors import NerfError
+from nerfconsole.store.agent_logs import agreement
 from nerfconsole.store.connection import Store
 from nerfconsole.watch.batch import RunBatch
 from nerfconsole.watch.results import run_results
@@ -24,6 +27,11 @@ def command(
     home = Home.find()
     config = home.config()
     with Store(home) as store:
+        if scheduled and not dry_run and agreement(store):
+            _refresh_agents(store, config)
+            if not (names or config.models):
+                print_runs([], output)
+                return
         batch = RunBatch(store, config, names, scheduled=scheduled and not dry_run)
         for notice in batch.new_series():
             tell(notice)
@@ -57,3 +65,14 @@ def command(
         tell(f"Error: {failure}")
     if batch.failures:
         raise click.exceptions.Exit(1)
+
+
+def _refresh_agents(store: Store, config: Config) -> None:
+    from nerfconsole.agent_logs.refresh import refresh_agents
+
+    try:
+        for warning in refresh_agents(store, config):
+            tell(warning)
+    except Exception as error:  # no log may cost the models their run
+        cause = str(error) if isinstance(error, NerfError) else record_crash(error)
+        tell(f"The agents' logs were not read. {cause}")

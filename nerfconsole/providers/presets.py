@@ -22,7 +22,7 @@ class Kind(Enum):
     SIMULATED = auto()
 
 
-_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _GATEWAY_SETTINGS = frozenset({"base_url", "key_env", "headers", "extra_body", "stream"})
 _SERVER_SETTINGS = _GATEWAY_SETTINGS | {"temperature", "top_p", "max_tokens"}
 _CLI_SETTINGS = frozenset({"pin", "hermetic"})
@@ -36,7 +36,7 @@ class Preset(Struct, frozen=True):
     kind: Kind = Kind.HOSTED
     url_form: str | None = None  # what to give as --base-url, when there is no default
     settings: frozenset[str] = _SERVER_SETTINGS  # those it takes, of the ones that some lack
-    efforts: tuple[str, ...] = _EFFORTS
+    efforts: tuple[str, ...] = EFFORTS
     least_budget: int | None = None  # effort may be a number of thinking tokens, from this up
     least_cap: int = 1  # the smallest output cap that it accepts
     tools: bool = True
@@ -60,11 +60,11 @@ PRESETS = {
     "anthropic": Preset(
         "Anthropic", "anthropic.Anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY",
         settings=_SERVER_SETTINGS - {"temperature", "top_p"},
-        efforts=("none", "adaptive", *_EFFORTS[2:]), least_budget=1024,
+        efforts=("none", "adaptive", *EFFORTS[2:]), least_budget=1024,
         logprobs=False, prices="anthropic"),
     "gemini": Preset(
         "Gemini", "gemini.Gemini", "https://generativelanguage.googleapis.com/v1beta",
-        "GEMINI_API_KEY", efforts=("adaptive", *_EFFORTS[:-1]), least_budget=1, prices="google"),
+        "GEMINI_API_KEY", efforts=("adaptive", *EFFORTS[:-1]), least_budget=1, prices="google"),
     "openrouter": Preset(
         "OpenRouter", "vendors.OpenRouter", "https://openrouter.ai/api/v1",
         "OPENROUTER_API_KEY", settings=_SERVER_SETTINGS | {"host"}, prices="openrouter"),
@@ -101,8 +101,8 @@ PRESETS = {
         "vLLM", "chat.ChatCompletions", "http://localhost:8000/v1", "VLLM_API_KEY", Kind.SERVER),
     "lmstudio": Preset(
         "LM Studio", "chat.ChatCompletions", "http://localhost:1234/v1", None, Kind.SERVER),
-    "claude-cli": _cli("claude", "claude.ClaudeCli", _EFFORTS[2:]),
-    "codex-cli": _cli("codex", "codex.CodexCli", _EFFORTS),
+    "claude-cli": _cli("claude", "claude.ClaudeCli", EFFORTS[2:]),
+    "codex-cli": _cli("codex", "codex.CodexCli", EFFORTS),
     "gemini-cli": _cli("gemini", "gemini.GeminiCli", ()),
     "simulated": Preset(
         "The simulator", "simulated.Simulator", kind=Kind.SIMULATED,

@@ -15,7 +15,7 @@ _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 # These name files and folders, and hold no secret.
 _SECURITY_SETTINGS = ("PYTHON_KEYRING_BACKEND", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _CLI_SETTINGS = ("NODE_EXTRA_CA_CERTS", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME")
-_CARRIED = _SECURITY_SETTINGS + _CLI_SETTINGS
+_CARRIED = (*_SECURITY_SETTINGS, *_CLI_SETTINGS, "XDG_DATA_HOME")  # the last for opencode's logs
 _CLI_LOGINS = {
     "claude-cli": "CLAUDE_CODE_OAUTH_TOKEN",
     "codex-cli": "CODEX_API_KEY",
@@ -41,7 +41,7 @@ def warnings(config: Config, plan: Schedule) -> list[str]:
     """Why scheduled runs may fail, each with its remedy."""
     lines = [line for model in config.models.values() for line in _about_model(model, plan)]
     if not config.models:
-        lines.append("No model is watched yet. Add one with `nerfconsole add`.")
+        lines.append("No model is watched yet, so only agents' logs can be read (`logs --watch`).")
     if not Path(plan.command[0]).exists():
         lines.append(f"{plan.command[0]} is gone. Install the schedule again.")
     if config.alerts.webhook_env and not config.alerts.webhook:

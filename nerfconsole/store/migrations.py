@@ -324,6 +324,43 @@ def m005_what_the_first_release_implied(db: Database) -> None:
     db.execute("UPDATE runs SET machine = this_machine() WHERE machine IS NULL AND NOT imported")
 
 
+_AGENTS_SCHEMA = """
+ALTER TABLE log_events ADD COLUMN minutes_cache_tokens INTEGER;
+
+ALTER TABLE log_events ADD COLUMN hour_cache_tokens INTEGER;
+
+CREATE TABLE log_readings (
+    source INTEGER NOT NULL,
+    agent TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    minutes INTEGER NOT NULL,
+    period INTEGER NOT NULL,
+    value REAL NOT NULL,
+    time TEXT NOT NULL,
+    PRIMARY KEY (source, agent, kind, subject, minutes, period, value)
+) WITHOUT ROWID;
+
+CREATE TABLE log_agreement (
+    id INTEGER PRIMARY KEY CHECK (id = 1),
+    agreed INTEGER NOT NULL
+);
+
+CREATE TABLE agent_rows (
+    agent TEXT PRIMARY KEY,
+    row TEXT NOT NULL,
+    warning TEXT,
+    changed_at TEXT NOT NULL
+);
+"""
+
+
+@migrations()
+def m006_watched_agents(db: Database) -> None:
+    for statement in _AGENTS_SCHEMA.split("\n\n"):
+        db.execute(statement)
+
+
 def migrate(home: Home) -> None:
     """Each migration is one transaction, and the format is set last, so a kill loses nothing."""
     db = Database(home.store_file)

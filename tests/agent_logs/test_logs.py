@@ -133,9 +133,7 @@ def test_a_missing_folder_says_where_it_looked(claude, codex, nerf, tmp_path):
     assert result.exit_code == 2
     assert f"{tmp_path / 'claude'} (which does not exist) or {tmp_path / 'codex'}" in result.stderr
     other = write(tmp_path / "other/data.jsonl", [{"question": "a", "target": "b"}])
-    assert (
-        f"No log of Claude Code or Codex is in {other.parent}." in nerf("logs", other.parent).stderr
-    )
+    assert f"Gemini CLI or opencode is in {other.parent}." in nerf("logs", other.parent).stderr
 
 
 @pytest.mark.parametrize(

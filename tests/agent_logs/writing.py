@@ -8,7 +8,8 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from nerfconsole.store.agent_logs import LogEvent
+from nerfconsole.agent_logs.prices import USUAL_PRICES, list_prices
+from nerfconsole.store.agent_logs import LogEvent, Reading
 from nerfconsole.store.format import stamp
 
 BEGAN = datetime(2026, 3, 1, 9, tzinfo=UTC)
@@ -36,7 +37,7 @@ def claude_row(day, turn, kind="user", **fields):
 
 
 def claude_reply(
-    day, turn, model="claude-opus-4-6", signature=400, cached=True, output=100, **fields
+    day, turn, model="claude-opus-4-6", signature=400, cached=True, output=100, life=None, **fields
 ):
     """One row for each block, as the client writes them."""
     prompt = 20_000 + 1000 * turn
@@ -47,6 +48,8 @@ def claude_reply(
     blocks.append({"type": "text", "text": "a private reply"})
     usage = {"input_tokens": 5, "cache_read_input_tokens": read}
     usage["cache_creation_input_tokens"] = prompt - read
+    if life:
+        usage["cache_creation"] = {f"ephemeral_{life}_input_tokens": prompt - read}
     return [
         claude_row(day, turn, "assistant", **fields)
         | {
@@ -61,7 +64,11 @@ def claude_reply(
     ]
 
 
-def codex_rollout(day, reasoning, name=None, model="gpt-5.5", effort="high", **meta):
+def codex_rollout(
+    day, reasoning, name=None, model="gpt-5.5", effort="high", window=None, percent=None, **meta
+):
+    """`percent` is what each reply takes of a quota that resets every day."""
+
     def row(kind, turn, **payload):
         return {"timestamp": at(day, turn), "type": kind, "payload": payload}
 
@@ -77,8 +84,12 @@ def codex_rollout(day, reasoning, name=None, model="gpt-5.5", effort="high", **m
         for name, count in last.items():
             total[name] += count
         info = {"last_token_usage": last, "total_token_usage": dict(total)}
+        info["model_context_window"] = window
+        resets = (BEGAN + timedelta(days=day, hours=5, seconds=turn % 2)).timestamp()
+        limit = {"used_percent": int(turn * (percent or 0)), "window_minutes": 300}
+        limits = {"primary": limit | {"resets_at": int(resets)}} if percent else None
         rows.append(row("response_item", turn, type="message", content=[{"text": "private"}]))
-        rows += [row("event_msg", turn, type="token_count", info=info)] * 2
+        rows += [row("event_msg", turn, type="token_count", info=info, rate_limits=limits)] * 2
     return rows
 
 
@@ -119,3 +130,27 @@ def real_events(conversations, seed=None):
                 cached_tokens=int(row["cache_read"]),
                 thinking_size=int(row["signature_chars"]),
             )
+
+
+def with_steady_limits(events, seed, cut=1.0):
+    """Gives real replies the limits that their file lacks. Only `cut` changes one, half way.
+
+    A tenth of the conversations write to the five-minute cache, and one in thirty has another
+    context window. Each window of quota is also used elsewhere, by a share that varies widely.
+    """
+    draw, events = random.Random(seed), list(events)
+    odd = {number: draw.random() for number in sorted({event.conversation for event in events})}
+    readings, resets, seen = [], 0, set()
+    for place, event in enumerate(sorted(events, key=lambda event: event.time)):
+        if (now := datetime.fromisoformat(event.time).timestamp()) >= resets:
+            resets, used, elsewhere = int(now) + 5 * 3600, 0, 1 + draw.expovariate(3)
+        price = (list_prices(event.agent, event.model) or USUAL_PRICES).of(event)
+        used += price * elsewhere / 0.4 / (cut if place > len(events) / 2 else 1)
+        if used <= 100:
+            readings.append(Reading(event.agent, "quota", "", 300, resets, int(used), event.time))
+        if (own := (event.model, 0, event.conversation)) not in seen:
+            seen.add(own)
+            size = 1_000_000 if odd[event.conversation] > 29 / 30 else 200_000
+            readings.append(Reading(event.agent, "context", *own, size, event.time))
+    lives = {n: "minutes" if luck < 0.1 else "hour" for n, luck in odd.items()}
+    return [e._replace(**{f"{lives[e.conversation]}_cache_tokens": 1}) for e in events], readings

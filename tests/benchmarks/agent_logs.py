@@ -1,4 +1,4 @@
-"""The speed of `logs`, and its false findings on real conversations whose dates are shuffled.
+"""The speed of `logs` and `statusline`, and false findings on shuffled real conversations.
 
 python -m tests.benchmarks.agent_logs [--megabytes 1000] [--shuffles 400]
 """
@@ -6,14 +6,28 @@ python -m tests.benchmarks.agent_logs [--megabytes 1000] [--shuffles 400]
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from collections import Counter
+from datetime import UTC, datetime
 from pathlib import Path
+from statistics import median
 
 from nerfconsole.agent_logs.findings import summarise
-from tests.agent_logs.writing import REAL, claude_reply, claude_row, real_conversations, real_events
+from nerfconsole.agent_logs.simulated import write_demo_logs
+from nerfconsole.config import Home
+from tests.agent_logs.writing import (
+    REAL,
+    claude_reply,
+    claude_row,
+    real_conversations,
+    real_events,
+    with_steady_limits,
+)
+from tests.console.scenes import demo_in
+from tests.real_programs.user import CAPTURES
 
 BARE = """
 import sys, pathlib, msgspec
@@ -40,11 +54,11 @@ def write_logs(folder, megabytes):
         day += 1
 
 
-def timed(*command, home):
+def timed(*command, home, stdin=None):
     """CPU seconds, and peak megabytes."""
     environment = os.environ | {"NERFCONSOLE_HOME": str(home)}
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen([sys.executable, *command], env=environment, **quiet)
+    process = subprocess.Popen([sys.executable, *command], env=environment, stdin=stdin, **quiet)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
@@ -72,11 +86,35 @@ def false_findings(shuffles):
     real = summarise(real_events(conversations)).findings
     print("As they were:", *(finding.text for finding in real), sep="\n  ")
     for seed in range(200_000, 200_000 + shuffles):
-        said = {finding.kind for finding in summarise(real_events(conversations, seed)).findings}
+        limited = with_steady_limits(real_events(conversations, seed), seed)
+        said = {finding.kind for finding in summarise(*limited).findings}
         kinds.update(said)
         # A shuffle within each model leaves the dates of each model, and every conversation, whole.
         any_false += bool(said - {"model", "smaller_model", "client"})
     print(f"Shuffled: {any_false / shuffles:.1%} of {shuffles} have a false finding; {dict(kinds)}")
+    halved = (with_steady_limits(real_events(conversations, n), n, 0.5) for n in range(20))
+    found = sum(any(f.kind == "quota" for f in summarise(*own).findings) for own in halved)
+    print(f"A quota that is halved is found in {found} of 20.")
+
+
+def status_line():
+    """With Claude Code's input, beside a store whose models and agents are in trouble."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in ("HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_DATA_HOME"):
+            os.environ[name] = scratch
+        os.environ.pop("NERFCONSOLE_HOME", None)  # finding the usual folder takes time too
+        shutil.copytree(demo_in(Path(scratch, "demo")).path, Home.find().path)
+        write_demo_logs(Path(scratch), datetime.now(UTC))
+        timed("-m", "nerfconsole", "logs", "--watch", home="")
+        for how, home in (("found", ""), ("in NERFCONSOLE_HOME", Home.find().path)):
+            seconds = {"--version": [], "statusline": []}
+            for command in [*seconds] * 30:
+                with (CAPTURES / "logs/status-line.json").open() as stdin:
+                    seconds[command].append(
+                        timed("-m", "nerfconsole", command, home=home, stdin=stdin)[0]
+                    )
+            bare, ours = (1000 * median(own) for own in seconds.values())
+            print(f"Folder {how}: --version {bare:.0f} ms; statusline {ours / bare:.2f}x")
 
 
 if __name__ == "__main__":
@@ -86,6 +124,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if options.megabytes:
         speed(options.megabytes)
+    status_line()
     if options.shuffles and REAL.exists():
         false_findings(options.shuffles)
     elif options.shuffles:

@@ -24,6 +24,7 @@ def write(path, content):
 def portable(text):
     """Without the folders of the machine that made a capture."""
     text = text.replace(str(Path.home().parent), "/home")
+    text = re.sub(r"[\w/-]*pytest-\d+[\w/-]*?[/-]user\b", "home/user", text)
     text = re.sub(r"/tmp/[\w/.-]+", "/tmp/file", text)
     return re.sub(r"/[\w/.-]*?/(node_modules|pytest-\d+)/", r"/\1/", text)
 

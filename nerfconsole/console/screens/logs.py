@@ -20,7 +20,7 @@ from nerfconsole.records import Model
 from nerfconsole.store.connection import Store
 from nerfconsole.text import megabytes
 
-_WHERE = "A folder of Claude Code's or Codex's logs, or one log. Empty means their own folders."
+_WHERE = "A folder of a coding agent's logs, or one log. Empty means the agents' own folders."
 
 
 class LogsScreen(WorkPage):
@@ -50,7 +50,7 @@ class LogsScreen(WorkPage):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         allowed = {
-            "watch": bool(self._timeline and self._timeline.model),
+            "watch": bool(self._timeline and self._timeline.watch_command),
             "turn": bool(self._summary and len(self._summary.timelines) > 1),
             "folder": not self.busy,
             "read": not self.busy,
@@ -112,7 +112,7 @@ class LogsScreen(WorkPage):
 
     def action_watch(self) -> None:
         timeline = self._timeline
-        assert timeline and timeline.model
+        assert timeline and timeline.provider and timeline.model
         provider, model_id, effort = timeline.provider, timeline.model, timeline.effort
         name = f"{model_id}-{effort}" if effort else model_id
         if self.app.demo and not self._path:
