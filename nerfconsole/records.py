@@ -53,6 +53,7 @@ GLYPHS = {
 TOO_LONG = "The prompt is too long for this model."  # how such a sample's error begins
 CANCELLED = "The run was cancelled. Run again within six hours to resume it."
 INTERRUPTED = "The run was interrupted. Run again within six hours to resume it."
+IDENTITY = "identity"  # the probe of the short items that a pulse asks beside its panel
 BASELINE_RUNS = 3
 MOST_TURNS = 100  # that any conversation may be allowed
 _MOST_LOST = 0.2  # the share of its samples that a usable run may lack
@@ -93,7 +94,8 @@ class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_
     pin: str | None = None  # the only CLI version that may run
     hermetic: bool = True  # false runs a CLI as the user has it configured
     control: bool = False  # when a control moves too, suspect the path and not the model
-    follow_up: bool = False  # after a run that raises a doubt, ask the telling items again
+    follow_up: bool = False  # after a run that raises a doubt, ask again at once
+    budget: Annotated[float, Meta(gt=0, le=1e6)] | None = None  # dollars a month for the schedule
     concurrency: Annotated[int, Meta(ge=1, le=256)] | None = None
     timeout: Annotated[float, Meta(gt=0)] | None = None  # seconds for one whole request
     price_input: Annotated[float, Meta(ge=0)] | None = None  # dollars per million tokens
@@ -171,7 +173,7 @@ class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def open_ended(self) -> bool:
-        return self.grader in ("style", "pick", "any", "open")
+        return self.grader in ("style", "pick", "free_pick", "any", "open")
 
     @property
     def characters(self) -> int:
@@ -304,9 +306,11 @@ class RunKind(StrEnum):
     WATCH = "watch"
     PROBE = "probe"
     CALIBRATE = "calibrate"
-    FOLLOW_UP = (
-        "follow_up"  # asks some items again; its label is the uid of the run that it follows
-    )
+    FOLLOW_UP = "follow_up"  # only in stores of format 2
+
+
+# The labels of the runs that a budget pays for. A survey is a probe, and the others are watch runs.
+SURVEY, PULSE, RESERVE = "survey", "pulse", "reserve"
 
 
 class RunStatus(StrEnum):
@@ -467,7 +471,7 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
     turned_wrong: tuple[str, ...] = ()  # steady items that flipped, and stayed so
     turned_right: tuple[str, ...] = ()
     facts: tuple[Fact, ...] = ()  # since the baseline began, oldest first
-    findings: tuple[Finding, ...] = ()  # on a series' current verdict alone, as is `follow_up`
+    findings: tuple[Finding, ...] = ()  # on a series' current verdict alone, as is `in_doubt`
     caveats: tuple[Caveat, ...] = ()
     runs: int = 0  # usable runs
     baseline_runs: int = 0  # how many of them could be compared, while there is no alarm
@@ -475,7 +479,9 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # The runs that `effects` compares, as the numbers of each stretch's first and last run.
     baseline: tuple[tuple[int, int], ...] = ()
     present: tuple[tuple[int, int], ...] = ()
-    follow_up: tuple[str, ...] = ()  # the items that are worth asking again at once
+    in_doubt: bool = False  # more samples are worth their price at once
+    # The run's accuracy and median tokens as if it had asked the same items as the first run did.
+    levels: tuple[float | None, float | None] | None = None
     incident: Incident | None = None  # the open one, or the one that this run ended
     accuracy_band: Band | None = None
     tokens_band: Band | None = None
@@ -527,7 +533,7 @@ class Run(Struct, frozen=True, kw_only=True):
     model: str
     number: int  # counts a model's runs of one kind, from 1
     kind: RunKind
-    label: str | None  # what a probe or calibration run was for
+    label: str | None  # what it was for; a watch run has PULSE, RESERVE or none
     status: RunStatus
     started_at: datetime
     ended_at: datetime | None
@@ -542,13 +548,15 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def accuracy(self) -> float | None:
-        """For charts and sparklines: as if the whole panel had been asked."""
-        return self.summary.accuracy
+        """For charts and sparklines, which must not jump because other items were asked."""
+        levels = self.verdict and self.verdict.levels
+        return levels[0] if levels else self.summary.accuracy
 
     @property
     def output_tokens(self) -> float | None:
         """As `accuracy`, for the median reply."""
-        return self.summary.output_tokens
+        levels = self.verdict and self.verdict.levels
+        return levels[1] if levels else self.summary.output_tokens
 
     @property
     def due(self) -> int:

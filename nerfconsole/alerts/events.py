@@ -15,6 +15,7 @@ from nerfconsole.errors import NerfError
 from nerfconsole.records import (
     ALARMS,
     FINDING_NAMES,
+    SURVEY,
     Finding,
     Outcome,
     Run,
@@ -51,13 +52,12 @@ def raise_alerts(store: Store, config: Config, run: Run, *, scheduled: bool = Fa
     """Stores and sends what `run` calls for. Never raises: returns warnings for the user."""
 
     def notice(now: datetime) -> None:
-        if run.kind is RunKind.WATCH:
-            if verdict := current_verdict(store, run.series):
-                announced = _notice_incident(store, config, run, verdict, now)
-                _notice_findings(store, config, run, verdict, now, announce=not announced)
-                _notice_facts(store, config, run, verdict, now)
-            if scheduled:
-                _notice_failure(store, config, run.model, _failure(store, config, run), now)
+        if run.kind is RunKind.WATCH and (verdict := current_verdict(store, run.series)):
+            announced = _notice_incident(store, config, run, verdict, now)
+            _notice_findings(store, config, run, verdict, now, announce=not announced)
+            _notice_facts(store, config, run, verdict, now)
+        if scheduled and (run.kind is RunKind.WATCH or run.label == SURVEY):
+            _notice_failure(store, config, run.model, _failure(store, config, run), now)
 
     return raise_noticed(store, config, notice)
 

@@ -37,7 +37,7 @@ def run(
     async def work() -> list[RunResult] | list[ModelCost]:
         with open_store() as store:
             names, config = as_list(model), store.home.config()
-            batch = RunBatch(store, config, names, scheduled=scheduled and not dry_run)
+            batch = RunBatch(store, config, names, scheduled=scheduled, dry_run=dry_run)
             warn(batch.new_series())
             try:
                 if dry_run:

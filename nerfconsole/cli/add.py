@@ -1,3 +1,4 @@
+from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -14,6 +15,7 @@ from nerfconsole.watch.models import (
     parse_extra_body,
     parse_headers,
     parse_model,
+    with_budget,
 )
 
 
@@ -23,6 +25,12 @@ from nerfconsole.watch.models import (
 @click.option("--base-url", metavar="URL", help="The endpoint, with its version segment (/v1).")
 @click.option("--key-env", metavar="VAR", help="The environment variable that holds the key.")
 @click.option("--panel", metavar="P", help="The questions to ask. The default is standard.")
+@click.option(
+    "--budget",
+    metavar="USD",
+    help="What the schedule may spend on it in a month. The default is 5 for a model that bills;"
+    " none asks the whole panel each time.",
+)
 @click.option("--concurrency", type=click.IntRange(1, 256), metavar="K", help="Requests at once.")
 @click.option("--effort", metavar="LEVEL", help="Reasoning effort, in the vendor's own words.")
 @click.option("--temperature", type=click.FloatRange(0, 2), metavar="T", help="Sent only if set.")
@@ -55,6 +63,7 @@ def command(
     no_stream: bool,
     as_configured: bool,
     replace: bool,
+    budget: str | None,
     **settings: Any,
 ) -> None:
     """Watch a model. Sends nothing and asks nothing.
@@ -64,12 +73,17 @@ def command(
     settings |= {"headers": parse_headers(headers), "extra_body": parse_extra_body(extra_body)}
     model = parse_model(spec, hermetic=not as_configured, stream=not no_stream, **settings)
     with Store(Home.find()) as store:
+        model = with_budget(store.home.config(), model, budget)
         (edit_model if replace else add_model)(store, model)
-        if load_panel(store, model.panel).private:
+        panel = load_panel(store, model.panel)
+        if sentence := month_ahead(store, model, panel, datetime.now(UTC))[1]:
+            tell(sentence)
+        if panel.private:
             tell(f"Every run sends your prompts to {recipient(model)}.")
         if starts_new_series(store, model):
             tell(
                 f"These settings differ from those of {model.name}'s earlier runs, so its next run"
                 " starts a new series. The earlier one is kept, and goes on if you change back."
             )
-    tell(f"Watching {model.name} with the {model.panel} panel. Next: `nerfconsole run --times 3`.")
+    step = "run --times 3" if model.budget is None else "schedule install"
+    tell(f"Watching {model.name} with the {model.panel} panel. Next: `nerfconsole {step}`.")

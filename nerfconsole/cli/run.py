@@ -18,7 +18,11 @@ from nerfconsole.watch.status import model_status
 @click.option("--model", "names", multiple=True, metavar="N", help="Only this model. Repeatable.")
 @click.option("--times", type=click.IntRange(1), default=1, metavar="K", help="K runs in a row.")
 @click.option("--dry-run", is_flag=True, help="Estimate requests and cost, and send nothing.")
-@click.option("--scheduled", is_flag=True, help="Nobody is watching: alert if runs keep failing.")
+@click.option(
+    "--scheduled",
+    is_flag=True,
+    help="Ask what each model's plan has due, and alert if runs keep failing.",
+)
 @output_option
 def command(
     names: tuple[str, ...], times: int, dry_run: bool, scheduled: bool, output: str
@@ -32,7 +36,7 @@ def command(
             if not (names or config.models):
                 print_runs([], output)
                 return
-        batch = RunBatch(store, config, names, scheduled=scheduled and not dry_run)
+        batch = RunBatch(store, config, names, scheduled=scheduled, dry_run=dry_run)
         for notice in batch.new_series():
             tell(notice)
         if dry_run:
@@ -40,7 +44,12 @@ def command(
             if output == "json":
                 print_json(costs)
             else:
-                print_text("\n".join(f"{cost.model}: {cost}" for cost in costs))
+                print_text(
+                    "\n".join(
+                        f"{cost.model}: {cost}" + (f"\n  {cost.plan}" if cost.plan else "")
+                        for cost in costs
+                    )
+                )
             for warning in batch.warnings:
                 tell(warning)
             return

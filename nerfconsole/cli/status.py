@@ -89,8 +89,8 @@ def _row(status: ModelStatus) -> list[Line]:
     return [
         status.name,
         state_label(verdict.state, suffix),
-        percent(latest.summary.accuracy if latest else None, 1),
-        whole(latest.summary.output_tokens if latest else None),
+        percent(latest.accuracy if latest else None, 1),
+        whole(latest.output_tokens if latest else None),
         str(status.ended_runs),
         when,
         verdict.headline,

@@ -163,6 +163,7 @@ def _bundled_series(
                 cli_version=_scrubbed(run.cli_version, scrub),
                 digest=run.digest,
                 machine=run.machine,
+                asked=run.label,
                 accepted_at=accepts.get(run.id),
                 follow_up={
                     item: (tally.correct, tally.graded)

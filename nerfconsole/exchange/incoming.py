@@ -80,6 +80,7 @@ class IncomingRun(Struct, kw_only=True, eq=False):
     digest: str | None = None
     machine: str | None = None
     follow_up: dict[str, tuple[int, int]] = {}
+    asked: str | None = None
     samples: int = 0  # how many, once all are staged
     items: int = 0
 

@@ -36,8 +36,9 @@ class BundledRun(Struct, frozen=True, kw_only=True):
     cli_version: str | None
     digest: str | None
     accepted_at: _Time | None  # the user took the behaviour up to this run as a new baseline
-    follow_up: dict[str, tuple[_Count, _Count]] = {}  # correct and graded fresh samples, by item
+    follow_up: dict[str, tuple[_Count, _Count]] = {}  # of format 2: correct and graded samples
     machine: Annotated[str, Meta(max_length=200)] | None = None
+    asked: Annotated[str, Meta(max_length=20)] | None = None  # where it was not the whole panel
 
 
 class BundledSeries(Struct, frozen=True, kw_only=True):

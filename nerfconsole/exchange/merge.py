@@ -95,6 +95,7 @@ def _store_run(staged: Staging, run: IncomingRun, held: HeldRun | None, added: A
             planned=run.planned,
             cli_version=run.cli_version,
             digest=run.digest,
+            label=run.asked,
             machine=run.machine,
             uid=run.identity,
             version=run.version,

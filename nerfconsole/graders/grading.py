@@ -44,6 +44,7 @@ _GRADERS: dict[str, Callable[[Item, Reply], Grade]] = {
     "style": habits.grade_style,
     "open": habits.grade_open,
     "pick": habits.grade_pick,
+    "free_pick": habits.grade_free_pick,
     "any": habits.grade_any,
 }
 _TARGET_CHECKS: dict[str, Callable[[str], None]] = {
@@ -56,7 +57,17 @@ _TARGET_CHECKS: dict[str, Callable[[str], None]] = {
 }
 # With these, a refusal may be the very reply that the user wants.
 _LITERAL = ("exact", "contains", "regex", "json", "assert")
-_TAKE_ANY_TEXT = ("exact", "contains", "regex", "assert", "rules", "style", "open", "any")
+_TAKE_ANY_TEXT = (
+    "exact",
+    "contains",
+    "regex",
+    "assert",
+    "rules",
+    "style",
+    "open",
+    "any",
+    "free_pick",
+)
 _UNREAD = {
     Ending.FAILED: Grade(Outcome.ERROR),
     Ending.CACHED: Grade(Outcome.ERROR),

@@ -9,6 +9,7 @@ from nerfconsole.graders import extraction
 from nerfconsole.records import Grade, Item, Outcome, Reply
 
 _FEWEST_WORDS = 5
+_PICK_WORDS = 2  # the last of a reply, since a preface comes first
 _MEASURED = 20_000  # characters
 _VOCABULARY_WINDOW = 50  # fixed, or the share of distinct words would only restate the length
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
@@ -89,6 +90,13 @@ def grade_pick(item: Item, reply: Reply) -> Grade:
     features = {f"pick:{option}": float(option == pick) for option in item.choices}
     outcome = Outcome.CORRECT if pick else Outcome.UNPARSED
     return Grade(outcome, pick, features | _logprobs(reply))
+
+
+def grade_free_pick(_item: Item, reply: Reply) -> Grade:
+    """Any reply is a pick, whatever it says. Two are 0 apart if they are the same, and else 1."""
+    pick = " ".join(re.findall(r"[^\W_]+", reply.text[: extraction.SPAN].casefold())[-_PICK_WORDS:])
+    features = {"pick:free": float(_hash(pick) % 2**32)} | _logprobs(reply)
+    return Grade(Outcome.CORRECT, pick, features) if pick else extraction.UNPARSED
 
 
 def grade_any(_item: Item, reply: Reply) -> Grade:

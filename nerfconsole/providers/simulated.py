@@ -78,6 +78,7 @@ class Simulator:
         elif effort:  # its one fixed setting leaves little to chance
             length = math.exp(random.Random(item.id).gauss(6.3, 0.7) + draws.gauss(0, 0.05))
         tokens = min(round(length) + 1, item.max_tokens or cap or 100_000)
+        tokens = min(tokens, 3) if item.grader == "free_pick" else tokens
         read = item.characters // 4
         reasoning = tokens * 4 // 5 if effort not in (None, "none") else None
         if behaviour.clipped:
@@ -110,6 +111,9 @@ def _answer(item: Item, right: bool, behaviour: _Behaviour, draws: random.Random
         taste = random.Random(behaviour.weights + item.id)
         odds = [taste.random() ** 3 for _ in item.choices]
         return Reply(text=draws.choices(item.choices, odds)[0])
+    if item.grader == "free_pick":
+        taste = random.Random(behaviour.weights + item.id)
+        return Reply(text=str(draws.choices(taste.sample(range(1, 100), 3), (7, 2, 1))[0]))
     if item.workspace:
         return _next_step(item, right, draws)
     if item.grader in ("style", "open"):

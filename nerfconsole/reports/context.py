@@ -18,10 +18,8 @@ _PUBLIC_SETTINGS = {
 }  # fmt: skip
 _LATEST_RUNS = 10
 _MOST_VALUES = 4
-_ACCURACY = ChartMeasure("Accuracy", lambda run: run.summary.accuracy, percent, 0.4, ceiling=1.0)
-_TOKENS = ChartMeasure(
-    "Output tokens, median per sample", lambda run: run.summary.output_tokens, whole
-)
+_ACCURACY = ChartMeasure("Accuracy", lambda run: run.accuracy, percent, 0.4, ceiling=1.0)
+_TOKENS = ChartMeasure("Output tokens, median per sample", lambda run: run.output_tokens, whole)
 _OBSERVED: dict[str, Callable[[Run], str | None]] = {
     "Served as": lambda run: run.summary.served_model,
     "Serving host": lambda run: "several" if run.summary.mixed_hosts else run.summary.host,

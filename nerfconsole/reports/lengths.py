@@ -15,7 +15,14 @@ from nerfconsole.text import whole
 
 BINS = 32
 LENGTH_MARKS = {"·": "usual", "▾": "under half", "▴": "over twice", "◆": "at the spike"}
-LENGTH_SIGNALS = {"output_tokens", "token_profile", "short_replies", "long_replies", "pile_up"}
+LENGTH_SIGNALS = {
+    "output_tokens",
+    "item_tokens",
+    "token_profile",
+    "short_replies",
+    "long_replies",
+    "pile_up",
+}
 MOST_RUNS = 30  # of each period, the latest
 
 _COLUMNS = ("item", "outcome", "output_tokens", "reasoning_tokens")

@@ -9,7 +9,15 @@ from msgspec.structs import replace
 from nerfconsole.documents.blocks import Block, Bullets, Line, Private, Table, Toned
 from nerfconsole.records import FINDING_NAMES, GLYPHS, Change, Effect, Finding, Run, State, Verdict
 from nerfconsole.text import capitalised, counted, date, listed, one_line, some
-from nerfconsole.verdicts.wording import blind_spot, interval, level, period, signal_name, size
+from nerfconsole.verdicts.wording import (
+    blind_spot,
+    interval,
+    level,
+    period,
+    resized_items,
+    signal_name,
+    size,
+)
 from nerfconsole.watch.status import ModelStatus
 
 UNKNOWN = "–"
@@ -87,8 +95,12 @@ def changes_table(changes: Sequence[Change]) -> Table:
 def account(verdict: Verdict) -> list[Block]:
     """All of a verdict below its headline."""
     turned = [
-        (f"Turned {way}: ", Private(some(items), "name", counted(len(items), "item")), ".")
-        for way, items in (("wrong", verdict.turned_wrong), ("right", verdict.turned_right))
+        (f"{what}: ", Private(some(items), "name", counted(len(items), "item")), ".")
+        for what, items in (
+            ("Turned wrong", verdict.turned_wrong),
+            ("Turned right", verdict.turned_right),
+            ("Changed most in length", resized_items(verdict)),
+        )
         if items
     ]
     lines: list[Line] = [

@@ -75,14 +75,16 @@ class ModelCost(CostEstimate, frozen=True, kw_only=True):
     """What `--dry-run` prints."""
 
     model: str
+    month_usd: float | None = None  # what the schedule would spend on it in a month
+    plan: str | None = None  # what that buys, in a sentence
 
 
 def estimate(store: Store, model: Model, panel: Panel, repeats: int = 1) -> CostEstimate:
     """A conversation counts as the turns of its own route; a model may take more."""
     items = fitting_items(store, model, panel)
     asked = [turn for item in items for turn in expected_requests(item)]
-    input_tokens = sum(_prompt_tokens(model, item) for item in asked)
-    output_tokens: float = sum(_assumed_output(model, item) for item in asked)
+    input_tokens = sum(prompt_tokens(model, item) for item in asked)
+    output_tokens: float = sum(assumed_output(model, item) for item in asked)
     if measured := _measured_tokens(store, model, panel):
         input_tokens, output_tokens = (mean * len(items) for mean in measured)
     # Priced by the request, since some vendors charge more for a long one.
@@ -102,19 +104,19 @@ def estimate(store: Store, model: Model, panel: Panel, repeats: int = 1) -> Cost
 def _measured_tokens(store: Store, model: Model, panel: Panel) -> tuple[float, float] | None:
     key = content_hash(series_settings(model, panel.hash))
     for series in watched_series(store, model.name):
-        for run in reversed(series_runs(store, series.id, last=5) if series.key == key else []):
-            if means := mean_tokens(store, run.id):
+        for run in reversed(series_runs(store, series.id, last=40) if series.key == key else []):
+            if run.label is None and (means := mean_tokens(store, run.id)):  # of the whole panel
                 return means
     return None
 
 
-def _prompt_tokens(model: Model, item: Item) -> float:
+def prompt_tokens(model: Model, item: Item) -> float:
     calls = (call for message in item.messages for call in message.tool_calls)
     beside = len(as_json([*item.tools, *calls]) or "") if item.tools else 0
     return (len(model.system or "") + item.characters + beside) / _CHARACTERS_PER_TOKEN
 
 
-def _assumed_output(model: Model, item: Item) -> int:
+def assumed_output(model: Model, item: Item) -> int:
     usual = _ASSUMED_TURN_TOKENS if item.workspace else _ASSUMED_OUTPUT_TOKENS
     return min(item.max_tokens or model.max_tokens or usual, usual)
 
@@ -189,7 +191,7 @@ class Meter:
     def charge(self, item: Item, reply: Reply, *, stored: bool = False) -> None:
         """`stored` says that it becomes a sample, which holds whatever the server counted."""
         written = len(reply.text) + len(reply.reasoning or "")
-        inputs = reply.input_tokens or round(_prompt_tokens(self._model, item))
+        inputs = reply.input_tokens or round(prompt_tokens(self._model, item))
         outputs = reply.output_tokens or round(written / _CHARACTERS_PER_TOKEN)
         tokens, usd = inputs + outputs, reply.cost_usd
         if usd is None:

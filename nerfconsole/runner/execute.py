@@ -1,6 +1,6 @@
 """One run: one pass of a panel over a model."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 
@@ -24,7 +24,7 @@ from nerfconsole.records import (
     Series,
 )
 from nerfconsole.runner.budget import Meter
-from nerfconsole.runner.lifecycle import JUDGED_KINDS, close_run, open_run
+from nerfconsole.runner.lifecycle import close_run, open_run
 from nerfconsole.runner.locks import model_lock
 from nerfconsole.runner.regrade import regrade_series
 from nerfconsole.runner.requests import builder_for, fitting_items
@@ -50,7 +50,7 @@ async def execute(
     *,
     kind: RunKind = RunKind.WATCH,
     label: str | None = None,
-    only: Collection[str] | None = None,
+    max_tokens: int | None = None,
     repeats: int = 1,
     progress: Progress | None = None,
     caps: Caps | None = None,
@@ -60,7 +60,7 @@ async def execute(
 ) -> Run:
     """Returns the ended run. Its `error` says why, if it stopped or nothing was answered.
 
-    `only` names the items to ask, where that is not the whole panel. `on_reply` sees each reply
+    `max_tokens` cuts the replies of this run alone. `on_reply` sees each reply
     as it came, with the reasoning signatures that are not stored.
     """
     check_model(model)
@@ -74,7 +74,9 @@ async def execute(
         )
 
     def prepare(store: Store) -> Sampler:
-        requests = builder_for(store, model, panel.hash, watched=kind in JUDGED_KINDS)
+        requests = builder_for(store, model, panel.hash, watched=kind is RunKind.WATCH)
+        if max_tokens:
+            requests.cap(max_tokens)
         meter, usual = Meter(store, model, run, limits, clock), _usual_model(store, model, series)
         return Sampler(store, model, run, items, requests, meter, usual, clock, on_reply)
 
@@ -88,7 +90,6 @@ async def execute(
         thread = stack.enter_context(StoreThread(store))
         series = await thread.call(lambda store: _series(store, model, panel, clock()))
         items = await thread.call(lambda store: fitting_items(store, model, panel))
-        items = [item for item in items if not only or item.id in only]
         try:
             if provider is None:
                 provider = await thread.call(lambda store: _connect(store, model, panel))

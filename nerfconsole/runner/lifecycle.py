@@ -6,11 +6,19 @@ from msgspec.structs import asdict
 
 from nerfconsole.providers.base import Setup
 from nerfconsole.providers.served import is_expected
-from nerfconsole.records import INTERRUPTED, Grade, Outcome, Run, RunKind, RunStatus, Series
+from nerfconsole.records import (
+    INTERRUPTED,
+    RESERVE,
+    Grade,
+    Outcome,
+    Run,
+    RunKind,
+    RunStatus,
+    Series,
+)
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import (
     begin_run,
-    clear_run_verdict,
     end_run,
     first_answered_run,
     get_run,
@@ -22,7 +30,6 @@ from nerfconsole.store.samples import run_samples, set_grades
 from nerfconsole.store.series import get_series
 from nerfconsole.verdicts.judge import judge_series
 
-JUDGED_KINDS = (RunKind.WATCH, RunKind.FOLLOW_UP)
 _RESUMABLE_FOR = timedelta(hours=6)
 
 
@@ -58,7 +65,7 @@ def open_run(
 def close_run(store: Store, run: Run, status: RunStatus, now: datetime, error: str | None) -> Run:
     if run.summary.samples >= run.planned and status is not RunStatus.COMPLETE:
         status, error = RunStatus.COMPLETE, None
-    elif run.kind is RunKind.FOLLOW_UP and status is RunStatus.STOPPED:
+    elif run.label == RESERVE and status is RunStatus.STOPPED:
         status = RunStatus.PARTIAL  # never resumed: the next run decides what is in doubt
     with store.transaction():
         end_run(store, run.id, status, now, error)
@@ -66,10 +73,6 @@ def close_run(store: Store, run: Run, status: RunStatus, now: datetime, error: s
             _mark_other_models(store, run)
     if run.kind is RunKind.WATCH:
         judge_series(store, run.series)
-    elif run.kind is RunKind.FOLLOW_UP:
-        with store.transaction():  # the followed run's verdict takes in what was asked after it
-            clear_run_verdict(store, run.series, run.label or "")
-            judge_series(store, run.series)
     return get_run(store, run.id)
 
 

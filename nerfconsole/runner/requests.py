@@ -11,6 +11,7 @@ from nerfconsole.providers.adapting import after_rejection, shows_reasoning, use
 from nerfconsole.providers.base import Fault, Provider, Request, RequestSettings
 from nerfconsole.providers.presets import preset_of
 from nerfconsole.records import (
+    IDENTITY,
     Adaptations,
     Constraints,
     Item,
@@ -53,6 +54,12 @@ class RequestBuilder:
             stream=model.stream,
             extra_body=model.extra_body or {},
             timeout=model.timeout or _DEFAULT_TIMEOUT,
+        )
+
+    def cap(self, tokens: int) -> None:
+        """Cuts every reply sooner than the model's own settings would."""
+        self._settings = replace(
+            self._settings, max_tokens=min(tokens, self._settings.max_tokens or tokens)
         )
 
     def request(self, item: Item, form: Adaptations | None = None) -> Request:
@@ -99,7 +106,8 @@ class RequestBuilder:
                 form = after_rejection(self._model, request, fault.rejection)
                 if form == request.adaptations or forms_left <= 0:
                     raise
-                if not self.may_adapt:
+                # An identity item is new to an older series, which loses nothing by its form.
+                if not self.may_adapt and item.probe != IDENTITY:
                     raise Fault(fault.kind, f"{str(fault).splitlines()[0]}\n{_KEPT}") from None
             else:
                 log.debug("%s: %s", self._model.name, reply)

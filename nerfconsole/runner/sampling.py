@@ -15,6 +15,7 @@ from nerfconsole.providers.prices import cost
 from nerfconsole.providers.served import is_expected
 from nerfconsole.records import (
     CANCELLED,
+    IDENTITY,
     TOO_LONG,
     Adaptations,
     Ending,
@@ -31,7 +32,6 @@ from nerfconsole.records import (
 )
 from nerfconsole.runner.budget import Meter
 from nerfconsole.runner.conversation import Conversation
-from nerfconsole.runner.lifecycle import JUDGED_KINDS
 from nerfconsole.runner.locks import take_cancel
 from nerfconsole.runner.replays import ReplayDetector
 from nerfconsole.runner.requests import RequestBuilder
@@ -72,7 +72,7 @@ class Sampler:
         self._model, self._run, self._requests, self._meter = model, run, requests, meter
         self._usual_model, self._clock, self._on_reply = usual_model, clock, on_reply
         # An older series goes on counting them, or its accuracy would seem to have fallen.
-        self._sets_apart = run.kind in JUDGED_KINDS and not requests.adaptations.legacy
+        self._sets_apart = run.kind is RunKind.WATCH and not requests.adaptations.legacy
         self._replays = ReplayDetector(store, run, items)
         have = asked(store, run.id)
         self._planned, repeats = run.planned, run.planned // len(items)
@@ -214,7 +214,9 @@ class Sampler:
             outcome=graded.outcome,
             answer=storable(graded.answer) if graded.answer else graded.answer,
             features=graded.features,
-            open_ended=1 if self._sets_apart and item.open_ended else None,
+            open_ended=1
+            if item.open_ended and (self._sets_apart or item.probe == IDENTITY)
+            else None,
             time=time,
             attempts=answered.attempts,
             error=error,

@@ -3,7 +3,7 @@
 Row t depends on the runs up to t alone, so one pass gives every verdict as it stood.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,6 @@ import numpy as np
 from nerfconsole.stats.day_effect import GroupMeans, sums_before
 from nerfconsole.stats.observations import Floats, Ints, Levels
 
-_SHIFTS = np.array([0.7, 1.2, 2.0, 3.0])  # the shifts that are weighed, in SDs of one run
-_CAP = 3.0  # on each step's z, so that no single step can raise an alarm
-_FULL_DAY = 4.0  # however many runs a day has, it weighs no more than this many
 _LEAST_PRIOR = 0.0003  # so that an old series stays alert
 _LEAST_Z = 2.0  # weaker starts add next to nothing, and are most of the work
 _TILTS = np.append(0, 0.1 * 1.2 ** np.arange(28))  # the λ that are tried, for data of SD 1
@@ -50,11 +47,19 @@ class RecursiveResiduals:
     """
 
     def __init__(
-        self, levels: Levels, step: Ints, groups: GroupMeans, day_variance: Floats
+        self,
+        levels: Levels,
+        step: Ints,
+        groups: GroupMeans,
+        day_variance: Floats,
+        *,
+        cap: float,
+        full_step: float,
     ) -> None:
+        """Each z is held within `cap`, and a step weighs no more than `full_step` runs."""
         self._step, self._groups = step, groups
         self._one_run = groups.variance * groups.size
-        weight = groups.size / (1 + groups.size / _FULL_DAY)
+        weight = groups.size / (1 + groups.size / full_step)
         self._weight = self._running(weight)
         self._total = self._running(weight * groups.mean)
         self._noise = self._running(weight**2 / groups.size.clip(1))
@@ -70,10 +75,12 @@ class RecursiveResiduals:
         self.z: Floats = self.move / deviation
         # A shift of one run's SD gives z a mean of `gain` times the weight before the shift.
         gain = np.sqrt(self._one_run + day_variance) / (earlier * deviation) * known
-        self._score = self._running(gain * self.z.clip(-_CAP, _CAP))
+        self._score = self._running(gain * self.z.clip(-cap, cap))
         self._information = self._running(gain**2)
 
-    def candidates(self, earliest: Ints, baseline: Ints) -> Iterator[Candidates]:
+    def candidates(
+        self, shifts: Sequence[float], earliest: Ints, baseline: Ints
+    ) -> Iterator[Candidates]:
         """Starts from each run's `earliest` step on, after each signal's `baseline` runs."""
         ages = _AGES[: np.searchsorted(_AGES, self._step[-1], side="right")]
         block = max(_BLOCK // max(len(ages) * len(baseline), 1), 1)
@@ -86,16 +93,24 @@ class RecursiveResiduals:
             strong = (score**2 > _LEAST_Z**2 * information) & (information > 0)
             run, age, signal = np.nonzero(strong & (self._runs_before >= baseline)[begin])
             chosen = (run, age, signal)
-            yield self._weighed(run + first, age, signal, score[chosen], information[chosen])
+            yield self._weighed(
+                shifts, run + first, age, signal, score[chosen], information[chosen]
+            )
 
     def _weighed(
-        self, run: Ints, age: Ints, signal: Ints, score: Floats, information: Floats
+        self,
+        shifts: Sequence[float],
+        run: Ints,
+        age: Ints,
+        signal: Ints,
+        score: Floats,
+        information: Floats,
     ) -> Candidates:
         begin = self._step[run] + 1 - _AGES[age]
         then, now = (begin, signal), (run, signal)
         before, total, noise = self._weight[0][then], self._total[0][then], self._noise[0][then]
         after = self._weight[1][now] - before
-        reach = _SHIFTS[:, None] * before
+        reach = np.array(shifts)[:, None] * before
         log_ratio = reach * np.abs(score) - reach**2 * information / 2
         weight = np.exp(log_ratio.clip(-40, 200)).mean(axis=0) * start_prior(begin) * _WIDTHS[age]
         shift = (self._total[1][now] - total) / after - total / before

@@ -62,6 +62,17 @@ class Observations:
     def where(self, keep: Bools) -> "Observations":
         return Observations(self.unit[keep], self.run[keep], self.value[keep])
 
+    def without_spikes(self, gap: float) -> "Observations":
+        """Drops each lone value that lies `gap` from the median of it and its two neighbours."""
+        last = self.per_value(np.append(self.firsts, len(self.run))[1:]) - 1
+        at = np.arange(len(self.run))
+        middle = at + (self.ages == 0)
+        has_both = middle < last
+        window = self.value[(middle[:, None] + (-1, 0, 1))[has_both]]
+        keep = ~has_both
+        keep[has_both] = np.abs(self.value[has_both] - np.median(window, axis=1)) < gap
+        return self.where(keep)
+
     def renumbered(self, numbers: Ints) -> "Observations":
         """Gives each run its new number, and drops the runs numbered -1."""
         if (numbers == np.arange(len(numbers))).all():

@@ -9,7 +9,17 @@ from statistics import median
 import msgspec
 
 from nerfconsole import __version__
-from nerfconsole.records import GRADED, Outcome, Run, RunKind, RunStatus, Series, Summary, Verdict
+from nerfconsole.records import (
+    GRADED,
+    IDENTITY,
+    Outcome,
+    Run,
+    RunKind,
+    RunStatus,
+    Series,
+    Summary,
+    Verdict,
+)
 from nerfconsole.store.connection import Row, Store
 from nerfconsole.store.format import as_json, stamp
 
@@ -193,13 +203,15 @@ def summarise(store: Store, run: int) -> Summary:
     """A run's samples, reduced to the figures that lists and sparklines show."""
     rows = store.rows(
         "SELECT outcome, cost_usd, ending, open_ended, output_tokens, input_tokens, latency_ms,"
-        " served_model, host, fingerprint FROM samples WHERE run = ?",
+        " served_model, host, fingerprint, probe FROM samples WHERE run = ?",
         run,
     )
     counts = Counter(row[0] for row in rows)
     costs = [row[1] for row in rows if row[1] is not None]
     open_ended = [row[0] for row in rows if row[3] and row[0] in GRADED]
-    answered = [row[4:] for row in rows if row[0] != "error"] or [(None,) * 6]
+    answered = [row[4:-1] for row in rows if row[0] != "error" and row[-1] != IDENTITY] or [
+        (None,) * 6
+    ]
     output_tokens, input_tokens, latency, served, host, fingerprint = zip(*answered, strict=True)
     return Summary(
         outcomes={outcome: counts[outcome] for outcome in Outcome},

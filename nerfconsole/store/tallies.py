@@ -1,12 +1,15 @@
 """Outcomes by item and by probe, for looking into a series."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from math import log, sqrt
+from statistics import fmean, variance
 
 import msgspec
 from msgspec import Struct
 
-from nerfconsole.records import Outcome
+from nerfconsole.records import IDENTITY, Outcome
 from nerfconsole.store.connection import Store
 from nerfconsole.store.format import as_json, stamp
 
@@ -115,3 +118,40 @@ def follow_up_tallies(store: Store, series: int) -> dict[str, dict[str, Tally]]:
 def set_follow_up_tallies(store: Store, run: int, tallies: dict[str, Tally]) -> None:
     """For an imported run, whose follow-up was asked elsewhere."""
     store.write("UPDATE runs SET follow_up = ? WHERE id = ?", as_json(tallies), run)
+
+
+def item_usage(
+    store: Store, runs: Sequence[int]
+) -> dict[str, tuple[float | None, float, bool, Tally]]:
+    """Each item's mean input and output tokens, whether every reply was cut, and its grades."""
+    rows = store.rows(
+        "SELECT item, avg(input_tokens), avg(coalesce(output_tokens, length(text) / 4, 0)),"
+        f" min(outcome = 'truncated'), {_COUNTS} FROM samples LEFT JOIN replies ON sample = id"
+        f" WHERE {_IN_RUNS} AND outcome != 'error' GROUP BY item",
+        as_json(runs),
+    )
+    return {
+        item: (read, wrote, bool(cut), Tally(*counts)) for item, read, wrote, cut, *counts in rows
+    }
+
+
+def log_token_sd(store: Store, runs: Sequence[int]) -> float | None:
+    """How much one item's replies vary in length. None until enough were asked twice."""
+    lengths = defaultdict(list)
+    for item, tokens in store.rows(
+        f"SELECT item, output_tokens FROM samples WHERE {_IN_RUNS}"
+        " AND output_tokens > 0 AND probe != ?",
+        *(as_json(runs), IDENTITY),
+    ):
+        lengths[item].append(log(tokens))
+    variances = [variance(own) for own in lengths.values() if len(own) > 1]
+    return max(sqrt(fmean(variances)), 0.01) if len(variances) >= 5 else None
+
+
+def only_fails(store: Store, series: int, probe: str) -> bool:
+    """Whether a probe's items were always refused or failed, in runs that got other answers."""
+    failed = (
+        "SELECT min(outcome IN ('error', 'refused')) FROM runs JOIN samples ON run = runs.id"
+        " WHERE series = ? AND probe = ? AND accuracy IS NOT NULL"
+    )
+    return bool(store.value(failed, series, probe))

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from nerfconsole.records import PULSE, RESERVE, SURVEY
 from nerfconsole.store.connection import Store
 from nerfconsole.store.format import stamp
 
@@ -59,3 +60,9 @@ def count_live_runs(store: Store, since: datetime) -> int:
         " WHERE status IN ('running', 'stopped') AND status = 'running' AND started_at >= ?"
     )
     return int(store.value(live, stamp(since)))
+
+
+def scheduled_usage(store: Store, model: str, since: datetime) -> Usage:
+    """Of the runs that a budget pays for."""
+    paid = "model = ? AND NOT imported AND started_at >= ? AND label IN (?, ?, ?)"
+    return usage_where(store, paid, model, stamp(since), SURVEY, PULSE, RESERVE)

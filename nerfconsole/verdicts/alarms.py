@@ -6,18 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from nerfconsole.records import Change
 from nerfconsole.stats.changepoint import resampled_log_p, start_prior
 from nerfconsole.stats.day_effect import day_numbers, group_means
 from nerfconsole.stats.observations import departures
-from nerfconsole.verdicts.effects import effect
+from nerfconsole.verdicts.effects import effect, item_moves
 from nerfconsole.verdicts.scan import Scan
-
-_DAYS_BACK = 3  # in the baseline's band, to recover
-_DAYS_TO_BEAR_OUT = 3
-_PART_OF_SHIFT = 0.4  # three runs must each show this much of it
-_GROSS = 5.0  # times the least shift; from here, two runs are enough
-_BAND = 2.0  # SDs
+from nerfconsole.verdicts.signals import ACCURACY
 
 
 @dataclass(frozen=True)
@@ -30,7 +24,6 @@ class Alarm:
     start: int
     raised: int
     proven: bool  # by the evidence of separate days, when it was raised
-    fresh: Change | None = None  # from the samples of a follow-up, where those raised it
 
 
 @dataclass
@@ -52,7 +45,7 @@ class AlarmCourse:
     """An alarm's runs against the baseline, day by day, with the shift counted as positive."""
 
     def __init__(self, scan: Scan, alarm: Alarm) -> None:
-        self._scan, self._alarm = scan, alarm
+        self._scan, self._alarm, self._rule = scan, alarm, scan.rule
         track, start = alarm.track, alarm.start
         self._limits = scan.limits[track]
         self._least = float(scan.detection.least[alarm.raised, track])
@@ -74,20 +67,31 @@ class AlarmCourse:
         """Whether, at the alarm, two or more runs differ from the baseline, paired by item."""
         at = self._alarm.raised - self._alarm.start
         shift, error, runs = self._since(0, at)
-        least = self._least * self._scan.rule.watch_size
-        if runs < 2 or shift < max(least, _BAND * error):
+        least = self._least * self._rule.watch_size
+        if runs < 2 or shift < max(least, self._rule.band * error):
             return False
-        if self._scan.rule.resampling and not self._beyond_own_runs(shift, runs):
+        if self._rule.resampling and not self._beyond_own_runs(shift, runs):
             return False
         alarm = self._alarm
+        if self._scan.tracks[alarm.track].signal.name == "flips" and not self._flips_last():
+            return False
         size = effect(self._scan, alarm.track, alarm.baseline, alarm.start, alarm.raised)
         return size is not None and size.is_clear and size.change * alarm.direction > 0
 
+    def _flips_last(self) -> bool:
+        """A noisy item can agree with itself three times by luck. It then flips now and again."""
+        alarm, far = self._alarm, self._rule.lasting_flip or 0
+        moves = item_moves(self._scan, ACCURACY, alarm.baseline, alarm.start, alarm.raised)
+        turned = sum(abs(move) for move in moves.values() if abs(move) >= far)
+        return not far or turned >= self._limits.least_items
+
     def _beyond_own_runs(self, shift: float, runs: int) -> bool:
         """Failures come together in real runs, so whole runs are the null, and not items."""
-        alarm, rule = self._alarm, self._scan.rule
+        alarm, rule = self._alarm, self._rule
         own = self._departures[alarm.start : alarm.raised + 1]
-        if (own >= _PART_OF_SHIFT * shift).sum() < (2 if shift >= _GROSS * self._least else 3):
+        if (own >= rule.part_of_shift * shift).sum() < (
+            2 if shift >= rule.gross * self._least else 3
+        ):
             return False
         before = self._departures[: alarm.baseline]
         usual = np.sort(before[np.isfinite(before)])[:-1]  # one off day is forgiven
@@ -115,12 +119,12 @@ class AlarmCourse:
         first = int(np.searchsorted(self._day, fresh))
         for at in range(first, len(self._day)):
             shift, error, runs = self._since(fresh, at)
-            refuted = runs and shift < min(claimed / 2, claimed - _BAND * error)
+            refuted = runs and shift < min(claimed / 2, claimed - self._rule.band * error)
             needed = max(self._least, self._limits.borne_out * error)
             if runs and shift >= needed and not refuted:
                 resolution.confirmed = start + at
                 return
-            if refuted or self._day[at] + 1 - fresh >= _DAYS_TO_BEAR_OUT:
+            if refuted or self._day[at] + 1 - fresh >= self._rule.days_to_settle:
                 resolution.end, resolution.normal_from = start + at, start + first
                 resolution.ending, resolution.vanished = "withdrawn", not runs
                 return
@@ -142,26 +146,34 @@ class AlarmCourse:
             odds_now, inside_now = 0.0, 0
             if first_of_day > confirmed:
                 odds_now = max(odds + claimed * (claimed / 2 - mean) / variance, 0.0)
-                if mean <= max(_BAND * sqrt(variance + self._baseline_variance), self._near):
+                if mean <= max(
+                    self._rule.band * sqrt(variance + self._baseline_variance), self._near
+                ):
                     inside_now, inside_since = inside + 1, inside_since if inside else first_of_day
-            if inside_now and odds_now >= self._scan.rule.recovery:
+            if inside_now and odds_now >= self._rule.recovery:
                 back = max(inside_since, first_of_day if since is None else since)
-                resolution.days_back[start + at] = min(inside_now, _DAYS_BACK), start + back
-                if inside_now >= _DAYS_BACK and day - self._day[back] + 1 >= _DAYS_BACK:
+                resolution.days_back[start + at] = (
+                    min(inside_now, self._rule.days_to_settle),
+                    start + back,
+                )
+                if (
+                    inside_now >= self._rule.days_to_settle
+                    and day - self._day[back] + 1 >= self._rule.days_to_settle
+                ):
                     resolution.end, resolution.normal_from = start + at, start + back
                     resolution.ending = "recovered"
                     return
             if at in ends:
                 total, weight = total + mean / variance, weight + 1 / variance
                 # A return must not be carried for long by one day, nor hidden by many.
-                odds, inside = min(odds_now, self._scan.rule.recovery), inside_now
+                odds, inside = min(odds_now, self._rule.recovery), inside_now
                 since = None if not odds else first_of_day if since is None else since
                 if not odds:  # one SD less, since the alarm overstated it
                     claimed = max(total / weight - weight**-0.5, self._least)
 
     @property
     def _near(self) -> float:
-        return self._least * self._scan.rule.watch_size
+        return self._least * self._rule.watch_size
 
     def _since(self, day: int, at: int) -> tuple[float, float, int]:
         """The shift from `day` to the run `at`, its standard error, and the runs it rests on."""

@@ -21,18 +21,17 @@ from nerfconsole.records import (
 )
 from nerfconsole.text import counted, date
 from nerfconsole.verdicts.caveats import CACHE_ADVICE
-from nerfconsole.verdicts.effects import accuracy_band, effect, tokens_band
-from nerfconsole.verdicts.follow_up import Doubt
+from nerfconsole.verdicts.effects import RunLevels, accuracy_band, effect, own_levels, tokens_band
 from nerfconsole.verdicts.history import History
 from nerfconsole.verdicts.incidents import alarm_verdict
 from nerfconsole.verdicts.periods import present_length
 from nerfconsole.verdicts.replay import IncidentSpan, Moment
 from nerfconsole.verdicts.rule import Limits
-from nerfconsole.verdicts.scan import Scan, Suspect
+from nerfconsole.verdicts.scan import Scan
 from nerfconsole.verdicts.signals import ACCURACY, OUTPUT_TOKENS
-from nerfconsole.verdicts.wording import clause
 
-_LEAST_SHARED = 0.2  # of a run's graded items, for it to be compared with an earlier one
+# A run can be compared with an earlier one if they share this part of its items, or this many.
+_LEAST_SHARED, _ENOUGH_SHARED = 0.2, 5
 _WORTH_SAYING = 0.2  # the share of a run that is left out of accuracy
 _LASTING_RUNS = 7
 _SATURATED = 0.95
@@ -55,11 +54,17 @@ class Assessor:
     """Gives the verdicts of one scan. `usable` holds all the history's runs."""
 
     def __init__(
-        self, scan: Scan, history: History, usable: Sequence[Run], facts: Sequence[Fact]
+        self,
+        scan: Scan,
+        history: History,
+        usable: Sequence[Run],
+        facts: Sequence[Fact],
+        levels: Sequence[RunLevels],
     ) -> None:
         self.scan, self._history, self._usable, self._facts = scan, history, usable, facts
         self._runs = [usable[run] for run in scan.runs]
-        self._accuracies = [run.summary.accuracy for run in self._runs]
+        self._levels = [levels[run] for run in scan.runs]
+        self._accuracies, self._tokens = ([pair[side] for pair in self._levels] for side in (0, 1))
 
     def verdict(self, moment: Moment) -> Verdict:
         scan, at, runs = self.scan, moment.at, self._runs
@@ -76,14 +81,13 @@ class Assessor:
             since=verdict.since or runs[0].started_at,
             collapsed=verdict.collapsed or bool(scan.collapses[at].any()),
             facts=self._facts_until(at),
+            levels=None if self._levels[at] == own_levels(runs[at]) else self._levels[at],
             incident=self._incident(moment),
             accuracy_band=band,
-            tokens_band=tokens_band(scan, runs, baseline),
+            tokens_band=tokens_band(scan, self._tokens, baseline),
             saturated=band is not None and max(band.centre, 1 - band.centre) >= _SATURATED,
         )
-        return verdict.with_caveats(
-            _saturation(verdict), _follow_up(moment.doubt), _ending(verdict, moment.incident)
-        )
+        return verdict.with_caveats(_saturation(verdict), _ending(verdict, moment.incident))
 
     def _facts_until(self, at: int) -> tuple[Fact, ...]:
         numbers = self.scan.numbers
@@ -106,13 +110,11 @@ class Assessor:
         """Also returns how many runs came before the suspected start."""
         scan, at = self.scan, moment.at
         suspects = sorted(moment.suspects, key=lambda s: not scan.tracks[s.track].signal.can_alarm)
-        if moment.doubt and moment.in_doubt:
-            suspects.insert(0, Suspect(ACCURACY, -1, moment.doubt.start))
         names = {scan.tracks[suspect.track].signal.name for suspect in suspects}
         suspects = [s for s in suspects if scan.tracks[s.track].signal.implied_by not in names]
         lead = suspects[0]
         start = max(lead.start, scan.after_gap(at))
-        if start < at and not moment.in_doubt:
+        if start < at:
             start = int(scan.start_fits(lead, at).argmax()) or start
         suspected = list(dict.fromkeys(suspect.track for suspect in suspects))[:_MOST_SUSPECTS]
         effects = {
@@ -218,13 +220,17 @@ class Assessor:
             % runs
         )
         sizes = np.bincount(observations.run, minlength=runs)
-        places = np.cumsum(sizes) - sizes + (sizes * _LEAST_SHARED).astype(np.int64)
+        places = (
+            np.cumsum(sizes)
+            - sizes
+            + (sizes * _LEAST_SHARED).clip(max=_ENOUGH_SHARED - 1).astype(np.int64)
+        )
         return [int(firsts[p]) if size else None for p, size in zip(places, sizes, strict=True)]
 
 
 def after_unusable(verdict: Verdict, run: Run) -> Verdict:
     """The verdict as it stood before this run, which can neither raise nor end an alarm."""
-    lost, due = run.lost, run.due
+    lost, due, verdict = run.lost, run.due, replace(verdict, levels=None)
     if run.paused:
         paused = f"paused at {run.summary.samples:,} of {due:,}"
         return verdict.with_caveats(Caveat(f"The latest run is {paused}.", paused))
@@ -261,14 +267,6 @@ def _left_out(run: Run) -> Caveat | None:
     advice = "A higher `max_tokens` starts a new series." if commonest is Outcome.TRUNCATED else ""
     text = f"In the latest run, {share} {_LEFT_OUT[commonest]}."
     return Caveat(text, f"{share} are {commonest}", advice)
-
-
-def _follow_up(doubt: Doubt | None) -> Caveat | None:
-    if doubt is None or doubt.fresh is None:
-        return None
-    fresh = f"In {counted(doubt.samples, 'fresh sample')} of the items in doubt"
-    result = f"the follow-up {'proves no fall' if doubt.cleared else 'is not settled'}"
-    return Caveat(f"{fresh}, {clause(doubt.fresh)}, so {result}.", result)
 
 
 def _saturation(verdict: Verdict) -> Caveat | None:

@@ -45,7 +45,8 @@ def carry(alarm: Verdict, own: Verdict, changed: str) -> Verdict:
         caveats=(caveat,),
         runs=own.runs,
         findings=own.findings,
-        follow_up=(),
+        in_doubt=False,
+        levels=own.levels,
         unflagged=None,
     )
 

@@ -5,9 +5,11 @@ On the run clock each run is a step; it answers at once, but only provisionally.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from nerfconsole.records import BASELINE_RUNS
 from nerfconsole.stats.changepoint import Candidates, RecursiveResiduals
 from nerfconsole.stats.day_effect import ar1_mean_variance, between_group_variance, group_means
 from nerfconsole.stats.observations import Floats, Ints, Levels
@@ -15,17 +17,12 @@ from nerfconsole.verdicts.rule import Limits, Rule
 
 DIRECTIONS = (-1, 1)
 
-_LEAST_RUN_SDS = 3.0
-# A day effect that lasts is estimated poorly. So its variance counts several times over, once it
-# passes what the prior alone would give. Both were set by simulation.
-_SLOW_CAUTION, _SLOW_PRIOR = 4.0, 1.3
-
 
 class Detection:
     """Evidence as a multiple of what an alarm needs, by run, signal and direction.
 
     `levels` has a column for each signal. A shift may begin once a signal has its `baseline` runs,
-    and `rivals` says among how many signals each one's budget is split, at each run. `pacer` is the
+    and `rivals` says among how many signals each one's budget is split, at each run. `gauge` is the
     signal that shows best how much whole days wander, and lends that to the others.
     """
 
@@ -39,7 +36,7 @@ class Detection:
         baseline: Ints,
         rivals: Floats,
         items: Ints,
-        pacer: int | None = None,
+        gauge: int | None = None,
     ) -> None:
         self._rule, self._day = rule, day
         table = np.array([(signal.clear, signal.day_sd) for signal in limits])
@@ -55,17 +52,20 @@ class Detection:
         self._slow_variance = np.zeros(levels.level.shape)
         if rule.slow_lag:
             multiple = between_group_variance(days, usual, rule.slow_lag)[day] / usual**2
-            if pacer is not None:
-                multiple = np.maximum(multiple, multiple[:, [pacer]])
-            self._slow_variance = _SLOW_CAUTION * (multiple - _SLOW_PRIOR) * usual**2
-        self.least = _least_shifts(limits, np.sqrt(levels.variance + self.day_variance), items)
-        steps = RecursiveResiduals(levels, day, days, self.day_variance)
+            if gauge is not None:
+                multiple = np.maximum(multiple, multiple[:, [gauge]])
+            self._slow_variance = rule.slow_caution * (multiple - rule.slow_prior) * usual**2
+        self.least = _least_shifts(
+            limits, rule.least_run_sds * np.sqrt(levels.variance + self.day_variance), items
+        )
+        residuals = partial(RecursiveResiduals, cap=rule.z_cap, full_step=rule.full_day)
+        steps = residuals(levels, day, days, self.day_variance)
         self.by_day = self._weigh(steps, np.zeros_like(day), baseline, 1.0)
         self.strength = self.by_day
         if day[-1] + 1 < len(day):
             run = np.arange(len(day))
             runs = group_means(levels, run)
-            steps = RecursiveResiduals(levels, run, runs, between_group_variance(runs, usual / 2))
+            steps = residuals(levels, run, runs, between_group_variance(runs, usual / 2))
             yesterday = days.firsts[(day - 1).clip(0)]
             earliest = np.where(run - yesterday > day - day[yesterday], yesterday, len(day))
             by_run = self._weigh(steps, earliest, baseline, rule.same_day)
@@ -78,7 +78,7 @@ class Detection:
     ) -> Floats:
         strength, hint = np.zeros((2, self._needed.size))
         start = np.zeros(self._needed.size, np.int64)
-        for candidates in steps.candidates(earliest, baseline):
+        for candidates in steps.candidates(self._rule.shifts, earliest, baseline):
             place = (candidates.run * len(self._clear) + candidates.signal) * 2 + (
                 candidates.shift > 0
             )
@@ -105,15 +105,15 @@ class Detection:
         # The slow part as it was known before the shift, which would swell it.
         slow = self._slow_variance[candidates.start, candidates.signal]
         day_variance = np.maximum(self.day_variance[candidates.run, candidates.signal], slow)
-        variance = candidates.variance + day_variance * correlated
-        return np.asarray(candidates.shift**2 >= self._clear[candidates.signal] ** 2 * variance)
+        clear = self._clear[candidates.signal]
+        sampling = clear.clip(max=self._rule.clear_sampling or np.inf) ** 2 * candidates.variance
+        return np.asarray(candidates.shift**2 >= sampling + clear**2 * day_variance * correlated)
 
 
-def _least_shifts(limits: Sequence[Limits], run_sd: Floats, items: Ints) -> Floats:
+def _least_shifts(limits: Sequence[Limits], noise: Floats, items: Ints) -> Floats:
     """By run and signal. They shrink with the series' own noise, and grow for a small panel."""
     table = [(own.least, own.steady_least or own.least, own.least_items) for own in limits]
     usual, steady, in_items = np.array(table).T
-    most_items = np.maximum.accumulate(items).clip(1)
-    return np.asarray(
-        np.maximum((_LEAST_RUN_SDS * run_sd).clip(steady, usual), in_items / most_items)
-    )
+    latest = np.arange(len(items))[:, None] - np.arange(BASELINE_RUNS)
+    most_items = items[latest.clip(0)].max(axis=1).clip(1)
+    return np.asarray(np.maximum(noise.clip(steady, usual), in_items / most_items))

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from math import exp, expm1, log, sqrt
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
 import numpy as np
 
 from nerfconsole.records import Band, Change, Run
-from nerfconsole.stats.observations import paired_shift
+from nerfconsole.stats.observations import paired_shift, run_levels
+from nerfconsole.verdicts.history import History
 from nerfconsole.verdicts.scan import Scan
 from nerfconsole.verdicts.signals import (
     ACCURACY,
@@ -90,6 +91,43 @@ def item_moves(scan: Scan, track: int, baseline: int, start: int, at: int) -> di
     )
 
 
+RunLevels = tuple[float | None, float | None]  # accuracy, and median output tokens
+
+
+def own_levels(run: Run) -> RunLevels:
+    return run.summary.accuracy, run.summary.output_tokens
+
+
+def steady_levels(history: History, runs: Sequence[Run]) -> list[RunLevels]:
+    """Each run's figures, on the footing of the first run's items.
+
+    Once other items are asked, a run's figure is the mean of the earlier ones plus how far its
+    items lie from their own past.
+    """
+    levels = [own_levels(run) for run in runs]
+    # An item's first sample, or another size of run, shows that the items are no longer the same.
+    newcomers = np.full(len(history.items), len(runs))
+    np.minimum.at(newcomers, history.item, history.run)
+    resized = (n for n, run in enumerate(runs) if run.planned != runs[0].planned)
+    first = min(next(resized, len(runs)), int(newcomers[newcomers > 1].min(initial=len(runs))))
+    if first == len(runs):
+        return levels
+    right, length = (
+        run_levels(observed, len(runs), 0)
+        for observed in (history.accuracy(), history.logs("output_tokens"))
+    )
+    shares = [share for share, _ in levels[:first] if share is not None]
+    logs = [log(count) for _, count in levels[:first] if count]
+    for n in range(first, len(runs)):
+        accuracy, tokens = levels[n]
+        if shares and right.known[n]:
+            accuracy = min(max(fmean(shares) + right.level[n] - right.level[:first].mean(), 0), 1)
+        if logs and length.known[n]:
+            tokens = exp(fmean(logs) + length.level[n] - length.level[:first].mean())
+        levels[n] = (accuracy and round(float(accuracy), _DIGITS), tokens and round(tokens, 1))
+    return levels
+
+
 def accuracy_band(
     scan: Scan, runs: Sequence[Run], accuracies: Sequence[float | None], baseline: int
 ) -> Band | None:
@@ -108,9 +146,9 @@ def accuracy_band(
     return _band(centre, max(centre - margin, 0.0), min(centre + margin, 1.0))
 
 
-def tokens_band(scan: Scan, runs: Sequence[Run], baseline: int) -> Band | None:
-    medians = [run.summary.output_tokens for run in runs[max(baseline - _BAND_RUNS, 0) : baseline]]
-    if not (logs := [log(tokens) for tokens in medians if tokens and tokens > 0]):
+def tokens_band(scan: Scan, tokens: Sequence[float | None], baseline: int) -> Band | None:
+    medians = tokens[max(baseline - _BAND_RUNS, 0) : baseline]
+    if not (logs := [log(count) for count in medians if count and count > 0]):
         return None
     variance = _run_variance(scan, OUTPUT_TOKENS, baseline - 1) + _FIRST_TOKEN_SD**2 / len(logs)
     centre, margin = _usual(logs, variance)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from nerfconsole.records import GRADED, Outcome, Run
+from nerfconsole.records import GRADED, IDENTITY, Outcome, Run
 from nerfconsole.stats.observations import Bools, Floats, Ints, Observations
 from nerfconsole.stats.spikes import LEAST_SIZE, Spike, sharpest_spike
 from nerfconsole.store.connection import Store
@@ -53,6 +53,7 @@ class History:
     measures: dict[str, Floats]  # by the name of the sample's field, and `stray_text`
     features: dict[str, Features] = field(default_factory=dict)  # by family
     machines: Sequence[str | None] = ()  # where each run was made
+    choosing_runs: tuple[int, int] = (0, 0)  # how many chose the pulse, and its first run
     thinking_budget: int | None = None  # the user's own, at which reasoning is meant to stop
     excluded_as: Outcome | None = None  # puts what accuracy leaves out into it, as right or wrong
     _logs: dict[str, Observations] = field(default_factory=dict, init=False)
@@ -70,7 +71,7 @@ class History:
         return self._observe(self._has(Outcome.CORRECT), self._has(*GRADED))
 
     def rate(self, outcome: Outcome) -> Observations:
-        return self._observe(self._has(outcome), ~self._has(Outcome.ERROR))
+        return self._observe(self._has(outcome), ~self._has(Outcome.ERROR) & self._of_panel)
 
     def logs(self, measure: str) -> Observations:
         if measure not in self._logs:  # several signals read the same
@@ -164,7 +165,12 @@ class History:
 
     @cached_property
     def _written(self) -> Bools:
-        return self._has(*GRADED, Outcome.TRUNCATED)
+        return self._has(*GRADED, Outcome.TRUNCATED) & self._of_panel
+
+    @cached_property
+    def _of_panel(self) -> Bools:
+        """A model does not reason about an identity item, so it would only dilute the others."""
+        return np.array([probe != IDENTITY for probe in self.probes], bool)[self.probe]
 
     @cached_property
     def _by_item(self) -> tuple[Ints, Ints, Ints]:

@@ -118,8 +118,7 @@ def _measure(moment: Moment, alarm: Alarm) -> _Measured:
     steps = list(filter(differs, stretches))
     own_way = [stretch for stretch in steps if stretch.size.change * alarm.direction > 0]
     if not own_way:  # later runs have blurred it, so it is given as it was raised
-        size = replace(alarm.fresh, alarmed=True) if alarm.fresh else None
-        raised = _Step(alarm.start, alarm.raised, size) if size else step(alarm.start, alarm.raised)
+        raised = step(alarm.start, alarm.raised)
         assert raised  # `stands_out` has measured it
         own_way = [raised]
         steps = [raised, *(stretch for stretch in steps if stretch.first > raised.last)]
@@ -164,9 +163,7 @@ def _turned(
 
 def _details(moment: Moment, history: History, measured: Sequence[_Measured]) -> Iterator[Caveat]:
     scan = moment.scan
-    for alarm, steps, headline, back_since in measured:
-        if alarm.fresh and headline.size.runs == alarm.fresh.runs and steps[0][:2] == headline[:2]:
-            yield Caveat("That size is from a follow-up's fresh samples of the items in doubt.")
+    for alarm, _, headline, back_since in measured:
         if headline.size.signal == "pile_up":
             own = history.of_runs(scan.runs[headline.first], scan.runs[headline.last])
             piled = history.stops[own][history.piled[own] == 1]

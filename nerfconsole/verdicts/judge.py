@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 import msgspec
-import numpy as np
 from msgspec.structs import replace
 
 from nerfconsole import __version__
@@ -32,15 +31,15 @@ from nerfconsole.store.series import (
     series_before,
     set_current_verdict,
 )
-from nerfconsole.store.tallies import Tally, follow_up_tallies
 from nerfconsole.text import counted, date
 from nerfconsole.verdicts.assessment import Assessor, after_unusable
 from nerfconsole.verdicts.carried import carry, changed_settings, end_of, standing_alarm
 from nerfconsole.verdicts.caveats import evidence_caveats
+from nerfconsole.verdicts.effects import steady_levels
 from nerfconsole.verdicts.facts import path_facts
 from nerfconsole.verdicts.findings import with_findings
-from nerfconsole.verdicts.follow_up import FollowUps, telling_items
-from nerfconsole.verdicts.history import History, load_history
+from nerfconsole.verdicts.history import load_history
+from nerfconsole.verdicts.periods import choosing_runs
 from nerfconsole.verdicts.replay import Moment, Replay
 from nerfconsole.verdicts.rule import Rule
 from nerfconsole.verdicts.signals import RULE, measures
@@ -193,11 +192,10 @@ def _verdicts(
         load_history(store, usable, measures(), without),
         thinking_budget=int(effort) if effort.isdecimal() else None,
         excluded_as=excluded_as,
+        choosing_runs=choosing_runs(usable),
     )
-    replay = None
-    if usable:
-        follow_ups = _follow_ups(store, series, history, usable)
-        replay = Replay(rule, history, [run.number for run in usable], follow_ups)
+    replay = Replay(rule, history, [run.number for run in usable]) if usable else None
+    levels = steady_levels(history, usable)
     facts, accepted = sorted(path_facts(usable), key=lambda f: f.run), accepts(store, series.id)
     moment: Moment | None = None
     assessor: Assessor | None = None
@@ -207,7 +205,7 @@ def _verdicts(
         verdict = Verdict(state=State.BASELINE)
         if moment:
             if assessor is None or assessor.scan is not moment.scan:
-                assessor = Assessor(moment.scan, history, usable, facts)
+                assessor = Assessor(moment.scan, history, usable, facts, levels)
             verdict = assessor.verdict(moment)
         if run and not run.usable:
             verdict = after_unusable(verdict, run)
@@ -230,27 +228,13 @@ def _verdicts(
             unquoted = tuple(replace(finding, excerpts=()) for finding in current.findings)
             current = replace(current, findings=unquoted)
         current = current.with_caveats(*evidence_caveats(store, history, usable))
-        if runs[-1].usable and moment.worth_following_up:
-            items = telling_items(moment.scan, moment.at)
-            current = replace(current, follow_up=tuple(history.items[item] for item in items))
+        current = replace(current, in_doubt=runs[-1].usable and moment.in_doubt)
     return verdicts | {None: current}
 
 
 def _is_withheld(store: Store, series: Series) -> bool:
     panel = series_panel(store, series)
     return panel is not None and any(item.withheld for item in panel.items)
-
-
-def _follow_ups(store: Store, series: Series, history: History, runs: Sequence[Run]) -> FollowUps:
-    tallies, none = follow_up_tallies(store, series.id), Tally()
-    return {
-        place: np.array(
-            [msgspec.structs.astuple(tallies[run.uid].get(item, none)) for item in history.items],
-            float,
-        ).T
-        for place, run in enumerate(runs)
-        if run.uid in tallies and history.items
-    }
 
 
 def _with_lost_incident(verdicts: dict[int | None, Verdict], before: Verdict | None) -> Verdict:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from nerfconsole.records import Incident, Run, Verdict
+from nerfconsole.records import BASELINE_RUNS, PULSE, Incident, Run, Verdict
 
 _LATEST_RUNS = 7
+_MOST_CHOOSING = 10
 
 
 class Periods(NamedTuple):
@@ -36,7 +37,7 @@ def split_runs(runs: Sequence[Run], verdict: Verdict) -> Periods:
 
 
 def _by_incidents(runs: Sequence[Run], verdict: Verdict) -> Periods:
-    """For a verdict that compared nothing, or that release 0.1 stored."""
+    """For a verdict that does not say which runs it compared."""
     left_out = {
         number
         for incident in past_incidents(runs, ())
@@ -66,3 +67,13 @@ def past_incidents(runs: Sequence[Run], accepted: Iterable[int]) -> list[Inciden
             elif run.id in accepted:
                 ended[incident.alarm_run] = replace(incident, end_run=run.number, ended="accepted")
     return list(ended.values())
+
+
+def choosing_runs(usable: Sequence[Run]) -> tuple[int, int]:
+    """How many of a series' first runs choose its pulse, and how many come before its first pulse.
+
+    Those that choose it leave the baseline. A series with few runs can spare none.
+    """
+    before = next((n for n, run in enumerate(usable) if run.label == PULSE), len(usable))
+    spare = min(before // 2, _MOST_CHOOSING)
+    return spare if spare >= BASELINE_RUNS else 0, before

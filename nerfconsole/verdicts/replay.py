@@ -6,15 +6,12 @@ from typing import Literal, NamedTuple
 
 from nerfconsole.records import BASELINE_RUNS, State
 from nerfconsole.verdicts.alarms import Alarm, AlarmCourse, Resolution
-from nerfconsole.verdicts.follow_up import Doubt, FollowUps, new_doubt, weigh
 from nerfconsole.verdicts.history import History
 from nerfconsole.verdicts.rule import Rule
 from nerfconsole.verdicts.scan import Scan, Suspect
 from nerfconsole.verdicts.signals import tracks_of
 
-_LONGEST_BASELINE = 400  # runs carried over an incident, which keeps many incidents cheap
 _LOOK_AHEAD = 100  # runs scanned at first after an incident, since another may follow
-_OWN_START = 6.0  # how much better, in squared SDs, a signal's own start must fit
 
 
 class IncidentSpan(NamedTuple):
@@ -34,8 +31,6 @@ class Moment:
     at: int
     alarms: tuple[tuple[Alarm, Resolution], ...] = ()
     incident: IncidentSpan | None = None  # the open one, or the one that has just ended
-    doubt: Doubt | None = None  # one that a follow-up has looked into
-    cleared_until: int = 0  # follow-ups found nothing in the runs before this one
 
     @property
     def state(self) -> State:
@@ -43,17 +38,11 @@ class Moment:
             return next(s for s in (State.DEGRADED, State.IMPROVED, State.CHANGED) if s in states)
         if self.at + 1 < BASELINE_RUNS:
             return State.BASELINE
-        return State.WATCH if self.suspects or self.in_doubt else State.STABLE
+        return State.WATCH if self.suspects else State.STABLE
 
     @property
     def in_doubt(self) -> bool:
-        return self.doubt is not None and not self.doubt.cleared
-
-    @property
-    def worth_following_up(self) -> bool:
-        if self.alarms or self.doubt:
-            return self.in_doubt
-        return new_doubt(self.scan, self.at, self.cleared_until) is not None
+        return not self.alarms and self.scan.in_doubt(self.at)
 
     @property
     def suspects(self) -> list[Suspect]:
@@ -92,17 +81,9 @@ class Moment:
 class Replay:
     """Call `advance` once for each run, and `accept` wherever the user did."""
 
-    def __init__(
-        self,
-        rule: Rule,
-        history: History,
-        run_numbers: Sequence[int],
-        follow_ups: FollowUps | None = None,
-    ) -> None:
+    def __init__(self, rule: Rule, history: History, run_numbers: Sequence[int]) -> None:
         self._rule, self._tracks, self._seconds = rule, tracks_of(history, rule), history.seconds
-        self._run_numbers, self._follow_ups = run_numbers, {} if follow_ups is None else follow_ups
-        self._doubt: Doubt | None = None  # one that a follow-up has looked into
-        self._cleared_until = 0
+        self._run_numbers, self._choosing = run_numbers, history.choosing_runs
         self._runs: list[int] = []  # those in use, up to the present one
         self._next = 0
         self._ahead = len(self._seconds)
@@ -113,6 +94,10 @@ class Replay:
         self._rescan()
 
     def advance(self) -> Moment:
+        choosing, first_pulse = self._choosing
+        if choosing and self._next == first_pulse and not self._incident:
+            # Items that were chosen for how they did in some runs would seem to change after them.
+            self._restart([run for run in self._runs if run >= choosing])
         self._runs.append(self._next)
         self._next += 1
         if len(self._runs) > len(self._scan.runs):
@@ -123,22 +108,6 @@ class Replay:
             self._raise(suspect)
         if self._incident and not self._open and closed:
             return self._end(closed)
-        if self._incident or (self._doubt and self._doubt.cleared):
-            self._doubt = None
-        return self.follow_up()
-
-    def follow_up(self) -> Moment:
-        """Weighs what has been asked again, as far as the present run."""
-        scan, at = self._scan, self._at
-        if not self._incident and not self._doubt and self._runs[at] in self._follow_ups:
-            self._doubt = new_doubt(scan, at, self._cleared_until)
-        if self._doubt:
-            result = weigh(scan, at, self._doubt, self._follow_ups)
-            self._doubt = result if isinstance(result, Doubt) else None
-            if isinstance(result, Alarm):
-                self._open_alarm(result, AlarmCourse(scan, result))
-            elif result.cleared:
-                self._cleared_until = at + 1
         return self._moment(self._incident)
 
     def accept(self) -> Moment:
@@ -148,8 +117,6 @@ class Replay:
         returns = (resolution.days_back.get(self._at) for _, resolution in self._open.values())
         starts += [since for _, since in filter(None, returns)]
         starts = starts or self._suspected_starts()
-        if not starts and self._doubt and not self._doubt.cleared:
-            starts = [self._doubt.start]
         while starts:
             self._restart(self._runs[max(starts) :])
             starts = self._suspected_starts()
@@ -160,14 +127,7 @@ class Replay:
         return len(self._runs) - 1
 
     def _moment(self, incident: IncidentSpan | None) -> Moment:
-        return Moment(
-            self._scan,
-            self._at,
-            tuple(self._open.values()),
-            incident,
-            self._doubt,
-            self._cleared_until,
-        )
+        return Moment(self._scan, self._at, tuple(self._open.values()), incident)
 
     def _suspected_starts(self) -> list[int]:
         building = self._scan.building(self._at)
@@ -184,7 +144,10 @@ class Replay:
         baseline = start = int(fits.argmax())
         if self._incident:
             baseline = self._runs.index(self._incident.start)
-            if start < baseline or fits[start] ** 2 - max(fits[baseline], 0) ** 2 < _OWN_START:
+            if (
+                start < baseline
+                or fits[start] ** 2 - max(fits[baseline], 0) ** 2 < self._rule.own_start
+            ):
                 start = baseline
             if muted := self._muted.get(suspect.track):  # its earlier alarm lasted until then
                 start = max(start, self._runs.index(muted.stop))
@@ -224,13 +187,12 @@ class Replay:
             ended="recovered" if self._held_up else "withdrawn",
             vanished=vanished[0].signal.title if vanished else None,
         )
-        baseline = self._runs[: self._runs.index(ended.start)][-_LONGEST_BASELINE:]
+        baseline = self._runs[: self._runs.index(ended.start)][-self._rule.longest_baseline :]
         self._restart(baseline + self._runs[normal_from:])
         return self._moment(ended)
 
     def _restart(self, runs: list[int]) -> None:
         self._runs, self._ahead = runs, _LOOK_AHEAD
-        self._doubt, self._cleared_until = None, 0
         self._muted, self._open, self._incident, self._held_up = {}, {}, None, False
         self._rescan()
 

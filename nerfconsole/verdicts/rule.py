@@ -1,4 +1,4 @@
-"""What a rule consists of. Its values are in the table of signals, and are stored with a series."""
+"""The rule's constants. Each signal's own are in its row of the table of signals."""
 
 from typing import Annotated
 
@@ -8,6 +8,7 @@ _Positive = Annotated[float, Meta(ge=1e-6, le=1e9)]
 
 
 _Size = Annotated[float, Meta(ge=0, le=1e9)]
+_Count = Annotated[int, Meta(ge=0, le=10**6)]
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -31,19 +32,45 @@ class Limits(Struct, frozen=True, kw_only=True):
 
 
 class Rule(Struct, frozen=True, kw_only=True):
+    """Every constant that decides an alarm, under the step of docs/method.md that uses it.
+
+    A series records its rule, so a default is the value of a rule that did not record it. Where a
+    constant may be None, that leaves its step out.
+    """
+
     version: int = 1
     limits: dict[str, Limits] = {}  # by signal
-    same_day: _Positive = 2.0  # times the evidence, when runs and not days are the steps
+    # 1. Levels
+    few_items: _Count = 0  # up to here, a shift may not swell its own variance
+    # 2. Days
+    full_day: _Positive = 4.0  # however many runs a day has, it weighs no more than this many
+    # 3 and 4. Evidence
+    z_cap: _Positive = 3.0  # on each day's z, so that no single day can raise an alarm
+    shifts: tuple[_Positive, ...] = (0.7, 1.2, 2.0, 3.0)  # that are weighed, in SDs of one run
+    # 5. The shift must matter
+    least_run_sds: _Positive = 3.0  # the least shift of a steady series, in its own noise
+    clear_sampling: _Positive | None = None  # SDs of sampling noise, where `clear` asks for more
     # Of the day effect from one day to the next, as far as an alarm allows for it.
     autocorrelation: Annotated[float, Meta(ge=0, le=0.99)] = field(name="carry", default=0.7)
-    # A shift must be this much rarer, among whole runs drawn from the baseline, than the evidence
-    # that it needs implies. None also lets two runs make an alarm.
-    resampling: _Positive | None = None
     slow_lag: Annotated[int, Meta(ge=1, le=100)] | None = None  # days, for a day effect that lasts
-    few_items: Annotated[int, Meta(ge=0)] = 0  # up to here, a shift may not swell its own variance
+    slow_caution: _Positive = 4.0  # its variance is estimated poorly, so it counts so many times
+    slow_prior: _Positive = 1.3  # over this multiple of the usual variance
+    # 6. Whole runs are the null. A shift must be this much rarer, among runs drawn from the
+    # baseline, than the evidence that it needs implies.
+    resampling: _Positive | None = None
+    part_of_shift: _Size = 0.4  # three runs must each show this much of it
+    gross: _Positive = 5.0  # times the least shift; from here, two runs are enough
+    lasting_flip: _Positive | None = None  # how far an item must move to count towards flips
+    # Provisional alarms, and the end of an incident
+    same_day: _Positive = 2.0  # times the evidence, when runs and not days are the steps
+    days_to_settle: _Count = 3  # to bear an alarm out, or to show a return
+    band: _Positive = 2.0  # SDs within which a day is back at the baseline
+    recovery: _Positive = 5.0  # the log likelihood ratio for a return to the baseline
+    own_start: _Positive = 6.0  # how much better, in squared SDs, a second signal's start must fit
+    longest_baseline: _Count = 400  # runs carried over an incident
+    # Short of an alarm
     watch: _Positive = 0.25  # of an alarm's evidence
     watch_size: _Positive = 0.6  # of an alarm's least shift
-    follow_up_hint: _Positive = 0.005  # of an alarm's evidence, for items to be asked again
-    follow_up_z: _Positive = 3.4  # that their fresh samples must reach
-    recovery: _Positive = 5.0  # the log likelihood ratio for a return to the baseline
     collapse_z: _Positive = 2.2  # SDs by which a collapse must leave the usual noise
+    doubt: _Positive = 0.02  # of an alarm's evidence, for the reserve to be spent
+    doubt_z: _Size = 1.0  # SDs by which the latest run must point the same way

@@ -71,7 +71,7 @@ class Scan:
             baseline=self._baseline,
             rivals=self._rivals(),
             items=items,
-            pacer=OUTPUT_TOKENS,
+            gauge=OUTPUT_TOKENS,
         )
         self._alarming = (self.detection.strength >= 1) & ~self._watch_only[:, None]
         self._any_alarming = self._alarming.any(axis=(1, 2)).tolist()
@@ -87,6 +87,14 @@ class Scan:
         if not self._any_building[at]:
             return []
         return self._suspects(at, self._building[at], self.detection.hint[at])
+
+    def in_doubt(self, at: int) -> bool:
+        """Whether more samples are worth their price now. That takes far less than an alarm."""
+        harms = np.array([np.sign(limits.collapse or 0) for limits in self.limits])
+        hinted = self.detection.hint[at] >= self.rule.doubt
+        worrying = self._building[at] | hinted & (harms[:, None] == DIRECTIONS)
+        goes_on = self.detection.z[at, :, None] * DIRECTIONS >= self.rule.doubt_z
+        return bool((worrying & goes_on | self._far[at])[~self._watch_only].any())
 
     def far_out(self, at: int) -> list[Suspect]:
         """The signals on which this run is far from the earlier ones, and since which run."""
@@ -158,7 +166,9 @@ class Scan:
     @cached_property
     def _building(self) -> Bools:
         building = self.detection.hint >= self.rule.watch
-        return np.where(self._watch_only[:, None], self.detection.strength >= 1, building)
+        # A signal that cannot alarm shows once it has passed, and for as long as evidence builds.
+        passed = np.logical_or.accumulate(self.detection.strength >= 1)
+        return np.asarray(building & (passed | ~self._watch_only[:, None]))
 
     @cached_property
     def _far(self) -> Bools:

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from math import log
 from typing import Literal
 
 import numpy as np
 
-from nerfconsole.records import BASELINE_RUNS, Outcome, State
+from nerfconsole.records import BASELINE_RUNS, IDENTITY, Outcome, State
 from nerfconsole.stats.distances import (
     centred_distance,
     in_tail,
@@ -138,7 +139,7 @@ _TABLE = (
         name="input_tokens",
         title="input tokens",
         headlines=("The same prompts count as shorter", "The same prompts count as longer"),
-        read=lambda history: history.logs("input_tokens"),
+        read=lambda history: history.logs("input_tokens").without_spikes(log(2)),
         measures=("input_tokens",),
         limits=Limits(least=0.03, day_sd=0.003, floor=0.05),
         unit="ratio",
@@ -205,7 +206,7 @@ _TABLE = (
         read=lambda history: history.logs("output_tokens"),
         distance=centred_distance,
         baseline_runs=BASELINE_RUNS - 1,
-        limits=Limits(fall=None, cap=1, least=0.08, least_items=2.5, day_sd=0.01, floor=0.3),
+        limits=Limits(fall=None, cap=0.5, least=0.04, least_items=0.3, day_sd=0.005, floor=0.06),
         unit="size",
         words="different items [get|got] the long replies, by {size} in log tokens",
     ),
@@ -285,6 +286,8 @@ RULE = Rule(
     resampling=12,
     slow_lag=5,
     few_items=10,
+    clear_sampling=3.5,
+    lasting_flip=0.6,
     limits={signal.name: signal.limits for signal in _TABLE},
 )
 
@@ -330,7 +333,8 @@ def tracks_of(history: History, rule: Rule) -> list[Track]:
             values = signal.read(history)
             if values.offsets().any():
                 tracks.append(Track(signal, values))
-    for number, probe in enumerate(history.probes if len(history.probes) > 1 else ()):
+    probes = {number: name for number, name in enumerate(history.probes) if name != IDENTITY}
+    for number, probe in probes.items() if len(probes) > 1 else ():
         tracks.append(Track(SIGNALS["probe"], history.accuracy(number), probe))
     return tracks
 

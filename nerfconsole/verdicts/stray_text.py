@@ -24,6 +24,7 @@ _ASKS_FOR_ONE = regex.compile(
 )
 _EAST_ASIAN = ("HIRAGANA", "KATAKANA", "HALFWIDTH", "HANGUL", "IDEOGRAPHIC")
 _SCREENED = 200_000  # characters of one reply
+_ANY = Item(id="", probe="", messages=(), grader="open", target="")
 _FEW_LETTERS = 40
 _CONTEXT = 20  # characters on each side of an excerpt
 
@@ -56,6 +57,8 @@ def screened(store: Store, series: Series, runs: Sequence[Run]) -> list[Run]:
     done = {}
     for run in runs:
         if run.summary.texts is None:
+            if "source" in series.settings:
+                _measure_open_replies(store, run)
             texts, candidates = texts_beyond_ascii(store, run.id)
             if candidates and items is None:
                 panel = series_panel(store, series)
@@ -67,6 +70,17 @@ def screened(store: Store, series: Series, runs: Sequence[Run]) -> list[Run]:
             done[run.id] = replace(run, summary=replace(run.summary, texts=texts, stray_text=stray))
     set_summaries(store, done.values())
     return [done.get(run.id, run) for run in runs]
+
+
+def _measure_open_replies(store: Store, run: Run) -> None:
+    """Another tool's replies to prompts with no right answer have met none of our graders."""
+    if run.summary.open_ended[1]:
+        measured = (
+            (sample, Grade(sample.outcome, sample.answer, grade_open(_ANY, sample.reply).features))
+            for sample in run_samples(store, run.id)
+            if sample.open_ended and sample.outcome in GRADED and not sample.features
+        )
+        set_grades(store, run.id, list(measured))
 
 
 def _script(letter: str) -> str:

@@ -106,6 +106,8 @@ def _account(verdict: Verdict) -> Iterator[str | None]:
         yield from stretches(verdict.changes)
         for turned, items in (("wrong", verdict.turned_wrong), ("right", verdict.turned_right)):
             yield f"Turned {turned}: {some(items)}." if items else None
+        if items := resized_items(verdict):
+            yield f"Changed most in length: {some(items)}."
         if verdict.state is State.CHANGED:
             yield _unproven(verdict.effect_on("accuracy"))
         yield f"The {fact.text} when this began." if fact else None
@@ -113,6 +115,10 @@ def _account(verdict: Verdict) -> Iterator[str | None]:
         if lead.confirmed:
             later = clause(lead.confirmed, past=lead.until is not None)
             yield f"In the runs after the alarm alone, {later}."
+
+
+def resized_items(verdict: Verdict) -> list[str]:
+    return [item for c in verdict.changes if c.signal == "token_profile" for item in c.items]
 
 
 def blind_spot(verdict: Verdict) -> str | None:

@@ -4,26 +4,31 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
 from nerfconsole.alerts.events import raise_alerts, raise_failure
+
 from nerfconsole.config import Config
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.panels.library import load_panel
 from nerfconsole.providers.presets import check_model, default_concurrency, endpoint, preset_of
-from nerfconsole.records import CANCELLED, Model, Outcome, Panel, Progress, Run
-from nerfconsole.runner.budget import CAP_REACHED, ModelCost, estimate, unknown_price_notice
-from nerfconsole.runner.execute import execute
+from nerfconsole.records import CANCELLED, RESERVE, Model, Outcome, Panel, Progress, Run, RunKind
+from nerfconsole.runner.budget import (
+    CostEstimate,
+    ModelCost,
+    estimate,
+    unknown_price_notice,
+)
 from nerfconsole.runner.exposure import public_error
-from nerfconsole.runner.follow_up import follow_up
 from nerfconsole.runner.locks import AlreadyRunningError, model_lock, wait_if_running
 from nerfconsole.runner.series import starts_new_series
 from nerfconsole.schedule.plan import LOG_FILE
 from nerfconsole.store.connection import Store, StoreError
-from nerfconsole.store.runs import get_run
 from nerfconsole.store.samples import run_samples
-from nerfconsole.text import counted
+from nerfconsole.watch.errand import Errand
+from nerfconsole.watch.plan import check_budget, month_ahead
 
 _OPEN_FILES, _FILES_OF_A_RUN = 180, 8  # macOS allows a process 256 files by default
 _LONGEST_ITEM_CUT = 64  # a reply that ends sooner was cut on purpose, by its item
@@ -33,8 +38,17 @@ class RunBatch:
     """Checks every model before any is run. After that, one's failure stops no other."""
 
     def __init__(
-        self, store: Store, config: Config, names: Sequence[str], *, scheduled: bool = False
+        self,
+        store: Store,
+        config: Config,
+        names: Sequence[str],
+        *,
+        scheduled: bool = False,
+        dry_run: bool = False,
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
     ) -> None:
+        """`scheduled` asks what each plan has due, and says that nobody is there to read errors."""
+        self._follows_plans, self._clock, scheduled = scheduled, clock, scheduled and not dry_run
         if not names and not config.models:
             raise InputError("No model is watched. Add one: `nerfconsole add PROVIDER/MODEL_ID`.")
         self._store, self._config, self._scheduled = store, config, scheduled
@@ -59,7 +73,18 @@ class RunBatch:
         """What they leave out goes to `warnings`."""
         costs = []
         for model, panel in self.work:
-            costs.append(estimate(self._store, model, panel, times).of(model.name))
+            if self._follows_plans and model.budget is not None:
+                plan = BudgetPlan(self._store, model, panel, self._clock())
+                asked = (plan.survey() or (plan.todays_pulse(),))[0]
+                today = (
+                    estimate(self._store, model, asked)
+                    if plan.is_due and asked.items
+                    else CostEstimate()
+                )
+            else:
+                today = estimate(self._store, model, panel, times)
+            month_usd, sentence = month_ahead(self._store, model, panel, self._clock())
+            costs.append(replace(today.of(model.name), month_usd=month_usd, plan=sentence))
             if notice := unknown_price_notice(model, self._config.caps):
                 self.warnings.append(notice)
             if model.follow_up:
@@ -95,6 +120,7 @@ class RunBatch:
     def _plan(self, model: Model) -> None:
         try:
             check_model(model)
+            check_budget(model)
             self.work.append((model, load_panel(self._store, model.panel)))
         except InputError as error:
             mistake = f"In config.toml, [models.{model.name}]: {error}"
@@ -105,24 +131,22 @@ class RunBatch:
             self.warnings += raise_failure(self._store, self._config, model.name, mistake)
 
     async def _run_model(self, model: Model, panel: Panel, times: int, progress: Progress) -> None:
-        caps = self._config.caps
         await wait_if_running(self._store.home, model.name)
         with self._locked(model) as model:
-            for _ in range(times):
-                run = await execute(self._store, model, panel, progress=progress, caps=caps)
-                self.runs.append(run)
-                rounds = []
-                if model.follow_up:
-                    rounds = await follow_up(self._store, model, panel, run, caps, progress)
-                if rounds:
-                    self.runs[self.runs.index(run)] = run = get_run(self._store, run.id)
-                    self.warnings.append(_about_follow_up(run, rounds))
+            planned = self._follows_plans and model.budget is not None
+            errand = Errand(self._store, model, panel, self._config.caps, progress, self._clock)
+            for _ in range(1 if planned else times):
+                runs = await (errand.what_is_due() if planned else errand.whole_panel())
+                self.runs += [run for run in runs if run.kind is RunKind.WATCH]
+                self.warnings += errand.take_notices()
                 # In a thread: a slow webhook must not show up in other models' latencies.
-                self.warnings.extend(await asyncio.to_thread(self._review, model, run))
-                if rounds and rounds[-1].error == CANCELLED:
-                    return
-                if run.error:
-                    self.failures.append(f"{model.name}: {self._told(model, run, run.error)}")
+                for run in runs:
+                    self.warnings.extend(await asyncio.to_thread(self._review, model, run))
+                if runs and runs[0].error:
+                    self.failures.append(
+                        f"{model.name}: {self._told(model, runs[0], runs[0].error)}"
+                    )
+                if runs and (runs[0].error or runs[-1].error == CANCELLED):
                     return
 
     @contextmanager
@@ -147,9 +171,19 @@ class RunBatch:
 
     def _review(self, model: Model, run: Run) -> list[str]:
         with Store(self._store.home) as store:
-            warnings = raise_alerts(store, self._config, run, scheduled=self._scheduled)
-            if model.max_tokens is None and "max_tokens" in preset_of(model.provider).settings:
+            warnings = raise_alerts(
+                store, self._config, run, scheduled=self._scheduled and run.label != RESERVE
+            )
+            if (
+                run.label is None
+                and model.max_tokens is None
+                and "max_tokens" in preset_of(model.provider).settings
+            ):
                 warnings += _about_truncation(store, run)
+            if run.label is None and run.summary.cost_usd and model.budget is None:
+                panel = load_panel(store, model.panel)
+                if saving := month_ahead(store, model, panel, self._clock())[1]:
+                    warnings.append(f"{model.name}: {saving}")
         answered = run.summary.samples > run.summary.outcomes[Outcome.ERROR]
         notice = unknown_price_notice(model, self._config.caps)
         if notice and answered and run.summary.cost_usd is None:
@@ -185,12 +219,3 @@ def _about_truncation(store: Store, run: Run) -> list[str]:
         f"{run.model}: a default limit cut off {len(lengths):,} of its replies{at}.\n"
         "Set max_tokens to allow more, or raise a local server's context size."
     ]
-
-
-def _about_follow_up(run: Run, rounds: list[Run]) -> str:
-    asked = counted(sum(again.summary.samples for again in rounds), "request")
-    cause = (rounds[-1].error or "").partition("\n")[0]
-    if cause.startswith(CAP_REACHED):  # its figure would be what was left of the cap
-        cause = "It stopped at a cap, which it shares with that run."
-    said = f"{run.model}: run {run.number} raised a doubt, so a follow-up made {asked}."
-    return f"{said} {cause}".strip()

@@ -20,6 +20,7 @@ from nerfconsole.runner.series import with_usual_host
 from nerfconsole.store.connection import Store
 from nerfconsole.store.series import model_names, set_listed
 from nerfconsole.text import dollars, one_line
+from nerfconsole.watch.plan import check_budget, default_budget
 
 _TEST_ITEM = Item(
     id="test-call",
@@ -47,6 +48,29 @@ def parse_model(spec: str, name: str | None = None, **settings: Any) -> Model:
     model = checked_model({**given, "name": name, "provider": provider, "model_id": model_id})
     check_model(model)
     return model
+
+
+def parse_budget(text: str) -> float | None:
+    """Dollars a month as people type them, or `none`."""
+    amount = text.strip().lower().removeprefix("$")
+    if amount == "none":
+        return None
+    if not re.fullmatch(r"\d{1,6}(\.\d*)?|\.\d+", amount) or not float(amount):
+        raise InputError(
+            f"'{one_line(text, 40)}' is not a budget.\n"
+            "Give dollars a month, such as 5 or 2.50, or none to ask the whole panel each time."
+        )
+    return float(amount)
+
+
+def with_budget(config: Config, model: Model, typed: str | None) -> Model:
+    """Untyped, a watched model keeps its plan, and a new one that bills gets the default."""
+    if typed is not None:
+        return replace(model, budget=parse_budget(typed))
+    budget = default_budget(model)
+    if budget and (watched := config.models.get(model.name)):
+        budget = watched.budget
+    return replace(model, budget=budget)
 
 
 def parse_headers(lines: Sequence[str]) -> dict[str, str] | None:
@@ -85,7 +109,7 @@ def resolve_model(config: Config, spec: str, **settings: Any) -> Model:
 
 def add_model(store: Store, model: Model) -> None:
     watched = store.home.config().models.get(model.name)
-    if watched not in (None, model):
+    if watched and replace(watched, budget=model.budget) != model:
         raise InputError(
             f"A model named '{model.name}' is already watched, with other settings.\n"
             "Choose another --name, or pass --replace."
@@ -96,6 +120,7 @@ def add_model(store: Store, model: Model) -> None:
 def edit_model(store: Store, model: Model) -> None:
     """Callers ask `starts_new_series` first, and tell the user."""
     check_model(checked_model(msgspec.to_builtins(model)))
+    check_budget(model)
     panel = load_panel(store, model.panel)
     needs_tools = any(item.workspace for item in panel.items) or all(i.tools for i in panel.items)
     if needs_tools and not supports(model, "tools"):

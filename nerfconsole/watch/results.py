@@ -104,6 +104,7 @@ class RunResult:
     cli_version: str | None
     error: str | None
     new_series: str | None  # what changed, if it begins another series
+    asked: str  # "panel", "pulse" or "reserve"
     headline: str | None
     changes: list[StatusChange]
     facts: list[StatusFact]
@@ -182,6 +183,7 @@ def run_results(runs: list[Run], boundaries: dict[int, str] | None = None) -> li
             cli_version=run.cli_version,
             error=run.error,
             new_series=boundaries.get(run.id) if boundaries else None,
+            asked=run.label or "panel",
             headline=run.verdict.headline if run.verdict else None,
             changes=_changes(run.verdict),
             facts=_facts(run.verdict),

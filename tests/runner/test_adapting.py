@@ -78,7 +78,7 @@ def thinking(request):
 
 
 def as_release_0_1_left_it(store):
-    store.write("UPDATE series SET adaptations = NULL")
+    set_adaptations(store, 1, first_release_form(get_series(store, 1).settings))
 
 
 @pytest.mark.parametrize("lesson", REFUSALS)

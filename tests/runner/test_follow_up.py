@@ -36,16 +36,16 @@ def test_a_doubt_is_followed_up_in_the_same_series(store, server, nerf, fallen):
     fallen(follow_up=True)
     assert "a follow-up may add requests" in nerf("run", "--dry-run").stderr
     result = nerf("run", "--output=json")
-    watched, rounds = model_runs(store, "m")[-1], model_runs(store, "m", RunKind.FOLLOW_UP)
+    doubted, *rounds = model_runs(store, "m")[8:]
     assert 1 <= len(rounds) <= MOST_ROUNDS
-    assert {(again.series, again.label) for again in rounds} == {(watched.series, watched.uid)}
+    assert {(again.series, again.label) for again in rounds} == {(doubted.series, "reserve")}
     first, later = server.requests[:SIZE], server.requests[SIZE:]
-    assert {number_in(request) for request in later} == set(range(FALLEN))
+    assert set(range(FALLEN)) <= {number_in(request) for request in later}
     assert all(request.body in [earlier.body for earlier in first] for request in later)
     assert f"a follow-up made {len(later)} requests" in result.stderr
-    [printed] = json.loads(result.stdout)
-    assert printed["sentence"] == watched.verdict.sentence
-    assert str(len(later)) in watched.verdict.sentence
+    printed = json.loads(result.stdout)
+    assert [run["asked"] for run in printed] == ["panel"] + ["reserve"] * len(rounds)
+    assert printed[-1]["sentence"] == rounds[-1].verdict.sentence
 
 
 def test_it_is_off_by_default(server, nerf, fallen):
@@ -58,9 +58,8 @@ def test_it_shares_the_run_s_cap(store, server, nerf, fallen):
     with store.home.config_file.open("a") as config:
         config.write(f"\n[caps]\nrun_tokens = {22 * (SIZE + 5)}\n")
     result = nerf("run")
-    assert (result.exit_code, len(server.requests)) == (0, SIZE + 5)
-    assert "stopped at a cap" in result.stderr
-    assert [again.status for again in model_runs(store, "m", RunKind.FOLLOW_UP)] == ["partial"]
+    assert (result.exit_code, len(server.requests)) == (0, SIZE)
+    assert "did not fit in the run's cap" in result.stderr
 
 
 def test_items_with_no_right_answer_stay_out_of_a_new_series_accuracy(store, server):
@@ -70,5 +69,5 @@ def test_items_with_no_right_answer_stay_out_of_a_new_series_accuracy(store, ser
     ended = run(store, server.model(), panel)
     assert [sample.open_ended for sample in run_samples(store, ended.id)] == [None, 1]
     assert ended.summary.accuracy == 0
-    store.write("UPDATE series SET adaptations = NULL")  # as release 0.1 left it
+    set_adaptations(store, ended.series, first_release_form({}))
     assert run(store, server.model(), panel).summary.accuracy == 0.5

@@ -148,8 +148,8 @@ CASES = TARGETS | HARDER | INCIDENTS | LOOK_ALIKES
 COVERAGE = World(runs=50, change_at=10, drop=0.083)
 
 
-def moments(history, rule=RULE, follow_ups=None):
-    replay = Replay(rule, history, range(1, len(history.seconds) + 1), follow_ups)
+def moments(history, rule=RULE):
+    replay = Replay(rule, history, range(1, len(history.seconds) + 1))
     return [replay.advance() for _ in history.seconds]
 
 

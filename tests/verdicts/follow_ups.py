@@ -1,33 +1,31 @@
-"""A simulated series with `follow_up` set: items are asked again whenever the rule wants it."""
+"""A simulated series with `follow_up` set: the panel is asked again whenever there is a doubt."""
 
-import numpy as np
-
-from nerfconsole.records import State
-from nerfconsole.verdicts.follow_up import MOST_ROUNDS, repeats_for, telling_items
-from nerfconsole.verdicts.replay import Replay
-from nerfconsole.verdicts.signals import RULE
-from tests.verdicts.world import ITEMS, simulate
-
-
+from dataclasses import replace
+from tests.verdicts.world import simulate, ITEMS, DAY
+from tests.verdicts.pulses import ASKS
 def followed_up(world, seed, rule=RULE):
-    """The first run that is `degraded` or None, any alarm's first run, and the requests by then."""
-    simulated, random = simulate(world, seed), np.random.default_rng([seed, 1])
-    follow_ups, requests, alarmed = {}, 0, None
-    replay = Replay(rule, simulated.history, range(world.runs), follow_ups)
-    for run in range(world.runs):
-        moment, requests = replay.advance(), requests + ITEMS
-        for _ in range(MOST_ROUNDS):
-            if not moment.worth_following_up:
+    """The first day that is `degraded` or None, any alarm's first day, and the requests by then."""
+    at = world.change_at and world.change_at * ASKS
+    every = simulate(replace(world, runs=world.runs * ASKS, per_day=ASKS, change_at=at, extras=False), seed).history
+    asked, settled = list(range(0, world.runs * ASKS, ASKS)), 0
+    while True:
+        kept = np.isin(every.run, asked)
+        history = replace(
+            every,
+            seconds=[run // ASKS * DAY + run % ASKS * 600 for run in asked],
+            run=np.searchsorted(asked, every.run[kept]),
+            measures={name: values[kept] for name, values in every.measures.items()},
+            **{name: getattr(every, name)[kept] for name in ("item", "probe", "outcome")},
+        )
+        replay, alarmed = Replay(rule, history, asked), None
+        for place, run in enumerate(asked):
+            moment = replay.advance()
+            if moment.alarms and alarmed is None:
+                alarmed = run // ASKS
+            if moment.state is State.DEGRADED:
+                return run // ASKS, alarmed, (place + 1) * ITEMS
+            if place >= settled and moment.in_doubt and (run + 1) % ASKS:
+                asked.insert(settled := place + 1, run + 1)
                 break
-            items = telling_items(moment.scan, moment.at)
-            repeats = repeats_for(ITEMS, len(items))
-            tallies = follow_ups.setdefault(run, np.zeros((2, ITEMS)))
-            tallies[0, items] += random.binomial(repeats, simulated.chance[run, items])
-            tallies[1, items] += repeats
-            requests += repeats * len(items)
-            moment = replay.follow_up()
-        if moment.alarms and alarmed is None:
-            alarmed = run
-        if moment.state is State.DEGRADED:
-            return run, alarmed, requests
-    return None, alarmed, requests
+        else:
+            return None, alarmed, len(asked) * ITEMS

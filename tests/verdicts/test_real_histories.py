@@ -39,3 +39,29 @@ def test_two_steps_in_april_are_told_apart(imported):
 
     sentence = imported(keep)["sentence"]
     assert " Apr 2026 to 16 Apr 2026" in sentence and "Since 16 Apr 2026 (42 runs)" in sentence
+
+
+def test_a_swap_on_seven_prompts_is_called_within_five_runs_and_its_items_are_named(ask):
+    ask("import", FOLDER / "small-panel-swaps.csv")
+    runs = ask("history", "--model", "claude-sonnet-4-6-then-claude-haiku-4-5")
+    first = next(run for run in runs if run["verdict"] in ("changed", "degraded"))
+    assert 52 <= first["run"] <= 56 and "causality-1" in runs[-1]["sentence"]
+
+
+def test_a_lasting_slowdown_is_shown_throughout(ask):
+    ask("import", FOLDER / "slowdown.csv")
+    verdicts = [run["verdict"] for run in ask("history")]
+    assert "stable" not in verdicts[verdicts.index("watch") :] and verdicts.index("watch") <= 7
+
+
+def test_four_odd_rows_do_not_swell_a_change_in_input_tokens(ask):
+    ask("import", FOLDER / "input-token-outliers.csv")
+    first = next(run for run in ask("history") if run["verdict"] == "changed")
+    [change] = first["changes"]
+    assert change["delta"] == pytest.approx(0.24, abs=0.01) and first["run"] <= 13
+
+
+def test_imported_one_token_replies_show_a_swap(ask):
+    ask("import", FOLDER / "one-token-swap.csv")
+    [status] = ask("status")
+    assert status["verdict"] == "changed" and "since 30 Jan" in status["headline"]

@@ -22,6 +22,15 @@ FOLDER = Path(
     os.environ.get("NERFCONSOLE_TEST_TRACKERS")
     or Path(__file__).parents[3] / "shared/data/trackers"
 )
+QUIET_FILES = ("claude-code", "gpt-checkup", "hosted-models", "open-model-hosts")
+# Not looked at while the rule for small panels and the pulse were designed.
+HELD_OUT = (
+    "gpt-4o-october",
+    "cerebras",
+    "grok-4.5",
+    "claude-haiku-4-5",
+    "gpt-5.4-then-gpt-5.4-mini",
+)
 DAY = 86_400
 OLD_OPUS, NEW_OPUS = "claude-opus-4-6", "claude-opus-4-7"
 
@@ -72,10 +81,10 @@ class Stretch:
 
 
 @cache
-def models():
+def models(files=QUIET_FILES):
     """Each model's whole history, by name."""
     histories = {}
-    for path in sorted(FOLDER.glob("*.csv")):
+    for path in (FOLDER / f"{name}.csv" for name in files):
         with path.open(newline="") as file:
             rows = list(csv.DictReader(file))
         items = sorted({row["item"] for row in rows})
@@ -88,7 +97,10 @@ def models():
             for run, time in enumerate(seconds):
                 for row in runs[time]:
                     place = run, items.index(row["item"])
-                    correct[place], tokens[place] = row["correct"], row["output_tokens"] or "nan"
+                    correct[place], tokens[place] = (
+                        row["correct"] or "nan",
+                        row["output_tokens"] or "nan",
+                    )
             histories[name] = Stretch(name, path.stem, items, np.array(seconds), correct, tokens)
     return histories
 
@@ -142,3 +154,20 @@ def swaps():
             close = "close" if len(flipped_items(before, after)) >= 3 else "other"
             kinds["far" if gap >= 0.08 else close].append((before, after))
     return kinds
+
+
+def spliced_siblings():
+    """Two models on seven prompts, each before and after its smaller sibling took its place."""
+    spliced = models(("small-panel-swaps",)).values()
+    return [(own.between(last="2026-04-19"), own.between("2026-04-21")) for own in spliced]
+
+
+def noisy_host(seed):
+    """A stand-in: 15 runs of 35 items, of which nine are in doubt and tend to fail together."""
+    random = np.random.default_rng([seed, 15])
+    odds = np.exp(random.normal(0.5, 0.9, 9) + random.normal(0, 1, (15, 1)))
+    correct = np.c_[
+        np.ones((15, 23)), np.zeros((15, 3)), random.random((15, 9)) < odds / (1 + odds)
+    ]
+    items = [f"item{number}" for number in range(35)]
+    return Stretch("noisy", "simulated", items, np.arange(15.0) * DAY, correct, correct * np.nan)

@@ -98,7 +98,7 @@ def test_one_model_s_failure_stops_no_other(store, nerf, server):
     result = nerf("run")
     assert (result.exit_code, server.count) == (1, 3)
     assert result.stderr.count("Error: down: Cannot connect") == 1
-    assert len(result.stderr.splitlines()) == 2
+    assert len(result.stderr.partition("Error: ")[2].splitlines()) == 2
 
 
 @pytest.mark.parametrize("status", [200, 400, 401])
