@@ -9,6 +9,7 @@ from nerfconsole.panels.exposure import recipient
 from nerfconsole.panels.library import load_panel
 from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.connection import Store
+from nerfconsole.watch.budgets import month_ahead
 from nerfconsole.watch.models import (
     add_model,
     edit_model,

@@ -52,7 +52,7 @@ class Detection:
         self._slow_variance = np.zeros(levels.level.shape)
         if rule.slow_lag:
             multiple = between_group_variance(days, usual, rule.slow_lag)[day] / usual**2
-            if gauge is not None:
+            if gauge is not None and rule.slow_from_tokens:
                 multiple = np.maximum(multiple, multiple[:, [gauge]])
             self._slow_variance = rule.slow_caution * (multiple - rule.slow_prior) * usual**2
         self.least = _least_shifts(

@@ -53,6 +53,7 @@ class Rule(Struct, frozen=True, kw_only=True):
     # Of the day effect from one day to the next, as far as an alarm allows for it.
     autocorrelation: Annotated[float, Meta(ge=0, le=0.99)] = field(name="carry", default=0.7)
     slow_lag: Annotated[int, Meta(ge=1, le=100)] | None = None  # days, for a day effect that lasts
+    slow_from_tokens: bool = True  # they show best how much a model wanders, for every signal
     slow_caution: _Positive = 4.0  # its variance is estimated poorly, so it counts so many times
     slow_prior: _Positive = 1.3  # over this multiple of the usual variance
     # 6. Whole runs are the null. A shift must be this much rarer, among runs drawn from the

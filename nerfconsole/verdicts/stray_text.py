@@ -7,11 +7,12 @@ from collections.abc import Sequence
 import regex
 from msgspec.structs import replace
 
-from nerfconsole.records import Item, Run, Series
+from nerfconsole.graders.habits import grade_open
+from nerfconsole.records import GRADED, Grade, Item, Run, Series
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import set_summaries
-from nerfconsole.store.samples import texts_beyond_ascii
+from nerfconsole.store.samples import run_samples, set_grades, texts_beyond_ascii
 
 # Greek and aleph belong to mathematics, and ツ to a shrug. Symbols and emoji are no letters.
 _FOREIGN = regex.compile(

@@ -106,8 +106,8 @@ def _account(verdict: Verdict) -> Iterator[str | None]:
         yield from stretches(verdict.changes)
         for turned, items in (("wrong", verdict.turned_wrong), ("right", verdict.turned_right)):
             yield f"Turned {turned}: {some(items)}." if items else None
-        if items := resized_items(verdict):
-            yield f"Changed most in length: {some(items)}."
+        if resized := resized_items(verdict):
+            yield f"Changed most in length: {some(resized)}."
         if verdict.state is State.CHANGED:
             yield _unproven(verdict.effect_on("accuracy"))
         yield f"The {fact.text} when this began." if fact else None

@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from nerfconsole.alerts.events import raise_alerts, raise_failure
-
 from nerfconsole.config import Config
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.panels.library import load_panel
@@ -27,8 +26,8 @@ from nerfconsole.runner.series import starts_new_series
 from nerfconsole.schedule.plan import LOG_FILE
 from nerfconsole.store.connection import Store, StoreError
 from nerfconsole.store.samples import run_samples
+from nerfconsole.watch.budgets import BudgetPlan, check_budget, month_ahead
 from nerfconsole.watch.errand import Errand
-from nerfconsole.watch.plan import check_budget, month_ahead
 
 _OPEN_FILES, _FILES_OF_A_RUN = 180, 8  # macOS allows a process 256 files by default
 _LONGEST_ITEM_CUT = 64  # a reply that ends sooner was cut on purpose, by its item

@@ -42,7 +42,7 @@ from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import added_ids
 from nerfconsole.store.runs import every_run
 from nerfconsole.store.samples import asked, sample_rows
-from nerfconsole.store.tallies import item_usage, log_token_sd
+from nerfconsole.store.tallies import item_usage, log_token_sd, only_fails
 from nerfconsole.store.usage import scheduled_usage
 from nerfconsole.text import counted, dollars, whole
 from nerfconsole.verdicts.periods import choosing_runs

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from datetime import datetime
 
-
 from nerfconsole.config import Caps
 from nerfconsole.errors import NerfError
 from nerfconsole.records import (
@@ -26,7 +25,7 @@ from nerfconsole.store.panels import save_panel
 from nerfconsole.store.series import current_verdict
 from nerfconsole.store.usage import run_usage
 from nerfconsole.text import counted, dollars
-from nerfconsole.watch.plan import only_repeats
+from nerfconsole.watch.budgets import BudgetPlan, only_repeats
 from nerfconsole.watch.pulse import MOST_ROUNDS, SURVEY_SHARE
 
 

@@ -20,7 +20,7 @@ from nerfconsole.runner.series import with_usual_host
 from nerfconsole.store.connection import Store
 from nerfconsole.store.series import model_names, set_listed
 from nerfconsole.text import dollars, one_line
-from nerfconsole.watch.plan import check_budget, default_budget
+from nerfconsole.watch.budgets import check_budget, default_budget
 
 _TEST_ITEM = Item(
     id="test-call",

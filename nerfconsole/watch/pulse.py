@@ -63,7 +63,9 @@ def allowance(budget: float, spent: float, today: date) -> Allowance:
     days = monthrange(today.year, today.month)[1]
     to_come, left = days - today.day, max(budget * (1 - _MARGIN) - spent, 0)
     usual = usual_pulse(budget, days)
-    return Allowance(min(usual, left / (to_come + _LAST_DAY)), left - _LEANEST * usual * to_come, left)
+    return Allowance(
+        min(usual, left / (to_come + _LAST_DAY)), left - _LEANEST * usual * to_come, left
+    )
 
 
 def survey_cap(budget: float, output_price: float) -> int:

@@ -138,7 +138,8 @@ def real_swaps(seeds, rule=RULE):
     for (tracker, held_out), results in called.items():
         found, items = zip(*results, strict=True)
         print(
-            f"| {tracker}{', held out' * held_out} | {sum(found)} of {len(found)} in 5 days", f"| {median(items):g} items |"
+            f"| {tracker}{', held out' * held_out} | {sum(found)} of {len(found)} in 5 days",
+            f"| {median(items):g} items |",
         )
 
 

@@ -110,22 +110,17 @@ def test_an_item_with_no_right_answer_is_exported_as_neither(store, tmp_path):
     assert [(row["correct"], row["open_ended"]) for row in rows] == [("1", ""), ("", "1")]
 
 
-def test_a_bundle_carries_its_follow_ups(store, tmp_path):
-    watched = Watched(store).run(14)
-    while not watched.judge().follow_up:
-        watched.run(skill=0.75)
-    doubt, path = watched.judge(), tmp_path / "m.zip"
+def test_a_bundle_carries_its_pulses_and_the_follow_ups_of_format_2(store, tmp_path):
+    watched, path = Watched(store).run(8), tmp_path / "m.zip"
+    for label in ("pulse", "pulse", "reserve"):
+        watched.add(watched.samples()[:20], label=label)
+    last = series_runs(store, watched.series.id)[-1]
+    set_follow_up_tallies(store, last.id, {"item001": Tally(0, 4)})
+    verdict = watched.judge()
     with Store(Home(tmp_path / "there")) as there:
         export(store, store.home.config(), "m", path)
-        import_path(there, path)
-        with store.transaction():
-            last = series_runs(store, watched.series.id)[-1]
-            set_follow_up_tallies(store, last.id, dict.fromkeys(doubt.follow_up, Tally(0, 4)))
-        verdict = watched.judge(restate=True)
-        assert verdict.sentence != doubt.sentence
-        export(store, store.home.config(), "m", path, overwrite=True)
         [added] = import_path(there, path).models
         assert follow_up_tallies(there, added.series) == follow_up_tallies(store, watched.series.id)
-        assert (
-            series_runs(there, added.series)[-1].verdict.sentence == watched.verdicts()[-1].sentence
-        )
+        theirs = series_runs(there, added.series)[-1]
+        assert (theirs.label, theirs.verdict.baseline) == ("reserve", verdict.baseline)
+        assert theirs.verdict.sentence == watched.verdicts()[-1].sentence

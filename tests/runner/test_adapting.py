@@ -8,7 +8,8 @@ from nerfconsole.panels.library import load_panel
 from nerfconsole.records import Adaptations, RunKind
 from nerfconsole.store.panels import name_panel
 from nerfconsole.store.samples import run_samples
-from nerfconsole.store.series import get_series
+from nerfconsole.store.series import get_series, set_adaptations
+from nerfconsole.store.upgrades import first_release_form
 from nerfconsole.store.usage import run_usage
 from tests.providers.asking import KEY, WEATHER
 from tests.runner.running import counts, panel_of, right, run

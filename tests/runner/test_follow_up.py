@@ -7,10 +7,11 @@ import pytest
 from msgspec.structs import replace
 
 from nerfconsole.panels.freeze import freeze
-from nerfconsole.records import RunKind
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.samples import run_samples
-from nerfconsole.verdicts.follow_up import MOST_ROUNDS
+from nerfconsole.store.series import set_adaptations
+from nerfconsole.store.upgrades import first_release_form
+from nerfconsole.watch.pulse import MOST_ROUNDS
 from tests.runner.running import number_in, panel_of, right, run, watch
 from tests.servers import Answer
 

@@ -79,6 +79,10 @@ HARDER = {
         day_effect=2,
         autocorrelation=0.7,
     ),
+    "streaks": _hard("autocorrelation 0.9, 365 runs", None, runs=365, autocorrelation=0.9),
+    "streaks2": _hard(
+        "the same, day effect doubled", None, runs=365, autocorrelation=0.9, day_effect=2
+    ),
     "wild": _hard("day effect four times as large, 365 runs", 0.1, runs=365, day_effect=4),
     "sparse0": _hard(
         "15 items in doubt, 10% missing, 365 runs", 0.05, runs=365, in_doubt=15, missing=0.1

@@ -1,12 +1,22 @@
 """A simulated series with `follow_up` set: the panel is asked again whenever there is a doubt."""
 
 from dataclasses import replace
-from tests.verdicts.world import simulate, ITEMS, DAY
+
+import numpy as np
+
+from nerfconsole.records import State
+from nerfconsole.verdicts.replay import Replay
+from nerfconsole.verdicts.signals import RULE
 from tests.verdicts.pulses import ASKS
+from tests.verdicts.world import DAY, ITEMS, simulate
+
+
 def followed_up(world, seed, rule=RULE):
     """The first day that is `degraded` or None, any alarm's first day, and the requests by then."""
     at = world.change_at and world.change_at * ASKS
-    every = simulate(replace(world, runs=world.runs * ASKS, per_day=ASKS, change_at=at, extras=False), seed).history
+    every = simulate(
+        replace(world, runs=world.runs * ASKS, per_day=ASKS, change_at=at, extras=False), seed
+    ).history
     asked, settled = list(range(0, world.runs * ASKS, ASKS)), 0
     while True:
         kept = np.isin(every.run, asked)

@@ -1,11 +1,24 @@
 """A watch on a budget, through the real runner, with nothing but the schedule running."""
 
-from tests.runner.running import panel_of, number_in, watch
-from nerfconsole.watch.budgets import spent_of_budget
-import random
+import asyncio
 import itertools
-from tests.runner.running import run
-from nerfconsole.panels.growth import Key
+import random
+import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from msgspec.structs import replace
+
+from nerfconsole.panels.growth import Key, keep_prompt
+from nerfconsole.records import ALARMS, RunKind
+from nerfconsole.store.panels import name_panel
+from nerfconsole.store.runs import model_runs
+from nerfconsole.store.series import watched_series
+from nerfconsole.watch.batch import RunBatch
+from nerfconsole.watch.budgets import spent_of_budget
+from tests.runner.running import number_in, panel_of, run, watch
+from tests.servers import Answer
+
 BEGAN = datetime(2026, 3, 1, 12, tzinfo=UTC)
 PRICES = {"price_input": 5, "price_output": 25}
 
@@ -40,7 +53,9 @@ class Host:
         verdicts = []
         for _ in range(count):
             ticks = (self.now + timedelta(seconds=n / 100) for n in itertools.count())
-            self.batch = RunBatch(self.store, self.store.home.config(), (), scheduled=True, clock=ticks.__next__)
+            self.batch = RunBatch(
+                self.store, self.store.home.config(), (), scheduled=True, clock=ticks.__next__
+            )
             asyncio.run(self.batch.run(1, lambda _: None))
             verdicts += [run.verdict for run in self.batch.runs[-1:]]
             self.day += 1
@@ -56,7 +71,12 @@ def test_a_cut_in_effort_is_provisional_the_same_day_and_stands_the_next(store, 
     assert [verdict.state for verdict in host.days(21)][2:].count("stable") >= 16
     host.tokens = 0.38
     assert [verdict.label for verdict in host.days(2)] == ["changed (provisional)", "changed"]
-    assert [run.label for run in model_runs(store, "m")[-4:]] == ["pulse", "reserve", "reserve", "pulse"]
+    assert [run.label for run in model_runs(store, "m")[-4:]] == [
+        "pulse",
+        "reserve",
+        "reserve",
+        "pulse",
+    ]
     host.days(8)
     assert host.spent() <= 5 and len(watched_series(store, "m")) == 1
 
@@ -123,7 +143,9 @@ def test_an_item_that_is_added_joins_the_pulse(store, server):
 
 def test_an_endpoint_that_refuses_identity_items_is_not_asked_them_again(store, server):
     host = Host(store, server)
-    server.respond = lambda r: Answer("No.", "refused") if "that alone" in r.question else host.respond(r)
+    server.respond = lambda r: (
+        Answer("No.", "refused") if "that alone" in r.question else host.respond(r)
+    )
     assert host.days(4)[-1].state in ("stable", "watch")
     assert sum("that alone" in request.question for request in server.requests) <= 8
 

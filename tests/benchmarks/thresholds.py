@@ -1,0 +1,56 @@
+"""Derives the evidence that each signal needs from the budget of false alarms.
+
+python -m tests.benchmarks.thresholds [--budget 0.05] [--series 200] [--first-seed 0]
+
+The signals' thresholds keep their proportions, which say how much each kind of alarm is worth
+waiting for. They are halved or doubled together, to the least at which every quiet world keeps to
+the budget.
+"""
+
+import argparse
+
+from msgspec.structs import replace
+
+from nerfconsole.verdicts.signals import RULE
+from tests.verdicts.cases import CASES, measure
+
+QUIET = ("null", "noisy", "off", "off10", "together", "tails", "tiny")
+
+
+def scaled(rule, factor):
+    limits = {
+        name: replace(own, fall=own.fall and own.fall * factor, rise=own.rise and own.rise * factor)
+        for name, own in rule.limits.items()
+    }
+    return replace(rule, limits=limits)
+
+
+def keeps_to(budget, factor, seeds):
+    shares = {name: measure(CASES[name], seeds, scaled(RULE, factor))[0] for name in QUIET}
+    print(
+        f"× {factor:g}:",
+        ", ".join(f"{name} {share:.1%}" for name, share in shares.items()),
+        flush=True,
+    )
+    return max(shares.values()) <= budget
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--budget", type=float, default=0.05)
+    parser.add_argument("--series", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=0)
+    options = parser.parse_args()
+    seeds = range(options.first_seed, options.first_seed + options.series)
+    factor = 1.0
+    while factor < 1024 and not keeps_to(options.budget, factor, seeds):
+        factor *= 2
+    while 1 / 64 < factor <= 1 and keeps_to(options.budget, factor / 2, seeds):
+        factor /= 2
+    print(f"The thresholds are {factor:g} times the shipped ones:")
+    for name, limits in scaled(RULE, factor).limits.items():
+        print(f"| {name} | {limits.fall or '–'} | {limits.rise or '–'} |")
+
+
+if __name__ == "__main__":
+    main()
