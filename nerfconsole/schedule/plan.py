@@ -66,6 +66,8 @@ def second_due(plan: Schedule, last_run: datetime) -> datetime:
 
 def missed_runs(store: Store, plan: Schedule, now: datetime) -> list[datetime]:
     """The times in the last week when a run was due, and none began before the next was due."""
+    if not store.home.config().models:  # it reads coding agents' logs alone, which leaves no run
+        return []
     last = next_run(plan, now - _GRACE)
     dues = [due for due in _dues_around(plan, now) if due <= last]
     dues = dues[-_DAYS_CHECKED * len(plan.times) - 1 :]

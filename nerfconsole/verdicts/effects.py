@@ -124,7 +124,10 @@ def steady_levels(history: History, runs: Sequence[Run]) -> list[RunLevels]:
             accuracy = min(max(fmean(shares) + right.level[n] - right.level[:first].mean(), 0), 1)
         if logs and length.known[n]:
             tokens = exp(fmean(logs) + length.level[n] - length.level[:first].mean())
-        levels[n] = (accuracy and round(float(accuracy), _DIGITS), tokens and round(tokens, 1))
+        levels[n] = (
+            None if accuracy is None else round(float(accuracy), _DIGITS),
+            tokens and round(tokens, 1),
+        )
     return levels
 
 

@@ -52,7 +52,7 @@ def status_gate(seeds):
         world = World(runs=4, change_at=3, drop=drop, items=items)
         caught = mean(failures(simulate(world, seed).history)[-1] for seed in seeds)
         print(
-            f"| −{100 * drop:.0f} points after 3 runs of {items} items | fails at once {caught:.0%} |",
+            f"| −{100 * drop:.0f} points, {items} items | fails at once {caught:.0%} |",
             flush=True,
         )
     if trackers.FOLDER.is_dir():
@@ -69,9 +69,7 @@ def status_gate(seeds):
         large = [
             failures(s.history())[-1] for s, gap in zip(swaps, gaps, strict=True) if gap >= 0.15
         ]
-        print(
-            f"| a real run that is 15 points down or more | fails at once {sum(large)} of {len(large)} |"
-        )
+        print(f"| real, 15 points down or more | fails at once {sum(large)} of {len(large)} |")
 
 
 def compared(draw, live):

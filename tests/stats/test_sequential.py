@@ -67,7 +67,9 @@ def test_distances_are_from_each_items_first_values():
 
 def test_recursive_residuals():
     levels, step = levels_of([1, 3, 2, 7]), np.arange(4)
-    residuals = RecursiveResiduals(levels, step, group_means(levels, step), np.zeros((4, 1)))
+    residuals = RecursiveResiduals(
+        levels, step, group_means(levels, step), np.zeros((4, 1)), cap=3, full_step=4
+    )
     assert residuals.z[:, 0] == pytest.approx([0, 2 / 2**0.5, 0, 5 / (4 / 3) ** 0.5])
 
 
@@ -100,7 +102,7 @@ def test_a_shift_is_about_this_panel_so_items_that_move_unevenly_add_no_error():
     squares = sum(((part - part.mean(axis=0)) ** 2).sum() for part in (table[:6], table[6:]))
     se = np.sqrt(squares / 48 * (1 / 6 + 1 / 4) / 6)
     shift = paired_shift(observed(table), 6, 6, 10, day_variance=0, floor=0)
-    assert shift == pytest.approx(
+    assert shift[:2] == pytest.approx(
         (table[6:].mean() - table[:6].mean(), stats.t.ppf(0.975, 48) * se)
     )
 
