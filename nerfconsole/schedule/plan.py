@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from nerfconsole.config import Home
+from nerfconsole.store.agent_logs import agreement
 from nerfconsole.store.alerts import failed_runs
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import run_starts
@@ -66,8 +67,8 @@ def second_due(plan: Schedule, last_run: datetime) -> datetime:
 
 def missed_runs(store: Store, plan: Schedule, now: datetime) -> list[datetime]:
     """The times in the last week when a run was due, and none began before the next was due."""
-    if not store.home.config().models:  # it reads coding agents' logs alone, which leaves no run
-        return []
+    if agreement(store) and not store.home.config().models:
+        return []  # it reads coding agents' logs alone, which leaves no run
     last = next_run(plan, now - _GRACE)
     dues = [due for due in _dues_around(plan, now) if due <= last]
     dues = dues[-_DAYS_CHECKED * len(plan.times) - 1 :]

@@ -7,7 +7,6 @@ from calendar import monthrange
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from datetime import date
-from itertools import accumulate
 from math import sqrt
 from typing import NamedTuple
 
@@ -25,7 +24,7 @@ _FOR_TOKENS = 0.3  # what a reply's length tells, where an item that is right ha
 SURVEY_SHARE = 0.2  # of the budget, for one step of the survey
 CUT_SHORT = 2.0  # times what it cost, for a reply that the survey's cap cut
 PRICING_RUNS = 10  # the latest, which tell what each item costs now
-LEAST_ITEMS = 5
+LEAST_ITEMS, _FEW = 5, 12
 MOST_ROUNDS = 2  # of the reserve, in a day
 EFFORT_CUT, DROP = (
     0.3,
@@ -121,12 +120,15 @@ def choose(
     if sum(prices[item] for item in (*identity, *own, *ranking)) <= usd:
         return [*identity, *own, *ranking]
     chosen: list[str] = []
+    spent = 0.0
     for items, share in ((identity, _IDENTITY_SHARE), (own, _OWN_SHARE), (ranking, 1.0)):
-        spent = sum(prices[item] for item in chosen)
-        totals = accumulate(prices[item] for item in items)
-        chosen += [
-            item for item, total in zip(items, totals, strict=True) if spent + total <= share * usd
-        ]
+        before = len(chosen)
+        for item in items:
+            if spent + prices[item] <= share * usd:
+                chosen.append(item)
+                spent += prices[item]
+            elif len(chosen) - before >= _FEW:  # going on would fill it with trivial items
+                break
     return chosen
 
 

@@ -45,7 +45,7 @@ def delays(change, budget, seeds, rule=RULE):
         watched = watch_on_budget(table, budget, began(seed), rule, wanted)
         days = [
             (day + 1 - BEFORE, provisional)
-            for day, state, provisional in watched.alarms
+            for day, state, provisional, _ in watched.alarms
             if state in wanted
         ]
         first, standing = (
@@ -90,6 +90,7 @@ def quiet(seeds, rule=RULE):
         ]
         print(
             f"| {title} | false alarms {mean(bool(year.alarms) for year in years):.1%}"
+            f" {[(y.alarms[0][0], y.alarms[0][3]) for y in years if y.alarms]}"
             f" | dearest month ${max(usd for year in years for usd in year.spent.values()):.2f}"
             f" | {mean(year.rounds for year in years):.0f} rounds a year |",
             flush=True,

@@ -71,7 +71,7 @@ def real_table(stretches, lengths, seed, same_day=False):
 
 @dataclass
 class Watched:
-    alarms: list  # the day from 0, the state, and whether it was provisional
+    alarms: list  # the day from 0, the state, whether it was provisional, and the first signal
     spent: dict  # by month
     pulse: list  # the items of the last one
     doubt: float
@@ -143,7 +143,8 @@ def watch_on_budget(table, budget, began=date(2027, 1, 1), rule=RULE, until=ALAR
         for place, (day, ask, _) in enumerate(runs):
             moment = replay.advance()
             if moment.alarms:
-                alarms.append((day, moment.state, moment.provisional))
+                signal = moment.scan.tracks[moment.alarms[0][0].track].signal.name
+                alarms.append((day, moment.state, moment.provisional, signal))
                 if not moment.provisional and moment.state in until:
                     break
             elif place >= settled and ask < MOST_ROUNDS and moment.in_doubt:
