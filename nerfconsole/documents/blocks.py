@@ -95,6 +95,7 @@ class Chart(Struct, frozen=True, kw_only=True):
     title: str
     points: list[Point]
     dotted: bool
+    step: float  # between two points
     runs_per_point: int
     levels: list[Tick]
     dates: list[Tick]

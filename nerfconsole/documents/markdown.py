@@ -127,7 +127,7 @@ class _Writer:
                 parts.append(_code(text))
             else:
                 words = _WORD.sub(_inert, text)
-                before, after = (" " if end == " " else "" for end in (span[:1], span[-1:]))
+                before, after = (" " if end == " " else "" for end in (span[:1], span[1:][-1:]))
                 parts.append(before + words + after)
         joined = "".join(parts).strip()
         return _STARTS_BLOCK.sub(_defused, joined, 1) if _STARTS_BLOCK.match(joined) else joined

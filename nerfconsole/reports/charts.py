@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from nerfconsole.documents.blocks import Chart, Point, Private, Tick
 from nerfconsole.records import Band, Run
+from nerfconsole.text import date
 
 _MOST_POINTS = 366
 _MOST_DOTS = 100  # beyond this, the line alone reads better
@@ -61,6 +62,7 @@ def chart(
             if value is not None
         ],
         dotted=len(groups) <= _MOST_DOTS,
+        step=round(100 / len(groups), 3),
         runs_per_point=size,
         levels=[Tick(y(level), measure.spell(level)) for level in levels],
         dates=[Tick(x(place), label) for place, label in _dates([group[0] for group in groups])],
@@ -77,7 +79,7 @@ def _value(measure: ChartMeasure, group: Sequence[Run], usable: set[int]) -> flo
 
 
 def _label(measure: ChartMeasure, run: Run, value: float) -> str:
-    return f"Run {run.number}, {run.started_at:%Y-%m-%d %H:%M} UTC: {measure.spell(value)}"
+    return f"Run {run.number}, {date(run.started_at)}: {measure.spell(value)}"
 
 
 def _levels(measure: ChartMeasure, values: list[float]) -> list[float]:

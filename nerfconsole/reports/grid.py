@@ -12,7 +12,7 @@ from nerfconsole.text import date
 
 _OUTCOME_MARKS = {Outcome.CORRECT: "·", Outcome.WRONG: "×", Outcome.UNPARSED: "×"}
 _OUTCOME_LEGEND = {"·": "correct", "×": "wrong or unparsed", "○": "left out of accuracy"}
-_MOST_ROWS = 240
+_MOST_ROWS = 80
 
 
 def grid_of_outcomes(store: Store, baseline: list[Run], present: list[Run]) -> Grid:

@@ -50,6 +50,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     simulated: bool
     verdict: Verdict
     badges: list[Toned]
+    stale: bool
     account: list[Block]
     since: str
     charts: list[Chart]
@@ -154,8 +155,8 @@ def _entry(store: Store, evidence: Evidence, disclosure: Disclosure, link: str) 
         last = evidence.runs[-1]
         day = date(last.started_at)
         figures += [
-            (percent(last.summary.accuracy, 1), day),
-            (whole(last.summary.output_tokens), ""),
+            (percent(last.accuracy, 1), day),
+            (whole(last.output_tokens), ""),
         ]
     else:
         figures += [(UNKNOWN, "")] * 2
@@ -174,6 +175,7 @@ def _entry(store: Store, evidence: Evidence, disclosure: Disclosure, link: str) 
         simulated=evidence.simulated,
         verdict=evidence.verdict,
         badges=badges(evidence.status),
+        stale=evidence.status.stale,
         account=disclosed(account(evidence.verdict), disclosure),
         since=_since(evidence),
         charts=disclosed(context.charts(evidence), disclosure),
@@ -199,7 +201,7 @@ def _since(evidence: Evidence) -> str:
 
 
 def _as_index(entries: list[Entry]) -> str:
-    entries = sorted(entries, key=lambda entry: _WORST_FIRST.index(entry.verdict.state))
+    entries = sorted(entries, key=_worst_first)
     alike = defaultdict(list)
     for entry in entries:
         if entry.by_item:
@@ -210,12 +212,27 @@ def _as_index(entries: list[Entry]) -> str:
         entries=entries,
         figures=_FIGURES,
         span=span,
-        glyphs=GLYPHS,
         title=counted(len(entries), "model"),
-        states=Counter(entry.verdict.state for entry in entries),
+        counts=_counts(entries),
         rankings=[_ranking(group) for group in sorted(alike.values(), key=len, reverse=True)],
         byline=byline(datetime.now(UTC)),
     )
+
+
+def _worst_first(entry: Entry) -> tuple[int, float, bool]:
+    verdict = entry.verdict
+    lead = verdict.lead if verdict.changes else None
+    return _WORST_FIRST.index(verdict.state), -abs(lead.change if lead else 0), not verdict.findings
+
+
+def _counts(entries: list[Entry]) -> list[Toned]:
+    states = Counter(entry.verdict.state for entry in entries)
+    counts = [Toned(f"{GLYPHS[state]} {count} {state}", state) for state, count in states.items()]
+    if findings := sum(len(entry.verdict.findings) for entry in entries):
+        counts.append(Toned(f"⚑ {counted(findings, 'finding')}", State.WATCH))
+    if stale := sum(entry.stale for entry in entries):
+        counts.append(Toned(f"{stale} stale", State.WATCH))
+    return counts
 
 
 def _ranking(entries: list[Entry]) -> Leaderboard:

@@ -84,7 +84,7 @@ def _title(verdict: Verdict) -> str:
 def _opening(evidence: Evidence, example: Example | None) -> Iterator[Block]:
     """As a good bug report opens: what, how much, one example, where, and what we ask."""
     verdict, lead = evidence.verdict, evidence.verdict.lead
-    yield Paragraph(tuple((" " * bool(n), line) for n, line in enumerate(_summary(evidence))))
+    yield Paragraph(tuple((line, " ") for line in _summary(evidence)))
     if lead:
         beside = verdict.effect_on("output_tokens" if lead.signal == "accuracy" else "accuracy")
         yield changes_table(

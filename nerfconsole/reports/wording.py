@@ -14,6 +14,7 @@ from nerfconsole.verdicts.wording import (
     interval,
     level,
     period,
+    phrase,
     resized_items,
     signal_name,
     size,
@@ -58,6 +59,8 @@ def badges(status: ModelStatus) -> list[Toned]:
 
 
 def signal_line(effect: Effect) -> Line:
+    if effect.unit == "size":  # a distance means nothing to a reader, and its name little more
+        return phrase(effect)
     name = capitalised(signal_name(replace(effect, probe=None)).removeprefix("the "))
     if effect.probe is None:
         return name

@@ -94,7 +94,8 @@ class AlarmCourse:
         ):
             return False
         before = self._departures[: alarm.baseline]
-        usual = np.sort(before[np.isfinite(before)])[:-1]  # one off day is forgiven
+        usual = np.sort(before[np.isfinite(before)])
+        usual = usual[: len(usual) - rule.off_days]
         needed = self._limits.rise if alarm.direction > 0 else self._limits.fall
         chance = (
             start_prior(self._scan.day[alarm.baseline]) / (needed or 1) / (rule.resampling or 1)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from nerfconsole.records import (
     ALARMS,
     BASELINE_RUNS,
+    Band,
     Caveat,
     Change,
     Fact,
@@ -75,8 +76,11 @@ class Assessor:
         else:
             verdict, baseline = self._unmoved(at).with_caveats(_left_out(runs[at])), at + 1
         band = accuracy_band(scan, runs, self._accuracies, baseline)
+        lengths = tokens_band(scan, self._tokens, baseline)
         verdict = replace(
             verdict,
+            changes=tuple(_in_medians(change, lengths) for change in verdict.changes),
+            effects=tuple(_in_medians(change, lengths) for change in verdict.effects),
             runs=scan.runs[at] + 1,
             since=verdict.since or runs[0].started_at,
             collapsed=verdict.collapsed or bool(scan.collapses[at].any()),
@@ -84,7 +88,7 @@ class Assessor:
             levels=None if self._levels[at] == own_levels(runs[at]) else self._levels[at],
             incident=self._incident(moment),
             accuracy_band=band,
-            tokens_band=tokens_band(scan, self._tokens, baseline),
+            tokens_band=lengths,
             saturated=band is not None and max(band.centre, 1 - band.centre) >= _SATURATED,
         )
         return verdict.with_caveats(_saturation(verdict), _ending(verdict, moment.incident))
@@ -251,6 +255,13 @@ def after_unusable(verdict: Verdict, run: Run) -> Verdict:
 
 def _unreliable(text: str, reason: str, advice: str = "") -> Verdict:
     return Verdict(state=State.UNRELIABLE, caveats=(Caveat(text, reason, advice, leads=True),))
+
+
+def _in_medians(change: Change, band: Band | None) -> Change:
+    """Charts and tables give a run's median tokens, so a change's levels are put on that scale."""
+    if band is None or change.signal != "output_tokens":
+        return change
+    return replace(change, before=band.centre, after=round(band.centre * (1 + change.change), 6))
 
 
 def _is_gross(size: Change, limits: Limits) -> bool:

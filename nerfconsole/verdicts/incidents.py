@@ -226,6 +226,8 @@ def fitting_cause(effects: Collection[Effect]) -> str | None:
         return "other weights: another quantisation, or another model"
     if "flips" in moved and not accuracy:
         return "another model under the same name"
+    if abs(tokens) >= _EFFORT and "token_profile" in moved:
+        return None  # an uneven change in length fits effort, routing and other weights alike
     if abs(tokens) >= _EFFORT and accuracy * tokens >= 0:
         return f"{'higher' if tokens > 0 else 'lower'} reasoning effort"
     # A fall in every reply's length swells the tail too, but by less than a quarter as much.

@@ -59,6 +59,7 @@ class Rule(Struct, frozen=True, kw_only=True):
     # 6. Whole runs are the null. A shift must be this much rarer, among runs drawn from the
     # baseline, than the evidence that it needs implies.
     resampling: _Positive | None = None
+    off_days: _Count = 1  # the worst runs of the baseline, which are left out of those draws
     part_of_shift: _Size = 0.4  # three runs must each show this much of it
     gross: _Positive = 5.0  # times the least shift; from here, two runs are enough
     lasting_flip: _Positive | None = None  # how far an item must move to count towards flips

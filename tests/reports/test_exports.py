@@ -274,3 +274,16 @@ def test_a_pasted_line_sends_the_very_request(store, server, exported, monkeypat
     assert b"data:" in done.stdout and server.count == len(earlier) + 1
     assert server.requests[-1].body in earlier
     assert "acct-7" not in everything_in(exported(".zip", "--no-text"))
+
+
+@pytest.mark.parametrize(
+    "model", ["sim-nerfed", "sim-terse", "sim-patchy", "sim-capped", "sim-steady"]
+)
+def test_the_report_opens_as_a_bug_report_does(model, demo, exported, monkeypatch):
+    monkeypatch.setenv("NERFCONSOLE_HOME", str(demo.path))
+    opening = exported(".md", model=model).read_text("utf-8").partition("<details>")[0]
+    assert len(opening.strip().splitlines()) <= 30
+    if model != "sim-steady":
+        assert (
+            "request `simulated-" in opening and "\ncurl " in opening and "What we ask" in opening
+        )

@@ -73,7 +73,7 @@ def test_a_large_grid_holds_the_items_that_fell_most(store):
     watched = Watched(store, items=800, chance=1).run(4).run(3, skill=[1] * 400 + [0] * 400)
     grid = grid_of_outcomes(store, *periods_of(watched)[:2])
     assert (grid.items, grid.baseline_runs) == (800, 4)
-    assert [marks for _, marks in grid.rows] == ["····×××"] * 240
+    assert [marks for _, marks in grid.rows] == ["····×××"] * 80
 
 
 def test_stray_text_is_quoted_only_where_text_may_be(store, report, nerf, tmp_path):
