@@ -206,7 +206,7 @@ _TABLE = (
         read=lambda history: history.logs("output_tokens"),
         distance=centred_distance,
         baseline_runs=BASELINE_RUNS - 1,
-        limits=Limits(fall=None, cap=0.5, least=0.04, least_items=0.3, day_sd=0.005, floor=0.06),
+        limits=Limits(fall=None, cap=0.5, least=0.07, least_items=0.3, day_sd=0.005, floor=0.06),
         unit="size",
         words="different items [get|got] the long replies, by {size} in log tokens",
     ),
@@ -283,7 +283,8 @@ _TABLE = (
 SIGNALS = {signal.name: signal for signal in _TABLE}
 RULE = Rule(
     version=3,
-    resampling=12,
+    resampling=200,
+    off_days=0,
     slow_lag=5,
     few_items=10,
     clear_sampling=3.5,

@@ -26,6 +26,7 @@ STEPS = {
     "slow day effect": {"slow_lag": None},
     "slow day effect from tokens": {"slow_from_tokens": False},
     "whole runs as the null": {"resampling": OFF**-0.5},
+    "no off day is forgiven": {"off_days": 1},
     "three runs must show it": {"part_of_shift": 0},
     "two runs for a gross shift": {"gross": OFF},
     "flips must last": {"lasting_flip": None},
@@ -42,6 +43,9 @@ SIMULATED = (
     "broken",
     "drop8",
     "weak16",
+    "five",
+    "steady",
+    "burst",
 )
 
 

@@ -6,7 +6,7 @@ Each watch begins on a day of the month that its seed picks. Seeds below 200,000
 """
 
 import argparse
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import date
 from itertools import chain
 from statistics import mean, median
@@ -90,7 +90,7 @@ def quiet(seeds, rule=RULE):
         ]
         print(
             f"| {title} | false alarms {mean(bool(year.alarms) for year in years):.1%}"
-            f" {[(y.alarms[0][0], y.alarms[0][3]) for y in years if y.alarms]}"
+            f" {dict(Counter(year.alarms[0][3] for year in years if year.alarms))}"
             f" | dearest month ${max(usd for year in years for usd in year.spent.values()):.2f}"
             f" | {mean(year.rounds for year in years):.0f} rounds a year |",
             flush=True,

@@ -21,7 +21,12 @@ from tests.verdicts.trackers import NEW_OPUS, OLD_OPUS, flipped_items, quiet_yea
 
 def quiet(seeds):
     print("| stretch | runs drawn singly | drawn in blocks of 14 days | findings, as it was run |")
-    for name, stretch in trackers.quiet_stretches().items():
+    noisy = mean(_first_alarm(quiet_year(trackers.noisy_host(s), s)) is not None for s in seeds)
+    print(f"| a stand-in for a noisy host | {noisy:.1%} |")
+    small = {
+        f"{own.name} {n}": own for pair in trackers.spliced_siblings() for n, own in enumerate(pair)
+    }
+    for name, stretch in (trackers.quiet_stretches() | small).items():
         shares = [
             mean(_first_alarm(quiet_year(stretch, seed, days)) is not None for seed in own)
             for days, own in ((0, seeds), (14, seeds[: len(seeds) // 3]))
@@ -41,6 +46,8 @@ def swaps(seeds):
         "8 points apart or more, 13 items": [p for p in kinds["far"] if len(p[0].items) == 13],
         "closer, with three items or more that flip": kinds["close"],
     }
+    for pair in trackers.spliced_siblings():
+        groups[f"of {pair[0].name}, 7 items"] = [pair, pair[::-1]]
     for title, pairs in groups.items():
         delays, named = [], []
         for before, after in pairs:

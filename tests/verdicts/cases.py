@@ -113,6 +113,11 @@ HARDER = {
         tools=True,
         broken_calls=0.2,
     ),
+    "five": _change("five items, −62% tokens", items=5, tokens=-0.62, then=5),
+    "steady": _change("a steady model, −14% tokens", tokens=-0.14, tails=30, day_effect=0.3),
+    "after_off": _change(
+        "−15 points, with an off day in the series", at=30, then=20, drop=0.15, off_day=1
+    ),
     "filter": _change("15% more refusals", refusals=0.15),
 }
 INCIDENTS = {
