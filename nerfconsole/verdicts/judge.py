@@ -11,6 +11,7 @@ from nerfconsole import __version__
 from nerfconsole.errors import InputError
 from nerfconsole.records import (
     ALARMS,
+    BASELINE_RUNS,
     Caveat,
     Outcome,
     Run,
@@ -38,13 +39,15 @@ from nerfconsole.verdicts.caveats import evidence_caveats
 from nerfconsole.verdicts.effects import steady_levels
 from nerfconsole.verdicts.facts import path_facts
 from nerfconsole.verdicts.findings import with_findings
-from nerfconsole.verdicts.history import load_history
+from nerfconsole.verdicts.history import History, load_history
 from nerfconsole.verdicts.periods import choosing_runs
 from nerfconsole.verdicts.replay import Moment, Replay
 from nerfconsole.verdicts.rule import Rule
 from nerfconsole.verdicts.signals import RULE, measures
 from nerfconsole.verdicts.stray_text import screened
 from nerfconsole.verdicts.wording import worded
+
+_WINDOW = 400_000  # samples: 14 years of the standard panel
 
 
 def judge_series(store: Store, series_id: int, *, restate: bool = False) -> Verdict:
@@ -186,43 +189,31 @@ def _verdicts(
     excluded_as: Outcome | None = None,
 ) -> dict[int | None, Verdict]:
     """The wanted runs' verdicts by id, and the current verdict under None."""
-    usable = [run for run in runs if run.usable]
-    effort = str(series.settings.get("effort"))
-    history = dataclasses.replace(
-        load_history(store, usable, measures(), without),
-        thinking_budget=int(effort) if effort.isdecimal() else None,
-        excluded_as=excluded_as,
-        choosing_runs=choosing_runs(usable),
-    )
-    replay = Replay(rule, history, [run.number for run in usable]) if usable else None
-    levels = steady_levels(history, usable)
-    facts, accepted = sorted(path_facts(usable), key=lambda f: f.run), accepts(store, series.id)
-    moment: Moment | None = None
-    assessor: Assessor | None = None
-
-    def verdict_after(run: Run | None) -> Verdict:
-        nonlocal assessor
-        verdict = Verdict(state=State.BASELINE)
-        if moment:
-            if assessor is None or assessor.scan is not moment.scan:
-                assessor = Assessor(moment.scan, history, usable, facts, levels)
-            verdict = assessor.verdict(moment)
-        if run and not run.usable:
-            verdict = after_unusable(verdict, run)
-        return worded(replace(verdict, method=rule.version))
-
+    effort, accepted = str(series.settings.get("effort")), accepts(store, series.id)
     verdicts: dict[int | None, Verdict] = {}
-    for run in runs:
-        if replay and run.usable:
-            moment = replay.advance()
-        elif moment:
-            moment = moment.later()
-        if run.id in wanted:
-            verdicts[run.id] = verdict_after(run)
-        if replay and moment and run.id in accepted:
-            moment = replay.accept()
-    current = verdict_after(runs[-1] if runs else None)
-    if moment:
+    baseline: list[Run] = []
+    forgotten = 0  # usable runs of earlier windows that are no longer in the baseline
+    for window in _windows(runs):
+        usable = [*baseline, *(run for run in window if run.usable)]
+        history = dataclasses.replace(
+            load_history(store, usable, measures(), without),
+            thinking_budget=int(effort) if effort.isdecimal() else None,
+            excluded_as=excluded_as,
+            choosing_runs=(0, 0) if baseline else choosing_runs(usable),
+        )
+        walk = _Walk(rule, history, usable, forgotten)
+        for run in baseline:
+            walk.step(run)
+        for run in window:
+            walk.step(run)
+            if run.id in wanted:
+                verdicts[run.id] = walk.verdict(run)
+            if run.id in accepted:
+                walk.accept()
+        baseline = walk.runs_to_keep(_WINDOW // 2)
+        forgotten += len(usable) - len(baseline)
+    current = walk.verdict(runs[-1] if runs else None)
+    if moment := walk.moment:
         current = with_findings(current, history, usable, moment.scan, moment.at)
         if any(finding.excerpts for finding in current.findings) and _is_withheld(store, series):
             unquoted = tuple(replace(finding, excerpts=()) for finding in current.findings)
@@ -230,6 +221,64 @@ def _verdicts(
         current = current.with_caveats(*evidence_caveats(store, history, usable))
         current = replace(current, in_doubt=runs[-1].usable and moment.in_doubt)
     return verdicts | {None: current}
+
+
+def _windows(runs: Sequence[Run]) -> list[list[Run]]:
+    """A huge series is judged a part at a time, so that memory stays bounded."""
+    windows: list[list[Run]] = [[]]
+    samples = 0
+    for run in runs:
+        if samples >= _WINDOW and len(windows[-1]) > BASELINE_RUNS:
+            windows.append([])
+            samples = 0
+        windows[-1].append(run)
+        samples += run.summary.samples
+    return windows
+
+
+class _Walk:
+    """Follows a history run by run, and can give the verdict as it stands after each."""
+
+    def __init__(self, rule: Rule, history: History, usable: list[Run], earlier: int) -> None:
+        self._rule, self._history, self._usable, self._earlier = rule, history, usable, earlier
+        self._replay = Replay(rule, history, [run.number for run in usable]) if usable else None
+        self._facts = sorted(path_facts(usable), key=lambda fact: fact.run)
+        self._levels = steady_levels(history, usable)
+        self._assessor: Assessor | None = None
+        self.moment: Moment | None = None
+
+    def step(self, run: Run) -> None:
+        if self._replay and run.usable:
+            self.moment = self._replay.advance()
+        elif self.moment:
+            self.moment = self.moment.later()
+
+    def accept(self) -> None:
+        if self._replay and self.moment:
+            self.moment = self._replay.accept()
+
+    def verdict(self, run: Run | None) -> Verdict:
+        verdict = Verdict(state=State.BASELINE)
+        if moment := self.moment:
+            if self._assessor is None or self._assessor.scan is not moment.scan:
+                self._assessor = Assessor(
+                    moment.scan, self._history, self._usable, self._facts, self._levels
+                )
+            verdict = self._assessor.verdict(moment)
+        if run and not run.usable:
+            verdict = after_unusable(verdict, run)
+        return worded(
+            replace(verdict, method=self._rule.version, runs=verdict.runs + self._earlier)
+        )
+
+    def runs_to_keep(self, samples: int) -> list[Run]:
+        """The latest of the baseline, within so many samples, and all of an open incident."""
+        if (moment := self.moment) is None:
+            return []
+        runs = [self._usable[run] for run in moment.scan.runs[: moment.at + 1]]
+        split = moment.baseline if moment.alarms else len(runs)
+        fitting = max(samples // max(runs[-1].summary.samples, 1), BASELINE_RUNS)
+        return runs[max(split - min(fitting, self._rule.longest_baseline), 0) :]
 
 
 def _is_withheld(store: Store, series: Series) -> bool:

@@ -225,3 +225,13 @@ def test_a_new_baseline_counts_only_its_own_runs(watched):
     accept(watched.store, watched.run(skill=0).series.id, watched.time)
     verdict = watched.judge()
     assert (verdict.state, verdict.runs, verdict.baseline_runs) == ("baseline", 11, 1)
+
+
+def test_a_huge_series_is_judged_in_windows_with_the_same_verdicts(store, monkeypatch):
+    watched = Watched(store).run(25).run(15, skill=0.5).run(25)
+    whole = watched.verdicts()
+    monkeypatch.setattr("nerfconsole.verdicts.judge._WINDOW", 30 * 78)
+    watched.judge(restate=True)
+    in_parts = watched.verdicts()
+    assert [(v.state, v.runs) for v in in_parts] == [(v.state, v.runs) for v in whole]
+    assert in_parts[35].state == "degraded" and in_parts[35].since > whole[35].since
