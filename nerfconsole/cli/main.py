@@ -12,36 +12,50 @@ from nerfconsole.cli.signals import stopping_cleanly
 from nerfconsole.errors import NerfError, describe_os_error
 from nerfconsole.text import printable
 
-# Each lives in nerfconsole/cli/<name>.py as `command`. The summaries are here so that --help
-# imports none of them.
-COMMANDS = {
-    "demo": "Open the console on simulated models.",
-    "add": "Watch a model. Sends nothing.",
-    "remove": "Stop watching a model. Its history stays.",
-    "rename": "Rename a model, with its history.",
-    "forget": "Delete a model's history.",
-    "backup": "Copy the store, even during a run.",
-    "key": "Store or remove an API key.",
-    "doctor": "Check the config, keys, endpoints and schedule.",
-    "run": "Ask each model its panel now.",
-    "status": "Show each model's verdict.",
-    "history": "List every run, with its verdict as it stood then.",
-    "accept": "Take a model's present behaviour as its new baseline.",
-    "note": "Put a note on a model's history.",
-    "probe": "Score one probe.",
-    "diagnose": "Check an endpoint today, and score every probe.",
-    "logs": "Say what changed in a coding agent, from its own logs.",
-    "statusline": "Print one short line for a prompt, tmux or Claude Code.",
-    "compare": "Compare and rank models, hosts, periods, files or harness logs.",
-    "panel": "Add, list and show panels of questions.",
-    "calibrate": "Build the panel that is most sensitive for a model.",
-    "audit": "Find, flag and correct wrong answer keys.",
-    "import": "Add samples files and harness logs to the history.",
-    "export": "Write a model's report or samples to a file.",
-    "publish": "Write a static dashboard of all models.",
-    "schedule": "Install, show or remove the daily run.",
-    "completion": "Print the completion script for your shell.",
+# A command is `command` in the module of its name, unless it is housekeeping. The summaries are
+# here so that --help imports none of them.
+GROUPS = {
+    "Start here": {
+        "demo": "Open the console on simulated models.",
+        "add": "Watch a model, for $5 a month or what you choose. Sends nothing.",
+        "schedule": "Install, show or remove the daily run.",
+        "status": "Show each model's verdict.",
+        "export": "Write a model's report or samples to a file.",
+    },
+    "Get an answer today": {
+        "diagnose": "Check an endpoint today, and score every probe.",
+        "logs": "Say what changed in a coding agent, from its own logs.",
+        "compare": "Compare and rank models, hosts, periods, files or harness logs.",
+        "probe": "Score one probe.",
+    },
+    "Follow a watch": {
+        "run": "Ask each model its panel now.",
+        "history": "List every run, with its verdict as it stood then.",
+        "accept": "Take a model's present behaviour as its new baseline.",
+        "note": "Put a note on a model's history.",
+        "publish": "Write a static dashboard of all models.",
+        "statusline": "Print one short line for a prompt, tmux or Claude Code.",
+    },
+    "Choose the questions": {
+        "panel": "Add, list and show panels of questions.",
+        "calibrate": "Build the panel that is most sensitive for a model.",
+        "audit": "Find, flag and correct wrong answer keys.",
+    },
+    "Look after your data": {
+        "import": "Add samples files and harness logs to the history.",
+        "backup": "Copy the store, even during a run.",
+        "rename": "Rename a model, with its history.",
+        "remove": "Stop watching a model. Its history stays.",
+        "forget": "Delete a model's history.",
+    },
+    "Set up": {
+        "key": "Store or remove an API key.",
+        "doctor": "Check the config, keys, endpoints and schedule.",
+        "completion": "Print the completion script for your shell.",
+    },
 }
+COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
+_HOUSEKEEPING = ("note", "rename", "remove", "forget", "backup")
 _DEBUG_VARIABLE = "NERFCONSOLE_DEBUG"
 
 
@@ -65,8 +79,10 @@ class _LazyCommands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = "import_" if cmd_name == "import" else cmd_name
-        command: click.Command = import_module(f"nerfconsole.cli.{module}").command
+        module, name = "import_" if cmd_name == "import" else cmd_name, "command"
+        if cmd_name in _HOUSEKEEPING:
+            module, name = "housekeeping", cmd_name
+        command: click.Command = getattr(import_module(f"nerfconsole.cli.{module}"), name)
         command.name, command.short_help = cmd_name, COMMANDS[cmd_name]
         for taker in (command, *getattr(command, "commands", {}).values()):
             if all(option.name != "verbose" for option in taker.params):
@@ -74,8 +90,9 @@ class _LazyCommands(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        for title, group in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(10), summary) for name, summary in group.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

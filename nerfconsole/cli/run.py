@@ -2,8 +2,8 @@ import asyncio
 
 import click
 
+from nerfconsole.cli.history import print_runs
 from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
-from nerfconsole.cli.run_rows import print_runs
 from nerfconsole.config import Config, Home
 from nerfconsole.crashes import record_crash
 from nerfconsole.errors import NerfError

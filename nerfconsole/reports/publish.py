@@ -253,9 +253,7 @@ def _difference(first: Entry, other: Entry) -> Effect | None:
 
     if len(shared := sorted(first.by_item.keys() & other.by_item.keys())) < 2:
         return None
-    estimate = paired_estimate(
-        np.array([other.by_item[item] - first.by_item[item] for item in shared])
-    )
+    estimate = paired_estimate(np.array([other.by_item[i] - first.by_item[i] for i in shared]))
     low, high = estimate._replace(se=max(estimate.se, _LEAST_SE_ITEMS / len(shared))).interval()
     return Effect(
         signal="accuracy", unit="points", change=estimate.mean, low=max(low, -1), high=min(high, 1)

@@ -15,6 +15,7 @@ from nerfconsole.providers.prices import cost
 from nerfconsole.records import Item, Model, Panel, Reply, Run
 from nerfconsole.runner.conversation import expected_requests
 from nerfconsole.runner.requests import fitting_items
+from nerfconsole.runner.route import Route
 from nerfconsole.runner.series import series_settings
 from nerfconsole.store.connection import Store
 from nerfconsole.store.format import as_json
@@ -122,7 +123,6 @@ def assumed_output(model: Model, item: Item) -> int:
 
 
 def is_priced(model: Model) -> bool:
-    """Asking for a price also loads the table, which must not happen while requests are timed."""
     return cost(model, Reply(input_tokens=1, output_tokens=1)) is not None
 
 
@@ -161,17 +161,17 @@ class Meter:
     """
 
     def __init__(
-        self, store: Store, model: Model, run: Run, caps: Caps, clock: Callable[[], datetime]
+        self, store: Store, route: Route, run: Run, caps: Caps, clock: Callable[[], datetime]
     ) -> None:
         used = run_usage(store, run.id)
         self.spent, self._tokens = used.cost_usd, used.tokens
-        self._model, self._run, self._caps, self._clock = model, run, caps, clock
-        self._free, self._priced = is_free(model), is_priced(model)
-        self._output_price = (cost(model, Reply(input_tokens=0, output_tokens=1000)) or 0) / 1000
+        self._route, self._run, self._caps, self._clock = route, run, caps, clock
+        self._model, self._free = route.model, route.free
+        self._priced, self._output_price = route.output_price is not None, route.output_price or 0
         self._earlier_tokens = 0.0
         if not self._priced:
             self._earlier_tokens = unpriced_tokens_since(
-                store, model.name, month_began(clock()), run.id
+                store, run.model, month_began(clock()), run.id
             )
         self._longest = self._dearest_token = 0.0  # of the replies so far; the second in dollars
         self._extras: deque[tuple[float, float]] = deque()  # tokens and dollars, not yet stored
@@ -195,7 +195,7 @@ class Meter:
         outputs = reply.output_tokens or round(written / _CHARACTERS_PER_TOKEN)
         tokens, usd = inputs + outputs, reply.cost_usd
         if usd is None:
-            usd = cost(self._model, replace(reply, input_tokens=inputs, output_tokens=outputs)) or 0
+            usd = self._route.cost(replace(reply, input_tokens=inputs, output_tokens=outputs)) or 0
         self._tokens += tokens
         self.spent += usd
         self._longest = max(self._longest, tokens, 1)

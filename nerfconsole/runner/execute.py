@@ -1,5 +1,6 @@
 """One run: one pass of a panel over a model."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
@@ -8,7 +9,6 @@ from nerfconsole.config import Caps
 from nerfconsole.graders.grading import GRADER_VERSION
 from nerfconsole.panels.freeze import content_hash
 from nerfconsole.providers.base import Fault, Provider
-from nerfconsole.providers.presets import check_model
 from nerfconsole.providers.registry import open_provider
 from nerfconsole.records import (
     INTERRUPTED,
@@ -28,6 +28,7 @@ from nerfconsole.runner.lifecycle import close_run, open_run
 from nerfconsole.runner.locks import model_lock
 from nerfconsole.runner.regrade import regrade_series
 from nerfconsole.runner.requests import builder_for, fitting_items
+from nerfconsole.runner.route import resolve
 from nerfconsole.runner.sampling import Sampler
 from nerfconsole.runner.series import series_settings, with_usual_host
 from nerfconsole.runner.store_thread import StoreThread
@@ -63,7 +64,7 @@ async def execute(
     `max_tokens` cuts the replies of this run alone. `on_reply` sees each reply
     as it came, with the reasoning signatures that are not stored.
     """
-    check_model(model)
+    route = await asyncio.to_thread(resolve, model)
     limits = caps or store.home.config().caps
     setup, sampler, error = None, None, None
 
@@ -77,8 +78,8 @@ async def execute(
         requests = builder_for(store, model, panel.hash, watched=kind is RunKind.WATCH)
         if max_tokens:
             requests.cap(max_tokens)
-        meter, usual = Meter(store, model, run, limits, clock), _usual_model(store, model, series)
-        return Sampler(store, model, run, items, requests, meter, usual, clock, on_reply)
+        meter, usual = Meter(store, route, run, limits, clock), _usual_model(store, model, series)
+        return Sampler(store, route, run, items, requests, meter, usual, clock, on_reply)
 
     def end(store: Store) -> Run:
         if sampler:

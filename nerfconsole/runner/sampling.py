@@ -10,8 +10,6 @@ from msgspec.structs import replace
 
 from nerfconsole.graders.grading import grade
 from nerfconsole.providers.base import Provider
-from nerfconsole.providers.presets import default_concurrency
-from nerfconsole.providers.prices import cost
 from nerfconsole.providers.served import is_expected
 from nerfconsole.records import (
     CANCELLED,
@@ -21,7 +19,6 @@ from nerfconsole.records import (
     Ending,
     Grade,
     Item,
-    Model,
     Outcome,
     Progress,
     Reply,
@@ -36,6 +33,7 @@ from nerfconsole.runner.locks import take_cancel
 from nerfconsole.runner.replays import ReplayDetector
 from nerfconsole.runner.requests import RequestBuilder
 from nerfconsole.runner.retrying import Answered, Asker
+from nerfconsole.runner.route import Route
 from nerfconsole.runner.store_thread import StoreThread
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import set_planned
@@ -60,7 +58,7 @@ class Sampler:
     def __init__(
         self,
         store: Store,
-        model: Model,
+        route: Route,
         run: Run,
         items: list[Item],
         requests: RequestBuilder,
@@ -69,7 +67,8 @@ class Sampler:
         clock: Callable[[], datetime],
         on_reply: Callable[[Item, Reply], None] | None = None,
     ) -> None:
-        self._model, self._run, self._requests, self._meter = model, run, requests, meter
+        self._route, self._model = route, route.model
+        self._run, self._requests, self._meter = run, requests, meter
         self._usual_model, self._clock, self._on_reply = usual_model, clock, on_reply
         # An older series goes on counting them, or its accuracy would seem to have fallen.
         self._sets_apart = run.kind is RunKind.WATCH and not requests.adaptations.legacy
@@ -99,7 +98,7 @@ class Sampler:
                 progress(self._stored, self._planned, dollars(spent) if spent else "")
 
         report()
-        concurrency = self._model.concurrency or default_concurrency(self._model)
+        concurrency = self._route.concurrency
         asker = Asker(provider, self._requests, self._meter, concurrency)
         workers = {
             asyncio.create_task(self._work(asker, thread, report)) for _ in range(concurrency)
@@ -135,7 +134,7 @@ class Sampler:
         answered = await asker.ask(item)
         if answered is None or answered.reply is None:
             return answered
-        priced = replace(answered.reply, cost_usd=cost(self._model, answered.reply))
+        priced = replace(answered.reply, cost_usd=self._route.cost(answered.reply))
         self._meter.charge(item, priced, stored=stored)
         if self._on_reply:
             self._on_reply(item, priced)
