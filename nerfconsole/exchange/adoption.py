@@ -30,6 +30,7 @@ from nerfconsole.runner.series import series_key, series_settings
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import name_panel, panel_names
 from nerfconsole.text import listed, one_line
+from nerfconsole.watch.budgets import default_budget
 
 _TAKEN = (
     "provider", "model_id", "effort", "temperature", "top_p", "max_tokens", "system", "host",
@@ -79,7 +80,7 @@ def adopt(store: Store, name: str, latest: IncomingRun, options: WatchOptions) -
         _check_same_series(model, panel, latest)
     except InputError as error:
         raise latest.mistake(str(error)) from None
-    return model
+    return model if watched else replace(model, budget=default_budget(model))
 
 
 def _panel_name(store: Store, panel: Panel, *, grows: bool) -> str:

@@ -47,7 +47,7 @@ from nerfconsole.verdicts.signals import RULE, measures
 from nerfconsole.verdicts.stray_text import screened
 from nerfconsole.verdicts.wording import worded
 
-_WINDOW = 400_000  # samples: 14 years of the standard panel
+_WINDOW = 250_000  # samples: eight years of the standard panel
 
 
 def judge_series(store: Store, series_id: int, *, restate: bool = False) -> Verdict:
@@ -193,7 +193,7 @@ def _verdicts(
     verdicts: dict[int | None, Verdict] = {}
     baseline: list[Run] = []
     forgotten = 0  # usable runs of earlier windows that are no longer in the baseline
-    for window in _windows(runs):
+    for window in (windows := _windows(runs)):
         usable = [*baseline, *(run for run in window if run.usable)]
         history = dataclasses.replace(
             load_history(store, usable, measures(), without),
@@ -210,8 +210,10 @@ def _verdicts(
                 verdicts[run.id] = walk.verdict(run)
             if run.id in accepted:
                 walk.accept()
-        baseline = walk.runs_to_keep(_WINDOW // 2)
-        forgotten += len(usable) - len(baseline)
+        if window is not windows[-1]:
+            baseline = walk.runs_to_keep(_WINDOW // 2)
+            forgotten += len(usable) - len(baseline)
+            del history, walk  # before the next are loaded
     current = walk.verdict(runs[-1] if runs else None)
     if moment := walk.moment:
         current = with_findings(current, history, usable, moment.scan, moment.at)

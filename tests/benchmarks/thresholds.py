@@ -8,11 +8,15 @@ the budget.
 """
 
 import argparse
+from statistics import mean
 
 from msgspec.structs import replace
 
 from nerfconsole.verdicts.signals import RULE
-from tests.verdicts.cases import CASES, measure
+from tests.verdicts import trackers
+from tests.verdicts.cases import CASES, measure, moments
+from tests.verdicts.pulses import simulated_table, watch_on_budget
+from tests.verdicts.world import World
 
 QUIET = ("null", "noisy", "off", "off10", "together", "tails", "tiny")
 
@@ -26,7 +30,12 @@ def scaled(rule, factor):
 
 
 def keeps_to(budget, factor, seeds):
-    shares = {name: measure(CASES[name], seeds, scaled(RULE, factor))[0] for name in QUIET}
+    rule = scaled(RULE, factor)
+    shares = {name: measure(CASES[name], seeds, rule)[0] for name in QUIET}
+    pulses = (watch_on_budget(simulated_table(World(runs=0), s, 365), 5, rule=rule) for s in seeds)
+    shares["pulses"] = mean(bool(year.alarms) for year in pulses)
+    hosts = (trackers.quiet_year(trackers.noisy_host(seed), seed) for seed in seeds)
+    shares["noisy host"] = mean(any(m.alarms for m in moments(h.history(), rule)) for h in hosts)
     print(
         f"× {factor:g}:",
         ", ".join(f"{name} {share:.1%}" for name, share in shares.items()),
