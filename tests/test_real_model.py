@@ -28,11 +28,11 @@ async def test_four_runs_from_the_console_give_a_verdict_and_a_report(
 ):
     monkeypatch.chdir(tmp_path)
     nerf("add", f"llamacpp/{model_id}", "--name", "real", "--base-url", URL, "--panel", "canary")
-    async with console(store.home) as ui:
+    async with console(store.home, (120, 30)) as ui:
         for number in range(1, 5):
             await ui.press("r")
             await ui.sees(f"canary panel · {number} run", seconds=600)
-            await ui.waits(lambda: "cancels" not in ui.text and "Starting" not in ui.text)
+            await ui.waits(lambda: "pauses" not in ui.text and "Starting" not in ui.text)
         assert "● stable" in ui.text or "◐ watch" in ui.text
         await ui.press("e", until="Export real")
         await ui.type("report.md", "enter", until=str(tmp_path))

@@ -1,18 +1,18 @@
 import click
 
-from nerfconsole.cli.output import tell
-from nerfconsole.cli.terminal import open_console, require_terminal
+from nerfconsole.cli.terminal import open_console
 from nerfconsole.config import Home
-from nerfconsole.watch.demo import prepare_demo
+from nerfconsole.watch.demo import play_demo, prepare_demo
 
 
 @click.command()
 @click.option("--path", is_flag=True, help="Only print the demo's folder, for NERFCONSOLE_HOME.")
-def command(path: bool) -> None:
+@click.option("--play", is_flag=True, hidden=True, help="Fill the demo in, as its console watches.")
+def command(path: bool, play: bool) -> None:
     """Open the console on simulated models, in a store of their own. Needs no key or network."""
     if path:
         click.echo(prepare_demo(Home.find()).path)
-        return
-    require_terminal()
-    tell("Simulating a few weeks of runs…")
-    open_console(prepare_demo(Home.find()), demo=True)
+    elif play:
+        play_demo(Home.find())
+    else:
+        open_console(Home.find(), demo=True)

@@ -3,9 +3,10 @@ from typing import Any
 
 import click
 
-from nerfconsole.cli.output import print_json, progress_bars
-from nerfconsole.cli.score_card import STOPPED_BY_HAND, announce, card_options, print_card
+from nerfconsole.cli.output import print_blocks, print_json, progress_bars
+from nerfconsole.cli.score_card import STOPPED_BY_HAND, announce, card_options
 from nerfconsole.config import Home
+from nerfconsole.diagnosis.documents import score_blocks
 from nerfconsole.diagnosis.probing import Card, ProbeOptions, estimate_probes, run_probes
 from nerfconsole.errors import NerfError
 from nerfconsole.probes.registry import PROBES
@@ -40,6 +41,6 @@ def command(name: str, spec: str, dry_run: bool, output: str, **given: Any) -> N
     if card.scores and output == "json":
         print_json(card.scores[0])
     elif card.scores:
-        print_card(card.scores)
+        print_blocks(score_blocks(card.scores))
     if card.error:
         raise NerfError(card.error)

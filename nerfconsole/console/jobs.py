@@ -29,6 +29,15 @@ class Launched:
         """None while it runs."""
         return self._process.poll()
 
+    async def wait(self) -> None:
+        while self.exit_status() is None:
+            await asyncio.sleep(_POLL_SECONDS)
+
+    def output(self) -> str:
+        """Its results, and then its messages."""
+        files = (self._messages.with_suffix(".out"), self._messages)
+        return "\n".join(file.read_text("utf-8", "replace") for file in files).strip()
+
     def failure(self) -> str | None:
         """What it said about why it failed; None while it runs and when it succeeded."""
         status = self.exit_status()
@@ -57,6 +66,16 @@ class Jobs:
     def is_busy(self, status: ModelStatus) -> bool:
         return status.live is not None or self.is_waiting(status.name)
 
+    def problem(self, status: ModelStatus) -> str | None:
+        """What went wrong when the model last tried to run. A pause is nothing wrong."""
+        if self.is_busy(status) or (status.latest and status.latest.paused):
+            return None
+        if failure := self.failures.get(status.name):
+            return failure
+        if status.interrupted:
+            return "The last run's process ended early. Its samples are kept; run again to resume."
+        return status.latest.error if status.latest else None
+
     def start(self, models: Sequence[ModelStatus], args: Sequence[str]) -> Launched:
         launched = launch(self._home, args)
         for status in models:
@@ -66,8 +85,7 @@ class Jobs:
 
     async def finish(self, models: Sequence[ModelStatus], launched: Launched) -> str | None:
         """Waits for the process, and returns why it failed."""
-        while launched.exit_status() is None:
-            await asyncio.sleep(_POLL_SECONDS)
+        await launched.wait()
         for status in models:
             self._waiting.pop(status.name, None)
             self._cancelled.discard(status.name)

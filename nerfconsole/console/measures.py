@@ -1,110 +1,156 @@
-"""Accuracy and tokens, scaled to the baseline so that noise looks flat and a change does not."""
+"""What a chart or sparkline can follow, scaled so that noise looks flat and a change does not."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
+from functools import cache
 from itertools import groupby
-from statistics import median
+from statistics import fmean, median
 
 from msgspec import Struct
-from textual.content import Content
+from rich.text import Text
 
-from nerfconsole.console.content import LIVE, MUTED, STATE_STYLES, plain, tokens
-from nerfconsole.records import Band, Effect, Run, RunStatus, Verdict
-from nerfconsole.text import percent, signed
+from nerfconsole.console.content import plain, seconds, tokens
+from nerfconsole.records import Band, Effect, Outcome, Run, Verdict
+from nerfconsole.text import capitalised, percent, signed
 
-_BLOCKS = "▁▂▃▄▅▆▇█"
-_CENTRE = 4
-_GAP = "·"
+_BLOCKS, _CENTRE = "▁▂▃▄▅▆▇", 3  # the full block is left out, so that rows never touch
+_DAY = 86_400
+_SLOTS = (60, 600, 3600, 6 * 3600, _DAY)  # seconds that one column may stand for
 
 
 class Scale(Struct, frozen=True):
-    """The baseline's centre and the half-width of its band, on a measure's own axis."""
+    """The usual level of a figure, and how far one step of a sparkline is from it."""
 
     centre: float
-    noise: float
+    step: float
+
+    def block(self, value: float) -> str:
+        level = _CENTRE + round((value - self.centre) / self.step)
+        return _BLOCKS[min(max(level, 0), len(_BLOCKS) - 1)]
 
 
 class Measure(Struct, frozen=True, kw_only=True):
     title: str
     signal: str
     value: Callable[[Run], float | None]
-    band: Callable[[Verdict], Band | None]
-    axis: Callable[[float], float]  # on which noise is even
     spell: Callable[[float | None], str]
-    least_noise: float  # or a deterministic model would show one flip as a cliff
-    usual_noise: float  # until there is a band
-    ceiling: float
+    band: Callable[[Verdict], Band | None] = lambda _: None
+    is_share: bool = False
 
-    def scale(self, verdict: Verdict | None, values: Sequence[float | None]) -> Scale:
-        if verdict and (band := self.band(verdict)):
-            centre, low, high = map(self.axis, (band.centre, band.low, band.high))
-            return Scale(centre, max(centre - low, high - centre, self.least_noise))
-        known = [self.axis(value) for value in values if value is not None]
-        return Scale(median(known) if known else 0, self.usual_noise)
-
-    def effect(self, verdict: Verdict) -> Effect | None:
-        overall = (e for e in verdict.effects if e.signal == self.signal and e.probe is None)
-        return next(overall, None)
+    def scale(self, verdict: Verdict, values: Sequence[float]) -> Scale:
+        """A step is half the usual band, but no less than a deterministic model's one flip."""
+        band = self.band(verdict)
+        centre = band.centre if band else median(values or [0])
+        least = 0.04 if self.is_share else max(0.12 * centre, 0.5)
+        return Scale(centre, max((band.high - band.low) / 2 if band else 3 * least, least))
 
 
 ACCURACY = Measure(
     title="Accuracy",
     signal="accuracy",
-    value=lambda run: run.summary.accuracy,
-    band=lambda verdict: verdict.accuracy_band,
-    axis=float,
+    value=lambda run: run.accuracy,
     spell=percent,
-    least_noise=0.04,
-    usual_noise=0.12,
-    ceiling=1,
+    band=lambda verdict: verdict.accuracy_band,
+    is_share=True,
 )
-
 TOKENS = Measure(
     title="Output tokens",
     signal="output_tokens",
-    value=lambda run: run.summary.output_tokens,
-    band=lambda verdict: verdict.tokens_band,
-    axis=lambda count: math.log(max(count, 1)),
+    value=lambda run: run.output_tokens,
     spell=tokens,
-    least_noise=0.1,
-    usual_noise=0.25,
-    ceiling=math.inf,
+    band=lambda verdict: verdict.tokens_band,
 )
+_MEASURES = {
+    "accuracy": ACCURACY,
+    "output_tokens": TOKENS,
+    "latency": Measure(
+        title="Latency", signal="latency", value=lambda run: run.summary.latency_ms, spell=seconds
+    ),
+}
 
 
-def spell_change(change: float, unit: str) -> str:
+def measures_for(verdict: Verdict, runs: Sequence[Run]) -> list[Measure]:
+    """The signal that fired first, then the usual two. Open prompts have no accuracy."""
+    fired = [_measure_of(verdict.lead.signal, verdict.lead.unit)] if verdict.lead else []
+    measures = dict.fromkeys([*fired, ACCURACY, TOKENS])
+    return [m for m in measures if any(m.value(run) is not None for run in runs)]
+
+
+@cache
+def _measure_of(signal: str, unit: str) -> Measure:
+    def share(run: Run) -> float | None:
+        return run.summary.outcomes[Outcome(signal)] / (run.summary.samples or 1)
+
+    def as_judged(run: Run) -> float | None:
+        effect = run.verdict.effect_on(signal) if run.verdict else None
+        return effect.change if effect else None
+
+    def spell(change: float | None) -> str:
+        return "–" if change is None else _change(change, unit)
+
+    title = capitalised(signal.replace("_", " "))
+    if signal in list(Outcome):
+        return Measure(title=title, signal=signal, value=share, spell=percent, is_share=True)
+    # A run keeps no figure of its own for the rest, but its verdict says how far they had moved.
+    moved = Measure(title=f"{title}, change as judged", signal=signal, value=as_judged, spell=spell)
+    return _MEASURES.get(signal, moved)
+
+
+def spell_change(effect: Effect) -> str:
+    return _change(effect.change, effect.unit)
+
+
+def _change(change: float, unit: str) -> str:
     if unit == "points":
-        return signed(change * 100, ".1f" if abs(change) < 0.9995 else ".0f")
-    return signed(change, ".0%") if unit == "ratio" else signed(change, ".2f")
+        return signed(100 * change, ".0f").replace("+0", "0")
+    return signed(change, ".0%" if unit == "ratio" else ".2f").replace("+0%", "0%")
 
 
-def block(value: float, scale: Scale) -> str:
-    """One step for each half-width of the band: most unchanged runs get the middle block."""
-    level = _CENTRE + round((value - scale.centre) / scale.noise)
-    return _BLOCKS[min(max(level, 0), len(_BLOCKS) - 1)]
+class TimeAxis(Struct, frozen=True):
+    """Equal slots of time that end now. Every sparkline on a screen shares one."""
+
+    slot: int  # seconds
+    last: int  # the slot that holds now
+    columns: int
+    offset: float  # of the local time, so that a slot of a day is the user's day
+
+    @classmethod
+    def over(cls, times: Iterable[datetime], now: datetime, columns: int) -> "TimeAxis":
+        """The finest that holds all the times, up to a day a column unless none is that recent."""
+        ages = [(now - time).total_seconds() for time in times] or [_DAY * columns]
+        room = max(columns - 1, 1)
+        slot = next((slot for slot in _SLOTS if max(ages) <= slot * room), _DAY)
+        if min(ages) > _DAY * columns:
+            slot = _DAY * math.ceil(max(ages) / _DAY / room)
+        offset = (now.utcoffset() or timedelta()).total_seconds()
+        return cls(slot, int((now.timestamp() + offset) // slot), columns, offset)
+
+    @property
+    def length(self) -> timedelta:
+        return timedelta(seconds=self.slot * self.columns)
+
+    def column(self, time: datetime) -> int:
+        back = self.last - int((time.timestamp() + self.offset) // self.slot)
+        return self.columns - 1 - max(back, 0)
 
 
-def sparkline(measure: Measure, runs: Sequence[Run], verdict: Verdict, width: int) -> Content:
-    runs = runs[-width:]
-    ended = [run for run in runs if run.ended_at]
-    scale = measure.scale(verdict, [measure.value(run) for run in ended or runs])
-    alarmed = (effect := measure.effect(verdict)) is not None and effect.alarmed
+class Track(Struct, frozen=True):
+    """A figure over time, as a sparkline draws it."""
 
-    def glyph(run: Run) -> str:
-        value = measure.value(run)
-        return _GAP if value is None else block(measure.axis(value), scale)
+    points: list[tuple[datetime, float]]
+    scale: Scale
+    since: datetime | None = None  # when it moved
+    tone: str = ""  # and its style from then on
 
-    def style(run: Run) -> str:
-        if run.status is RunStatus.RUNNING:
-            return LIVE
-        if alarmed and in_incident(run, verdict):
-            return STATE_STYLES[verdict.state]
-        return MUTED
-
-    stretches = groupby(runs, style)
-    return Content("").join(plain("".join(map(glyph, part)), kind) for kind, part in stretches)
-
-
-def in_incident(run: Run, verdict: Verdict) -> bool:
-    incident = verdict.open_incident
-    return incident is not None and run.started_at >= incident.started_at
+    def sparkline(self, axis: TimeAxis, style: str) -> Text:
+        slots = defaultdict(list)
+        for time, value in self.points:
+            slots[axis.column(time)].append(value)
+        turn = axis.column(self.since) if self.since else axis.columns
+        stretches = groupby(range(axis.columns), lambda n: self.tone if n >= turn else style)
+        return Text().join(
+            plain("".join(self.scale.block(fmean(slots[n])) if slots[n] else " " for n in ns), tone)
+            for tone, ns in stretches
+        )

@@ -2,79 +2,51 @@
 
 from contextlib import suppress
 
+from rich.terminal_theme import TerminalTheme
+from textual.color import Color
 from textual.theme import Theme
 
 from nerfconsole.config import Home
-
-
-def _theme(name: str, *, dark: bool, text: dict[str, str], **shades: str) -> Theme:
-    return Theme(
-        name=name,
-        dark=dark,
-        primary=text["primary"],
-        secondary=text["secondary"],
-        accent=text["accent"],
-        success=text["success"],
-        warning=text["warning"],
-        error=text["error"],
-        foreground=shades["foreground"],
-        background=shades["background"],
-        surface=shades["surface"],
-        panel=shades["panel"],
-        variables={f"text-{role}": colour for role, colour in text.items()}
-        | {"muted": shades["muted"], "faint": shades["faint"], "band": shades["surface"]},
-    )
-
-
-DARK = _theme(
-    "nerf-dark",
-    dark=True,
-    text={
-        "primary": "#7cb3f5",
-        "secondary": "#5fd0d6",
-        "accent": "#d59bf6",
-        "success": "#7ccf8e",
-        "warning": "#ecc064",
-        "error": "#ff7f7a",
-    },
-    foreground="#dfe3ea",
-    background="#11151c",
-    surface="#1a202a",
-    panel="#263041",
-    muted="#939cad",
-    faint="#475266",
-)
-
-LIGHT = _theme(
-    "nerf-light",
-    dark=False,
-    text={
-        "primary": "#175cb8",
-        "secondary": "#066d78",
-        "accent": "#8333b8",
-        "success": "#19702f",
-        "warning": "#875a00",
-        "error": "#bd2028",
-    },
-    foreground="#1e2430",
-    background="#fcfcfa",
-    surface="#eff1f3",
-    panel="#dde5f0",
-    muted="#5a6474",
-    faint="#b0b8c5",
-)
 
 # Uses the terminal's own two colours: a grey copy of a colour theme loses its reds.
 COLOURLESS = "ansi-dark"
 
 
-def shades_for(theme: Theme) -> dict[str, str]:
-    """Our three extra variables, for a theme that does not define them."""
-    if theme.ansi:
-        return {"muted": "ansi_default", "faint": "ansi_bright_black", "band": "ansi_default"}
-    if theme.dark:
-        return {"muted": "#a8a8a8", "faint": "#666666", "band": "#ffffff0c"}
-    return {"muted": "#5c5c5c", "faint": "#a8a8a8", "band": "#0000000c"}
+def _theme(name: str, *, dark: bool, hues: str, greys: str) -> tuple[Theme, TerminalTheme]:
+    """A theme for frames, and the shades that it gives to the terminal's colours in text."""
+    red, green, yellow, blue, magenta, cyan = hues.split()
+    background, surface, panel, faint, foreground = greys.split()
+    theme = Theme(
+        name=name,
+        dark=dark,
+        primary=blue,
+        secondary=cyan,
+        accent=magenta,
+        success=green,
+        warning=yellow,
+        error=red,
+        foreground=foreground,
+        background=background,
+        surface=surface,
+        panel=panel,
+        variables={"faint": faint, "footer-key-foreground": blue, "footer-background": background},
+    )
+    shades = [Color.parse(shade).rgb for shade in (faint, *hues.split(), foreground)]
+    return theme, TerminalTheme(Color.parse(background).rgb, shades[-1], shades)
+
+
+DARK, DARK_COLOURS = _theme(
+    "nerf-dark",
+    dark=True,
+    hues="#ff7f7a #7ccf8e #ecc064 #7cb3f5 #d59bf6 #5fd0d6",
+    greys="#11151c #1a202a #263041 #475266 #dfe3ea",
+)
+LIGHT, LIGHT_COLOURS = _theme(
+    "nerf-light",
+    dark=False,
+    hues="#bd2028 #19702f #875a00 #175cb8 #8333b8 #066d78",
+    greys="#fcfcfa #eff1f3 #dde5f0 #b0b8c5 #1e2430",
+)
 
 
 def saved_theme(home: Home) -> str | None:

@@ -2,21 +2,23 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from filelock import FileLock
 from msgspec import Struct
 
 from nerfconsole import __version__
 from nerfconsole.config import Home
 from nerfconsole.errors import NerfError
 from nerfconsole.panels.library import load_panel
+from nerfconsole.providers.base import Request
 from nerfconsole.providers.simulated import Simulator
-from nerfconsole.records import Model
-from nerfconsole.runner.execute import execute
+from nerfconsole.records import Model, Reply, Run, RunStatus
+from nerfconsole.runner.locks import model_lock
 from nerfconsole.store.connection import Store
+from nerfconsole.store.housekeeping import delete_history
+from nerfconsole.store.runs import model_runs
 
 
 class _Story(Struct, frozen=True):
@@ -24,6 +26,10 @@ class _Story(Struct, frozen=True):
     model_id: str  # how it behaves today
     days: int
     changed_for: int | None = None  # before these last days, it was `steady`
+
+    @property
+    def model(self) -> Model:
+        return Model(name=self.name, provider="simulated", model_id=self.model_id)
 
 
 _STORIES = (
@@ -34,20 +40,50 @@ _STORIES = (
     _Story("sim-steady", "steady", days=14),
     _Story("sim-new", "faulty-host", days=2),
 )
+_LIVE = _Story("sim-live", "small", days=12, changed_for=1)
+_MOST_LIVE_RUNS = 5
+_SECONDS_PER_REPLY = 0.25
+
+
+def demo_home(home: Home, now: datetime | None = None) -> Home:
+    """Each day has its own, so that it never looks stale."""
+    return Home(home.folder("demo") / f"{now or datetime.now(UTC):%Y-%m-%d}-{__version__}")
 
 
 def prepare_demo(home: Home, now: datetime | None = None) -> Home:
-    """Today's demo, built if need be. Each day has its own, so that it never looks stale."""
+    """Today's demo, with whatever it still lacks built. A console may be open on it meanwhile."""
+    from filelock import FileLock
+
     now = now or datetime.now(UTC)
-    demos = home.folder("demo")
-    demo = Home(demos / f"{now:%Y-%m-%d}-{__version__}")
+    demo = demo_home(home, now)
     with FileLock(home.folder("locks") / "demo.lock"):
         if not (demo.path / "ready").exists():
-            for folder in demos.iterdir():
+            for folder in set(demo.path.parent.iterdir()) - {demo.path}:
                 _discard(Home(folder))
-            asyncio.run(_simulate(demo, now))
+            with Store(demo, durable=False) as store:
+                for story in _STORIES:
+                    asyncio.run(_tell(store, story, now))
             (demo.path / "ready").touch()
     return demo
+
+
+def play_demo(home: Home) -> None:
+    """Builds today's demo, while one more model runs, slowly enough to watch, until its alarm."""
+    now = datetime.now(UTC)
+    demo = demo_home(home, now)
+    demo.save_model(_LIVE.model)
+    with ThreadPoolExecutor(1) as pool, Store(demo, durable=False) as store:
+        with model_lock(demo, _LIVE.name):
+            with store.transaction():
+                delete_history(store, _LIVE.name)
+            asyncio.run(_tell(store, _LIVE, now - timedelta(days=1)))
+            others = pool.submit(prepare_demo, home, now)
+            for number in range(_MOST_LIVE_RUNS):
+                run = asyncio.run(_run(store, _LIVE, _Unhurried(_LIVE.model, f"live {number}")))
+                if run.error or (run.verdict and run.verdict.open_incident):
+                    break
+            _announce(store, run)
+        others.result()
 
 
 def _discard(demo: Home) -> None:
@@ -57,19 +93,35 @@ def _discard(demo: Home) -> None:
             shutil.rmtree(demo.path)
 
 
-async def _simulate(demo: Home, now: datetime) -> None:
-    with Store(demo, durable=False) as store:
-        for story in _STORIES:
-            model = Model(name=story.name, provider="simulated", model_id=story.model_id)
-            demo.save_model(model)
-            panel = load_panel(store, model.panel)
-            for days_ago in reversed(range(story.days)):
-                early = story.changed_for is not None and days_ago >= story.changed_for
-                behaviour = "steady" if early else story.model_id
-                started = now - timedelta(days=days_ago, hours=2)
-                simulator = Simulator(model, f"{story.name} {days_ago}", behaviour)
-                await execute(store, model, panel, provider=simulator, clock=_stopped_at(started))
+async def _tell(store: Store, story: _Story, now: datetime) -> None:
+    store.home.save_model(story.model)
+    told = sum(run.status is RunStatus.COMPLETE for run in model_runs(store, story.name))
+    for days_ago in reversed(range(story.days - told)):
+        early = story.changed_for is not None and days_ago >= story.changed_for
+        behaviour = "steady" if early else story.model_id
+        simulator = Simulator(story.model, f"{story.name} {days_ago}", behaviour)
+        await _run(store, story, simulator, now - timedelta(days=days_ago, hours=2))
 
 
-def _stopped_at(time: datetime) -> Callable[[], datetime]:
-    return lambda: time
+async def _run(
+    store: Store, story: _Story, simulator: Simulator, at: datetime | None = None
+) -> Run:
+    from nerfconsole.runner.execute import execute  # slow to import, and the console paints first
+
+    model = story.model
+    panel = load_panel(store, model.panel)
+    return await execute(
+        store, model, panel, provider=simulator, clock=lambda: at or datetime.now(UTC)
+    )
+
+
+def _announce(store: Store, run: Run) -> None:
+    from nerfconsole.alerts.events import raise_alerts
+
+    raise_alerts(store, store.home.config(), run)
+
+
+class _Unhurried(Simulator):
+    async def ask(self, request: Request) -> Reply:
+        await asyncio.sleep(_SECONDS_PER_REPLY)
+        return await super().ask(request)

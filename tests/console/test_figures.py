@@ -39,7 +39,7 @@ async def test_every_figure_agrees_after_an_incident_and_a_recovery(nerf, ask, h
     assert re.search(rf"stable\s*{recovered + 1} Jan 2026", front)
 
     async with console(home, (100, 30)) as ui:
-        await ui.press("enter", "2", until="Scores out of 100")
+        await ui.press("enter", "2", until="only ⚑ marks")
         for name, span, _, accuracy in periods:
             assert f"{name} {accuracy}, over {span}" in ui.words
         await ui.press("c", until="Its own baseline")
@@ -53,11 +53,11 @@ def own_questions(store, server):
 
 
 async def test_own_questions_are_listed_by_their_text(own_questions, store):
-    async with console(store.home) as ui:
+    async with console(store.home, (80, 40)) as ui:
         await ui.press("enter", "4", until="present runs begin")
         assert "Repeat " in ui.words and "q-00" not in ui.words
-        await ui.press("enter", until="Current: run")
-        assert "m › Repeat 1 " in ui.words and "grader · q-0000000001" in ui.words
+        await ui.press("enter", until="Now: run")
+        assert "Repeat 1 " in ui.words and "q-0000000001" in ui.words
         await ui.press("escape", "c", until="Its own baseline")
         await ui.press("enter", until="Worse in B")
         assert "100% → 0% Repeat 1 " in ui.words

@@ -3,11 +3,10 @@
 import os
 import threading
 from pathlib import Path
-
-import pytest
-from textual.events import Key
+from urllib.parse import urlsplit
 
 from nerfconsole.store.panels import name_panel
+from nerfconsole.watch.discovery import SERVERS_VARIABLE
 from tests.agent_logs.writing import claude_reply, codex_rollout, write
 from tests.console.driving import console
 from tests.diagnosis.hosts import Host
@@ -16,16 +15,12 @@ from tests.runner.running import HOSTILE, number_in, panel_of, right, watch
 from tests.servers import Answer, closed_port_url
 
 
-@pytest.fixture(autouse=True)
-def _in_a_folder_of_its_own(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 async def describe(ui, url, model="m"):
     await ui.sees("its provider")
     await ui.type("openai-c", "enter", until="Base URL")
-    await ui.type(url, "enter", "enter")
-    await ui.type(model, "enter", "enter")
+    await ui.type(url, "enter")
+    await ui.waits(lambda: ui.app.focused.id == "model_id")
+    await ui.type(model, "enter")
 
 
 async def test_a_broken_host_is_named_with_its_evidence_and_a_report(home, server, tmp_path):
@@ -36,7 +31,7 @@ async def test_a_broken_host_is_named_with_its_evidence_and_a_report(home, serve
         await ui.sees("Nothing has been sent")
         assert server.count == 0
         await ui.press("enter", until="context and hidden_prompt failed")
-        assert "▶ ✕ fail context" in ui.words and "Request 1:" in ui.words
+        assert "✕ fail context" in ui.words and "Request 1" in ui.words and ui.selected == "context"
         await ui.press("down", until="─ hidden_prompt ─")
         await ui.press("e", until="A report for the vendor")
         await ui.press("enter", until=str(tmp_path))
@@ -51,10 +46,10 @@ async def test_a_sound_host_is_cleared_and_then_watched(home, server):
         await ui.press("i")
         await describe(ui, server.url)
         await ui.sees("Nothing has been sent")
-        await ui.press("enter", until="✓ No fault")
+        await ui.press("enter", until="No fault")
         asked = server.count
         await ui.press("w", until="m is watched")
-        assert "cannot see what happened before its first run" in ui.words
+        await ui.sees("cannot see what happened before its first run")
     assert home.config().model("m").base_url == server.url and server.count == asked
 
 
@@ -77,7 +72,7 @@ async def test_leaving_the_checks_asks_first_and_stops_them(store, server):
         await ui.press("enter")
         await ui.waits(lambda: server.count == 3)
         await ui.press("escape", until="Stop and leave?")
-        await ui.press("enter", until="▶ m")
+        await ui.press("enter", until="Models 1")
     gate.set()
     assert server.count == 3
 
@@ -104,14 +99,15 @@ async def test_a_change_in_the_logs_is_dated_and_one_key_watches_that_model(home
     plant_logs(Path(os.environ["CLAUDE_CONFIG_DIR"]))
     async with console(home, (100, 36)) as ui:
         await ui.press("l", until="Since 13 Mar 2026, claude-opus-4-6 at high effort")
-        [marks] = [line for line in ui.text.splitlines() if line.startswith(" Changes")]
+        [marks] = [line for line in ui.text.splitlines() if line.startswith("│ Changes")]
         await ui.press(*["left"] * 11, until="13 Mar · client 2.1.240 → 2.1.250")
         [axis] = [line for line in ui.text.splitlines() if "▲" in line]
-        assert marks.index("C", 2) == axis.index("▲") and "0% (top 100%)" in ui.words
+        assert marks.index("C", 3) == axis.index("▲") and "0% (top 100%)" in ui.words
         await ui.press("left", until="100% (top 100%)")
         await ui.press("w", until="is watched")
+        await ui.sees("Models 1")
         await ui.press("l", until="watch this model")
-        await ui.press("w", until="▶ claude-opus")
+        await ui.press("w", until="Models 1")
     [model] = home.config().models.values()
     assert (model.provider, model.model_id, model.effort) == (
         "claude-cli",
@@ -147,8 +143,8 @@ async def test_three_hosts_are_ranked_after_their_cost_is_shown(store, server):
         await ui.type("sums24", "enter", until="In all: 72 requests")
         assert server.count == 0
         await ui.press("enter", until="openai-compatible/weak is behind")
-        assert "openai-compatible/weak · ▼ it is worse" in ui.words and server.count == 72
-        assert "openai-compatible/also · ● no difference found" in ui.words
+        assert "openai-compatible/weak ▼ degraded" in ui.words and server.count == 72
+        assert "openai-compatible/also ● stable" in ui.words
 
 
 async def test_every_host_of_a_watched_model(store, server, monkeypatch):
@@ -166,18 +162,38 @@ async def test_every_host_of_a_watched_model(store, server, monkeypatch):
 
 async def test_a_wrong_side_is_named_and_can_be_changed(demo):
     async with console(demo) as ui:
-        await ui.press("c", until="Something else")
+        await ui.press("c", until="Rank all")
         await ui.press("pagedown", "enter", until="A: reference")
         await ui.type("sim-tersee", "enter", until="c changes the sides")
         assert "sim-tersee" in ui.words
         await ui.press("c", until="A: reference")
-        await ui.press("down", "end", "backspace", "enter", until="overall")
+        await ui.press("down", "end", "backspace", "enter", until="paired items")
 
 
-async def test_a_whole_form_may_be_typed_ahead(home, server, monkeypatch):
-    monkeypatch.setattr("nerfconsole.console.type_ahead._FOR_A_KEY", 10)
-    async with console(home) as ui:
-        typed = ["i", *"openai-c", "enter", *server.url, "enter", "enter", *"mx", "backspace"]
-        for key in (*typed, "enter", "enter"):
-            ui.app.post_message(Key(key, key if len(key) == 1 else None))
-        await ui.sees(f"openai-compatible/m at {server.url}")
+async def test_what_is_on_the_machine_is_offered_and_needs_no_typing(
+    home, server, monkeypatch, tmp_path
+):
+    monkeypatch.setenv(
+        SERVERS_VARIABLE, f"{urlsplit(server.url).port},{urlsplit(closed_port_url()).port}"
+    )
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    (program := tmp_path / "bin/codex").parent.mkdir()
+    program.touch(mode=0o755)
+    async with console(home, (100, 30)) as ui:
+        await ui.press("a", until="openai-compatible/m ● running on port")
+        assert "anthropic ● key in ANTHROPIC_API_KEY" in ui.words and KEY not in ui.words
+        assert "codex-cli ● codex is installed" in ui.words and "claude is inst" not in ui.words
+        await ui.press("enter", until="Model m ")
+        assert "Base URL" not in ui.words
+        await ui.press("enter", until="Check how it is served")
+        await ui.press("escape", until="No runs yet")
+    assert home.config().model("m").base_url == server.url and server.count == 0
+
+
+async def test_a_model_with_no_runs_is_priced_on_its_own_panel(store, server):
+    for name in "ab":
+        watch(store, server, 6, name=name)
+    async with console(store.home) as ui:
+        await ui.press("c", until="0 runs")
+        await ui.press("enter", until="on the sums6 panel")
+        assert "In all: 12 requests" in ui.words

@@ -6,13 +6,14 @@ from contextlib import closing
 import pytest
 
 from nerfconsole.store.runs import model_runs
+from nerfconsole.watch.housekeeping import forget_history
+from nerfconsole.watch.models import remove_model
 from tests.console.driving import console
 from tests.runner.running import fall
 
 
 @pytest.fixture(autouse=True)
-def _fallen(store, server, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def _fallen(store, server):
     fall(store, server, size=8)
 
 
@@ -21,7 +22,7 @@ async def test_a_renamed_model_keeps_its_history_and_verdict(store):
     async with console(store.home) as ui:
         await ui.press("m", until="Rename m")
         await ui.type("opus", "enter", until="Renamed m to opus")
-        await ui.sees("▶ opus ▼ degraded")
+        await ui.sees("opus ▼ degraded")
     assert list(store.home.config().models) == ["opus"]
     assert [run.uid for run in model_runs(store, "opus")] == runs
 
@@ -56,8 +57,28 @@ async def test_a_backup_holds_every_run_and_asks_before_it_replaces(store, tmp_p
 
 async def test_a_key_that_the_user_had_taken_stays_theirs(store):
     with store.home.config_file.open("a") as config:
-        config.write('\n[keys]\nnote = "m"\nforget = "f8"\n')
+        config.write('\n[keys]\nnote = "m"\nforget = "f8"\nsort = "y"\n')
     async with console(store.home) as ui:
         for key, words in (("m", "Note on m"), ("alt+m", "Rename m"), ("f8", "type its name")):
             await ui.press(key, until=words)
-            await ui.press("escape")
+            await ui.press("escape", until="Models")
+            await ui.waits(lambda: len(ui.app.screen_stack) == 1)
+        await ui.press("y", until="by name")
+        await ui.press("alt+y", until="Copied")
+
+
+async def test_flagging_an_item_of_a_history_that_was_forgotten_says_so(store, nerf):
+    async with console(store.home) as ui:
+        await ui.press("v", until="Before: run")
+        forget_history(store, "m")
+        await ui.press("f", until="Why?")
+        await ui.press("enter", until="was deleted or renamed meanwhile")
+        await ui.press("n", "escape", until="No runs yet")
+
+
+async def test_a_model_that_is_removed_elsewhere_leaves_every_screen_standing(store):
+    async with console(store.home) as ui:
+        await ui.press("enter", "4", until="present runs begin")
+        remove_model(store, "m")
+        await ui.sees("no longer watched")
+        await ui.press("right", "3", "v", "y", "r", "escape", until="Is it still the model")

@@ -5,9 +5,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from textual.events import Key
 
-from nerfconsole.console import keys
+from nerfconsole.console import commands
 from nerfconsole.console.app import ConsoleApp
 from nerfconsole.console.screens.models import ModelsScreen
 from nerfconsole.records import Model
@@ -17,11 +16,6 @@ from nerfconsole.store.runs import model_runs
 from tests.console.driving import console
 from tests.runner.running import HOSTILE, fall, right, wait_for, watch
 from tests.servers import closed_port_url
-
-
-@pytest.fixture(autouse=True)
-def _in_a_folder_of_its_own(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
@@ -38,27 +32,30 @@ def held(server):
     gate.set()
 
 
+@pytest.mark.slow
 async def test_from_an_empty_folder_to_a_report(home, server, tmp_path):
     server.respond = lambda _: "ANSWER: 4"
     async with console(home) as ui:
         await ui.press("a", until="its provider")
         await ui.type("llamacpp", "enter", until="Base URL")
-        await ui.type(server.url, "enter", "enter")
-        assert f"Base URL {server.url}" in ui.words
-        await ui.press("enter")
-        await ui.waits(lambda: "▶ m" in ui.text)
-        await ui.press("enter", "ctrl+t", until="✓ m answered")
-        await ui.press("enter", until="cannot see what happened before its first run")
-        assert server.count == 1
-        await ui.press("b", until="Calibrate first")
-        await ui.press("down", "enter", until="● stable")
+        assert "Temperature" not in ui.words
+        await ui.type(server.url, "enter")
+        await ui.press("enter", until="enter choose")
+        await ui.waits(lambda: "Base URL" in ui.words and "enter choose" in ui.words)
+        await ui.press("enter", until="Model m ")
+        await ui.press("ctrl+t", until="✓ m answered")
+        await ui.press("enter", until="Baseline, standard panel 240 requests · free · ~")
+        assert server.count == 1 and "Calibrate first" in ui.words
+        await ui.press("enter", until="● stable")
+        assert "cannot see what happened before its first run" in ui.words
         await ui.press("e", until="Export m")
-        await ui.press("enter")
-        await ui.waits(lambda: isinstance(ui.app.screen, ModelsScreen))
+        await ui.press("enter", until=str(tmp_path))
     [report] = tmp_path.glob("m-*.md")
-    assert "Nothing was found" in report.read_text("utf-8") and server.count == 1 + 3 * 80
+    assert "No change seen" in report.read_text("utf-8") and server.count == 1 + 3 * 30
+    assert home.config().model("m").panel == "canary"
 
 
+@pytest.mark.slow
 async def test_the_canary_gets_its_baseline_with_no_advice_to_calibrate(home, server, nerf):
     server.respond = lambda _: "4"
     nerf("add", "llamacpp/m", "--base-url", server.url, "--panel", "canary")
@@ -72,16 +69,15 @@ async def test_the_canary_gets_its_baseline_with_no_advice_to_calibrate(home, se
 async def test_enter_waits_for_the_letters_before_it(home):
     async with console(home) as ui:
         await ui.press("a", until="its provider")
-        for letter in "vllm":
-            ui.app.post_message(Key(letter, letter))
-        ui.app.post_message(Key("enter", None))
-        await ui.sees("Add a model: vllm")
+        ui.burst(*"vllm", "enter")
+        await ui.sees("Provider vllm")
 
 
+@pytest.mark.slow
 async def test_a_run_shows_live_and_outlives_the_console(store, server, held):
     watch(store, server, 10, concurrency=1)
     async with console(store.home) as ui:
-        await ui.press("r", until="3 of 10")
+        await ui.press("r", until="3/10")
         await ui.press("r", until="already running")
         await ui.press("q")
     held.set()
@@ -89,16 +85,19 @@ async def test_a_run_shows_live_and_outlives_the_console(store, server, held):
     assert model_runs(store, "m")[0].summary.accuracy == 1 and server.count == 10
 
 
+@pytest.mark.slow
 async def test_cancel_keeps_the_samples_and_the_next_run_resumes(store, server, held):
     watch(store, server, 10, concurrency=1)
     async with console(store.home) as ui:
-        await ui.press("R", until="3 of 10")
-        await ui.press("x", until="✕ stopped")
+        await ui.press("R", until="3/10")
+        await ui.press("x", until="is paused at 3 of 10")
+        assert "unreliable" not in ui.words and "✕" not in ui.words
         held.set()
         await ui.press("r", until="baseline 1/3")
     assert [run.summary.samples for run in model_runs(store, "m")] == [10]
 
 
+@pytest.mark.slow
 async def test_a_paid_run_waits_for_enter(store, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "a-key-for-the-test")
     watch(store, server, 5, "openai", price_input=1.0, price_output=1.0)
@@ -112,6 +111,7 @@ async def test_a_paid_run_waits_for_enter(store, server, monkeypatch):
     assert server.count == 5
 
 
+@pytest.mark.slow
 async def test_a_wrong_key_is_explained_and_never_shown(store, server, monkeypatch):
     server.key = "the-right-key"
     monkeypatch.setenv("MY_KEY", "sk-wrong-0123456789abcdef")
@@ -136,7 +136,7 @@ async def test_a_broken_config_is_shown_until_it_is_mended(store, server):
     async with console(store.home) as ui:
         store.home.config_file.write_text(good + "temperatur = 1\n")
         await ui.sees("write 'temperature'")
-        assert "▶ m" in ui.text
+        assert ui.selected == "m"
         store.home.config_file.write_text(good)
         await ui.waits(lambda: "temperature" not in ui.words)
 
@@ -144,7 +144,7 @@ async def test_a_broken_config_is_shown_until_it_is_mended(store, server):
 async def test_an_edit_warns_before_a_new_series(fallen, home):
     async with console(home) as ui:
         await ui.press("E", until="Temperature")
-        ui.app.screen.query_one("#temperature").focus()
+        ui.app.screen.set_focus(ui.app.screen.query_one("#temperature"))
         await ui.type("0.5", "enter", until="Start a new series?")
         assert home.config().model("m").temperature is None
         await ui.press("enter", until="The settings changed")
@@ -154,9 +154,9 @@ async def test_an_edit_warns_before_a_new_series(fallen, home):
 async def test_hostile_replies_stay_text_and_an_item_can_be_flagged(fallen, store):
     async with console(store.home, (160, 40)) as ui:
         await ui.press("enter", "4", until="present runs begin")
-        await ui.press("enter", until="Current: run 10")
+        await ui.press("enter", until="Now: run 10")
         assert "[bold red]x[/]" in ui.words and "\\x1b[2J" in ui.words and "\x1b" not in ui.text
-        await ui.press("left", until="Current: run 9")
+        await ui.press("left", until="Now: run 9")
         await ui.press("f", until="Why?")
         await ui.type("[b]odd", "enter", until="⚑ flagged [b]odd")
     assert flags(store, 1) == {"q1": "[b]odd"}
@@ -169,6 +169,7 @@ async def test_a_note_is_marked_and_accept_ends_the_incident_until_it_is_undone(
         await ui.press("enter", until="run 10: [red]new VPN")
         await ui.press("w", until="90 days")
         await ui.press("u", until="no accepted baseline to undo")
+        await ui.press("escape")
         await ui.press("A", until="You can undo this with u")
         await ui.press("enter", until="● stable")
         await ui.press("u", until="judged again")
@@ -186,6 +187,7 @@ async def test_export_asks_before_it_replaces_a_file(fallen, home, tmp_path):
     assert "<svg" in path.read_text("utf-8")
 
 
+@pytest.mark.slow
 async def test_one_probe_and_a_calibration(store, server):
     asked = Counter()
 
@@ -198,11 +200,12 @@ async def test_one_probe_and_a_calibration(store, server):
     watch(store, server, 8, concurrency=1)
     async with console(store.home) as ui:
         await ui.press("p", until="type to filter")
-        await ui.type("math", "enter", until="95%: 0 to")
+        await ui.type("math", "enter", until="m · math")
         await ui.press("escape", "C", until="enter calibrate")
         await ui.press("enter", until="Made the panel m-calibrated")
 
 
+@pytest.mark.slow
 async def test_a_calibration_that_finds_nothing_offers_no_resuming(store, server):
     watch(store, server, 8)
     async with console(store.home) as ui:
@@ -211,19 +214,21 @@ async def test_a_calibration_that_finds_nothing_offers_no_resuming(store, server
         assert "resumes" not in ui.words
 
 
+@pytest.mark.slow
 async def test_fifty_models_while_another_process_writes(store, server):
     for number in range(50):
         watch(store, server, 4, name=f"model-{49 - number:02}")
     async with console(store.home, (60, 15)) as ui:
-        await ui.press("G", "up", until="▶ model-01")
+        await ui.press("G", "up", until="model-01 ·")
         with Store(store.home) as writer, writer.transaction():
             writer.write("INSERT INTO models (name) VALUES ('held')")
-            await ui.press("up", "down", until="▶ model-01")
-        line = next(n for n, text in enumerate(ui.text.splitlines()) if "▶" in text)
+            await ui.press("up", until="model-02 ·")
+            await ui.press("down", until="model-01 ·")
+        line = next(n for n, text in enumerate(ui.text.splitlines()) if "model-01" in text)
         await ui.press("r", until="baseline 1/3")
-        assert "▶ model-01" in ui.text.splitlines()[line]
-        await ui.press("s", "s", "g", until="▶ model-00")
-        await ui.type("/el-33", "enter", until="▶ model-33")
+        assert "model-01" in ui.text.splitlines()[line] and ui.selected == "model-01"
+        await ui.press("s", "g", until="model-00 ·")
+        await ui.type("/el-33", "enter", until="model-33 ·")
         assert "model-34" not in ui.text
         await ui.press("D", until="Stop watching model-33")
         await ui.press("enter", until="No model matches")
@@ -238,10 +243,17 @@ async def test_the_palette_runs_a_command(demo):
         await ui.press("enter", until="nerfconsole › sim-terse")
 
 
+@pytest.mark.slow
 async def test_the_demo_opens_from_the_welcome_and_runs_for_real(home):
     async with console(home) as ui:
         await ui.press("d", until="SIMULATED")
-        await ui.press("G", "r", until="3 runs")
+        await ui.waits(lambda: ui.app.board.replies and " tok " in ui.words)
+        await ui.waits(lambda: "sim-live ▼ degraded" in ui.words and " new " in ui.words, 180)
+        await ui.press("v", until="Before: run")
+        assert "✓ correct" in ui.words and "× wrong" in ui.words
+        await ui.press("escape", until="Models")
+        await ui.waits(lambda: (ui.app.home.path / "ready").exists(), 180)
+        await ui.press("G", "r", until="sim-new · simulated/faulty-host · standard panel · 3 runs")
         await ui.press("d", until="Is it still the model")
     assert home.config().models == {}
 
@@ -258,32 +270,33 @@ async def test_a_crash_leaves_a_log_without_the_key(home, monkeypatch):
     def crash(*_):
         raise RuntimeError(f"sent {key}")
 
-    monkeypatch.setattr(ModelsScreen, "action_start", crash)
+    monkeypatch.setattr(ModelsScreen, "action_add", crash)
     with pytest.raises(RuntimeError):
         async with console(home) as ui:
             await ui.pilot.press("a")
+    message = ui.app.record_crash()
     [log] = (home.path / "logs").glob("crash*")
-    assert log.name in ui.app.crash and "RuntimeError" in log.read_text()
-    assert key not in log.read_text() + ui.app.crash
+    assert log.name in message and "RuntimeError" in log.read_text()
+    assert key not in log.read_text() + message
 
 
-@pytest.mark.parametrize(("opener", "shown"), [("slash", "/router"), ("n", " router ")])
-async def test_a_burst_of_typing_waits_for_its_field(opener, shown, store, server):
-    watch(store, server, 4)
+@pytest.mark.parametrize("opener", ["/", "n", "a", "e", "m", "X", "E", "B", "p", ":"])
+async def test_a_burst_of_typing_goes_to_its_field_and_runs_nothing(opener, fallen, store, server):
+    asked = server.count
     async with console(store.home) as ui:
-        for key in (opener, *"router"):
-            ui.app.post_message(Key(key, {"slash": "/"}.get(key, key)))
-        await ui.sees(shown)
-        assert ui.app.focused.value == "router"
-    assert server.count == 0
+        ui.burst(opener, *"router")
+        await ui.waits(lambda: getattr(ui.app.focused, "value", "").endswith("router"))
+        assert not ui.app.jobs.is_waiting("m")
+    assert server.count == asked
 
 
+@pytest.mark.slow
 async def test_a_remapped_key_works_and_every_hint_names_it(store, server):
     watch(store, server, 4)
     with store.home.config_file.open("a") as config:
         config.write('\n[keys]\nrun = "ctrl+r"\nnote = "r"\n')
     async with console(store.home) as ui:
-        assert "ctrl+r run " in ui.words and "or ctrl+r for a single run" in ui.words
+        assert "ctrl+r run " in ui.words
         await ui.press("question_mark", until="ctrl+r Run this model now")
         await ui.press("escape", "r", until="Note on m")
         await ui.press("escape", "ctrl+r", until="baseline 1/3")
@@ -295,8 +308,9 @@ async def test_a_remapped_key_works_and_every_hint_names_it(store, server):
         ('exprot = "X"', "'exprot' is not the id of a binding; write 'export'"),
         ('run = "control-r"', "'control-r' is not a key"),
         ('run = ""', "'' is not a key"),
-        ('run = "?"', "? would mean both run and help"),
-        ('run = "j"', "j would mean both run and down"),
+        ('run = "?"\nhelp = "?"', "? would mean both run and help"),
+        ('run = "j"\ndown = "j"', "j would mean both run and down"),
+        ('run = "ctrl+c"', "ctrl+c would mean both quit and run"),
         ("run = 1", "each key is written in quotes"),
     ],
 )
@@ -308,7 +322,7 @@ async def test_a_mistake_under_keys_is_named(line, cause, store):
 
 def test_the_manual_lists_every_binding():
     manual = (Path(__file__).parents[2] / "docs" / "console.md").read_text("utf-8")
-    assert [id for id in keys.DEFAULTS if f"`{id}`" not in manual] == []
+    assert [id for id in commands.DEFAULTS if f"`{id}`" not in manual] == []
 
 
 def test_a_crash_in_a_worker_prints_no_local_variable(home, monkeypatch, capfd):
@@ -319,10 +333,10 @@ def test_a_crash_in_a_worker_prints_no_local_variable(home, monkeypatch, capfd):
     async def press(pilot):
         await pilot.press("a")
 
-    monkeypatch.setattr("nerfconsole.console.flows.watching.add", crash)
+    monkeypatch.setattr("nerfconsole.console.actions.models.add", crash)
     app = ConsoleApp(home)
     app.run(headless=True, auto_pilot=press)
-    assert app.return_code == 1 and "RuntimeError" in app.crash
+    assert app.return_code == 1 and "RuntimeError" in app.record_crash()
     assert "held-in-a-local" not in "".join(capfd.readouterr())
 
 
@@ -330,6 +344,6 @@ async def test_follow_up_is_switched_on_in_the_form(store, server):
     watch(store, server, 4)
     async with console(store.home) as ui:
         await ui.press("E", until="Temperature")
-        ui.app.screen.query_one("#follow_up").focus()
+        ui.app.screen.set_focus(ui.app.screen.query_one("#follow_up"))
         await ui.type("yes", "enter")
         await ui.waits(lambda: store.home.config().model("m").follow_up)

@@ -24,8 +24,8 @@ async def test_open_prompts_are_never_called_correct(server, home, ask, tmp_path
 
     await to_thread(watch_through, path, polite, lambda _: "lol idk", server, home, ask)
     async with console(home) as ui:
-        await ui.sees("Output tokens")
-        assert "shows before and after" in ui.words and "No samples" not in ui.words
+        await ui.sees("lol idk")
+        assert "v proof" in ui.words and "Accuracy" not in ui.words
         for keys, words in (
             ("S", "no right answer"),
             ("escape enter", "change began"),

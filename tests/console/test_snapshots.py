@@ -18,11 +18,11 @@ async def test_screen(name, demo, snapshot):
     assert shown == snapshot(extension_class=AsText)
 
 
-@pytest.mark.parametrize("name", ["main", "replies", "compare", "help", "add", "checks", "logs"])
+@pytest.mark.parametrize("name", ["main", "proof", "charts", "items", "add", "logs"])
 async def test_a_screen_survives_any_size(name, demo):
     async with scene(name, demo, (80, 24)) as driven:
         before = driven.text
         for size in ((60, 15), (20, 5), (200, 60), (80, 24)):
             await driven.pilot.resize_terminal(*size)
-            await driven.pilot.pause()
-        await driven.waits(lambda: driven.text == before, seconds=10)
+            await driven.settles()
+        await driven.waits(lambda: driven.text == before)

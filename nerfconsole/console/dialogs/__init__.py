@@ -1,1 +1,1 @@
-"""Dialogs, which return a value and know nothing of the app."""
+"""Dialogs, each of which returns a value."""

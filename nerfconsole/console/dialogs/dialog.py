@@ -1,32 +1,73 @@
-"""The frame that every dialog shares, and the simple ones: yes or no, and lines of text."""
+"""The frame that every dialog shares, and the simple ones: yes or no, a line of text, a choice."""
 
-from collections.abc import Awaitable, Callable
-from typing import ClassVar, TypeVar
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, ClassVar, TypeVar
 
+from msgspec import Struct
+from rich.text import Text
+from textual import on
 from textual.app import ComposeResult
-from textual.binding import BindingType
-from textual.containers import Vertical, VerticalScroll
-from textual.content import Content
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
+from textual.widgets import DataTable, Input
 
 from nerfconsole.console.content import BAD, LIVE, MUTED, explained, keyed, line, plain
-from nerfconsole.console.widgets.bars import Label
-from nerfconsole.console.widgets.field import Field
+from nerfconsole.console.session import Session
+from nerfconsole.console.widgets.labels import Label
+from nerfconsole.console.widgets.table import Column, Table
 from nerfconsole.errors import NerfError
+from nerfconsole.text import printable
 
 Answer = TypeVar("Answer")
 
+_FEW = 7  # choices that need no filter
+_AROUND = 9  # lines of frame, filter and hints
+
+
+class Field(Input):
+    """Shows its value made printable, and gives back untouched text exactly as it came."""
+
+    def __init__(
+        self, text: str = "", hint: str = "", *, id: str | None = None, secret: bool = False
+    ) -> None:
+        super().__init__(_escaped(text), _escaped(hint), id=id, password=secret, compact=True)
+        self._given = text
+        self.cursor_blink = False  # a blink would wake the process twice a second
+
+    @property
+    def text(self) -> str:
+        return self._given if self.value == _escaped(self._given) else self.value.strip()
+
+    def fill(self, text: str) -> None:
+        self._given = self.value = text
+        self.cursor_position = len(self.value)
+
+    def suggest(self, hint: str) -> None:
+        self.placeholder = _escaped(hint)
+
+    def validate_value(self, value: str) -> str:
+        return _escaped(value)  # a paste can hold escape codes
+
+    def labelled(self, label: str) -> Horizontal:
+        return Horizontal(Label(plain(label)), self, classes="field")
+
+
+def _escaped(text: str) -> str:
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
 
 class Dialog(ModalScreen[Answer | None]):
-    """Escape answers None. Subclasses give the `body`."""
+    """Escape answers None. A subclass gives the `body`."""
 
+    app: Session
+    AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss")]
 
     def __init__(self, title: str, hints: str) -> None:
         super().__init__()
-        self._heading = line(title)
-        self._hints = Label(keyed(hints, MUTED))
-        self._status = Label()
+        self._heading, self._hints, self._status = line(title), Label(keyed(hints, MUTED)), Label()
+        self.first_field: Field | None = None
         self.busy = False
 
     def body(self) -> ComposeResult:
@@ -39,11 +80,11 @@ class Dialog(ModalScreen[Answer | None]):
                 yield from self.body()
             yield Vertical(self._status, self._hints, id="foot")
 
-    def tell(self, status: Content | None) -> None:
-        self._status.show(status)
+    def on_mount(self) -> None:
+        self.set_focus(self.first_field)  # sooner than AUTO_FOCUS, so that no typed key is lost
 
-    def complain(self, error: str) -> None:
-        self.tell(plain(f"✕ {error}", BAD, 600))
+    def tell(self, status: Text | None) -> None:
+        self._status.show(status)
 
     def hint(self, hints: str) -> None:
         self._hints.show(keyed(hints, MUTED))
@@ -55,7 +96,7 @@ class Dialog(ModalScreen[Answer | None]):
             try:
                 await work()
             except (NerfError, OSError) as error:
-                self.complain(explained(error))
+                self.tell(plain(f"✕ {explained(error)}", BAD))
             finally:
                 self.busy = False
 
@@ -66,73 +107,193 @@ class Dialog(ModalScreen[Answer | None]):
 
     def answer(self, answer: Answer) -> None:
         """From slow work, which may end after the user has pressed Escape."""
-        if self.is_current:
+        if self.is_active:
             self.dismiss(answer)
+
+    def action_scroll(self, lines: int) -> None:
+        self.query_one("#body").scroll_relative(y=lines, animate=False)
+
+
+SCROLLING: list[BindingType] = [
+    ("up,k", "scroll(-1)"),
+    ("down,j", "scroll(1)"),
+    ("pageup", "scroll(-12)"),
+    ("pagedown", "scroll(12)"),
+    ("q", "dismiss"),
+]
 
 
 class _Question(Dialog[Answer]):
     """Its text may have to be worked out. Enter does nothing until that is on the screen."""
 
-    def __init__(
-        self, title: str, text: Content | Callable[[], Awaitable[Content]], verb: str
-    ) -> None:
+    def __init__(self, title: str, text: Text | Callable[[], Awaitable[Text]], verb: str) -> None:
         super().__init__(title, "`esc` cancel")
-        self._text, self._verb = text, verb
-        self._label = Label()
+        self._text, self._verb, self._label = text, verb, Label()
 
     def body(self) -> ComposeResult:
         yield self._label
 
     def on_mount(self) -> None:
-        text = self._text
-        if isinstance(text, Content):
+        if isinstance(text := self._text, Text):
             self._show(text)
             return
 
         async def work_out() -> None:
             self._show(await text())
 
-        self.attempt(work_out, "Working it out…")
+        self.attempt(work_out, "Working…")
 
-    def _show(self, text: Content) -> None:
+    def _show(self, text: Text) -> None:
         self._label.show(text)
         self.tell(None)
-        self.hint(f"`enter` {self._verb}  `esc` cancel")
+        self.hint(f"`enter` {self._verb}" + ("" if self._verb == "close" else "  `esc` cancel"))
 
 
 class Confirm(_Question[bool]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        ("enter", "confirm"),
-        ("q", "dismiss"),
-        ("up", "scroll(-1)"),
-        ("down", "scroll(1)"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [("enter", "confirm"), *SCROLLING]
 
     def action_confirm(self) -> None:
-        if self._label.content:
-            self.dismiss(True)
+        if self._label.text:
+            self.answer(True)
 
-    def action_scroll(self, lines: int) -> None:
-        self.query_one("#body").scroll_relative(y=lines, animate=False)
+
+class Output(Confirm):
+    """Wide enough for what a command prints."""
 
 
 class Prompt(_Question[str]):
-    AUTO_FOCUS = "Field"
+    def __init__(
+        self, title: str, text: Text | Callable[[], Awaitable[Text]], verb: str, value: str = ""
+    ) -> None:
+        super().__init__(title, text, verb)
+        self._field = self.first_field = Field(value)
+
+    def body(self) -> ComposeResult:
+        yield from (self._label, self._field)
+
+    def on_input_submitted(self) -> None:
+        if self._label.text:
+            self.answer(self._field.text)
+
+
+class Choice(Struct, frozen=True):
+    value: str
+    note: str = ""
+    title: str = ""  # where it is not the value
+    style: str = MUTED  # of the note
+
+
+class Choices(Table[Choice], can_focus=False):
+    def __init__(self) -> None:
+        super().__init__(header=False)
+
+    def key(self, record: Choice) -> str:
+        return record.value
+
+    def words(self, record: Choice) -> str:
+        return f"{record.title or record.value} {record.note}"
+
+    def layout_for(self, width: int) -> list[Column[Choice]]:
+        titles = (line(choice.title or choice.value).cell_len for choice in self.records)
+        widest = min(max(titles, default=0), width * 2 // 3)
+        return [
+            Column("", widest, lambda choice: line(choice.title or choice.value)),
+            Column("", width - widest - 4, lambda choice: line(choice.note, choice.style)),
+        ]
+
+    def step(self, rows: int) -> None:
+        self.move_cursor(row=self.cursor_row + rows)
+
+
+class Pick(Dialog[str]):
+    """One of a list, which typing narrows. The list may have to be worked out."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("enter", "choose"),  # with priority, it would overtake letters that were typed quickly
+        ("up,k", "move(-1)"),
+        ("down,j", "move(1)"),
+        ("pageup", "move(-8)"),
+        ("pagedown", "move(8)"),
+    ]
 
     def __init__(
         self,
         title: str,
-        text: Content | Callable[[], Awaitable[Content]],
-        verb: str,
-        value: str = "",
+        choices: Sequence[Choice],
+        text: Text | None = None,
+        *,
+        more: Callable[[], Awaitable[Sequence[Choice]]] | None = None,
     ) -> None:
-        super().__init__(title, text, verb)
-        self._field = Field(value)
+        """What `more` finds is listed first, once it comes."""
+        super().__init__(title, "`↑` `↓` move  `enter` choose  `esc` cancel")
+        self._choices, self._text, self._more, self._table = choices, text, more, Choices()
+        self.first_field = Field(hint="type to filter") if len(choices) > _FEW else None
 
     def body(self) -> ComposeResult:
-        yield from super().body()
+        yield from filter(None, (Label(self._text), self.first_field))
+        yield self._table
+
+    def on_mount(self) -> None:
+        async def find() -> None:
+            assert self._more
+            self._choices = [*await self._more(), *self._choices]
+            self._narrow(to_top=not self._table.cursor_row)
+            self.tell(None)
+
+        self._narrow()
+        if self._more:
+            self.attempt(find, "Looking…")
+
+    def on_resize(self) -> None:
+        # In cells: a frame of automatic height ignores a limit in any other unit.
+        self._table.styles.max_height = max(self.size.height - _AROUND, 3)
+
+    def on_input_changed(self) -> None:
+        self._narrow()
+
+    def _narrow(self, *, to_top: bool = True) -> None:
+        wanted = self.first_field.value.casefold() if self.first_field else ""
+        # A name that starts with what was typed comes before one that only holds it.
+        self._table.show(
+            sorted(self._choices, key=lambda c: not (c.title or c.value).startswith(wanted))
+        )
+        self._table.filter_text = wanted
+        if to_top:
+            self._table.move_cursor(row=0)
+
+    def action_move(self, step: int) -> None:
+        self._table.step(step)
+
+    @on(Input.Submitted)
+    @on(DataTable.RowSelected)
+    def action_choose(self) -> None:
+        if choice := self._table.selected:
+            self.answer(choice.value)
+
+
+class FilterBar(ModalScreen[None]):
+    """A line over the key bar, which narrows a table as it is typed."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "clear")]
+
+    def __init__(self, table: Table[Any]) -> None:
+        super().__init__()
+        self._table = table
+        self._field = Field(table.filter_text, "Type to filter. Enter keeps it, and esc clears it.")
+
+    def compose(self) -> ComposeResult:
         yield self._field
 
+    def on_mount(self) -> None:
+        self.set_focus(self._field)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._table.filter_text = event.value
+
     def on_input_submitted(self) -> None:
-        if self._label.content:
-            self.dismiss(self._field.text)
+        if self.is_active:
+            self.dismiss()
+
+    def action_clear(self) -> None:
+        self._table.filter_text = ""
+        self.on_input_submitted()

@@ -6,17 +6,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ClassVar
 
+from rich.text import Text
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from nerfconsole.config import Home
-from nerfconsole.console.content import MUTED, WARN, keyed, line, plain
-from nerfconsole.console.dialogs.dialog import Dialog
-from nerfconsole.console.dialogs.pick import Choice, Choices
-from nerfconsole.console.widgets.bars import Label
-from nerfconsole.console.widgets.field import Field
-from nerfconsole.console.widgets.meter import Meter
-from nerfconsole.console.workers import with_store
+from nerfconsole.console.content import MUTED, WARN, keyed, line, lines, plain
+from nerfconsole.console.dialogs.dialog import Choice, Choices, Dialog, Field
+from nerfconsole.console.widgets.labels import Label, Meter
+from nerfconsole.console.widgets.table import Table
 from nerfconsole.errors import InputError
 from nerfconsole.records import Progress
 from nerfconsole.store.connection import Store
@@ -43,17 +41,14 @@ def free_name(wanted: str, suffix: str) -> str:
 
 
 class SaveDialog(Dialog[Path]):
-    AUTO_FOCUS = "Field"
     BINDINGS: ClassVar[list[BindingType]] = [("up", "format(-1)"), ("down", "format(1)")]
 
-    def __init__(
-        self, home: Home, title: str, stem: str, formats: Sequence[Choice], write: Write
-    ) -> None:
+    def __init__(self, title: str, stem: str, formats: Sequence[Choice], write: Write) -> None:
         choosing = "`↑` `↓` format  " if len(formats) > 1 else ""
         super().__init__(title, f"`enter` write  {choosing}`esc` cancel")
-        self._home, self._stem, self._write = home, stem, write
+        self._stem, self._write = stem, write
         self._suggested = free_name(stem, formats[0].value)
-        self._field = Field(self._suggested)
+        self._field = self.first_field = Field(self._suggested)
         self._choices, self._formats = formats, Choices()
         self._replacing: Path | None = None
         self._meter = Meter()
@@ -67,10 +62,11 @@ class SaveDialog(Dialog[Path]):
         self._formats.show(self._choices)
 
     def action_format(self, step: int) -> None:
-        self._formats.action_move(step)
+        self._formats.step(step)
 
-    def on_table_moved(self) -> None:
-        suffix, typed = self._choices[self._formats.cursor].value, self._field.text
+    @on(Table.Moved)
+    def _change_suffix(self) -> None:
+        suffix, typed = self._choices[self._formats.cursor_row].value, self._field.text
         if typed.lower().endswith(suffix):
             return
         if typed == self._suggested:
@@ -107,7 +103,7 @@ class SaveDialog(Dialog[Path]):
         self.tell(None)
         self._meter.start("Writing")
         try:
-            await with_store(self._home, lambda store: self._write(store, path, overwrite, advance))
+            await self.app.read(lambda store: self._write(store, path, overwrite, advance))
         finally:
             self._meter.stop()
         self.answer(path)
@@ -116,30 +112,42 @@ class SaveDialog(Dialog[Path]):
 class ExportDialog(SaveDialog):
     """A model's report or samples."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [("ctrl+t", "toggle_text")]
+    BINDINGS: ClassVar[list[BindingType]] = [("ctrl+t", "text"), ("ctrl+o", "private")]
 
-    def __init__(self, home: Home, model: str, date: str) -> None:
-        super().__init__(home, f"Export {model}", f"{model} {date}", _FORMATS, self._export)
-        self._model, self._text, self._contents = model, True, Label()
+    def __init__(self, model: str, date: str) -> None:
+        super().__init__(f"Export {model}", f"{model} {date}", _FORMATS, self._export)
+        self._model, self._text, self._private, self._contents = model, True, False, Label()
 
     def body(self) -> ComposeResult:
         yield from super().body()
         yield self._contents
 
     def on_mount(self) -> None:
-        self.hint("`enter` export  `↑` `↓` format  `ctrl+t` prompts and replies  `esc` cancel")
         self._show_contents()
 
     def _show_contents(self) -> None:
-        text = plain("included", "bold") if self._text else plain("left out", f"bold {WARN}")
-        self._contents.show(plain("Prompts and replies are ", MUTED) + text + plain(".", MUTED))
+        def switch(key: str, what: str, is_on: bool, style: str = "") -> Text:
+            state = plain("included", f"bold {style}") if is_on else plain("left out", "bold")
+            return keyed(f" `{key}`  {what} are ", MUTED) + state
 
-    def action_toggle_text(self) -> None:
+        own = "In a report, your own prompts, notes and settings"
+        self._contents.show(
+            lines(
+                switch("ctrl+t", "Prompts and replies", self._text),
+                switch("ctrl+o", own, self._private, WARN),
+            )
+        )
+
+    def action_text(self) -> None:
         self._text = not self._text
+        self._show_contents()
+
+    def action_private(self) -> None:
+        self._private = not self._private
         self._show_contents()
 
     def _export(self, store: Store, path: Path, overwrite: bool, progress: Progress) -> None:
         from nerfconsole.exchange.export import export
 
-        config, text = store.home.config(), self._text
-        export(store, config, self._model, path, text=text, overwrite=overwrite, progress=progress)
+        shown = {"text": self._text, "include_private": self._private, "overwrite": overwrite}
+        export(store, store.home.config(), self._model, path, progress=progress, **shown)

@@ -2,28 +2,33 @@
 
 import os
 import re
-from typing import Any
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import msgspec
 
 from nerfconsole.config import Home, checked_model
-from nerfconsole.console.dialogs.pick import Choice
-from nerfconsole.console.workers import run_until_cancelled
+from nerfconsole.console.dialogs.dialog import Choice
+from nerfconsole.console.session import run_until_cancelled
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.panels.library import built_in_names, load_panel
 from nerfconsole.providers.keys import key_variable, locate_key, needs_key, set_key
 from nerfconsole.providers.presets import PRESETS, Kind, Preset, check_model, endpoint, preset_of
 from nerfconsole.records import Model
+from nerfconsole.runner.budget import estimate
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import panel_names
 from nerfconsole.text import counted
 from nerfconsole.watch.models import describe_reply, list_models, try_model
 
+if TYPE_CHECKING:
+    from nerfconsole.watch.discovery import Route
+
 LABELS = {
     "base_url": "Base URL",
     "key": "API key",
-    "model_id": "Model id",
+    "model_id": "Model",
     "name": "Name",
     "panel": "Panel",
     "effort": "Effort",
@@ -52,6 +57,12 @@ def provider_choices() -> list[Choice]:
         for name, preset in PRESETS.items()
         if preset.kind in _KINDS
     ]
+
+
+def found_routes() -> list["Route"]:
+    from nerfconsole.watch.discovery import find_routes  # loads httpx
+
+    return run_until_cancelled(find_routes())
 
 
 def hints(preset: Preset) -> dict[str, str]:
@@ -99,7 +110,7 @@ def described_model(provider: str, typed: dict[str, str], before: Model | None) 
         **(msgspec.to_builtins(before) if before else {}),
         **typed,
         "provider": provider,
-        "name": before.name if before else typed.get("name") or typed["model_id"],
+        "name": before.name if before else typed.get("name") or _short(typed["model_id"]),
         **{name: word in _YES for name, word in switches.items()},
     }
     if not fields.get("base_url") and (form := PRESETS[provider].url_form):
@@ -107,6 +118,11 @@ def described_model(provider: str, typed: dict[str, str], before: Model | None) 
     model = checked_model({name: value for name, value in fields.items() if value != ""})
     check_model(model)
     return model
+
+
+def _short(model_id: str) -> str:
+    """A local server may list a model by the whole path of its file."""
+    return PurePath(model_id).stem if model_id.endswith(".gguf") else model_id
 
 
 def key_hint(model: Model) -> str:
@@ -142,8 +158,6 @@ def _own_variable(model: Model) -> str | None:
 
 
 def cost(store: Store, model: Model) -> str:
-    from nerfconsole.runner.budget import estimate
-
     return f"Each run: {estimate(store, model, load_panel(store, model.panel))}."
 
 

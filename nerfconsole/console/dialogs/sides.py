@@ -6,17 +6,13 @@ from typing import ClassVar
 from msgspec import Struct
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal
 
-from nerfconsole.console.base import BaseConsole
 from nerfconsole.console.content import MUTED, keyed, plain
-from nerfconsole.console.dialogs.dialog import Dialog
+from nerfconsole.console.dialogs.dialog import Choice, Dialog, Field, Pick
 from nerfconsole.console.dialogs.model_fields import panel_choices
 from nerfconsole.console.dialogs.model_form import describe_endpoint
-from nerfconsole.console.dialogs.pick import Choice, Pick
-from nerfconsole.console.widgets.bars import Label
-from nerfconsole.console.widgets.field import Field
-from nerfconsole.console.workers import in_thread, with_store
+from nerfconsole.console.session import in_thread
+from nerfconsole.console.widgets.labels import Label
 from nerfconsole.records import Model
 from nerfconsole.text import counted
 
@@ -45,8 +41,6 @@ async def spec_of(model: Model) -> str:
 
 
 class SidesDialog(Dialog[Sides]):
-    app: BaseConsole
-    AUTO_FOCUS = "Field.first"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "app.focus_previous", priority=True),
         Binding("down", "app.focus_next", priority=True),
@@ -61,9 +55,9 @@ class SidesDialog(Dialog[Sides]):
             Field(spec, "another side, to rank" if place > 1 else "press enter for a list")
             for place, spec in enumerate([*sides.specs, *[""] * len(ascii_uppercase)])
         ][: len(ascii_uppercase)]
-        self._fields[len(sides.specs) if len(sides.specs) < 2 else 0].add_class("first")
+        self.first_field = self._fields[len(sides.specs) if len(sides.specs) < 2 else 0]
         self._rows = [
-            Horizontal(Label(plain("A: reference" if letter == "A" else letter)), field)
+            field.labelled("A: reference" if letter == "A" else letter)
             for letter, field in zip(ascii_uppercase, self._fields, strict=True)
         ]
         self._panel = Field(sides.panel, "for sides asked now: that of the others, or standard")
@@ -72,7 +66,7 @@ class SidesDialog(Dialog[Sides]):
     def body(self) -> ComposeResult:
         self.on_input_changed()
         yield from self._rows
-        yield Horizontal(Label(plain("Panel")), self._panel)
+        yield self._panel.labelled("Panel")
         yield self._hosts
         yield Label(plain(_FORMS, MUTED), id="forms")
 
@@ -98,7 +92,7 @@ class SidesDialog(Dialog[Sides]):
 
     def on_input_submitted(self, event: Field.Submitted) -> None:
         if self._is_enough:
-            self.dismiss(Sides(self._specs, self._panel.text, self._all_hosts))
+            self.answer(Sides(self._specs, self._panel.text, self._all_hosts))
         elif event.value or event.input is self._panel:
             self._focus_empty()
         else:
@@ -121,7 +115,7 @@ class SidesDialog(Dialog[Sides]):
         self.attempt(choose, "")
 
     async def _pick_panel(self) -> str | None:
-        choices = await with_store(self.app.home, panel_choices)
+        choices = await self.app.read(panel_choices)
         return await self.app.push_screen_wait(Pick("Panel", choices))
 
     async def _pick_side(self) -> str | None:

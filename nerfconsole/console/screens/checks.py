@@ -1,43 +1,41 @@
 """Is this endpoint doing what it is asked? The cost, then one conclusion and its evidence."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
+from rich.text import Text
+from textual import on
 from textual.app import ComposeResult
-from textual.content import Content
 
-from nerfconsole.console import keys
-from nerfconsole.console.base import BaseConsole
-from nerfconsole.console.content import BAD, GOOD, MUTED, WARN, ago, joined, keyed, line, plain
+from nerfconsole.console import commands
+from nerfconsole.console.actions import models
+from nerfconsole.console.actions.runs import caps_notice, duration
+from nerfconsole.console.content import MUTED, ago, keyed, line, lines, paragraphs, plain, span
+from nerfconsole.console.dialogs.dialog import Choice
 from nerfconsole.console.dialogs.export import SaveDialog
 from nerfconsole.console.dialogs.model_form import describe_endpoint
-from nerfconsole.console.dialogs.pick import Choice
 from nerfconsole.console.dialogs.sides import Sides, SidesDialog, spec_of
-from nerfconsole.console.flows import watching
-from nerfconsole.console.flows.running import caps_notice
 from nerfconsole.console.screens.compare import open_comparison
-from nerfconsole.console.screens.item import TextPane, long_text
-from nerfconsole.console.screens.work_page import WorkPage
+from nerfconsole.console.screens.page import WorkPage
+from nerfconsole.console.session import Session, run_until_cancelled
+from nerfconsole.console.widgets.labels import TextPane
 from nerfconsole.console.widgets.table import Column, Table
-from nerfconsole.console.workers import run_until_cancelled
-from nerfconsole.diagnosis.checks.check import CHECK_GLYPHS, CheckState
+from nerfconsole.diagnosis.checkup import CheckResult, Checkup, estimate_checks, run_checks
+from nerfconsole.diagnosis.documents import (
+    conclusion_blocks,
+    evidence_blocks,
+    result_label,
+    worst_first,
+)
+from nerfconsole.documents.blocks import Paragraph
+from nerfconsole.documents.terminal import as_text
 from nerfconsole.records import Model
 from nerfconsole.runner.locks import cancel
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, dollars
 
-if TYPE_CHECKING:
-    from nerfconsole.diagnosis.checkup import CheckResult, Checkup, Exhibit
-
-_STYLES = {  # in the order of the table
-    CheckState.FAIL: BAD,
-    CheckState.UNSURE: WARN,
-    CheckState.PASS: GOOD,
-    CheckState.SKIPPED: MUTED,
-}
 _ABOUT = (
-    "Ten checks set this endpoint against itself, and against what it was asked, so they need no"
+    "The checks set this endpoint against itself, and against what it was asked, so they need no"
     " baseline. They find another model answering, an ignored effort, a cut context or reply, a"
     " hidden prompt, broken tool calls, a missing cache, replayed replies, clipped reasoning and"
     " garbled text."
@@ -48,24 +46,25 @@ _FORMATS = [
 ]
 
 
-async def open_checks(app: BaseConsole, model: Model | None) -> None:
+async def open_checks(app: Session, model: Model | None) -> None:
     if model := model or await describe_endpoint(app, "Check an endpoint"):
         app.push_screen(ChecksScreen(model))
 
 
-class CheckTable(Table["CheckResult"]):
-    HEADER_LINES = 0
+class CheckTable(Table[CheckResult]):
+    DEFAULT_CLASSES = "pane"
 
-    def key(self, row: "CheckResult") -> str:
-        return row.check
+    def key(self, record: CheckResult) -> str:
+        return record.check
 
-    def columns(self, width: int) -> list[Column["CheckResult"]]:
+    def words(self, record: CheckResult) -> str:
+        return f"{record.result} {record.check} {record.text}"
+
+    def layout_for(self, width: int) -> list[Column[CheckResult]]:
         return [
-            Column(
-                "", 9, lambda r: plain(f"{CHECK_GLYPHS[r.result]} {r.result}", _STYLES[r.result])
-            ),
+            Column("", 9, lambda row: as_text([Paragraph(result_label(row))])),
             Column("", 13, lambda row: plain(row.check, "bold")),
-            Column("", max(width - 26, 0), lambda row: line(row.text, MUTED)),
+            Column("", width - 28, lambda row: line(row.text, MUTED)),
         ]
 
 
@@ -74,22 +73,24 @@ class ChecksScreen(WorkPage):
         f"{_ABOUT} A check that cannot tell says unsure, and accuses nobody. The samples are"
         " stored, but stay out of the model's watched series."
     )
-    BINDINGS = keys.CHECKS
+    OFFERS = commands.CHECKS
+    BINDINGS = commands.bindings(OFFERS)
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, *, agreed: bool = False) -> None:
+        """`agreed` says that the user has seen the cost, and asked for them."""
         super().__init__()
-        self._model = model
-        self._table, self._pane = CheckTable(), TextPane()
+        self._model, self._agreed = model, agreed
+        self._checks, self._evidence = CheckTable(header=False), TextPane()
         self._checkup: Checkup | None = None
         self._is_priced = False
 
     def body(self) -> ComposeResult:
-        yield from (*super().body(), self._table, self._pane)
+        yield from (*super().body(), self._checks, self._evidence)
 
     def on_mount(self) -> None:
         self._show(self.app.checkups.get(repr(self._model)))
         if self._checkup is None:
-            self.action_again()
+            (self.action_open if self._agreed else self.action_run)()
 
     def show_board(self) -> None:
         done, facts = self._checkup, []
@@ -99,92 +100,70 @@ class ChecksScreen(WorkPage):
         self.head([self._model.name, "checks"], *(plain(fact, MUTED) for fact in facts))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        watched = self._model.name in self.board.config.models
         allowed = {
-            "start": self._is_priced,
-            "again": not self._is_priced,
+            "open": self._is_priced,
+            "run": not self._is_priced,
             "export": self._checkup is not None,
-            "evidence": self._checkup is not None,
-            "watch": not watched,
+            "next_pane": self._checkup is not None,
+            "watch": self._model.name not in self.board.config.models,
             "compare": True,
-            "another": True,
+            "add": True,
         }
         if action == "cancel":
             return self.spending
         return action not in allowed or (allowed[action] and not self.busy)
 
-    def action_again(self) -> None:
+    def action_run(self) -> None:
         model = self._model
 
-        def price(store: Store) -> Content:
-            from nerfconsole.diagnosis.checkup import estimate_checks
-
-            cost = estimate_checks(store, model)
-            where = f"{model.provider}/{model.model_id}"
-            return joined(
+        def price(store: Store) -> Text:
+            cost, where = estimate_checks(store, model), f"{model.provider}/{model.model_id}"
+            return paragraphs(
                 line(f"{where} at {model.base_url}" if model.base_url else where, "bold"),
                 plain(_ABOUT, MUTED),
-                plain(f"At most {cost}."),
+                plain(f"At most {cost}, in about {span(duration(model, cost))}."),
                 None if cost.free else caps_notice(store, [model], detached=False),
                 keyed("`{open}` runs the checks. Nothing has been sent."),
-                by="\n\n",
             )
 
-        def offer(text: Content) -> None:
+        def offer(text: Text) -> None:
             self._is_priced = True
             self.say(text)
 
         self._show(None)
-        self.work("Estimating", price, offer)
+        self.carry_out("Estimating", price, offer)
 
-    def action_start(self) -> None:
-        def run(store: Store) -> "Checkup":
-            from nerfconsole.diagnosis.checkup import run_checks
-
+    def action_open(self) -> None:
+        def run(store: Store) -> Checkup:
             return run_until_cancelled(run_checks(store, self._model, progress=self.meter.advance))
 
         self._is_priced = False
         step = "`{run}` tries again · `{add}` checks another endpoint"
-        self.work("Checking", run, self._show, spends=True, step=step)
+        self.carry_out("Checking", run, self._show, spends=True, step=step)
 
     def action_cancel(self) -> None:
         cancel(self.app.home, self._model.name)
 
-    def _show(self, checkup: "Checkup | None") -> None:
+    def _show(self, checkup: Checkup | None) -> None:
         self._checkup = checkup
-        self._table.display = self._pane.display = checkup is not None
+        self._checks.display = self._evidence.display = checkup is not None
         self.show_board()
-        if checkup is None:
-            return
-        self.app.checkups[repr(self._model)] = checkup
-        self.say(self._conclusion(checkup))
-        order = list(_STYLES)
-        self._table.show(sorted(checkup.checks, key=lambda check: order.index(check.result)))
-        self._table.action_move(-len(checkup.checks))
-        self._table.focus()
-        self.on_table_moved()
+        if checkup:
+            self.app.checkups[repr(self._model)] = checkup
+            self.say(
+                lines(*(as_text([block]) for block in conclusion_blocks(checkup))), "Conclusion"
+            )
+            self._checks.show(worst_first(checkup.checks))
+            self._checks.move_cursor(row=0)
+            self.set_focus(self._checks)
+            self._show_evidence()
 
-    def _conclusion(self, checkup: "Checkup") -> Content:
-        if checkup.failures:
-            lead = line(f"✕ {checkup.conclusion}", f"bold {BAD}", 1000)
-            step = line(f"Next: {checkup.next_step}") + keyed(" `{export}` writes a report.")
-        elif checkup.error:
-            lead, step = line(f"? {checkup.conclusion}", WARN), keyed("`{run}` checks again.")
-        else:
-            lead = line(f"✓ {checkup.conclusion}", f"bold {GOOD}", 1000)
-            watch = "" if self._model.name in self.board.config.models else "; `{watch}` watches it"
-            step = keyed(f"Next: `{{compare}}` sets it against another host{watch}.")
-        return joined(lead, line(checkup.error or "", WARN), step, by="\n")
-
-    def on_table_moved(self) -> None:
-        if check := self._table.selected:
-            exhibits = (_exhibit(n, exhibit) for n, exhibit in enumerate(check.evidence, 1))
-            said = line(f"{check.text} {check.remedy or ''}", limit=2000)
+    @on(Table.Moved)
+    def _show_evidence(self) -> None:
+        self._checks.border_title = plain("Checks ") + line(self._checks.extent, MUTED)
+        if check := self._checks.selected:
             proof = counted(len(check.evidence), "request") if check.evidence else ""
-            self._pane.show(check.check, joined(said, *exhibits, by="\n\n"), proof)
-
-    def action_evidence(self) -> None:
-        (self._pane if self._table.has_focus else self._table).focus()
+            self._evidence.show(check.check, as_text(evidence_blocks(check)), proof)
 
     def action_export(self) -> None:
         checkup, app = self._checkup, self.app
@@ -196,32 +175,22 @@ class ChecksScreen(WorkPage):
             write_report(store.home.config(), checkup, path, overwrite=overwrite)
 
         stem = f"{checkup.model} checks {app.clock():%Y-%m-%d}"
-        dialog = SaveDialog(app.home, "A report for the vendor", stem, _FORMATS, write)
-        app.push_screen(dialog, app.tell_written)
+        app.push_screen(
+            SaveDialog("A report for the vendor", stem, _FORMATS, write), app.tell_written
+        )
 
-    def action_watch(self) -> None:
-        self.app.attempt(watching.watch(self.app, replace(self._model, name=self._model.model_id)))
+    async def action_watch(self) -> None:
+        model = replace(self._model, name=self._model.model_id)
+        await self.app.attempt(models.watch(self.app, model))
 
-    def action_compare(self) -> None:
+    async def action_compare(self) -> None:
         model, app = self._model, self.app
 
         async def choose() -> None:
             spec = model.name if model.name in app.board.config.models else await spec_of(model)
             await open_comparison(app, app.push_screen_wait(SidesDialog(Sides((spec,)))))
 
-        app.attempt(choose())
+        await app.attempt(choose())
 
-    def action_another(self) -> None:
-        self.app.attempt(open_checks(self.app, None))
-
-
-def _exhibit(number: int, exhibit: "Exhibit") -> Content:
-    # A check's prompt may be thousands of words of filler; the report has more of it.
-    prompt = exhibit.prompt
-    short = f"{prompt[:160]} … {prompt[-160:]}" if len(prompt) > 400 else prompt
-    return joined(
-        plain(f"Request {number}: ", "bold") + line(exhibit.summary),
-        plain("Asked: ", MUTED) + line(short, MUTED),
-        plain("Reply: ", MUTED) + long_text(exhibit.reply),
-        by="\n",
-    )
+    async def action_add(self) -> None:
+        await self.app.attempt(open_checks(self.app, None))

@@ -5,15 +5,18 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
-from textual.content import Content
+from rich.text import Text
 
-from nerfconsole.console import keys
-from nerfconsole.console.base import BaseConsole
-from nerfconsole.console.content import joined, keyed, line
+from nerfconsole.console import commands
+from nerfconsole.console.actions.runs import caps_notice
+from nerfconsole.console.content import keyed, line, lines, paragraphs
 from nerfconsole.console.dialogs.sides import Sides, SidesDialog
-from nerfconsole.console.flows.running import caps_notice
-from nerfconsole.console.screens.work_page import WorkPage
-from nerfconsole.console.workers import run_until_cancelled
+from nerfconsole.console.screens.page import WorkPage
+from nerfconsole.console.session import Session, run_until_cancelled
+from nerfconsole.documents.blocks import Block, Section
+from nerfconsole.documents.disclosure import Disclosure
+from nerfconsole.documents.terminal import as_text
+from nerfconsole.privacy import masker
 from nerfconsole.records import Progress
 from nerfconsole.store.connection import Store
 
@@ -23,7 +26,7 @@ if TYPE_CHECKING:
 _STEP = "`{compare}` changes the sides."
 
 
-async def open_comparison(app: BaseConsole, choosing: Awaitable[Sides | None]) -> None:
+async def open_comparison(app: Session, choosing: Awaitable[Sides | None]) -> None:
     if sides := await choosing:
         app.push_screen(CompareScreen(sides))
 
@@ -34,12 +37,14 @@ class CompareScreen(WorkPage):
         " chance of B doing this much worse if the two were alike. In a ranking, #1–3 are the ranks"
         " that the evidence leaves open, and the intervals allow for the number of sides."
     )
-    BINDINGS = keys.COMPARISON
+    OFFERS = commands.COMPARISON
+    BINDINGS = commands.bindings(OFFERS)
 
     def __init__(self, sides: Sides) -> None:
         super().__init__()
         self._sides = sides
         self._priced: ComparisonPlan | None = None  # a plan that waits for the user's word
+        self._result: list[Block | Section] = []
         self._asks = False
 
     def show_board(self) -> None:
@@ -49,43 +54,47 @@ class CompareScreen(WorkPage):
         self._plan(self._sides)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        # Swapping sides that were asked would ask them again.
-        allowed = {"start": self._priced is not None, "swap": not self._asks, "choose": True}
+        allowed = {
+            "open": self._priced is not None,
+            "swap": not self._asks,  # it would ask them again
+            "copy": bool(self._result),
+            "compare": True,
+        }
         return action not in allowed or (allowed[action] and not self.busy)
 
     def _plan(self, sides: Sides | None) -> None:
         if sides is None:
             return
-        self._sides, self._priced = sides, None
+        self._sides, self._priced, self._result = sides, None, []
         unrun = {s.name: s.model for s in self.board.statuses if s.model and not s.ended_runs}
+        # A side that has runs brings its panel. Without one, a watched model's own is asked.
+        has_runs = any((s := self.board.find(spec)) and s.ended_runs for spec in sides.specs)
+        own = (unrun[spec].panel for spec in sides.specs if spec in unrun and not has_runs)
+        panel = sides.panel or next((name for name in own if name != "standard"), None)
 
-        def plan(store: Store) -> tuple["ComparisonPlan", Content]:
+        def plan(store: Store) -> Text:
             from nerfconsole.comparison.plan import AskOptions, ComparisonPlan
 
-            ask = AskOptions(panel=sides.panel or None, all_hosts=sides.all_hosts)
+            ask = AskOptions(panel=panel, all_hosts=sides.all_hosts)
             specs = [unrun.get(spec, spec) for spec in sides.specs]
             plan = ComparisonPlan(store, specs, ask, progress_for=self._progress_for)
-            return plan, _cost(store, plan) if plan.costs else self._carry_out(plan, store)
-
-        def show(planned: tuple["ComparisonPlan", Content]) -> None:
-            plan, text = planned
             self._asks = bool(plan.costs)
             self._priced = plan if self._asks else None
-            self.say(text)
+            return _cost(store, plan) if self._asks else self._compare(plan, store)
 
-        self.work("Comparing", plan, show, step=_STEP)
+        self.carry_out("Comparing", plan, self.say, step=_STEP)
 
-    def action_start(self) -> None:
+    def action_open(self) -> None:
         plan, self._priced = self._priced, None
         assert plan
-        self.work("Asking", partial(self._carry_out, plan), self.say, step=_STEP, spends=True)
+        self.carry_out("Asking", partial(self._compare, plan), self.say, step=_STEP, spends=True)
 
-    def _carry_out(self, plan: "ComparisonPlan", store: Store) -> Content:
-        from nerfconsole.console.widgets.comparison import comparison
-        from nerfconsole.console.widgets.ranking import ranking
+    def _compare(self, plan: "ComparisonPlan", store: Store) -> Text:
+        from nerfconsole.comparison.documents import result_blocks
 
         result = run_until_cancelled(plan.carry_out(store, progress_for=self._progress_for))
-        return ranking(result) if plan.ranks else comparison(result.comparisons[0], plan.questions)
+        self._result = result_blocks(result, plan.questions)
+        return as_text(self._result)
 
     def _progress_for(self, side: str) -> Progress:
         return lambda done, total, _cost: self.meter.advance(done, total, side)
@@ -94,16 +103,21 @@ class CompareScreen(WorkPage):
         first, *others = self._sides.specs
         self._plan(replace(self._sides, specs=(*others, first)))
 
-    def action_choose(self) -> None:
+    def action_compare(self) -> None:
         self.app.push_screen(SidesDialog(self._sides), self._plan)
 
+    async def action_copy(self) -> None:
+        async def copy() -> None:
+            shown = Disclosure(frozenset(), masker(self.board.config))
+            self.app.copy(as_text(self._result, shown).plain, "comparison")
 
-def _cost(store: Store, plan: "ComparisonPlan") -> Content:
-    return joined(
-        joined(*map(line, plan.cost_lines()), by="\n"),
-        None
-        if all(cost.free for cost in plan.costs)
-        else caps_notice(store, [a.model for a in plan.askings.values()], detached=False),
+        await self.app.attempt(copy())
+
+
+def _cost(store: Store, plan: "ComparisonPlan") -> Text:
+    models = [asking.model for asking in plan.askings.values()]
+    return paragraphs(
+        lines(*map(line, plan.cost_lines())),
+        None if all(c.free for c in plan.costs) else caps_notice(store, models, detached=False),
         keyed("`{open}` asks them, one after another. Nothing has been spent."),
-        by="\n\n",
     )

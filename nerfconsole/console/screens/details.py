@@ -1,25 +1,28 @@
 """One model's history, in tabs."""
 
-from collections.abc import Callable
+from typing import Any
 
+from textual import on, work
 from textual.app import ComposeResult
+from textual.widgets import TabbedContent, Tabs
 
-from nerfconsole.console import keys
-from nerfconsole.console.content import MUTED, keyed, plain, verdict_label
-from nerfconsole.console.model_row import model_row
-from nerfconsole.console.screens.item import ItemScreen
+from nerfconsole.console import commands
+from nerfconsole.console.content import KEY, MUTED, explained, keyed, plain, verdict_label
+from nerfconsole.console.history import History, read_history
+from nerfconsole.console.screens.items import ItemsTab
 from nerfconsole.console.screens.model_page import ModelPage
-from nerfconsole.console.tabs.charts import ChartsTab
-from nerfconsole.console.tabs.evidence import EvidenceTab
-from nerfconsole.console.tabs.items import ItemsTab
-from nerfconsole.console.tabs.probes import ProbesTab
-from nerfconsole.console.tabs.runs import RunsTab
-from nerfconsole.console.tabs.tab import SeriesView, read_history
-from nerfconsole.console.tabs.tokens import TokensTab
-from nerfconsole.console.widgets.bars import Bar, Label, tab_titles
-from nerfconsole.console.widgets.verdict import doing
-from nerfconsole.console.workers import Loader
-from nerfconsole.records import Run
+from nerfconsole.console.screens.replies import RepliesScreen
+from nerfconsole.console.screens.tabs import (
+    ChartsTab,
+    EvidenceTab,
+    HistoryTab,
+    ProbesTab,
+    RunsTab,
+    TokensTab,
+)
+from nerfconsole.console.widgets.labels import Label
+from nerfconsole.console.widgets.summary import trouble
+from nerfconsole.errors import NerfError
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted
 from nerfconsole.watch.status import ModelStatus
@@ -34,106 +37,118 @@ class DetailsScreen(ModelPage):
         " model (M), host (H), fingerprint (F), CLI version (C) and weights (W)."
     )
     AUTO_FOCUS = ""
-    BINDINGS = keys.DETAILS
+    OFFERS = commands.DETAILS
+    BINDINGS = commands.bindings(OFFERS)
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        self._model = name
-        self._runs, self._items, self._evidence = RunsTab(), ItemsTab(), EvidenceTab()
-        self._tabs = [
-            ChartsTab(),
-            ProbesTab(),
-            self._runs,
+        self._model, self._trouble = name, Label(id="trouble")
+        self._items = ItemsTab("4 Items")
+        self._tabs: list[HistoryTab[Any]] = [
+            ChartsTab("1 Charts"),
+            ProbesTab("2 Probes"),
+            RunsTab("3 Runs"),
             self._items,
-            self._evidence,
-            TokensTab(),
+            EvidenceTab("5 Evidence"),
+            TokensTab("6 Tokens"),
         ]
         self._tab = self._tabs[0]
         self._days: int | None = None
-        self._bar, self._doing = Bar(id="tabs"), Label(id="doing")
-        self._history: SeriesView | None = None
-        self._loader: Loader[tuple[SeriesView, Callable[[], None]]] = Loader(self, self._loaded)
+        self._read: ModelStatus | None = None
 
     @property
     def current(self) -> ModelStatus | None:
         return self.board.find(self._model)
 
     def body(self) -> ComposeResult:
-        yield self._bar
-        yield self._doing
-        yield from self._tabs
+        yield self._trouble
+        with TabbedContent():
+            yield from self._tabs
 
-    def show_board(self, *, hurry: bool = False) -> None:
+    def on_mount(self) -> None:
+        self.query_one(Tabs).can_focus = False
+
+    def show_board(self) -> None:
         status = self.current
-        series = status.series if status else None
-        for tab in self._tabs:
-            tab.display = tab is self._tab and series is not None
-        span = f"{self._days} days" if self._days else "all runs"
-        titles = tab_titles([tab.TITLE for tab in self._tabs], self._tabs.index(self._tab))
-        self._bar.show(titles, plain(span, MUTED))
+        self.query_one(TabbedContent).display = bool(status and status.series)
         if status is None:
             self.head([self._model])
-            self._doing.show(plain("This model is no longer watched.", MUTED))
+            self._trouble.show(plain("This model is no longer watched.", MUTED))
             return
-        runs = plain(counted(status.ended_runs, "run"), MUTED)
-        self.head([self._model], verdict_label(status.verdict), runs)
-        empty = None if series else keyed("No runs yet. `{run}` runs it now.", MUTED)
-        self._doing.show(doing(model_row(status, self.board, self.app.jobs)) or empty)
-        if series:
-            tab, days = self._tab, self._days
+        live = self.board.live.get(self._model)
+        self.head(
+            [self._model],
+            plain(f"{live.doing} {live.done}/{live.planned}", KEY) if live else None,
+            plain(
+                f"last {self._days} days" if self._days else counted(status.ended_runs, "run"),
+                MUTED,
+            ),
+            beside=[verdict_label(status.verdict)],
+        )
+        empty = None if status.series else keyed("No runs yet. `{run}` runs it now.", MUTED)
+        self._trouble.show(trouble(status, self.app.jobs) or empty)
+        if status is not self._read:
+            self._load()
 
-            def read(store: Store) -> tuple[SeriesView, Callable[[], None]]:
-                history = read_history(store, series, status.verdict, days)
-                return history, tab.read(store, history)
+    @work(exclusive=True)
+    async def _load(self) -> None:
+        status = self._read = self.current
+        tab, days = self._tab, self._days
+        if status is None or (series := status.series) is None:
+            return
 
-            self._loader.load(self.app.home, read, hurry=hurry or status.live is None)
+        def read(store: Store) -> tuple[History, object]:
+            history = read_history(store, series, status.verdict, days)
+            return history, tab.read(store, history)
 
-    def _loaded(self, loaded: tuple[SeriesView, Callable[[], None]]) -> None:
-        self._history, show = loaded
-        show()
-        self.refresh_bindings()
-        self._focus_tab()
+        try:
+            tab.history, found = await self.app.read(read)
+        except (NerfError, OSError) as error:
+            self.app.complain(explained(error))
+        else:
+            tab.show(tab.history, found)
 
-    def _focus_tab(self) -> None:
-        self.set_focus(next((part for part in self._tab.query("*") if part.can_focus), None))
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "open" and self._tab is self._evidence:
-            return bool(self._proof())
-        return action != "open" or self._tab in (self._runs, self._items)
+    @on(TabbedContent.TabActivated)
+    def _turn_to_clicked(self) -> None:
+        pane = self.query_one(TabbedContent).active_pane
+        if isinstance(pane, HistoryTab) and pane is not self._tab:
+            self.action_show_tab(self._tabs.index(pane))
 
     def action_show_tab(self, place: int) -> None:
         self._tab = self._tabs[place]
-        self.show_board(hurry=True)
-        self._focus_tab()
-        self.refresh_bindings()
+        self.query_one(TabbedContent).active = self._tab.id or ""
+        self.set_focus(next((part for part in self._tab.query("*") if part.can_focus), None))
+        self._load()
 
     def action_turn(self, step: int) -> None:
         self.action_show_tab((self._tabs.index(self._tab) + step) % len(self._tabs))
 
     def action_range(self) -> None:
-        self._days = _RANGES[(_RANGES.index(self._days) + 1) % len(_RANGES)]
-        self.show_board(hurry=True)
+        self._days, self._read = _RANGES[(_RANGES.index(self._days) + 1) % len(_RANGES)], None
+        self.show_board()
 
-    def on_table_chosen(self) -> None:
-        self.action_open()
+    def action_step(self, runs: int) -> None:
+        self._tab.step(runs)
 
-    def action_open(self) -> None:
-        grid = self._items.grid
-        if self._tab is self._runs and (run := self._runs.table.selected):
+    def action_sort(self) -> None:
+        if self._tab is self._items:
+            self._items.by_drop = not self._items.by_drop
+            self._load()
+
+    async def action_view(self) -> None:
+        if self._tab is self._items:
+            self._items.by_length = not self._items.by_length
+            self._load()
+        else:
+            await super().action_view()
+
+    async def action_open(self) -> None:
+        history, run = self._tab.history, self._tab.run
+        if history is None or run is None:
+            await super().action_view()
+        elif self._tab is not self._items:
             self._items.wanted_run = run.id
             self.action_show_tab(self._tabs.index(self._items))
-        elif self._tab is self._items and self._history and grid.selected and grid.run:
-            items = [row.item for row in grid.rows]
-            self.app.push_screen(ItemScreen(self._history, items, grid.cursor, [grid.run]))
-        elif self._tab is self._evidence and self._history and (proof := self._proof()):
-            items, runs = [item for item, _ in proof], [run for _, run in proof]
-            self.app.push_screen(ItemScreen(self._history, items, 0, runs))
-
-    def _proof(self) -> list[tuple[str, Run]]:
-        """The samples that show the findings."""
-        if self._history is None:
-            return []
-        runs = {run.number: run for run in self._history.runs}
-        pairs = (pair for finding in self._history.verdict.findings for pair in finding.proof)
-        return [(item, runs[number]) for number, item in pairs if number in runs]
+        elif row := self._items.grid.selected:
+            order = [row.item for row in self._items.grid.shown]
+            self.app.push_screen(RepliesScreen.of_run(run, history.verdict, row.item, order=order))

@@ -8,19 +8,18 @@ from textual.app import ComposeResult
 from nerfconsole.agent_logs.logs import LIMIT, headline, read_logs
 from nerfconsole.agent_logs.records import LogSummary, Timeline
 from nerfconsole.agent_logs.simulated import write_demo_logs
-from nerfconsole.console import keys
-from nerfconsole.console.content import FAINT, MUTED, WARN, joined, keyed, line, plain
+from nerfconsole.console import commands
+from nerfconsole.console.actions.models import watch
+from nerfconsole.console.content import MUTED, WARN, joined, line, plain
 from nerfconsole.console.dialogs.dialog import Prompt
-from nerfconsole.console.flows.watching import watch
-from nerfconsole.console.screens.work_page import WorkPage
-from nerfconsole.console.widgets.bars import Bar
+from nerfconsole.console.screens.page import WorkPage
+from nerfconsole.console.session import stop_if_cancelled
 from nerfconsole.console.widgets.timeline import TimelineView
-from nerfconsole.console.workers import stop_if_cancelled
 from nerfconsole.records import Model
 from nerfconsole.store.connection import Store
 from nerfconsole.text import megabytes
 
-_WHERE = "A folder of a coding agent's logs, or one log. Empty means the agents' own folders."
+_WHERE = "A folder of Claude Code's or Codex's logs, or one log. Empty means their own folders."
 
 
 class LogsScreen(WorkPage):
@@ -30,34 +29,35 @@ class LogsScreen(WorkPage):
         " the usual model, effort and client, and + marks several. Bars change colour from the"
         f" date of a finding. Nothing is sent, and only counts are kept. {LIMIT}"
     )
-    BINDINGS = keys.LOGS
+    OFFERS = commands.LOGS
+    BINDINGS = commands.bindings(OFFERS)
 
     def __init__(self) -> None:
         super().__init__()
         self._path = ""
         self._summary: LogSummary | None = None
         self._timeline: Timeline | None = None
-        self._rule, self._view = Bar("─"), TimelineView()
+        self._view = TimelineView()
 
     def body(self) -> ComposeResult:
-        yield from (*super().body(), self._rule, self._view)
+        yield from (*super().body(), self._view)
 
     def on_mount(self) -> None:
-        self.action_read()
+        self.action_run()
 
     def show_board(self) -> None:
         self.head(["logs"], plain("nothing is sent", MUTED))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         allowed = {
-            "watch": bool(self._timeline and self._timeline.watch_command),
-            "turn": bool(self._summary and len(self._summary.timelines) > 1),
+            "watch": bool(self._timeline and self._timeline.model),
+            "next_tab": bool(self._summary and len(self._summary.timelines) > 1),
             "folder": not self.busy,
-            "read": not self.busy,
+            "run": not self.busy,
         }
         return allowed.get(action, True)
 
-    def action_read(self) -> None:
+    def action_run(self) -> None:
         app, typed = self.app, self._path
 
         def advance(done: int, total: int | None, _label: str) -> None:
@@ -72,29 +72,29 @@ class LogsScreen(WorkPage):
 
         self._summary = None
         self._show_timeline(None)
-        self.work("Reading", read, self._show, step="`{folder}` reads another folder or file.")
+        self.carry_out("Reading", read, self._show, step="`{folder}` reads another folder or file.")
 
     def _show(self, summary: LogSummary) -> None:
         self._summary = summary
         findings = (line(f"⚑ {finding.text}", WARN, 600) for finding in summary.findings)
-        self.say(joined(line(headline(summary), "bold"), *findings, plain(LIMIT, MUTED), by="\n"))
+        self.say(
+            joined(line(headline(summary), "bold"), *findings, plain(LIMIT, MUTED), by="\n"),
+            "Findings",
+        )
         latest = max(summary.timelines, key=lambda own: own.days[-1].date, default=None)
         self._show_timeline(latest)
 
     def _show_timeline(self, timeline: Timeline | None) -> None:
         self._timeline = timeline
         self._view.show(timeline, self._summary.findings if self._summary else ())
-        self._rule.display = timeline is not None
         if timeline:
             effort = f" at {timeline.effort} effort" if timeline.effort else ""
-            self._rule.show(
-                plain("─ ", FAINT) + plain(timeline.agent, "bold"),
-                line(f"now {timeline.model}{effort}", MUTED) if timeline.model else None,
-                keyed("M model, E effort, C client", MUTED),
-            )
+            now = line(f"now {timeline.model}{effort}", MUTED) if timeline.model else None
+            self._view.border_title = joined(plain(timeline.agent, "bold"), now)
+            self._view.border_subtitle = plain("M model · E effort · C client", MUTED)
         self.refresh_bindings()
 
-    def action_turn(self) -> None:
+    def action_next_tab(self) -> None:
         assert self._summary and self._timeline
         timelines = self._summary.timelines
         self._show_timeline(timelines[(timelines.index(self._timeline) + 1) % len(timelines)])
@@ -106,16 +106,16 @@ class LogsScreen(WorkPage):
         def read(typed: str | None) -> None:
             if typed is not None:
                 self._path = typed
-                self.action_read()
+                self.action_run()
 
         self.app.push_screen(Prompt("Read logs", plain(_WHERE), "read", self._path), read)
 
-    def action_watch(self) -> None:
+    async def action_watch(self) -> None:
         timeline = self._timeline
-        assert timeline and timeline.provider and timeline.model
+        assert timeline and timeline.model
         provider, model_id, effort = timeline.provider, timeline.model, timeline.effort
         name = f"{model_id}-{effort}" if effort else model_id
         if self.app.demo and not self._path:
             provider, model_id = "simulated", "low-effort"
         model = Model(name=name, provider=provider, model_id=model_id, effort=effort)
-        self.app.attempt(watch(self.app, model))
+        await self.app.attempt(watch(self.app, model))

@@ -1,8 +1,11 @@
-"""The keys that act on one model, wherever it is shown. The flows load on first use."""
+"""The commands that act on one model, wherever it is shown. Other screens load on first use."""
 
-from nerfconsole.console.base import BaseConsole
-from nerfconsole.console.keys import key_for
+from collections.abc import Awaitable, Callable
+
+from nerfconsole.console.actions import decisions, models, runs
+from nerfconsole.console.commands import key_for
 from nerfconsole.console.screens.page import Page
+from nerfconsole.console.session import Session
 from nerfconsole.watch.status import ModelStatus
 
 
@@ -11,45 +14,71 @@ class ModelPage(Page):
     def current(self) -> ModelStatus | None:
         raise NotImplementedError
 
-    def action_model(self, name: str) -> None:
-        from nerfconsole.console.flows import deciding, running, watching
-
-        flows = {
-            "run": running.run,
-            "baseline": running.build_baseline,
-            "probe": _probe,
-            "calibrate": running.calibrate,
-            "cancel": running.cancel,
-            "accept": deciding.accept,
-            "undo_accept": deciding.undo_accept,
-            "note": deciding.note,
-            "export": deciding.export,
-            "edit": watching.edit,
-            "remove": watching.remove,
-        }
+    async def act(self, action: Callable[[Session, ModelStatus], Awaitable[object]]) -> None:
         if status := self.current:
-            self.app.attempt(flows[name](self.app, status))
+            await self.app.attempt(action(self.app, status))
 
-    def action_compare(self) -> None:
-        from nerfconsole.console.flows.comparing import choose_sides
+    async def action_run(self) -> None:
+        await self.act(runs.run)
+
+    async def action_baseline(self) -> None:
+        await self.act(runs.build_baseline)
+
+    async def action_calibrate(self) -> None:
+        await self.act(runs.calibrate)
+
+    async def action_cancel(self) -> None:
+        await self.act(runs.cancel)
+
+    async def action_probe(self) -> None:
+        await self.act(self._probe)
+
+    async def action_accept(self) -> None:
+        await self.act(decisions.accept)
+
+    async def action_undo_accept(self) -> None:
+        await self.act(decisions.undo_accept)
+
+    async def action_note(self) -> None:
+        await self.act(decisions.note)
+
+    async def action_export(self) -> None:
+        await self.act(decisions.export)
+
+    async def action_copy(self) -> None:
+        await self.act(decisions.copy_report)
+
+    async def action_edit(self) -> None:
+        await self.act(models.edit)
+
+    async def action_view(self) -> None:
+        from nerfconsole.console.screens.replies import RepliesScreen
+
+        if (status := self.current) is None:
+            return
+        if not (status.series and (status.verdict.lead or status.verdict.findings)):
+            self.app.notify(f"{status.name} has no change or finding to prove.")
+            return
+        self.app.push_screen(RepliesScreen.of_proof(status.series, status.verdict))
+        await self.app.attempt(decisions.mark_looked_at(self.app, status.name))
+
+    async def action_compare(self) -> None:
+        from nerfconsole.console.actions.comparisons import choose_sides
         from nerfconsole.console.screens.compare import open_comparison
 
-        self.app.attempt(open_comparison(self.app, choose_sides(self.app, self.current)))
+        await self.app.attempt(open_comparison(self.app, choose_sides(self.app, self.current)))
 
-    def action_checks(self) -> None:
+    async def action_checks(self) -> None:
         from nerfconsole.console.screens.checks import open_checks
 
-        self.app.attempt(open_checks(self.app, self.current.model if self.current else None))
+        await self.app.attempt(open_checks(self.app, self.current.model if self.current else None))
 
+    async def _probe(self, app: Session, status: ModelStatus) -> None:
+        from nerfconsole.console.screens.scores import ScoresScreen
 
-async def _probe(app: BaseConsole, status: ModelStatus) -> None:
-    from nerfconsole.console.flows.running import probe
-    from nerfconsole.console.screens.scores import ScoresScreen
-
-    page = app.screen
-    if not (scored := await probe(app, status)):
-        return
-    if app.screen is page and page.focused and not page.query("Field"):
-        app.push_screen(ScoresScreen(status.name, scored))
-    else:  # the user has moved on, and must not be pulled away
-        app.notify(f"{status.name} is scored. Press {key_for('scores')} on the main screen.")
+        if not (scored := await runs.probe(app, status)):
+            return
+        if app.screen is self:
+            app.push_screen(ScoresScreen(status.name, scored))
+        else:  # the user has moved on, and must not be pulled away
+            app.notify(f"{status.name} is scored. Press {key_for('scores')} on the main screen.")

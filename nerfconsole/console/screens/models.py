@@ -1,169 +1,249 @@
-"""The main screen: is anything wrong?"""
+"""The main screen: is anything wrong, since when, and by how much?"""
 
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from msgspec.structs import replace
+from rich.text import Text
+from textual import events, on
 from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical
-from textual.content import Content
+from textual.containers import Container
 
-from nerfconsole.console import keys
-from nerfconsole.console.content import FAINT, MUTED, STATE_STYLES, WARN, line, plain, span
-from nerfconsole.console.measures import ACCURACY, TOKENS
-from nerfconsole.console.model_row import ModelRow, model_row
+from nerfconsole.console import commands
+from nerfconsole.console.actions import decisions, models, runs
+from nerfconsole.console.actions.errands import errand
+from nerfconsole.console.board import Board
+from nerfconsole.console.content import (
+    BAD,
+    LIVE,
+    MUTED,
+    WARN,
+    ago,
+    joined,
+    keyed,
+    line,
+    lines,
+    paragraphs,
+    plain,
+    state_label,
+)
 from nerfconsole.console.screens.model_page import ModelPage
-from nerfconsole.console.widgets.bars import Bar, Label
-from nerfconsole.console.widgets.chart import Chart
-from nerfconsole.console.widgets.model_table import ModelTable
-from nerfconsole.console.widgets.notices import Welcome, notices
-from nerfconsole.console.widgets.verdict import VerdictPane
-from nerfconsole.records import State
+from nerfconsole.console.session import Session
+from nerfconsole.console.widgets.feed import Feed
+from nerfconsole.console.widgets.labels import Label
+from nerfconsole.console.widgets.model_table import ModelTable, Row, activity, model_row
+from nerfconsole.console.widgets.summary import Summary
+from nerfconsole.console.widgets.table import Table
+from nerfconsole.documents.terminal import TONES
+from nerfconsole.records import GLYPHS, State
 from nerfconsole.text import counted, dollars
 from nerfconsole.watch.status import ModelStatus
 
-if TYPE_CHECKING:
-    from textual.widgets import Input
-
 _NOTABLE = (State.DEGRADED, State.CHANGED, State.IMPROVED, State.UNRELIABLE, State.WATCH)
-_WORST_FIRST = (*_NOTABLE, State.BASELINE, State.STABLE)
-_ORDERS: dict[str, Callable[[ModelStatus], Any]] = {
-    "": lambda _: 0,
-    "verdict": lambda status: _WORST_FIRST.index(status.verdict.state),
-    "name": lambda status: status.name.casefold(),
-    "accuracy": lambda status: -(status.latest.summary.accuracy or 0) if status.latest else 0,
-    "last run": lambda status: -status.latest.started_at.timestamp() if status.latest else 0,
+_WITHOUT_MODELS = {
+    "add",
+    "checks",
+    "logs",
+    "compare",
+    "demo",
+    "errand",
+    "backup",
+    "help",
+    "palette",
 }
-_WITHOUT_MODELS = {"start", "checks", "logs", "compare", "help", "palette"}
+_WELCOME = """\
+`{add}`  add a model: an API, a local server or a CLI
+`{demo}`  open the demo: simulated models, no key needed
+`{checks}`  check an endpoint: is it doing what you ask?
+`{logs}`  read your coding agent's logs: what changed, and when?
+`{compare}`  compare hosts or settings: which is best?"""
+_ABOUT = (
+    "nerfconsole asks a model the same questions again and again, and tells you when the answers"
+    " change by more than chance. It cannot see changes from before your first run."
+)
+
+
+def _worst_first(status: ModelStatus) -> tuple[int, bool]:
+    state = status.verdict.state
+    return _NOTABLE.index(state) if state in _NOTABLE else len(
+        _NOTABLE
+    ), not status.verdict.findings
+
+
+_ORDERS: dict[str, Callable[[ModelStatus], Any]] = {
+    "verdict": _worst_first,
+    "name": lambda status: status.name.casefold(),
+    "accuracy": lambda status: -(status.latest.accuracy or 0) if status.latest else 0,
+    "last run": lambda status: -status.latest.started_at.timestamp() if status.latest else 0,
+    "order added": lambda _: 0,
+}
 
 
 class ModelsScreen(ModelPage):
     HELP = (
-        "A sparkline has one block for each run, scaled to the baseline's noise: flat means"
-        " unchanged. Beside it are the latest run's figure, and the change from the baseline"
-        " (in points, for accuracy)."
+        "Sparklines share one time axis, which ends now. They are scaled to the baseline's noise,"
+        " so flat means unchanged. LAST is the latest run's figure, and CHANGE is that of the"
+        " present from the baseline, in points for accuracy."
     )
     AUTO_FOCUS = "ModelTable"
-    BINDINGS = keys.MODELS
+    OFFERS = commands.MODELS
+    BINDINGS = commands.bindings(OFFERS)
 
     def __init__(self) -> None:
         super().__init__()
-        self._notices = Label(id="notices")
-        self._table = ModelTable()
-        self._rule = Bar("─")
-        self._pane = VerdictPane()
-        self._charts = [Chart(ACCURACY), Chart(TOKENS)]
-        self._selected = Vertical(
-            self._rule, self._pane, Horizontal(*self._charts, id="charts"), id="selected"
-        )
-        self._welcome: Welcome | None = None
-        self._filter, self._order = "", ""
+        self._models, self._summary, self._feed = ModelTable(), Summary(), Feed()
+        self._notices, self._greeting = Label(id="notices"), Label()
+        self._order = "verdict"
+        self._rows: dict[str, Row] = {}
+        self._shown: Board | None = None
 
     @property
     def current(self) -> ModelStatus | None:
-        return self._table.selected
+        """The model of the row that has the cursor, in whichever table has the focus."""
+        if self._feed.has_focus and (entry := self._feed.selected):
+            return self.board.find(entry.model)
+        row = self._models.selected
+        return self.board.find(row.name) if row else None
+
+    @property
+    def table(self) -> Table[Any]:
+        return super().table or self._models
 
     def body(self) -> ComposeResult:
-        yield self._notices
-        yield self._table
-        yield self._selected
+        yield from (self._notices, self._models)
+        yield Container(self._summary, self._feed, id="panes")
+        yield Container(self._greeting, id="welcome")
 
     def select(self, name: str) -> None:
-        self._table.select(name)
+        self._models.filter_text = ""
+        self.show_board()
+        self.set_focus(self._models)
+        self._models.select(name)
 
     def show_board(self) -> None:
-        board = self.board
-        self.head([], *self._facts())
-        self._notices.show(notices(board, self.app.size.width - 2))
-        listed = sorted(filter(self._matches, board.statuses), key=_ORDERS[self._order])
-        had_rows = bool(self._table.rows)
-        self._table.empty = "No model matches. Escape clears the filter."
-        self._table.show([model_row(status, board, self.app.jobs) for status in listed])
-        self._table.display = bool(board.statuses)
-        self._greet(board.loaded and not board.statuses and not board.problem)
-        if had_rows != bool(listed):
-            self.refresh_bindings()
-        if self.focused is None and board.statuses:
-            self._table.focus()
+        board, jobs, before = self.board, self.app.jobs, self._shown
+        self._shown = board
+        self.head([], *_money_and_schedule(board), beside=_counts(board, self.app.size.width))
+        self._notices.show(_notices(board))
+        if before is None or board.statuses is not before.statuses:
+            self._rows = {status.name: model_row(status, board) for status in board.statuses}
+        self._models.now = board.now
+        self._models.show(
+            [
+                replace(self._rows[status.name], ran=activity(status, board, jobs))
+                for status in sorted(board.statuses, key=_ORDERS[self._order])
+            ]
+        )
+        if before is None or (before.loaded, not before.statuses) != (
+            board.loaded,
+            not board.statuses,
+        ):
+            self._arrange(board)
+        if before and before.loaded:
+            self._announce(before, board)
+        self._feed.set_class(bool(board.live), "-live")
+        self._feed.show_board(board)
         self._show_selected()
 
-    def _greet(self, wanted: bool) -> None:
-        if wanted and self._welcome is None:
-            self._welcome = Welcome()
-            self.mount(self._welcome)
-        if self._welcome:
-            self._welcome.display = wanted
+    def _arrange(self, board: Board) -> None:
+        """An empty console shows how to begin. The demo shows its frames while it fills in."""
+        has_panes = bool(board.statuses) or self.app.demo
+        self._models.display = self.query_one("#panes").display = has_panes
+        self.query_one("#welcome").display = not has_panes
+        self._greeting.show(_welcome() if board.loaded else None)
+        self.set_focus(self._models if has_panes else None)
+        self.refresh_bindings()
 
-    def _matches(self, status: ModelStatus) -> bool:
-        route = f"{status.model.provider}/{status.model.model_id}" if status.model else "imported"
-        words = f"{status.name} {route} {status.verdict.state}".casefold()
-        return all(word in words for word in self._filter.casefold().split())
+    def _announce(self, before: Board, board: Board) -> None:
+        known = {alert.id for alert in before.alerts}
+        for alert in board.alerts:
+            if alert.id not in known and (status := board.find(alert.model)):
+                title = f"{alert.model}: {status.verdict.label}"
+                self.notify(status.verdict.headline, title=title, severity="warning", timeout=6)
 
-    def _facts(self) -> list[Content | None]:
-        board = self.board
-        if not board.statuses:
-            return []
-        states = Counter(status.verdict.state for status in board.statuses)
-        findings = sum(len(status.verdict.findings) for status in board.statuses)
-        total = counted(len(board.statuses), "model")
-        return [
-            line(f"/{self._filter}", "bold", 20) if self._filter else None,
-            plain(f"{total} by {self._order}" if self._order else total, MUTED),
-            *(plain(f"{states[s]} {s}", STATE_STYLES[s]) for s in _NOTABLE if states[s]),
-            plain(counted(findings, "finding"), WARN) if findings else None,
-            plain(f"next run in {span(board.next_run - board.now)}", MUTED)
-            if board.next_run
-            else None,
-            plain(f"{dollars(board.spent_today)} today", MUTED) if board.spent_today else None,
-        ]
-
+    @on(Table.Moved)
     def _show_selected(self) -> None:
-        status = self._table.selected
-        self._selected.display = status is not None
-        if status is None:
-            return
-        self._rule.show(plain("─ ", FAINT) + line(status.name, "bold", 40), *_about(status))
-        self._pane.show(status)
-        for chart in self._charts:
-            chart.show([run for run in status.runs if run.summary.samples], status.verdict)
+        table = self._models
+        table.border_title = joined(plain("Models", "bold"), line(table.extent, MUTED), by=" ")
+        nothing = "No model matches · " if table.records and not table.shown else ""
+        table.border_subtitle = plain(f"{nothing}by {self._order}", MUTED)
+        wanted = line(f"/{self._feed.filter_text}", MUTED) if self._feed.filter_text else None
+        self._feed.border_title = joined(plain("Activity", "bold"), wanted, by=" ")
+        status = self.board.find(table.selected.name) if table.selected else None
+        self._summary.visible = status is not None
+        if status:
+            self._summary.show_status(status)
 
-    def on_table_moved(self) -> None:
-        self._show_selected()
-
-    def on_table_chosen(self) -> None:
-        self.action_details()
-
-    def on_resize(self) -> None:
-        self._notices.show(notices(self.board, self.app.size.width - 2))
+    @on(events.DescendantFocus)
+    @on(events.ScreenResume)
+    @on(events.Resize)
+    def _fit_panes(self) -> None:
+        self.call_after_refresh(self._show_if_in_view)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if self.board.statuses or not hasattr(self, f"action_{action}"):
-            return True
-        return action in _WITHOUT_MODELS and parameters != ("run_all",)
+        is_own = hasattr(self, f"action_{action}")
+        return bool(self.board.statuses) or not is_own or action in _WITHOUT_MODELS
 
-    def action_details(self) -> None:
-        if self.current:
-            self.app.open_model(self.current.name)
+    async def action_open(self) -> None:
+        from nerfconsole.console.screens.details import DetailsScreen
+        from nerfconsole.console.screens.replies import RepliesScreen
 
-    def action_start(self, name: str) -> None:
-        from nerfconsole.console.flows import deciding, running, watching
+        entry = self._feed.selected if self._feed.has_focus else None
+        if (status := self.current) is None:
+            return
+        if entry and entry.run and entry.run.summary.samples:
+            screen = RepliesScreen.of_run(entry.run, status.verdict, entry.item, entry.repeat)
+            self.app.push_screen(screen)
+        else:
+            self.app.push_screen(DetailsScreen(status.name))
+            await self.app.attempt(decisions.mark_looked_at(self.app, status.name))
 
-        flows = {
-            "run_all": running.run_all,
-            "add": watching.add,
-            "alerts": deciding.read_alerts,
-            "demo": watching.toggle_demo,
-        }
-        self.app.attempt(flows[name](self.app))
+    async def action_add(self) -> None:
+        async def add() -> None:
+            if status := await models.add(self.app):
+                self.select(status.name)
+                await self._begin(self.app, status)
 
-    def action_keep(self, name: str) -> None:
-        from nerfconsole.console.flows import housekeeping
+        await self.app.attempt(add())
 
-        if name == "backup":
-            self.app.attempt(housekeeping.backup(self.app))
-        elif self.current:
-            flow = housekeeping.rename if name == "rename" else housekeeping.forget
-            self.app.attempt(flow(self.app, self.current))
+    async def action_baseline(self) -> None:
+        is_new = self.current and not self.current.ended_runs and self.current.worth_calibrating
+        await self.act(self._begin if is_new else runs.build_baseline)
+
+    async def _begin(self, app: Session, status: ModelStatus) -> None:
+        if await runs.first_answer(app, status) and status.model:
+            from nerfconsole.console.screens.checks import ChecksScreen
+
+            app.push_screen(ChecksScreen(status.model, agreed=True))
+
+    async def action_run_all(self) -> None:
+        await self.app.attempt(runs.run_all(self.app))
+
+    async def action_remove(self) -> None:
+        await self.act(models.remove)
+
+    async def action_rename(self) -> None:
+        await self.act(models.rename)
+
+    async def action_forget(self) -> None:
+        await self.act(models.forget)
+
+    async def action_backup(self) -> None:
+        await self.app.attempt(models.backup(self.app))
+
+    async def action_alerts(self) -> None:
+        await self.app.attempt(decisions.read_alerts(self.app))
+
+    async def action_errand(self, name: str) -> None:
+        title = next(command.title for command in self.OFFERS if command.id == name)
+        await self.app.attempt(
+            errand(self.app, name, title, self.current.name if self.current else "")
+        )
+
+    def action_demo(self) -> None:
+        self._shown = None
+        self.app.toggle_demo()
 
     def action_scores(self) -> None:
         from nerfconsole.console.screens.scores import ScoresScreen
@@ -179,39 +259,47 @@ class ModelsScreen(ModelPage):
         orders = list(_ORDERS)
         self._order = orders[(orders.index(self._order) + 1) % len(orders)]
         self.show_board()
-        self._table.action_move(0)
-
-    async def action_filter(self) -> None:
-        from nerfconsole.console.widgets.field import Field
-
-        if not self.query(Field):
-            field = Field(self._filter, "Filter by name, provider or verdict")
-            await self.mount(field, before=self._table)
-        self.query_one(Field).focus()
-
-    def on_input_changed(self, event: "Input.Changed") -> None:
-        self._filter = event.value
-        self.show_board()
-        self._table.action_move(0)
-
-    def on_input_submitted(self) -> None:
-        self.query("Field").remove()
-        self._table.focus()
-
-    def action_clear_filter(self) -> None:
-        self._filter = ""
-        self.on_input_submitted()
-        self.show_board()
-        self._table.action_move(0)
 
 
-def _about(status: ModelRow) -> list[Content | None]:
-    model = status.model
-    if model is None:
-        return [plain("imported", MUTED)]
+def _counts(board: Board, width: int) -> list[Text]:
+    """In a narrow header, only the worst has its word."""
+    states = Counter(status.verdict.state for status in board.statuses)
+    findings = sum(len(status.verdict.findings) for status in board.statuses)
+    counts = [(GLYPHS[s], states[s], str(s), TONES[s]) for s in (*_NOTABLE, State.STABLE)]
+    counts.insert(len(_NOTABLE), ("⚑", findings, "finding" + "s" * (findings != 1), WARN))
     return [
-        line(f"{model.provider}/{model.model_id}", MUTED, 50),
-        plain("control", MUTED) if model.control else None,
-        line(f"{model.panel} panel", MUTED),
-        plain(counted(status.ended_runs, "run"), MUTED),
+        plain(f"{glyph} {count}" + (f" {word}" if width >= 110 or not place else ""), tone)
+        for place, (glyph, count, word, tone) in enumerate(each for each in counts if each[1])
     ]
+
+
+def _money_and_schedule(board: Board) -> list[Text | None]:
+    if not board.config.models:
+        return []
+    limit = board.config.caps.month_usd
+    of_limit = plain(f" of {dollars(limit).removesuffix('.00')} in {board.now:%b}", MUTED)
+    spent = plain(dollars(board.spent).removesuffix(".00"), WARN if board.spent >= limit else "")
+    due = board.next_run and f"next {board.next_run.astimezone(board.now.tzinfo):%H:%M}"
+    return [spent + of_limit, plain(due or "no schedule", MUTED)]
+
+
+def _notices(board: Board) -> Text:
+    problem = plain(f"✕ {board.problem}", BAD) if board.problem else None
+    if not board.missed:
+        return lines(problem)
+    count = counted(len(board.missed), "scheduled run")
+    missed = plain(f"⚑ {count} missed, the last {ago(board.missed[-1], board.now)}.", WARN)
+    return lines(problem, missed + keyed(" `{run_all}` runs all now.", MUTED))
+
+
+def _welcome() -> Text:
+    usual = f"{MUTED} {LIVE}"
+    return paragraphs(
+        plain("Is it still the model you started with?", "bold"),
+        lines(
+            plain("▄▄▃▄▄▅▄▄▄▄▃▄▄▄▅▄▄▄  ", usual) + state_label(State.STABLE),
+            plain("▄▄▅▄▄▃▄▄▄▅▄▄", usual) + plain("▂▁▂▁▁▁  ", BAD) + state_label(State.DEGRADED),
+        ),
+        keyed(_WELCOME),
+        plain(_ABOUT, MUTED),
+    )

@@ -1,25 +1,45 @@
 """The frame of every full screen: a heading, a body, and the keys that work."""
 
-from textual.app import ComposeResult
-from textual.content import Content
-from textual.screen import Screen
+from collections.abc import Callable
+from typing import Any, ClassVar
 
-from nerfconsole.console.base import BaseConsole
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.screen import Screen
+from textual.widgets import DataTable, Footer
+
 from nerfconsole.console.board import Board
-from nerfconsole.console.content import KEY, WARN, joined, line, plain
-from nerfconsole.console.keys import explained_keys
-from nerfconsole.console.widgets.bars import Bar, KeyBar
+from nerfconsole.console.commands import Command
+from nerfconsole.console.content import (
+    BAD,
+    KEY,
+    WARN,
+    explained,
+    joined,
+    keyed,
+    line,
+    paragraphs,
+    plain,
+)
+from nerfconsole.console.dialogs.dialog import Confirm, FilterBar
+from nerfconsole.console.session import Result, Session
+from nerfconsole.console.widgets.labels import Bar, Meter, TextPane
+from nerfconsole.console.widgets.table import Table
+from nerfconsole.errors import NerfError
+from nerfconsole.store.connection import Store
+
+_LEAVING = "Requests are being sent. Leaving stops them, and there will be no result."
 
 
 class Page(Screen[None]):
-    """Subclasses give the `body`, and `show_board` whenever the store has changed."""
+    """A subclass gives its commands and `body`, and `show_board` whenever the store has changed."""
 
-    app: BaseConsole
-    VERTICAL_BREAKPOINTS = [  # noqa: RUF012 (Textual declares it for the instance)
-        (0, "-short"),
-        (20, "-usual"),
-        (36, "-tall"),
-    ]
+    app: Session
+    OFFERS: ClassVar[list[Command]]
+    ALLOW_IN_MAXIMIZED_VIEW = "#heading, Footer"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (20, "-low"), (30, "-usual"), (44, "-tall")]  # noqa: RUF012
 
     def __init__(self) -> None:
         super().__init__()
@@ -38,33 +58,118 @@ class Page(Screen[None]):
     def compose(self) -> ComposeResult:
         yield self._heading
         yield from self.body()
-        yield KeyBar()
+        yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
-        self.show_board()
+        self.watch(self.app, "board", self._show_if_in_view)
 
     def on_screen_resume(self) -> None:
-        self.show_board()
+        self._show_if_in_view()
 
-    def head(self, path: list[str], *facts: Content | None) -> None:
-        title = joined(
-            plain("nerfconsole", KEY), *(line(step, "bold", 40) for step in path), by=" › "
-        )
+    def _show_if_in_view(self) -> None:
+        if self.app.is_running and self.is_running and self.is_current:
+            self.show_board()
+
+    def head(self, path: list[str], *facts: Text | None, beside: list[Text] | None = None) -> None:
+        title = joined(plain("nerfconsole", KEY), *(line(s, "bold", 60) for s in path), by=" › ")
         if self.app.demo:
             title += plain(" ") + plain(" SIMULATED ", f"bold reverse {WARN}")
-        self._heading.show(title, *facts)
+        self._heading.show([title, *(beside or ())], list(facts))
+
+    @property
+    def table(self) -> Table[Any] | None:
+        """The one that a filter narrows."""
+        return self.focused if isinstance(self.focused, Table) else None
+
+    @on(DataTable.RowSelected)
+    async def _open_clicked(self) -> None:
+        await self.run_action("open")
 
     def action_back(self) -> None:
-        self.app.pop_screen()
+        if self.table and self.table.filter_text:
+            self.table.filter_text = ""
+        elif len(self.app.screen_stack) > 1:
+            self.app.pop_screen()
+
+    def action_filter(self) -> None:
+        if self.table:
+            self.app.push_screen(FilterBar(self.table))
+
+    def action_next_pane(self) -> None:
+        self.minimize()
+        self.focus_next()
+
+    def action_zoom(self) -> None:
+        if self.maximized:
+            self.minimize()
+        elif self.focused:
+            self.maximize(self.focused, container=False)
+
+    def _offered(self) -> list[Command]:
+        return [c for c in self.OFFERS if self.check_action(c.action.partition("(")[0], ())]
 
     def action_help(self) -> None:
         from nerfconsole.console.dialogs.help import Help
 
-        self.app.push_screen(Help(self.HELP or "", explained_keys(self)))
+        self.app.push_screen(Help(self.HELP or "", self._offered()))
 
     def action_palette(self) -> None:
-        from textual.command import CommandPalette
+        from nerfconsole.console.dialogs.help import palette
 
-        from nerfconsole.console.palette import Commands
+        self.app.push_screen(palette(self.app, self._offered()))
 
-        self.app.push_screen(CommandPalette([Commands], placeholder="Search commands and models…"))
+
+class WorkPage(Page):
+    """A screen that does one slow piece of work at a time, and says how it went."""
+
+    AUTO_FOCUS = "#said"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.meter, self._said = Meter(), TextPane(id="said")
+        self.busy = self.spending = False
+
+    def body(self) -> ComposeResult:
+        yield from (self.meter, self._said)
+
+    def say(self, text: Text | None, title: str = "") -> None:
+        self._said.display = text is not None
+        self._said.show(title, text or Text())
+        if text:
+            self.set_focus(self._said)
+
+    def carry_out(
+        self,
+        doing: str,
+        work: Callable[[Store], Result],
+        show: Callable[[Result], None],
+        *,
+        step: str = "",
+        spends: bool = False,
+    ) -> None:
+        """Leaving the screen cancels it. If it fails, the cause and then `step` are shown."""
+
+        async def run() -> None:
+            self.meter.start(doing)
+            try:
+                show(await self.app.read(work))
+            except (NerfError, OSError) as error:
+                self.say(paragraphs(plain(f"✕ {explained(error)}", BAD), keyed(step)))
+            self.meter.stop()
+            self.busy = self.spending = False
+            self.refresh_bindings()
+
+        self.busy, self.spending = True, spends
+        self.say(None)
+        self.refresh_bindings()
+        self.run_worker(run())
+
+    def action_back(self) -> None:
+        def leave(confirmed: bool | None) -> None:
+            if confirmed:
+                self.app.pop_screen()
+
+        if self.spending:
+            self.app.push_screen(Confirm("Stop and leave?", plain(_LEAVING), "stop"), leave)
+        else:
+            super().action_back()

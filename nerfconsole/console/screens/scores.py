@@ -1,45 +1,45 @@
 """Scores by probe, with a column for each model."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from rich.text import Text
+from textual import on, work
 from textual.app import ComposeResult
-from textual.content import Content
+from textual.widgets import Tab, Tabs
 
-from nerfconsole.console import keys
-from nerfconsole.console.content import FAINT, KEY, MUTED, bar, day, joined, keyed, line, plain
+from nerfconsole.console import commands
+from nerfconsole.console.content import KEY, LIVE, MUTED, bar, explained, keyed, line, plain
+from nerfconsole.console.history import ids
 from nerfconsole.console.screens.page import Page
-from nerfconsole.console.tabs.tab import ids
-from nerfconsole.console.widgets.bars import Bar, Label, tab_titles
+from nerfconsole.console.widgets.labels import TextPane
 from nerfconsole.console.widgets.table import Column, Table
-from nerfconsole.console.workers import Loader
+from nerfconsole.documents.terminal import as_text
+from nerfconsole.errors import NerfError
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import series_runs
 from nerfconsole.store.tallies import Tally, probe_tallies
-from nerfconsole.text import counted, signed
+from nerfconsole.text import counted
 from nerfconsole.verdicts.periods import split_runs
 from nerfconsole.watch.status import ModelStatus
 
-if TYPE_CHECKING:
-    from nerfconsole.diagnosis.scores import Score
+_NARROWEST, _WIDEST = 12, 28  # a model's column
 
 
 class ProbeScore(Struct, frozen=True):
     score: float | None  # out of 100
-    facts: list[str]
-    details: str
+    details: Text
 
 
 Sheet = dict[str, dict[str, ProbeScore]]  # by probe, then by model
+_Row = tuple[str, dict[str, ProbeScore]]
 
 
 def watched_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
     sheet: Sheet = {}
     for status in statuses:
-        baseline, present = split_runs(
-            series_runs(store, status.series.id) if status.series else [], status.verdict
-        )
+        every = series_runs(store, status.series.id) if status.series else []
+        baseline, present = split_runs(every, status.verdict)
         runs = present or baseline
         panel = f"the {status.model.panel} panel" if status.model else "imported items"
         for probe, by_run in probe_tallies(store, ids(runs)).items():
@@ -49,90 +49,50 @@ def watched_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
             if not tally.graded and any(run.summary.open_ended[1] for run in runs):
                 details = "These prompts have no right answer, so they get no score."
             score = None if tally.accuracy is None else 100 * tally.accuracy
-            sheet.setdefault(probe, {})[status.name] = ProbeScore(score, [], details)
+            sheet.setdefault(probe, {})[status.name] = ProbeScore(score, line(details))
     return dict(sorted(sheet.items()))
 
 
 def probed_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
+    from nerfconsole.diagnosis.documents import score_blocks
     from nerfconsole.diagnosis.scores import stored_scores
 
     sheet: Sheet = {}
     for status in statuses:
         for probe, result in stored_scores(store, status.name).items():
-            sheet.setdefault(probe, {})[status.name] = _probed(result)
+            card = as_text(score_blocks([result]))
+            sheet.setdefault(probe, {})[status.name] = ProbeScore(result.score, card)
     return sheet
 
 
-def _probed(result: "Score") -> ProbeScore:
-    facts = [] if result.score is None else [f"95%: {result.low:.0f} to {result.high:.0f}"]
-    facts.append(counted(result.samples, "sample"))
-    if result.time:
-        facts.append(day(result.time))
-    parts = [result.reason] if result.reason else []
-    if change := result.change:
-        clear = (change.low or 0) > 0 or (change.high or 0) < 0
-        noise = ", beyond noise" if clear else "" if change.low is None else ", within noise"
-        parts.append(f"{signed(change.points, '.0f')} since the last call{noise}")
-    parts += [
-        f"{name} {value if isinstance(value, str) else format(value, 'g')}"
-        for name, value in result.measurements.items()
-        if value is not None
-    ]
-    return ProbeScore(result.score, facts, " · ".join(parts))
-
-
-_Row = tuple[str, dict[str, ProbeScore]]  # a probe, and its scores by model
-
-_NARROWEST, _WIDEST = 12, 28  # a model's column
-_VIEWS = (
-    ("Present runs", watched_sheet, "No model has run yet."),
-    ("Probe calls", probed_sheet, "No probe has been scored yet. Press {} on a model."),
-)
-
-
 class ScoreTable(Table[_Row]):
-    BINDINGS = keys.COLUMNS
+    models: list[str] = []  # noqa: RUF012 (replaced, and never changed)
+    model = ""  # the one under the cursor
 
-    def __init__(self, model: str) -> None:
-        super().__init__()
-        self.models: list[str] = []
-        self.model = model
+    def key(self, record: _Row) -> str:
+        return record[0]
 
-    def key(self, row: _Row) -> str:
-        return row[0]
-
-    def action_step(self, step: int) -> None:
-        if self.models:
-            place = self.models.index(self.model) + step if self.model in self.models else 0
-            self.model = self.models[max(min(place, len(self.models) - 1), 0)]
-        self.redraw()
-        self.post_message(self.Moved())
-
-    def columns(self, width: int) -> list[Column[_Row]]:
-        name = min(max((line(probe).cell_length for probe, _ in self.rows), default=0), 24)
-        room = width - max(name, 5) - 2
+    def layout_for(self, width: int) -> list[Column[_Row]]:
+        name = min(max([5, *(line(probe).cell_len for probe, _ in self.records)]), 24)
+        room = width - name - 2
         fit = max(min(room // (_NARROWEST + 2), len(self.models)), 1)
-        column_width = min(room // fit - 2, _WIDEST)
+        each = min(room // fit - 2, _WIDEST)
         first = self.models.index(self.model) // fit * fit if self.model in self.models else 0
+        titles = {m: line(m, f"{KEY} underline" if m == self.model else "") for m in self.models}
         return [
-            Column("PROBE", max(name, 5), lambda row: line(row[0] or "–", "bold")),
+            Column("PROBE", name, lambda row: line(row[0] or "–", "bold")),
             *(
-                Column(self._title(model), column_width, partial(self._cell, model, column_width))
+                Column(titles[model], each, partial(self._cell, model, each))
                 for model in self.models[first : first + fit]
             ),
         ]
 
-    def _title(self, model: str) -> Content:
-        return line(model, f"{KEY} underline" if model == self.model else f"bold {MUTED}")
-
-    def _cell(self, model: str, width: int, row: _Row) -> Content:
+    def _cell(self, model: str, width: int, row: _Row) -> Text:
         cell = row[1].get(model)
         if cell is None or cell.score is None:
-            text = plain("  –", MUTED)
-        else:
-            text = plain(f"{cell.score:3.0f} ") + bar(cell.score / 100, width - 4)
-        chosen = model == self.model and row[0] == self.rows[self.cursor][0]
-        return text.stylize("reverse", 0, 3) if chosen else text
+            return plain("  –", MUTED)
+        style = LIVE if model == self.model else f"{MUTED} {LIVE}"
+        return plain(f"{cell.score:3.0f} ") + bar(cell.score / 100, width - 4, style)
 
 
 class ScoresScreen(Page):
@@ -142,54 +102,64 @@ class ScoresScreen(Page):
         " model to make one. A probe has few items, so mind the interval."
     )
     AUTO_FOCUS = "ScoreTable"
-    BINDINGS = keys.SCORES
+    OFFERS = commands.SCORES
+    BINDINGS = commands.bindings(OFFERS)
 
     def __init__(self, model: str, probe: str | None = None) -> None:
         super().__init__()
-        self._view, self._wanted = int(probe is not None), probe
-        self._table = ScoreTable(model)
-        self._tabs, self._rule, self._about = Bar(id="tabs"), Bar("─"), Label(id="about")
-        self._loader: Loader[Sheet] = Loader(self, self._show)
+        self._scores, self._about, self._wanted = ScoreTable(), TextPane(id="about"), probe
+        tabs = Tab("1 Present runs", id="runs"), Tab("2 Probe calls", id="calls")
+        self._tabs = Tabs(*tabs, active="calls" if probe else "runs")
+        self._scores.model = model
+        self._tabs.can_focus = self._about.can_focus = False
 
     def body(self) -> ComposeResult:
-        yield from (self._tabs, self._table, self._rule, self._about)
+        yield from (self._tabs, self._scores, self._about)
 
-    def show_board(self, *, hurry: bool = False) -> None:
+    def show_board(self) -> None:
         self.head(["scores"], plain("out of 100", MUTED))
-        self._loader.load(
-            self.app.home, partial(_VIEWS[self._view][1], self.board.statuses), hurry=hurry
-        )
 
-    def _show(self, sheet: Sheet) -> None:
-        table = self._table
+    @on(Tabs.TabActivated)
+    def _turned(self) -> None:
+        self._load()
+
+    @work(exclusive=True)
+    async def _load(self) -> None:
+        read, table = probed_sheet if self._tabs.active == "calls" else watched_sheet, self._scores
+        try:
+            sheet = await self.app.read(partial(read, self.board.statuses))
+        except (NerfError, OSError) as error:
+            self.app.complain(explained(error))
+            return
         scored = {model for by_model in sheet.values() for model in by_model}
         table.models = [status.name for status in self.board.statuses if status.name in scored]
-        table.empty = _VIEWS[self._view][2].format(keys.key_for("probe"))
         table.show(list(sheet.items()))
         table.select(self._wanted)
-        self._wanted = None
-        table.action_step(0)
+        self.action_step(0)
 
-    def on_table_moved(self) -> None:
-        table = self._table
-        place = table.models.index(table.model) + 1 if table.model in table.models else 0
-        count = keyed(f"`←` `→` model {place} of {len(table.models)}", MUTED) if place else None
-        self._tabs.show(tab_titles([title for title, _, _ in _VIEWS], self._view), count)
-        self._rule.display = table.selected is not None
-        if table.selected is None:
-            self._about.show(None)
+    def action_step(self, step: int) -> None:
+        table = self._scores
+        if table.models:
+            place = table.models.index(table.model) + step if table.model in table.models else 0
+            table.model = table.models[max(min(place, len(table.models) - 1), 0)]
+        table.show(table.records)
+        self._describe()
+
+    @on(Table.Moved)
+    def _describe(self) -> None:
+        table = self._scores
+        if table.selected is None or table.model not in table.models:
+            self._about.show("", keyed("No score is here. `{probe}` on a model makes one.", MUTED))
             return
         probe, by_model = table.selected
-        cell = by_model.get(
-            table.model, ProbeScore(None, [], "This model was not asked this probe.")
+        unasked = ProbeScore(None, plain("This model was not asked this probe.", MUTED))
+        place = f"model {table.models.index(table.model) + 1} of {len(table.models)}"
+        self._about.show(
+            f"{table.model} · {probe}", by_model.get(table.model, unasked).details, place
         )
-        title = joined(line(table.model, "bold", 30), line(probe, "bold", 30))
-        self._rule.show(plain("─ ", FAINT) + title, *(line(fact, MUTED) for fact in cell.facts))
-        self._about.show(line(cell.details))
 
     def action_show_tab(self, place: int) -> None:
-        self._view = place
-        self.show_board(hurry=True)
+        self._tabs.active = ("runs", "calls")[place]
 
-    def action_turn(self) -> None:
-        self.action_show_tab(1 - self._view)
+    def action_turn(self, _step: int) -> None:
+        self._tabs.action_next_tab()

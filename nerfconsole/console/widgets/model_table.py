@@ -1,113 +1,164 @@
-"""A row for each model: its verdict, both sparklines, and what it is doing."""
+"""A row for each thing watched: its verdict, two sparklines, and what it is doing."""
 
+from datetime import UTC, datetime
 from functools import partial
 
-from textual.content import Content
+from msgspec import Struct
+from rich.text import Text
 
-from nerfconsole.console.board import RUNS_SHOWN
+from nerfconsole.console.board import Board
 from nerfconsole.console.content import (
     BAD,
+    FAINT,
+    KEY,
     LIVE,
     MUTED,
-    STATE_STYLES,
     WARN,
     bar,
+    fitted,
+    joined,
     line,
     plain,
+    span,
     verdict_label,
 )
-from nerfconsole.console.measures import ACCURACY, TOKENS, Measure, sparkline, spell_change
-from nerfconsole.console.model_row import ModelRow
+from nerfconsole.console.jobs import Jobs
+from nerfconsole.console.measures import ACCURACY, TOKENS, Measure, TimeAxis, Track, spell_change
 from nerfconsole.console.widgets.table import Column, Table
-from nerfconsole.text import dollars
+from nerfconsole.documents.terminal import TONES
+from nerfconsole.verdicts.wording import fresh_fact
+from nerfconsole.watch.status import ModelStatus
 
-_VALUE, _CHANGE, _VERDICT = 4, 5, 10
-_ROOMY = 120  # columns from which the model's id and cost are shown too
-_NARROW = 70  # and below which the changes are left out
+_LAST, _CHANGE = 6, 7  # columns
+_NARROW = 95  # below which the latest run's figures are left out
+_LONGEST_SPARKLINE = 22
+_LEAST_HEADLINE = 80  # so that none is cut
 
 
-class ModelTable(Table[ModelRow]):
-    def key(self, row: ModelRow) -> str:
-        return row.name
+class Figure(Struct, frozen=True):
+    track: Track
+    last: str
+    change: Text | None
 
-    def columns(self, width: int) -> list[Column[ModelRow]]:
-        gap = 2 if width > 90 else 1
-        longest = max((line(row.name).cell_length for row in self.rows), default=0)
-        verdicts = max((_verdict(row).cell_length for row in self.rows), default=0)
-        last_width = 16 if width >= _ROOMY else 9
-        before: list[Column[ModelRow]] = [
-            Column("MODEL", min(max(longest, 5), width // 5), _name, gap=gap),
-            Column("VERDICT", max(verdicts, _VERDICT), _verdict, gap=gap),
+
+class Row(Struct, frozen=True, kw_only=True):
+    name: str
+    route: str
+    verdict: Text
+    headline: str
+    accuracy: Figure | None
+    tokens: Figure | None
+    ran: Text = Text()
+
+
+class ModelTable(Table[Row]):
+    DEFAULT_CLASSES = "pane"
+    now = datetime.now(UTC)
+
+    def key(self, record: Row) -> str:
+        return record.name
+
+    def words(self, record: Row) -> str:
+        return f"{record.name} {record.route} {record.verdict.plain}"
+
+    def layout_for(self, width: int) -> list[Column[Row]]:
+        def widest(texts: list[Text], least: int, most: int) -> int:
+            return min(max([least, *(text.cell_len for text in texts)]), most)
+
+        rows = self.records
+        name = widest([line(row.name) for row in rows], 5, max(width // 6, 10))
+        left: list[Column[Row]] = [
+            Column("MODEL", name, lambda row: line(row.name, "bold")),
+            Column("VERDICT", widest([r.verdict for r in rows], 10, 28), lambda row: row.verdict),
         ]
-        after = [Column("LAST RUN", last_width, partial(_last_run, last_width), gap=0)]
-        if width >= _ROOMY:
-            routes = max((_route(row).cell_length for row in self.rows), default=0)
-            before.insert(1, Column("PROVIDER/ID", min(max(routes, 11), width // 6), _route))
-            after.insert(0, Column("COST", 7, _cost, right=True))
-        room = (width - sum(column.width + column.gap for column in (*before, *after))) // 2 - gap
-        figures = 1 + _VALUE + (1 + _CHANGE if width >= _NARROW else 0)
-        most_runs = max((len(row.runs) for row in self.rows), default=0)
-        spark = max(min(room - figures, RUNS_SHOWN, max(most_runs + 4, 12)), 3)
-        middle = [
+        ran: Column[Row] = Column("RAN", 7, lambda row: row.ran, right=True)
+        room = (width - sum(column.width + 2 for column in (*left, ran))) // 2 - 2
+        figures = _CHANGE + (_LAST if width >= _NARROW else 0)
+        tracks = [f.track for row in rows for f in (row.accuracy, row.tokens) if f]
+        times = (track.points[end][0] for track in tracks for end in (0, -1))
+        axis = TimeAxis.over(times, self.now, min(max(room - figures, 3), _LONGEST_SPARKLINE))
+        middle: list[Column[Row]] = [
             Column(
-                title, spark + figures, partial(_measure, measure, spark, spark + figures), gap=gap
+                _title(name.upper(), axis, figures),
+                axis.columns + figures,
+                partial(_figure, name, axis, figures > _CHANGE),
+                depends_on=axis,
             )
-            for measure, title in (
-                (ACCURACY, _title("ACCURACY", spark)),
-                (TOKENS, _title("OUTPUT TOKENS" if spark >= 13 else "TOKENS", spark)),
-            )
+            for name in ("accuracy", "tokens")
         ]
-        return [*before, *middle, *after]
+        columns = [*left, *middle, ran]
+        spare = width - sum(column.width + 2 for column in columns) - 2
+        if spare >= _LEAST_HEADLINE:
+            return [*columns, Column("", spare, lambda row: line(row.headline, MUTED))]
+        return [*columns[:-1], Column("RAN", ran.width + max(spare + 2, 0), ran.cell, right=True)]
 
 
-def _title(name: str, spark_width: int) -> str:
-    """The figure beside a sparkline is the last run's, and the heading says so if it has room."""
-    return f"{name:{spark_width}} LAST" if len(name) <= spark_width else name
+def _title(name: str, axis: TimeAxis, figures: int) -> str:
+    """LAST is the latest run's figure, and CHANGE that of the present from the baseline."""
+    long = f"{name}, {span(axis.length)}"
+    name = long if len(long) <= axis.columns else name
+    ends = f"{'LAST':>{_LAST}}{'CHANGE':>{_CHANGE}}"[-figures:]
+    if len(name) > axis.columns:
+        name = f"{name[:3]}."
+    return name.rjust(axis.columns) + ends
 
 
-def _name(row: ModelRow) -> Content:
-    return line(row.name, "bold")
+def _figure(name: str, axis: TimeAxis, with_last: bool, row: Row) -> Text:
+    figure: Figure | None = getattr(row, name)
+    if figure is None:
+        return plain("–".rjust(axis.columns), FAINT)
+    cell = figure.track.sparkline(axis, f"{MUTED} {LIVE}")
+    cell += plain(figure.last.rjust(_LAST) if with_last else "")
+    return cell + fitted(figure.change or Text(), _CHANGE, right=True)
 
 
-def _verdict(row: ModelRow) -> Content:
-    return verdict_label(row.verdict) + plain(" ⚑" if row.verdict.findings else "", WARN)
+def model_row(status: ModelStatus, board: Board) -> Row:
+    model, verdict, fact = status.model, status.verdict, fresh_fact(status.verdict)
+    news = "weights" if fact and fact.kind == "digest" else "snapshot"
+    return Row(
+        name=status.name,
+        route=f"{model.provider}/{model.model_id}" if model else "imported",
+        verdict=joined(
+            verdict_label(verdict),
+            plain("⚑", WARN) if verdict.findings else None,
+            plain(f"≠ {news}", WARN) if fact else None,
+            plain("new", KEY) if any(a.model == status.name for a in board.alerts) else None,
+            by=" ",
+        ),
+        headline=verdict.headline,
+        accuracy=_figure_of(ACCURACY, status),
+        tokens=_figure_of(TOKENS, status),
+    )
 
 
-def _route(row: ModelRow) -> Content:
-    model = row.model
-    return line(f"{model.provider}/{model.model_id}" if model else "imported", MUTED)
+def _figure_of(measure: Measure, status: ModelStatus) -> Figure | None:
+    verdict = status.verdict
+    figures = ((run.started_at, measure.value(run)) for run in status.runs if run.usable)
+    if not (points := [(time, value) for time, value in figures if value is not None]):
+        return None
+    scale = measure.scale(verdict, [value for _, value in points])
+    moved = next((c for c in verdict.changes if c.signal == measure.signal and not c.probe), None)
+    tone, effect = TONES[verdict.state], verdict.effect_on(measure.signal)
+    return Figure(
+        Track(points, scale, moved.since if moved and not moved.until else None, tone),
+        measure.spell(points[-1][1]),
+        plain(spell_change(effect), tone if moved else MUTED) if effect else None,
+    )
 
 
-def _cost(row: ModelRow) -> Content:
-    cost = row.runs[-1].summary.cost_usd if row.runs else None
-    return plain(dollars(cost) if cost else "–", MUTED)
-
-
-def _measure(measure: Measure, spark_width: int, width: int, row: ModelRow) -> Content:
-    runs, verdict = row.runs, row.verdict
-    runs = [run for run in runs if run.summary.samples]
-    if not runs:
-        return plain("")
-    spark = sparkline(measure, runs, verdict, spark_width).truncate(spark_width, pad=True)
-    latest = runs[-1]
-    value = measure.spell(measure.value(latest)).rjust(_VALUE + 1)
-    cell = spark + plain(value, "" if latest.ended_at else LIVE)
-    if effect := measure.effect(verdict):
-        change = spell_change(effect.change, effect.unit).rjust(_CHANGE + 1)
-        cell += plain(change, STATE_STYLES[verdict.state] if effect.alarmed else MUTED)
-    return cell.truncate(width)
-
-
-def _last_run(width: int, row: ModelRow) -> Content:
-    if progress := row.progress:
-        fraction = progress.done / max(progress.planned, 1)
-        count = f"{progress.done}/{progress.planned}" if progress.planned < 100 else ""
-        count = (count or f"{fraction:.0%}").rjust(5)
-        return bar(fraction, width - len(count) - 1) + plain(f" {count}", LIVE)
-    if row.waiting:
-        return plain("starting…", LIVE)
-    if row.problem:
-        return plain("✕ stopped", BAD)
-    if row.stale:
-        return plain(row.age.replace(" ago", " stale") if width > 9 else "stale", WARN)
-    return plain(row.age.replace(" min ago", " m ago") if width <= 9 else row.age, MUTED)
+def activity(status: ModelStatus, board: Board, jobs: Jobs) -> Text:
+    if live := board.live.get(status.name):
+        count = f"{live.done}/{live.planned}"
+        return plain(count, KEY) if len(count) <= 7 else bar(live.done / live.planned, 7)
+    if jobs.is_waiting(status.name):
+        return plain("starts", LIVE)
+    if status.latest and status.latest.paused:
+        return plain("paused", WARN)
+    if jobs.problem(status):
+        return plain("✕ error", BAD)
+    if status.stale:
+        return plain("stale", WARN)
+    if status.latest is None:
+        return plain("never", MUTED)
+    age = span(board.now - status.latest.started_at)
+    return plain("now" if age.endswith(" s") else age, MUTED)

@@ -1,164 +1,128 @@
-"""A table that draws only the rows in view, and keeps the cursor on its row across refreshes."""
+"""A DataTable of records. It fits its width, filters its rows, and keeps its cursor on its row."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
-from textual import events
-from textual.content import Content
-from textual.geometry import Size
+from rich.text import Text
+from textual import on
+from textual.coordinate import Coordinate
 from textual.message import Message
-from textual.scroll_view import ScrollView
-from textual.strip import Strip
-from textual.visual import Visual
+from textual.reactive import var
+from textual.widgets import DataTable
 
-from nerfconsole.console import keys
-from nerfconsole.console.content import KEY, MUTED, plain
+from nerfconsole.console import commands
+from nerfconsole.console.content import fitted, plain
 
-Row = TypeVar("Row")
+Record = TypeVar("Record")
 
-GUTTER = 3  # holds the cursor's mark, which shows where a highlight cannot
+_MOST_ROWS = 500  # more would hold up the keys; a filter reaches the rest
 
 
 @dataclass(frozen=True)
-class Column(Generic[Row]):
-    title: str | Content
+class Column(Generic[Record]):
+    title: str | Text
     width: int
-    cell: Callable[[Row], Content]
+    cell: Callable[[Record], Text] = field(compare=False)
     right: bool = False
-    gap: int = 2  # before the next column
+    depends_on: object = None  # what its cells read beside their record
 
 
-class Table(ScrollView, Generic[Row], can_focus=True):
-    """Subclasses say what `columns` fit a width, and what `key` names a row."""
+class Table(DataTable[Text], Generic[Record], inherit_bindings=False):
+    """A subclass gives the `layout_for` a width, and the `key` and `words` of a record."""
 
-    BINDINGS = keys.ROWS
-    COMPONENT_CLASSES: ClassVar[set[str]] = {"table--cursor"}
-    HEADER_LINES = 1
+    BINDINGS = commands.bindings(commands.ROWS)
+    ALLOW_MAXIMIZE = True
+
+    filter_text: var[str] = var("", init=False)
 
     class Moved(Message):
-        """The cursor is on another row."""
+        """The cursor is on another record, or the table holds others."""
 
-    class Chosen(Message):
-        """A row was double-clicked."""
+    def __init__(self, *, header: bool = True, id: str | None = None) -> None:
+        super().__init__(
+            show_header=header, cursor_type="row", cursor_foreground_priority="renderable", id=id
+        )
+        self.records: Sequence[Record] = ()
+        self.shown: list[Record] = []
+        self._layout: list[Column[Record]] = []
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.rows: Sequence[Row] = ()
-        self.cursor = 0
-        self.empty = "Nothing to show."
-        self._columns: list[Column[Row]] | None = None
-        self._strips: dict[int, Strip] = {}
-
-    def columns(self, width: int) -> list[Column[Row]]:
+    def layout_for(self, width: int) -> list[Column[Record]]:
+        """Each column takes two cells more than its own width."""
         raise NotImplementedError
 
-    def key(self, row: Row) -> Hashable:
+    def key(self, record: Record) -> object:
         raise NotImplementedError
+
+    def words(self, record: Record) -> str:
+        """What a filter searches."""
+        return str(self.key(record))
 
     @property
-    def selected(self) -> Row | None:
-        return self.rows[self.cursor] if self.rows else None
+    def selected(self) -> Record | None:
+        return self.shown[self.cursor_row] if self.shown else None
 
-    def show(self, rows: Sequence[Row]) -> None:
-        """Replace the rows. The cursor stays on its row, and nothing scrolls."""
-        before, self.rows = self.rows, rows
-        row_keys = [self.key(row) for row in rows]
-        if row_keys == [self.key(row) for row in before] and rows:
-            if self._columns and _widths(self._columns) != _widths(self._fitted_columns()):
-                self.redraw()
-            for index in list(self._strips):
-                if index >= 0 and rows[index] != before[index]:
-                    self._redraw_row(index)
-            return
-        if before and (held := self.key(before[self.cursor])) in row_keys:
-            self.cursor = row_keys.index(held)
-        self.cursor = max(min(self.cursor, len(rows) - 1), 0)
-        self.virtual_size = Size(0, max(len(rows), 1) + self.HEADER_LINES)
-        self.redraw()
-        self.post_message(self.Moved())
+    @property
+    def extent(self) -> str:
+        """How many rows it shows, and why that is not all."""
+        count = f"{len(self.shown):,}"
+        if len(self.shown) < len(self.records):
+            count += f" of {len(self.records):,}"
+        return f"{count} /{self.filter_text}" if self.filter_text else count
 
-    def select(self, key: Hashable) -> None:
-        row_keys = [self.key(row) for row in self.rows]
-        if key in row_keys:
-            self.action_move(row_keys.index(key) - self.cursor)
-
-    def redraw(self) -> None:
-        self._columns = None
-        self._strips.clear()
-        self.refresh()
-
-    def action_move(self, step: int) -> None:
-        before, self.cursor = self.cursor, max(min(self.cursor + step, len(self.rows) - 1), 0)
-        top = min(max(self.scroll_offset.y, self.cursor - self._page + 1), self.cursor)
-        self.scroll_to(y=top, animate=False, immediate=True)
-        if self.cursor != before:
-            self._redraw_row(before)
-            self._redraw_row(self.cursor)
+    def show(self, records: Sequence[Record], *, afresh: bool = False) -> None:
+        """Only the cells that changed are drawn again. `afresh` looks at unchanged records too."""
+        held, before, wanted = self.selected, self.shown, self.filter_text.casefold().split()
+        self.records = records
+        self.shown = [
+            record
+            for record in records
+            if all(word in self.words(record).casefold() for word in wanted)
+        ][:_MOST_ROWS]
+        width = (self.size.width or self.app.size.width - 2) - 1  # less a scroll bar
+        layout, keys = self.layout_for(width), list(map(self.key, self.shown))
+        if layout != self._layout or len(self.shown) != len(before):
+            self._rebuild(layout)
+        else:
+            self._layout = layout
+            for row, (record, old) in enumerate(zip(self.shown, before, strict=True)):
+                if afresh or record != old:
+                    self._update_row(row, record)
+        if held is not None and self.key(held) in keys:
+            self.move_cursor(row=keys.index(self.key(held)), scroll=False)
+        if keys != list(map(self.key, before)):
             self.post_message(self.Moved())
 
-    def action_page(self, pages: int) -> None:
-        self.action_move(pages * self._page)
+    def select(self, key: object) -> None:
+        if key in (keys := list(map(self.key, self.shown))):
+            self.move_cursor(row=keys.index(key))
 
-    def on_click(self, event: events.Click) -> None:
-        index = event.y - self.HEADER_LINES + self.scroll_offset.y
-        if event.y >= self.HEADER_LINES and index < len(self.rows):
-            self.action_move(index - self.cursor)
-            if event.chain == 2:
-                self.post_message(self.Chosen())
+    def _cells(self, record: Record) -> list[Text]:
+        return [fitted(c.cell(record), c.width, right=c.right) for c in self._layout]
+
+    def _update_row(self, row: int, record: Record) -> None:
+        for column, cell in enumerate(self._cells(record)):
+            if cell != self.get_cell_at(Coordinate(row, column)):
+                self.update_cell_at(Coordinate(row, column), cell)
+
+    def _rebuild(self, layout: list[Column[Record]]) -> None:
+        self._layout, row, top = layout, self.cursor_row, self.scroll_y
+        self.clear(columns=True)
+        for column in layout:
+            title = plain(column.title) if isinstance(column.title, str) else column.title
+            width = max(column.width, 1)
+            self.add_column(fitted(title, width, right=column.right), width=width)
+        self.add_rows(map(self._cells, self.shown))
+        self.scroll_y = self.scroll_target_y = top
+        self.move_cursor(row=row, scroll=False)
 
     def on_resize(self) -> None:
-        self.redraw()
+        self.show(self.records)
 
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._strips.clear()
+    def watch_filter_text(self) -> None:
+        self.show(self.records)
+        self.post_message(self.Moved())
 
-    def render_line(self, y: int) -> Strip:
-        index = -1 if y < self.HEADER_LINES else y - self.HEADER_LINES + self.scroll_offset.y
-        if index >= len(self.rows):
-            return self._strip(plain(f"   {self.empty}" if index == 0 else "", MUTED))
-        if index not in self._strips:
-            if len(self._strips) > 4 * self.size.height:
-                self._strips.clear()
-                self.refresh()  # `show` finds the rows in view by what is cached
-            self._strips[index] = self._strip(self._line(index), cursor=index == self.cursor)
-        return self._strips[index]
-
-    @property
-    def _page(self) -> int:
-        return max(self.size.height - self.HEADER_LINES, 1)
-
-    def _redraw_row(self, index: int) -> None:
-        self._strips.pop(index, None)
-        self.refresh_line(index + self.HEADER_LINES)
-
-    def _fitted_columns(self) -> list[Column[Row]]:
-        return self.columns(self.size.width - GUTTER - 1)
-
-    def _line(self, index: int) -> Content:
-        if self._columns is None:
-            self._columns = self._fitted_columns()
-        parts = [plain(" ▶ " if index == self.cursor else " " * GUTTER, KEY)]
-        for column in self._columns:
-            cell = _heading(column.title) if index < 0 else column.cell(self.rows[index])
-            if cell.cell_length > column.width:
-                cell = cell.truncate(column.width, ellipsis=True)
-            room = column.width - cell.cell_length
-            cell = cell.pad_left(room) if column.right else cell.pad_right(room)
-            parts.append(cell.pad_right(column.gap))
-        return Content("").join(parts)
-
-    def _strip(self, content: Content, *, cursor: bool = False) -> Strip:
-        style = self.get_visual_style("table--cursor") if cursor else self.visual_style
-        width = self.size.width
-        fitted = content.truncate(width, pad=True)
-        return Visual.to_strips(self, fitted, width, 1, style, apply_selection=False)[0]
-
-
-def _widths(columns: list[Column[Row]]) -> list[int]:
-    return [column.width for column in columns]
-
-
-def _heading(title: str | Content) -> Content:
-    return plain(title, f"bold {MUTED}") if isinstance(title, str) else title
+    @on(DataTable.RowHighlighted)
+    def _moved(self) -> None:
+        self.post_message(self.Moved())

@@ -5,23 +5,25 @@ from collections.abc import Callable, Sequence
 from datetime import date
 
 from msgspec import Struct
-from textual.content import Content
+from rich.text import Text
 from textual.widget import Widget
 
 from nerfconsole.agent_logs.records import LogDay, LogFinding, Timeline
 from nerfconsole.console.content import (
     FAINT,
     KEY,
+    LIVE,
     MUTED,
     WARN,
-    day,
+    fitted,
     joined,
     keyed,
     line,
+    lines,
     plain,
     tokens,
 )
-from nerfconsole.text import percent
+from nerfconsole.text import percent, short_date
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _LEFT = 16  # columns, for a strip's name and figures
@@ -47,6 +49,7 @@ _STRIPS = (
 class TimelineView(Widget):
     """A bar is one day with replies, or as many as it takes for the whole history to fit."""
 
+    DEFAULT_CLASSES = "pane"
     ALLOW_SELECT = False
 
     def __init__(self) -> None:
@@ -70,7 +73,7 @@ class TimelineView(Widget):
         size = max(math.ceil(len(days) / max(self.size.width - _LEFT, 1)), 1)
         return [days[start : start + size] for start in range(0, len(days), size)]
 
-    def render(self) -> Content:
+    def render(self) -> Text:
         bars, timeline = self._bars(), self._timeline
         if not (bars and timeline):
             return plain("")
@@ -83,34 +86,36 @@ class TimelineView(Widget):
         ]
         letters = ("".join(dict.fromkeys(c.setting[0].upper() for c in own)) for own in changes)
         marks = "".join((text if len(text) <= width else "+").ljust(width) for text in letters)
-        lines = [_named("Changes", MUTED) + plain(marks, f"bold {WARN}")]
+        rows = [_named("Changes", MUTED) + plain(marks, f"bold {WARN}")]
         for strip in _STRIPS:
-            lines += self._strip(strip, bars, cursor, width, height)
+            rows += self._strip(strip, bars, cursor, width, height)
         axis = plain("─" * cursor * width, FAINT) + plain("▲", KEY)
         axis += plain("─" * ((len(bars) - cursor) * width - 1), FAINT)
         chosen = bars[cursor]
         about = joined(
-            plain(" to ".join(dict.fromkeys(day(d.date) for d in (chosen[0], chosen[-1]))), KEY),
+            plain(
+                " to ".join(dict.fromkeys(short_date(d.date) for d in (chosen[0], chosen[-1]))), KEY
+            ),
             *(line(f"{c.setting} {c.before} → {c.after}", WARN) for c in changes[cursor]),
             plain(f"replies: {sum(one.replies for one in chosen):,}", MUTED),
             keyed("`{left}` `{right}` other days", MUTED),
         )
-        lines += [_named("") + axis, _named("") + plain(_dates(bars, width), MUTED), about]
-        return joined(*lines, by="\n")
+        rows += [_named("") + axis, _named("") + plain(_dates(bars, width), MUTED), about]
+        return lines(*rows)
 
     def _strip(
         self, strip: _Strip, bars: list[list[LogDay]], cursor: int, width: int, height: int
-    ) -> list[Content]:
+    ) -> list[Text]:
         values = [_mean(strip, days) for days in bars]
         top = max(strip.least_top, *(value or 0 for value in values))
         since = min((f.date for f in self._findings if f.kind == strip.finding), default=date.max)
-        styles = [WARN if days[-1].date >= since else MUTED for days in bars]
+        styles = [WARN if days[-1].date >= since else f"{MUTED} {LIVE}" for days in bars]
         styles[cursor] = KEY
         # The top line stays free, so that one strip's bars never touch the next one's.
         eighths = 8 * max(height - 1, 1)
         levels = [0 if v is None else max(round(eighths * v / top), 1) for v in values]
         rows = [
-            Content("").join(
+            Text().join(
                 plain(_block(level - 8 * floor, width), style)
                 for level, style in zip(levels, styles, strict=True)
             )
@@ -121,10 +126,10 @@ class TimelineView(Widget):
         if height == 1:
             names = [plain(strip.title[:8].ljust(9), "bold") + figure]
         names = [plain("")] * (height - len(names)) + names
-        return [name.truncate(_LEFT, pad=True) + row for name, row in zip(names, rows, strict=True)]
+        return [fitted(name, _LEFT) + row for name, row in zip(names, rows, strict=True)]
 
 
-def _named(name: str, style: str = "") -> Content:
+def _named(name: str, style: str = "") -> Text:
     return plain(name.ljust(_LEFT), style)
 
 
@@ -140,4 +145,4 @@ def _mean(strip: _Strip, days: list[LogDay]) -> float | None:
 
 def _dates(bars: list[list[LogDay]], width: int) -> str:
     every = math.ceil(12 / width)
-    return "".join(day(days[0].date).ljust(every * width) for days in bars[::every])
+    return "".join(short_date(days[0].date).ljust(every * width) for days in bars[::every])

@@ -1,0 +1,141 @@
+"""A comparison or a ranking as blocks, which the shell prints and the console shows."""
+
+from collections.abc import Mapping, Sequence
+
+from nerfconsole.comparison.records import Comparison, Flip, ProbeRow, Ranking, SideCounts
+from nerfconsole.comparison.wording import MEASURES, figure_text, not_graded, p_value
+from nerfconsole.documents.blocks import (
+    Block,
+    Bullets,
+    Fields,
+    Line,
+    Paragraph,
+    Private,
+    Section,
+    Table,
+    Toned,
+)
+from nerfconsole.exchange.date_ranges import span
+from nerfconsole.records import GLYPHS
+from nerfconsole.text import counted, one_line, percent, signed, whole
+
+_MOST_FLIPS = 10
+
+
+def result_blocks(result: Ranking, questions: Mapping[str, str]) -> list[Block | Section]:
+    if result.standings:
+        return _ranking(result)
+    return _comparison(result.comparisons[0], questions)
+
+
+def _comparison(result: Comparison, questions: Mapping[str, str]) -> list[Block | Section]:
+    header = ["Probe", "Items", "A", "B", "Points", "Worse", "Better", "p"]
+    rows = [_row(Private(row.probe, "name", "–"), row) for row in result.probes]
+    table = Table(header, [*(rows if rows[1:] else []), _row("overall", result)], _after(1, header))
+    worse, better = result.flipped[: result.worse], result.flipped[result.worse :][::-1]
+    return [
+        Fields([("A", _side(result.a)), ("B", _side(result.b))]),
+        Paragraph((_verdict(result), f"  {result.sentence}")),
+        *([] if result.no_accuracy else [table]),
+        Fields(_tests(result)),
+        *_flips("Worse in B", worse, questions),
+        *_flips("Better in B", better, questions),
+        _notices(result.notices),
+    ]
+
+
+def _ranking(result: Ranking) -> list[Block | Section]:
+    shown = [name for name in MEASURES if any(getattr(side, name) for side in result.standings)]
+    # Two measures to a table, so that each fits in 80 columns.
+    standings = [
+        Table(
+            ["Side", *(MEASURES[name][0] for name in names)],
+            [
+                [side.label, *(figure_text(side, name) for name in names)]
+                for side in result.standings
+            ],
+        )
+        for names in (shown[:2], shown[2:])
+        if names
+    ]
+    header = ["Side", "Verdict", "Items", "Points", "Interval", "p", "Tokens"]
+    rows: list[list[Line]] = [
+        [
+            pair.b.origin.label,
+            _verdict(pair),
+            whole(pair.n),
+            signed(100 * pair.delta),
+            f"{signed(100 * pair.low)} to {signed(100 * pair.high)}",
+            p_value(pair.p),
+            signed(pair.tokens.change, ".0%") if pair.tokens else "–",
+        ]
+        for pair in result.comparisons
+    ]
+    ungraded = [(pair.b.origin.label, not_graded(pair.b)) for pair in result.comparisons]
+    against = Table(header, rows, _after(2, header))
+    return [
+        Paragraph(result.sentence),
+        *standings,
+        Section(f"Against {result.comparisons[0].a.origin.label}", [against]),
+        Section("Not graded", [Fields([(side, counts) for side, counts in ungraded if counts])]),
+        _notices(result.notices),
+    ]
+
+
+def _after(column: int, header: Sequence[str]) -> frozenset[int]:
+    return frozenset(range(column, len(header)))
+
+
+def _verdict(result: Comparison) -> Toned:
+    return Toned(f"{GLYPHS[result.verdict]} {result.verdict}", result.verdict)
+
+
+def _notices(notices: Sequence[str]) -> Private:
+    """They may name items."""
+    return Private(Bullets(list(notices)), "name")
+
+
+def _side(side: SideCounts) -> str:
+    origin = side.origin
+    when = f" {span([origin.first, origin.last])}" if origin.first and origin.last else ""
+    samples = counted(sum(side.outcomes.values()), "sample")
+    return f"{origin.label}: {samples} in {counted(origin.runs, 'run')}{when}"
+
+
+def _row(name: Line, row: ProbeRow | Comparison) -> list[Line]:
+    accuracies = [percent(row.accuracy_a, 1), percent(row.accuracy_b, 1), signed(100 * row.delta)]
+    return [name, whole(row.n), *accuracies, whole(row.worse), whole(row.better), p_value(row.p)]
+
+
+def _tests(result: Comparison) -> list[tuple[str, Line]]:
+    tests = {
+        result.test: result.p,
+        "largest drop": result.p_largest_drop,
+        "Fisher": result.p_fisher,
+    }
+    p_values = ", ".join(f"{name} {p_value(p)}" for name, p in tests.items() if p is not None)
+    rows: list[tuple[str, Line]] = [
+        ("p, B is worse", f"{p_values} (significant at {result.alpha:.3g})"),
+        ("Error", f"{100 * result.se:.1f} points, clustered by item"),
+        ("Could find", f"a drop of {100 * result.smallest_drop:.1f} points, four times in five"),
+    ]
+    if result.no_accuracy:
+        rows = []
+    if (tokens := result.tokens) and result.p_tokens is not None:
+        low, high = (signed(bound or 0.0, ".0%") for bound in (tokens.low, tokens.high))
+        medians = f"median {whole(result.a.output_tokens)} to {whole(result.b.output_tokens)}"
+        change = f"{signed(tokens.change, '.0%')} an item (95%: {low} to {high})"
+        rows.append(("Tokens", f"{change}, p {p_value(result.p_tokens)}; {medians}"))
+    return rows
+
+
+def _flips(title: str, flips: Sequence[Flip], questions: Mapping[str, str]) -> list[Section]:
+    rows: list[tuple[str, Line]] = [
+        (
+            f"{percent(flip.accuracy_a):>4} → {percent(flip.accuracy_b):>4}",
+            Private(one_line(questions.get(flip.item) or flip.item, 60), "text"),
+        )
+        for flip in flips[:_MOST_FLIPS]
+    ]
+    rows += [("", f"and {len(flips) - len(rows):,} more")] if len(flips) > len(rows) else []
+    return [Section(f"{title}: {counted(len(flips), 'item')}", [Fields(rows)])] if flips else []

@@ -1,0 +1,273 @@
+"""One question, with a reply from before beside one from now, and what differs marked."""
+
+import re
+from collections.abc import Callable
+from difflib import SequenceMatcher
+
+from msgspec import Struct
+from msgspec.structs import replace
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from nerfconsole.console import commands
+from nerfconsole.console.actions import decisions
+from nerfconsole.console.content import (
+    BAD,
+    LIVE,
+    MUTED,
+    OUTCOME_MARKS,
+    WARN,
+    explained,
+    joined,
+    line,
+    lines,
+    long_text,
+    moment,
+    paragraphs,
+    plain,
+    seconds,
+)
+from nerfconsole.console.history import History, Pair, ids, pair_for, proofs, read_history
+from nerfconsole.console.screens.page import Page
+from nerfconsole.console.widgets.labels import Label, TextPane
+from nerfconsole.errors import InputError, NerfError
+from nerfconsole.graders.grading import target_text
+from nerfconsole.privacy import scrubber
+from nerfconsole.records import Item, Run, Sample, Series, Verdict
+from nerfconsole.runner.reproduce import reproduce
+from nerfconsole.runner.requests import adaptations_of
+from nerfconsole.runner.series import with_usual_host
+from nerfconsole.store.activity import still_stored
+from nerfconsole.store.connection import Store
+from nerfconsole.store.samples import asked, item_samples
+from nerfconsole.store.series import get_series
+from nerfconsole.text import counted
+from nerfconsole.transcripts import prompt_text, reply_text
+
+_ALIKE = 0.4  # below this share of common words, marking every other word would say nothing
+_MOST_WORDS = 1500  # the comparison is quadratic
+
+# The history, and the items to show in turn. A bare item is paired when it is reached.
+_Finder = Callable[[Store], tuple[History, list[Pair], int]]
+
+
+class _View(Struct, frozen=True):
+    history: History
+    pair: Pair
+    samples: list[Sample | None]
+    texts: list[Text]
+
+
+class RepliesScreen(Page):
+    HELP = (
+        "One pair of replies proves nothing, since a model's answers vary: step through the runs"
+        " on both sides. If the answer key is at fault, flag the item or correct the key."
+    )
+    AUTO_FOCUS = "#now"
+    OFFERS = commands.REPLIES
+    BINDINGS = commands.bindings(OFFERS)
+
+    def __init__(self, model: str, find: _Finder, repeat: int = 0) -> None:
+        super().__init__()
+        self._model, self._find, self._repeat = model, find, repeat
+        self._question, self._key = TextPane(id="question"), Label(id="answer-key")
+        self._panes = [TextPane(id="before"), TextPane(id="now")]
+        self._pairs: list[Pair] = []
+        self._place = 0
+        self._view: _View | None = None
+
+    @classmethod
+    def of_proof(cls, series: Series, verdict: Verdict) -> "RepliesScreen":
+        def find(store: Store) -> tuple[History, list[Pair], int]:
+            history = read_history(store, series, verdict)
+            return history, proofs(store, history), 0
+
+        return cls(series.model, find)
+
+    @classmethod
+    def of_run(
+        cls,
+        run: Run,
+        verdict: Verdict,
+        item: str | None,
+        repeat: int = 0,
+        order: list[str] | None = None,
+    ) -> "RepliesScreen":
+        def find(store: Store) -> tuple[History, list[Pair], int]:
+            if not (items := order or sorted({name for name, _ in asked(store, run.id)})):
+                raise InputError("This run holds no reply.")
+            history = read_history(store, get_series(store, run.series), verdict)
+            place = items.index(item) if item in items else 0
+            return history, [Pair(name, None, run) for name in items], place
+
+        return cls(run.model, find, repeat)
+
+    def body(self) -> ComposeResult:
+        yield from (self._question, self._key, Horizontal(*self._panes))
+
+    def on_mount(self) -> None:
+        self._load()
+
+    def show_board(self) -> None:
+        count = plain(f"{self._place + 1} of {len(self._pairs)}", MUTED) if self._pairs else None
+        self.head([self._model, "replies"], count)
+
+    @work(exclusive=True)
+    async def _load(self, *, afresh: bool = False) -> None:
+        try:
+            if self._view:
+                history = self._view.history
+            else:
+                history, self._pairs, self._place = await self.app.read(self._find)
+            if not self._pairs:
+                raise InputError("No single pair of replies shows this. The charts show the trend.")
+            pair = self._pairs[self._place]
+            self._view = await self.app.read(
+                lambda s: _read(s, history, pair, self._repeat, afresh)
+            )
+        except (NerfError, OSError) as error:
+            self._question.show("", line(explained(error), WARN))
+        else:
+            self._pairs[self._place] = self._view.pair
+            self._show(self._view)
+
+    def _show(self, view: _View) -> None:
+        self.show_board()
+        name, item = view.pair.item, view.history.items.get(view.pair.item)
+        is_chat = item is not None and len(item.messages) > 1
+        asked = long_text(prompt_text(item)) if item and item.characters else None
+        asked = asked or plain("The question was not imported.", MUTED)
+        self._question.show("Conversation" if is_chat else "Question", asked, name, at_end=is_chat)
+        flag = view.history.flags.get(name)
+        flagged = None if flag is None else line(f"⚑ flagged {flag}", WARN, 120)
+        self._key.show(joined(flagged, _key(item) if item else None))
+        sides = zip(("Before", "Now"), (view.pair.before, view.pair.now), view.samples, strict=True)
+        for pane, text, (when, run, sample) in zip(self._panes, view.texts, sides, strict=True):
+            title = f"{when}: run {run.number}, {moment(run.started_at)}" if run else when
+            pane.show(title, text, (sample.reply.request_id or "") if sample else "")
+        self._panes[0].display = view.pair.before is not None
+
+    @property
+    def _side(self) -> int:
+        return 0 if self._panes[0].has_focus else 1
+
+    def action_step(self, step: int) -> None:
+        if self._view is None:
+            return
+        history, pair = self._view.history, self._pairs[self._place]
+        runs, run = (history.runs, pair.now) if self._side else (history.baseline, pair.before)
+        if run and run.id in ids(runs):
+            run = runs[min(max(ids(runs).index(run.id) + step, 0), len(runs) - 1)]
+            self._pairs[self._place] = replace(pair, **{"now" if self._side else "before": run})
+            self._load()
+
+    def action_turn(self, step: int) -> None:
+        if self._view:
+            self._place = (self._place + step) % len(self._pairs)
+            self._load()
+
+    async def action_flag(self) -> None:
+        async def flag(history: History, item: str) -> None:
+            await decisions.toggle_flag(
+                self.app, history.series, item, flagged=item in history.flags
+            )
+            self._load(afresh=True)
+
+        if view := self._view:
+            await self.app.attempt(flag(view.history, view.pair.item))
+
+    async def action_correct(self) -> None:
+        async def correct(series: Series, item: Item | None) -> None:
+            if item is None:
+                raise InputError("This item was imported without its key. Flag it instead.")
+            if item.open_ended:
+                raise InputError("This prompt has no right answer, and so no key to correct.")
+            await decisions.correct_key(self.app, series, item.id, item.target)
+            self._load(afresh=True)
+
+        if view := self._view:
+            await self.app.attempt(
+                correct(view.history.series, view.history.items.get(view.pair.item))
+            )
+
+    async def action_copy(self) -> None:
+        if self._view and (sample := self._view.samples[self._side]):
+            await self.app.attempt(self._copy("reply", lambda _: reply_text(sample.reply)))
+
+    async def action_copy_command(self) -> None:
+        if view := self._view:
+            await self.app.attempt(self._copy("line that asks it", lambda s: _command(s, view)))
+
+    async def _copy(self, what: str, text: Callable[[Store], str]) -> None:
+        scrub = scrubber(self.board.config)  # a model can echo a key
+        self.app.copy(await self.app.read(lambda store: scrub(text(store))), what)
+
+
+def _read(store: Store, history: History, pair: Pair, repeat: int, afresh: bool) -> _View:
+    def sample_in(run: Run | None) -> Sample | None:
+        samples = item_samples(store, run.id, pair.item) if run else []
+        return next((s for s in samples if s.repeat == repeat), next(iter(samples), None))
+
+    if not still_stored(store, history.series):
+        raise InputError(f"The history of {history.series.model} was deleted or renamed meanwhile.")
+    if afresh:
+        history = read_history(store, history.series, history.verdict)
+    if pair.before is None:
+        pair = pair_for(store, history, pair.item, pair.now)
+    samples = [sample_in(pair.before), sample_in(pair.now)]
+    texts = [long_text(reply_text(s.reply, reasoning=True)) if s else Text() for s in samples]
+    mark_differences(*texts)
+    return _View(history, pair, samples, list(map(_described, samples, texts)))
+
+
+def mark_differences(before: Text, now: Text) -> None:
+    """Marks the words that only one side has, where the two are alike enough for that to help."""
+    words = [list(re.finditer(r"\w+|\S", text.plain))[-_MOST_WORDS:] for text in (before, now)]
+    matcher = SequenceMatcher(None, [w[0] for w in words[0]], [w[0] for w in words[1]])
+    if not all(words) or (matcher.ratio() < _ALIKE and max(map(len, words)) > 20):
+        return
+    for tag, *ends in matcher.get_opcodes():
+        for text, side, (start, end), tone in zip(
+            (before, now), words, (ends[:2], ends[2:]), (LIVE, WARN), strict=True
+        ):
+            if tag != "equal" and end > start:
+                text.stylize(f"bold reverse {tone}", side[start].start(), side[end - 1].end())
+
+
+def _described(sample: Sample | None, text: Text) -> Text:
+    if sample is None:
+        return plain("This run did not ask the item.", MUTED)
+    reply, (mark, style) = sample.reply, OUTCOME_MARKS[sample.outcome]
+    facts = joined(
+        plain(f"{mark} {sample.outcome.word(sample.open_ended)}", f"bold {style}"),
+        plain(counted(len(reply.turns), "turn"), MUTED) if reply.turns else None,
+        plain(counted(reply.output_tokens, "token"), MUTED) if reply.output_tokens else None,
+        plain(f"{reply.reasoning_tokens:,} reasoning", MUTED) if reply.reasoning_tokens else None,
+        plain(seconds(reply.latency_ms), MUTED) if reply.latency_ms else None,
+    )
+    answer = plain("Read as ", MUTED) + line(sample.answer, style, 120) if sample.answer else None
+    reasoning = None if reply.turns else reply.reasoning
+    body = paragraphs(
+        long_text(sample.error, BAD) if sample.error else None,
+        text,
+        long_text(f"Reasoning:\n{reasoning}", MUTED) if reasoning else None,
+    )
+    return paragraphs(lines(facts, answer), body or plain("No text was stored.", MUTED))
+
+
+def _key(item: Item) -> Text:
+    if item.open_ended:
+        return plain("It has no right answer, and is watched for change.", MUTED)
+    target = plain("Key ", MUTED) + line(target_text(item), "bold", 140) if item.target else None
+    return joined(target, line(f"{item.grader} grader", MUTED))
+
+
+def _command(store: Store, view: _View) -> str:
+    series, item = view.history.series, view.history.items.get(view.pair.item)
+    model = store.home.config().models.get(series.model)
+    if not (model and item and item.messages) or series.imported:
+        raise InputError("This reply was imported, so how it was asked is not known.")
+    model = with_usual_host(store, model, series.panel)
+    return reproduce(model, item, adaptations_of(store, series))

@@ -1,0 +1,178 @@
+"""What every screen shares: the open store, its board and jobs, and ways to do slow work.
+
+It names no screen, so that screens, dialogs and actions can all import it.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from textual import on, work
+from textual.app import App
+from textual.message import Message
+from textual.reactive import var
+from textual.worker import WorkerCancelled, WorkerFailed, get_current_worker
+
+from nerfconsole.config import Home
+from nerfconsole.console import commands
+from nerfconsole.console.board import Board, Follower
+from nerfconsole.console.content import explained, line, plain
+from nerfconsole.console.jobs import Jobs, launch
+from nerfconsole.errors import NerfError
+from nerfconsole.store.connection import Store
+from nerfconsole.text import printable
+from nerfconsole.watch.demo import demo_home
+
+if TYPE_CHECKING:
+    from nerfconsole.diagnosis.checkup import Checkup
+
+Result = TypeVar("Result")
+
+_MOST_COPIED = 70_000  # characters; terminals drop a larger copy without a word
+
+
+class ShowModel(Message):
+    """Asks for the main screen, with this model selected."""
+
+    def __init__(self, name: str, *, in_detail: bool = False) -> None:
+        super().__init__()
+        self.name, self.in_detail = name, in_detail
+
+
+class Session(App[None]):
+    board: var[Board] = var(Board(now=datetime.now(UTC)), init=False, always_update=True)
+
+    def __init__(
+        self, home: Home, demo: Home | None, clock: Callable[[], datetime], *, colourless: bool
+    ) -> None:
+        """With a `demo`, that is shown as it stands, and `home` gives only the keys and theme."""
+        super().__init__(ansi_color=colourless or None)
+        self.own_home, self.clock = home, clock
+        self._open(demo or home)
+
+    @property
+    def demo(self) -> bool:
+        return self.home != self.own_home
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self._follow)
+
+    def on_unmount(self) -> None:
+        self._follower.stop()
+
+    def toggle_demo(self) -> None:
+        self._follower.stop()
+        self._open(self.own_home if self.demo else start_demo(self.own_home))
+        self._follow()
+
+    def _open(self, home: Home) -> None:
+        self.home, self.jobs = home, Jobs(home)
+        self.checkups: dict[str, Checkup] = {}  # the latest of each endpoint, until the user quits
+        self._follower = Follower(home, self.own_home, self.clock)
+        self._show(self._follower.first_board())
+
+    @work(thread=True)
+    def _follow(self) -> None:
+        self._follower.follow()
+
+    @on(Follower.Read)
+    def _receive(self, message: Follower.Read) -> None:
+        if message.follower is self._follower:
+            self._show(message.board)
+        for asker in message.askers:
+            asker.set()
+
+    def _show(self, board: Board) -> None:
+        self.jobs.see(board)
+        if board.config.keys != self.board.config.keys or not self.is_running:
+            commands.keymap = board.config.keys
+            self.set_keymap(commands.keymap)
+        self.board = board
+
+    async def reread(self) -> None:
+        """For a change that the user has just made, and expects to see at once."""
+        await self._follower.reread()
+
+    async def read(self, work: Callable[[Store], Result]) -> Result:
+        """For a worker. A store is one connection for one thread, so each opens its own."""
+
+        def run(home: Home = self.home) -> Result:
+            with Store(home) as store:
+                return work(store)
+
+        return await in_thread(run)
+
+    async def write(self, work: Callable[[Store], Result]) -> Result:
+        """Stores a decision of the user's, and returns once the screen shows it."""
+        result = await self.read(work)
+        await self.reread()
+        return result
+
+    async def attempt(self, action: Awaitable[object]) -> None:
+        """Runs an action beside the keys. A failure that the user can mend becomes a notice."""
+
+        async def run() -> None:
+            try:
+                await action
+            except (NerfError, OSError) as error:
+                self.complain(explained(error))
+
+        self.run_worker(run())
+        await asyncio.sleep(0)  # its dialog opens now, and takes whatever is typed next
+
+    def copy(self, text: str, what: str) -> None:
+        """Through the terminal, so that it works over SSH."""
+        safe = printable(text)
+        if len(safe) > _MOST_COPIED:
+            raise NerfError(f"The {what} is too long for a clipboard. An export has all of it.")
+        self.copy_to_clipboard(safe)
+        self.notify(f"Copied the {what}.")
+
+    def tell_written(self, path: Path | None) -> None:
+        if path:
+            self.notify(str(path), title="Written", timeout=10)
+
+    def complain(self, message: str) -> None:
+        self.notify(message, severity="error", timeout=12)
+
+    def notify(self, message: str, *, title: str = "", **options: Any) -> None:
+        options["markup"] = False
+        super().notify(plain(message, limit=700).plain, title=line(title).plain, **options)
+
+
+def start_demo(home: Home) -> Home:
+    """Returns the demo's folder at once. Another process fills it in."""
+    launch(home, ["demo", "--play"])
+    return demo_home(home)
+
+
+async def in_thread(work: Callable[[], Result]) -> Result:
+    """Call it from a worker. The thread belongs to the same widget, and is cancelled with it."""
+    worker = get_current_worker().node.run_worker(work, thread=True, exit_on_error=False)
+    try:
+        return await worker.wait()
+    except WorkerFailed as failure:
+        raise failure.error from None
+    except WorkerCancelled:
+        raise asyncio.CancelledError from None
+
+
+def stop_if_cancelled() -> None:
+    """For a thread, between two steps of long work."""
+    if get_current_worker().is_cancelled:
+        raise NerfError("It was cancelled.")
+
+
+def run_until_cancelled(request: Coroutine[None, None, Result]) -> Result:
+    """For a thread that waits on a provider: a silent server must not hold up quitting."""
+
+    async def run() -> Result:
+        task = asyncio.create_task(request)
+        while not task.done():
+            stop_if_cancelled()
+            await asyncio.wait([task], timeout=0.1)
+        return task.result()
+
+    return asyncio.run(run())

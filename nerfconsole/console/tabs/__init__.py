@@ -1,1 +1,0 @@
-"""The tabs of a model's details screen."""
