@@ -12,27 +12,29 @@ from msgspec.structs import replace
 from textual.message import Message
 from textual.worker import get_current_worker
 
+from nerfconsole.agent_logs.rows import AgentRow, agent_rows
 from nerfconsole.config import Config, Home
 from nerfconsole.console.commands import resolve_keymap
-from nerfconsole.console.history import question_of
+from nerfconsole.console.history import items_of, question_of
 from nerfconsole.errors import InputError, NerfError
-from nerfconsole.records import Run, RunKind
+from nerfconsole.providers.presets import PRESETS, Kind
+from nerfconsole.records import PULSE, RESERVE, SURVEY, Model, Run, RunKind
 from nerfconsole.runner.budget import month_began
 from nerfconsole.runner.locks import is_running
 from nerfconsole.schedule.plan import missed_runs, next_run, plan_file, read_plan
 from nerfconsole.store.activity import Arrival, history_version, latest_arrivals
+from nerfconsole.store.agent_logs import agreement
 from nerfconsole.store.alerts import Alert, unseen_alerts
 from nerfconsole.store.calibrations import Calibration, latest_calibration
 from nerfconsole.store.connection import Store, snapshot
-from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import get_run
 from nerfconsole.store.series import get_series
-from nerfconsole.store.usage import spent_since
+from nerfconsole.store.usage import scheduled_usage, spent_since
 from nerfconsole.watch.status import ModelStatus, model_statuses
 
 _RUNS_SHOWN, _REPLIES_SHOWN = 48, 50
 _POLL_SECONDS = 0.5
-_DOINGS = {RunKind.WATCH: "run", RunKind.FOLLOW_UP: "follow-up", RunKind.CALIBRATE: "calibration"}
+_DOINGS = {RunKind.WATCH: "run", RunKind.CALIBRATE: "calibration"}
 
 
 class LiveRun(Struct, frozen=True):
@@ -45,6 +47,8 @@ class LiveRun(Struct, frozen=True):
 
     @property
     def doing(self) -> str:
+        if self.run.label in (PULSE, RESERVE, SURVEY):
+            return self.run.label
         return _DOINGS.get(self.run.kind, "probe")
 
 
@@ -62,12 +66,19 @@ class Board(Struct, frozen=True, kw_only=True):
     statuses: list[ModelStatus] = []
     calibrations: dict[str, Calibration] = {}
     alerts: list[Alert] = []  # those not yet looked at
+    agents: list[AgentRow] = []
+    may_read_logs: bool | None = None  # None until the user has said
     next_run: datetime | None = None
     missed: list[datetime] = []
-    # These three change with every reply, and are read apart from the rest.
+    # These change with every reply, and are read apart from the rest.
     live: dict[str, LiveRun] = {}  # by model
     replies: list[LiveReply] = []  # of the live runs, the newest first
     spent: float = 0  # this month
+    spent_of_budgets: dict[str, float] = {}  # by each model whose budget is kept in dollars
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.statuses or self.agents)
 
     def find(self, name: str) -> ModelStatus | None:
         return next((status for status in self.statuses if status.name == name), None)
@@ -166,6 +177,8 @@ class Follower:
             statuses=model_statuses(store, config, _RUNS_SHOWN, now),
             calibrations={name: latest for name, latest in calibrations.items() if latest},
             alerts=unseen_alerts(store),
+            agents=agent_rows(store),
+            may_read_logs=agreement(store),
             next_run=next_run(plan, now) if plan else None,
             missed=missed_runs(store, plan, now) if plan else [],
         )
@@ -193,11 +206,20 @@ class Follower:
             LiveReply(run := runs[a.run], a, self._questions[run.series].get(a.item, a.item))
             for a in latest_arrivals(store, list(runs), _REPLIES_SHOWN)
         ]
+        month, known = month_began(board.now.astimezone(UTC)), board.spent_of_budgets
+        is_live = {run.model for run in runs.values()}
         return replace(
             board,
+            spent_of_budgets={
+                name: known[name]
+                if name in known and name not in is_live
+                else scheduled_usage(store, name, month).cost_usd
+                for name, model in board.config.models.items()
+                if model.budget and not _is_subscription(model)
+            },
             live={run.model: self._live(store, run, board.now) for run in runs.values()},
             replies=replies,
-            spent=spent_since(store, month_began(board.now.astimezone(UTC))),
+            spent=spent_since(store, month),
         )
 
     def _live(self, store: Store, run: Run, now: datetime) -> LiveRun:
@@ -221,9 +243,14 @@ class Follower:
         self._store, self._seen = None, (None, *self._seen[1:])
 
 
+def _is_subscription(model: Model) -> bool:
+    preset = PRESETS.get(model.provider)
+    return preset is not None and preset.kind is Kind.CLI and model.price_input is None
+
+
 def _questions(store: Store, series: int) -> dict[str, str]:
-    panel = series_panel(store, get_series(store, series))
-    return {item.id: question_of(item) for item in panel.items} if panel else {}
+    items = items_of(store, get_series(store, series))
+    return {name: question_of(item) for name, item in items.items()}
 
 
 def _version(path: Path) -> tuple[int, int] | None:

@@ -91,6 +91,8 @@ MODELS = [
     _ZOOM,
     _FILTER,
     Command("sort", "s", "Sort the models", topic="Look"),
+    Command("watch", "w", "Watch this agent's model", topic="Ask"),
+    Command("agents", "", "Keep coding agents on the main screen, or stop"),
     Command("logs", "l", "Your coding agent's logs", topic="Look"),
     Command("scores", "S", "Scores by probe, all models", topic="Look"),
     Command("alerts", "exclamation_mark", "Read new alerts", topic="Look"),

@@ -5,6 +5,7 @@ from datetime import timedelta
 from msgspec import Struct
 
 from nerfconsole.panels.library import corrected_items
+from nerfconsole.probes.identity import IDENTITY_ITEMS
 from nerfconsole.records import Item, Outcome, Run, Series, State, Verdict
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import flags
@@ -42,6 +43,13 @@ def question_of(item: Item) -> str:
     return one_line(item.question, 200) or item.id
 
 
+def items_of(store: Store, series: Series) -> dict[str, Item]:
+    """A pulse also asks a few items that are in no panel."""
+    panel = series_panel(store, series)
+    own = corrected_items(store, panel) if panel else {}
+    return {item.id: item for item in IDENTITY_ITEMS} | own
+
+
 def ids(runs: list[Run]) -> list[int]:
     return [run.id for run in runs]
 
@@ -50,7 +58,7 @@ def read_history(
     store: Store, series: Series, verdict: Verdict, days: int | None = None
 ) -> History:
     """The range counts back from the last run, so that an old series is never empty."""
-    every, panel = series_runs(store, series.id), series_panel(store, series)
+    every = series_runs(store, series.id)
     baseline, present = split_runs(every, verdict)
     return History(
         series=series,
@@ -60,7 +68,7 @@ def read_history(
         ],
         baseline=baseline,
         present=present,
-        items=corrected_items(store, panel) if panel else {},
+        items=items_of(store, series),
         flags=flags(store, series.id),
     )
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
+_AGENT_SECONDS = 300
 _MOST_COPIED = 70_000  # characters; terminals drop a larger copy without a word
 
 
@@ -58,6 +59,8 @@ class Session(App[None]):
 
     def on_mount(self) -> None:
         self.call_after_refresh(self._follow)
+        self.set_timer(1, self.refresh_agents)
+        self.set_interval(_AGENT_SECONDS, self.refresh_agents)
 
     def on_unmount(self) -> None:
         self._follower.stop()
@@ -76,6 +79,21 @@ class Session(App[None]):
     @work(thread=True)
     def _follow(self) -> None:
         self._follower.follow()
+
+    @work(exclusive=True, group="agents")
+    async def refresh_agents(self) -> None:
+        def refresh(store: Store) -> list[str]:
+            from nerfconsole.agent_logs.refresh import refresh_agents
+
+            return refresh_agents(store, self.board.config, lambda *_: stop_if_cancelled())
+
+        if self.board.may_read_logs and not self.demo:
+            try:
+                warnings = await self.read(refresh)
+            except (NerfError, OSError) as error:
+                warnings = [explained(error)]
+            for warning in warnings:
+                self.complain(warning)
 
     @on(Follower.Read)
     def _receive(self, message: Follower.Read) -> None:

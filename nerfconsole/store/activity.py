@@ -44,6 +44,8 @@ def history_version(store: Store) -> int:
         "SELECT id, status, planned FROM runs WHERE status IN ('running', 'stopped')",
         "SELECT count(*), total(seen) FROM alerts",
         "SELECT count(*), count(ended_at) FROM calibrations",
+        "SELECT agent, changed_at FROM agent_rows",
+        "SELECT agreed FROM log_agreement",
     )
     return hash(tuple(tuple(store.rows(query)) for query in queries))
 

@@ -49,10 +49,10 @@ class Console:
         await self.pilot.pause(0)
         await self.press(*keys, until=until)
 
-    async def sees(self, words, seconds=15):
+    async def sees(self, words, seconds=8):
         await self.waits(lambda: words in self.words, seconds)
 
-    async def waits(self, condition, seconds=15):
+    async def waits(self, condition, seconds=8):
         deadline = time.monotonic() + seconds
         await self.pilot.pause(0)
         while not condition():

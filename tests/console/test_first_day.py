@@ -1,10 +1,12 @@
 """The three answers that need no baseline, by keys alone from an empty folder."""
 
 import os
+import re
 import threading
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from nerfconsole.store.agent_logs import agreement
 from nerfconsole.store.panels import name_panel
 from nerfconsole.watch.discovery import SERVERS_VARIABLE
 from tests.agent_logs.writing import claude_reply, codex_rollout, write
@@ -98,7 +100,8 @@ def plant_logs(folder):
 async def test_a_change_in_the_logs_is_dated_and_one_key_watches_that_model(home):
     plant_logs(Path(os.environ["CLAUDE_CONFIG_DIR"]))
     async with console(home, (100, 36)) as ui:
-        await ui.press("l", until="Since 13 Mar 2026, claude-opus-4-6 at high effort")
+        await ui.press("l", until="Coding agents on the main screen?")
+        await ui.press("down", "enter", until="Since 13 Mar 2026, claude-opus-4-6 at high effort")
         [marks] = [line for line in ui.text.splitlines() if line.startswith("│ Changes")]
         await ui.press(*["left"] * 11, until="13 Mar · client 2.1.240 → 2.1.250")
         [axis] = [line for line in ui.text.splitlines() if "▲" in line]
@@ -185,7 +188,7 @@ async def test_what_is_on_the_machine_is_offered_and_needs_no_typing(
         assert "codex-cli ● codex is installed" in ui.words and "claude is inst" not in ui.words
         await ui.press("enter", until="Model m ")
         assert "Base URL" not in ui.words
-        await ui.press("enter", until="Check how it is served")
+        await ui.press("enter", "enter", until="Check how it is served")
         await ui.press("escape", until="No runs yet")
     assert home.config().model("m").base_url == server.url and server.count == 0
 
@@ -197,3 +200,35 @@ async def test_a_model_with_no_runs_is_priced_on_its_own_panel(store, server):
         await ui.press("c", until="0 runs")
         await ui.press("enter", until="on the sums6 panel")
         assert "In all: 12 requests" in ui.words
+
+
+async def test_an_agent_gets_a_row_once_the_user_agrees_and_one_key_watches_it(store):
+    plant_logs(Path(os.environ["CLAUDE_CONFIG_DIR"]))
+    async with console(store.home, (120, 36)) as ui:
+        assert agreement(store) is None and store.value("SELECT count(*) FROM log_files") == 0
+        await ui.press("l", until="Only counts are kept")
+        await ui.press("enter", until="Findings")
+        await ui.press("escape", until="Claude Code ⚑ thinks less new")
+        assert "never that answers got worse" in ui.words and "Thinking" in ui.words
+        await ui.press("enter", until="Findings")
+        await ui.press("escape", until="Models")
+        await ui.waits(lambda: "less new" not in ui.words)
+        await ui.press("w", until="is watched")
+    [model] = store.home.config().models.values()
+    assert (model.provider, model.budget) == ("claude-cli", 5)
+
+
+async def test_a_model_that_bills_gets_a_budget_and_is_told_what_it_buys(home, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    async with console(home, (100, 30)) as ui:
+        await ui.press("a", until="its provider")
+        await ui.type("openai", "enter", until="Budget")
+        await ui.type("gpt-5", "ctrl+o", until="$5 a month sees")
+        ui.app.screen.query_one("#base_url").fill(server.url)
+        await ui.press("enter")
+        await ui.type("-3", "enter", until="'-3' is not a budget")
+        await ui.press("backspace", "backspace", "8", "enter", until="Schedule a daily pulse")
+        assert re.search(r"served \d+ requests · \$[\d.]+ · ~\d+ (s|min)", ui.words)
+        await ui.press("escape", until="$0 of $8 in")
+        await ui.sees("$8 a month sees")
+    assert home.config().model("gpt-5").budget == 8 and server.count == 0

@@ -44,7 +44,7 @@ async def test_from_an_empty_folder_to_a_report(home, server, tmp_path):
         await ui.waits(lambda: "Base URL" in ui.words and "enter choose" in ui.words)
         await ui.press("enter", until="Model m ")
         await ui.press("ctrl+t", until="✓ m answered")
-        await ui.press("enter", until="Baseline, standard panel 240 requests · free · ~")
+        await ui.press("enter", "enter", until="Baseline, standard panel 240 requests · free · ~")
         assert server.count == 1 and "Calibrate first" in ui.words
         await ui.press("enter", until="● stable")
         assert "cannot see what happened before its first run" in ui.words

@@ -17,7 +17,7 @@ from nerfconsole.console.session import Session, ShowModel
 from nerfconsole.errors import InputError
 from nerfconsole.records import Model, Progress
 from nerfconsole.store.connection import Store
-from nerfconsole.watch.models import add_model, remove_model
+from nerfconsole.watch.models import add_model, remove_model, with_budget
 from nerfconsole.watch.status import ModelStatus
 
 
@@ -42,13 +42,15 @@ async def watch(app: Session, model: Model) -> None:
     if app.demo and model.provider != "simulated":
         raise InputError("The demo watches only simulated models. Leave it, and add this one.")
     models = app.home.config().models
-    alike = (m.name for m in models.values() if replace(m, name=model.name) == model)
+    alike = (m.name for m in models.values() if replace(m, name=model.name, budget=None) == model)
     name = next(alike, None)
     if name is None:
         taken = {*models, *(status.name for status in app.board.statuses)}
         names = (model.name if n == 1 else f"{model.name}-{n}" for n in count(1))
         named = replace(model, name=(name := next(n for n in names if n not in taken)))
-        await app.write(lambda store: add_model(store, named))
+        await app.write(
+            lambda store: add_model(store, with_budget(store.home.config(), named, None))
+        )
     app.post_message(ShowModel(name))
     app.notify(f"{name} is watched. Nothing is sent until you run it.")
 

@@ -18,6 +18,7 @@ from nerfconsole.panels.library import load_panel
 from nerfconsole.providers.presets import default_concurrency, is_free, is_local
 from nerfconsole.records import BASELINE_RUNS, CANCELLED, Model, Run, RunStatus, State
 from nerfconsole.runner.budget import CostEstimate, caps_sentence, estimate
+from nerfconsole.schedule.plan import read_plan
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, dollars
 from nerfconsole.watch.models import edit_model
@@ -76,8 +77,8 @@ async def build_baseline(app: Session, status: ModelStatus) -> None:
     await _run(app, [status], f"Baseline for {model.name}: {counted(times, 'run')}", times)
 
 
-async def first_answer(app: Session, status: ModelStatus) -> bool:
-    """Offers the ways to begin, each with its cost and time. Returns whether it is the checks."""
+async def first_answer(app: Session, status: ModelStatus) -> str | None:
+    """Offers the ways to begin, with their cost and time. Returns the one chosen, once it has run."""
     model = idle(app, status)
     later = Choice("later", "nothing is sent", "Not now")
     about = plain(_WAYS.format(runs=BASELINE_RUNS), MUTED)
@@ -91,7 +92,7 @@ async def first_answer(app: Session, status: ModelStatus) -> bool:
         await app.write(lambda store: edit_model(store, replace(model, panel="canary")))
     if chosen in ("canary", "baseline"):
         await follow(app, [status], ["run", f"--times={BASELINE_RUNS}", f"--model={model.name}"])
-    return chosen == "checks"
+    return chosen
 
 
 def _ways_to_begin(model: Model, store: Store) -> list[Choice]:
@@ -111,10 +112,14 @@ def _ways_to_begin(model: Model, store: Store) -> list[Choice]:
         output = baseline.output_tokens * plan.requests // baseline.requests
         whole = replace(baseline, requests=plan.requests, output_tokens=output)
         ways.append(("calibrate", "Calibrate first", replace(whole, cost_usd=plan.cost_usd)))
-    return [
+    choices = [
         Choice(way, joined(*map(plain, _price_tag(model, cost))).plain, title, "")
         for way, title, cost in ways
     ]
+    if model.budget and read_plan(store.home) is None:
+        daily = f"within its budget · a verdict in {BASELINE_RUNS} days"
+        choices.insert(1, Choice("schedule", daily, "Schedule a daily pulse", ""))
+    return choices
 
 
 def _price_tag(model: Model, cost: CostEstimate) -> list[str]:

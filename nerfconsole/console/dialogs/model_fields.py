@@ -2,6 +2,7 @@
 
 import os
 import re
+from datetime import UTC, datetime
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -20,7 +21,7 @@ from nerfconsole.runner.budget import estimate
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import panel_names
 from nerfconsole.text import counted
-from nerfconsole.watch.models import describe_reply, list_models, try_model
+from nerfconsole.watch.models import describe_reply, list_models, try_model, with_budget
 
 if TYPE_CHECKING:
     from nerfconsole.watch.discovery import Route
@@ -29,6 +30,7 @@ LABELS = {
     "base_url": "Base URL",
     "key": "API key",
     "model_id": "Model",
+    "budget": "Budget, $",
     "name": "Name",
     "panel": "Panel",
     "effort": "Effort",
@@ -71,6 +73,7 @@ def hints(preset: Preset) -> dict[str, str]:
         "base_url": preset.base_url or f"such as {preset.url_form}",
         "key": "",
         "model_id": "type it, or press enter for the provider's list",
+        "budget": "a month, for the schedule: 5 if it bills, or type none",
         "name": "the model id",
         "panel": "standard",
         "effort": _DEFAULT,
@@ -95,7 +98,7 @@ def as_text(model: Model | None, field: str) -> str:
     value = getattr(model, field, None)
     if isinstance(value, bool):
         return "yes" if value else ""
-    return "" if value is None else str(value)
+    return "" if value is None else f"{value:g}" if field == "budget" else str(value)
 
 
 def described_model(provider: str, typed: dict[str, str], before: Model | None) -> Model:
@@ -108,7 +111,7 @@ def described_model(provider: str, typed: dict[str, str], before: Model | None) 
             raise InputError(f"{LABELS[name]} takes yes or no.")
     fields: dict[str, Any] = {
         **(msgspec.to_builtins(before) if before else {}),
-        **typed,
+        **{name: text for name, text in typed.items() if name != "budget"},
         "provider": provider,
         "name": before.name if before else typed.get("name") or _short(typed["model_id"]),
         **{name: word in _YES for name, word in switches.items()},
@@ -157,8 +160,14 @@ def _own_variable(model: Model) -> str | None:
     return "_".join(["KEY", *re.findall("[A-Z0-9]+", address)])[:64]
 
 
-def cost(store: Store, model: Model) -> str:
-    return f"Each run: {estimate(store, model, load_panel(store, model.panel))}."
+def cost(store: Store, model: Model, budget: str) -> str:
+    """Of a whole run, and what a month's budget buys."""
+    from nerfconsole.watch.budgets import check_budget, month_ahead
+
+    check_budget(model := with_budget(store.home.config(), model, budget or None))
+    panel = load_panel(store, model.panel)
+    buys = month_ahead(store, model, panel, datetime.now(UTC))[1] if model.budget else None
+    return f"{buys or ''} Each run of the whole panel: {estimate(store, model, panel)}."
 
 
 def panel_choices(store: Store) -> list[Choice]:

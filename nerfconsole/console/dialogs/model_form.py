@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from functools import partial
 from pathlib import PurePath
 from typing import ClassVar
 
@@ -21,10 +22,10 @@ from nerfconsole.errors import InputError, NerfError
 from nerfconsole.providers.presets import Kind, preset_of
 from nerfconsole.records import BASELINE_RUNS, Model
 from nerfconsole.runner.series import starts_new_series
-from nerfconsole.watch.models import edit_model
+from nerfconsole.watch.models import edit_model, with_budget
 
 _LISTED = ("model_id", "panel", "effort")
-_FOR_WATCHING = ("name", "panel", "system", "pin", "concurrency", "control", "follow_up")
+_FOR_WATCHING = ("budget", "name", "panel", "system", "pin", "concurrency", "control", "follow_up")
 _TYPING_PAUSE = 0.3
 _NEW_SERIES = (
     "These settings change what is asked, or whom, so the runs so far cannot be compared with the"
@@ -133,8 +134,8 @@ class ModelForm(Dialog[Model]):
         if self._once:
             return  # the screen that asks it gives the cost
         try:
-            model = self._model()
-            cost = await self.app.read(lambda store: model_fields.cost(store, model))
+            model, budget = self._model(), self._fields["budget"].text
+            cost = await self.app.read(lambda store: model_fields.cost(store, model, budget))
         except NerfError:
             cost = ""  # the form is half filled in; saving it says what is wrong
         self._cost.show(line(cost, MUTED))
@@ -198,6 +199,8 @@ class ModelForm(Dialog[Model]):
                 self._fields["name"].focus()
                 raise InputError(f"A model named '{name}' is already watched. Give another name.")
             model = await self._with_key()
+            budget = self._fields["budget"].text or None
+            model = await in_thread(partial(with_budget, home.config(), model, budget))
             if await self.app.read(lambda store: starts_new_series(store, model)):
                 self.tell(None)
                 warning = Confirm("Start a new series?", plain(_NEW_SERIES), "start a new series")

@@ -9,17 +9,16 @@ from nerfconsole.agent_logs.logs import LIMIT, headline, read_logs
 from nerfconsole.agent_logs.records import LogSummary, Timeline
 from nerfconsole.agent_logs.simulated import write_demo_logs
 from nerfconsole.console import commands
-from nerfconsole.console.actions.models import watch
+from nerfconsole.console.actions.agents import watch_agent
 from nerfconsole.console.content import MUTED, WARN, joined, line, plain
 from nerfconsole.console.dialogs.dialog import Prompt
 from nerfconsole.console.screens.page import WorkPage
 from nerfconsole.console.session import stop_if_cancelled
 from nerfconsole.console.widgets.timeline import TimelineView
-from nerfconsole.records import Model
 from nerfconsole.store.connection import Store
 from nerfconsole.text import megabytes
 
-_WHERE = "A folder of Claude Code's or Codex's logs, or one log. Empty means their own folders."
+_WHERE = "A folder of a coding agent's logs, or one log. Empty means the agents' own folders."
 
 
 class LogsScreen(WorkPage):
@@ -32,9 +31,9 @@ class LogsScreen(WorkPage):
     OFFERS = commands.LOGS
     BINDINGS = commands.bindings(OFFERS)
 
-    def __init__(self) -> None:
+    def __init__(self, agent: str = "") -> None:
         super().__init__()
-        self._path = ""
+        self._path, self._agent = "", agent
         self._summary: LogSummary | None = None
         self._timeline: Timeline | None = None
         self._view = TimelineView()
@@ -50,7 +49,7 @@ class LogsScreen(WorkPage):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         allowed = {
-            "watch": bool(self._timeline and self._timeline.model),
+            "watch": bool(self._timeline and self._timeline.watch_command),
             "next_tab": bool(self._summary and len(self._summary.timelines) > 1),
             "folder": not self.busy,
             "run": not self.busy,
@@ -81,7 +80,11 @@ class LogsScreen(WorkPage):
             joined(line(headline(summary), "bold"), *findings, plain(LIMIT, MUTED), by="\n"),
             "Findings",
         )
-        latest = max(summary.timelines, key=lambda own: own.days[-1].date, default=None)
+        latest = max(
+            summary.timelines,
+            key=lambda own: (own.agent == self._agent, own.days[-1].date),
+            default=None,
+        )
         self._show_timeline(latest)
 
     def _show_timeline(self, timeline: Timeline | None) -> None:
@@ -111,11 +114,5 @@ class LogsScreen(WorkPage):
         self.app.push_screen(Prompt("Read logs", plain(_WHERE), "read", self._path), read)
 
     async def action_watch(self) -> None:
-        timeline = self._timeline
-        assert timeline and timeline.model
-        provider, model_id, effort = timeline.provider, timeline.model, timeline.effort
-        name = f"{model_id}-{effort}" if effort else model_id
-        if self.app.demo and not self._path:
-            provider, model_id = "simulated", "low-effort"
-        model = Model(name=name, provider=provider, model_id=model_id, effort=effort)
-        await self.app.attempt(watch(self.app, model))
+        if self._timeline:
+            await self.app.attempt(watch_agent(self.app, self._timeline))

@@ -10,8 +10,10 @@ from textual import events, on
 from textual.app import ComposeResult
 from textual.containers import Container
 
+from nerfconsole.agent_logs.files import has_logs
+from nerfconsole.agent_logs.rows import AgentRow
 from nerfconsole.console import commands
-from nerfconsole.console.actions import decisions, models, runs
+from nerfconsole.console.actions import agents, decisions, models, runs
 from nerfconsole.console.actions.errands import errand
 from nerfconsole.console.board import Board
 from nerfconsole.console.content import (
@@ -32,7 +34,7 @@ from nerfconsole.console.screens.model_page import ModelPage
 from nerfconsole.console.session import Session
 from nerfconsole.console.widgets.feed import Feed
 from nerfconsole.console.widgets.labels import Label
-from nerfconsole.console.widgets.model_table import ModelTable, Row, activity, model_row
+from nerfconsole.console.widgets.model_table import ModelTable, Row, activity, agent_row, model_row
 from nerfconsole.console.widgets.summary import Summary
 from nerfconsole.console.widgets.table import Table
 from nerfconsole.documents.terminal import TONES
@@ -49,6 +51,7 @@ _WITHOUT_MODELS = {
     "demo",
     "errand",
     "backup",
+    "agents",
     "help",
     "palette",
 }
@@ -104,7 +107,12 @@ class ModelsScreen(ModelPage):
         if self._feed.has_focus and (entry := self._feed.selected):
             return self.board.find(entry.model)
         row = self._models.selected
-        return self.board.find(row.name) if row else None
+        return self.board.find(row.name) if row and not row.agent else None
+
+    @property
+    def _agent(self) -> AgentRow | None:
+        row = self._models.selected
+        return row.agent if row and not self._feed.has_focus else None
 
     @property
     def table(self) -> Table[Any]:
@@ -129,16 +137,10 @@ class ModelsScreen(ModelPage):
         if before is None or board.statuses is not before.statuses:
             self._rows = {status.name: model_row(status, board) for status in board.statuses}
         self._models.now = board.now
-        self._models.show(
-            [
-                replace(self._rows[status.name], ran=activity(status, board, jobs))
-                for status in sorted(board.statuses, key=_ORDERS[self._order])
-            ]
-        )
-        if before is None or (before.loaded, not before.statuses) != (
-            board.loaded,
-            not board.statuses,
-        ):
+        ordered = sorted(board.statuses, key=_ORDERS[self._order])
+        rows = [replace(self._rows[s.name], ran=activity(s, board, jobs)) for s in ordered]
+        self._models.show([*rows, *(agent_row(agent, board) for agent in board.agents)])
+        if before is None or (before.loaded, before.is_empty) != (board.loaded, board.is_empty):
             self._arrange(board)
         if before and before.loaded:
             self._announce(before, board)
@@ -148,7 +150,7 @@ class ModelsScreen(ModelPage):
 
     def _arrange(self, board: Board) -> None:
         """An empty console shows how to begin. The demo shows its frames while it fills in."""
-        has_panes = bool(board.statuses) or self.app.demo
+        has_panes = not board.is_empty or self.app.demo
         self._models.display = self.query_one("#panes").display = has_panes
         self.query_one("#welcome").display = not has_panes
         self._greeting.show(_welcome() if board.loaded else None)
@@ -167,12 +169,15 @@ class ModelsScreen(ModelPage):
         table = self._models
         table.border_title = joined(plain("Models", "bold"), line(table.extent, MUTED), by=" ")
         nothing = "No model matches · " if table.records and not table.shown else ""
-        table.border_subtitle = plain(f"{nothing}by {self._order}", MUTED)
+        offer = "`{logs}` adds your coding agent · " if self._may_offer_logs() else ""
+        table.border_subtitle = keyed(f"{nothing or offer}by {self._order}", MUTED)
         wanted = line(f"/{self._feed.filter_text}", MUTED) if self._feed.filter_text else None
         self._feed.border_title = joined(plain("Activity", "bold"), wanted, by=" ")
-        status = self.board.find(table.selected.name) if table.selected else None
-        self._summary.visible = status is not None
-        if status:
+        row = table.selected
+        self._summary.visible = row is not None
+        if row and row.agent:
+            self._summary.show_agent(row.agent)
+        elif row and (status := self.board.find(row.name)):
             self._summary.show_status(status)
 
     @on(events.DescendantFocus)
@@ -183,13 +188,18 @@ class ModelsScreen(ModelPage):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         is_own = hasattr(self, f"action_{action}")
-        return bool(self.board.statuses) or not is_own or action in _WITHOUT_MODELS
+        return not self.board.is_empty or not is_own or action in _WITHOUT_MODELS
 
     async def action_open(self) -> None:
         from nerfconsole.console.screens.details import DetailsScreen
         from nerfconsole.console.screens.replies import RepliesScreen
 
         entry = self._feed.selected if self._feed.has_focus else None
+        if agent := self._agent:
+            await self.action_logs()
+            await self.app.attempt(
+                decisions.mark_looked_at(self.app, f"{agent.timeline.agent} (logs)")
+            )
         if (status := self.current) is None:
             return
         if entry and entry.run and entry.run.summary.samples:
@@ -212,7 +222,10 @@ class ModelsScreen(ModelPage):
         await self.act(self._begin if is_new else runs.build_baseline)
 
     async def _begin(self, app: Session, status: ModelStatus) -> None:
-        if await runs.first_answer(app, status) and status.model:
+        chosen = await runs.first_answer(app, status)
+        if chosen == "schedule":
+            await self.action_errand("schedule")
+        if chosen == "checks" and status.model:
             from nerfconsole.console.screens.checks import ChecksScreen
 
             app.push_screen(ChecksScreen(status.model, agreed=True))
@@ -250,10 +263,26 @@ class ModelsScreen(ModelPage):
 
         self.app.push_screen(ScoresScreen(self.current.name if self.current else ""))
 
-    def action_logs(self) -> None:
+    async def action_logs(self) -> None:
         from nerfconsole.console.screens.logs import LogsScreen
 
-        self.app.push_screen(LogsScreen())
+        async def show() -> None:
+            if not self._may_offer_logs() or await agents.ask_agreement(self.app):
+                self.app.push_screen(LogsScreen(self._agent.timeline.agent if self._agent else ""))
+
+        await self.app.attempt(show())
+
+    def _may_offer_logs(self) -> bool:
+        if self.app.demo or not self.board.loaded or self.board.may_read_logs is not None:
+            return False
+        return has_logs()
+
+    async def action_agents(self) -> None:
+        await self.app.attempt(agents.ask_agreement(self.app))
+
+    async def action_watch(self) -> None:
+        if agent := self._agent:
+            await self.app.attempt(agents.watch_agent(self.app, agent.timeline))
 
     def action_sort(self) -> None:
         orders = list(_ORDERS)
@@ -265,6 +294,7 @@ def _counts(board: Board, width: int) -> list[Text]:
     """In a narrow header, only the worst has its word."""
     states = Counter(status.verdict.state for status in board.statuses)
     findings = sum(len(status.verdict.findings) for status in board.statuses)
+    findings += sum(len(agent.warnings) for agent in board.agents)
     counts = [(GLYPHS[s], states[s], str(s), TONES[s]) for s in (*_NOTABLE, State.STABLE)]
     counts.insert(len(_NOTABLE), ("⚑", findings, "finding" + "s" * (findings != 1), WARN))
     return [
@@ -276,11 +306,18 @@ def _counts(board: Board, width: int) -> list[Text]:
 def _money_and_schedule(board: Board) -> list[Text | None]:
     if not board.config.models:
         return []
-    limit = board.config.caps.month_usd
-    of_limit = plain(f" of {dollars(limit).removesuffix('.00')} in {board.now:%b}", MUTED)
-    spent = plain(dollars(board.spent).removesuffix(".00"), WARN if board.spent >= limit else "")
+    # Budgets bind the schedule alone. With none, the limit is the cap on all spending.
+    budgets = sum(board.config.models[name].budget or 0 for name in board.spent_of_budgets)
+    used = sum(board.spent_of_budgets.values()) if budgets else board.spent
+    limit, other = budgets or board.config.caps.month_usd, board.spent - used
+    spent = plain(_money(used), WARN if used > limit else "") + plain(f" of {_money(limit)}", MUTED)
+    spent += plain(f" + {_money(other)} other" if other >= 0.005 else f" in {board.now:%b}", MUTED)
     due = board.next_run and f"next {board.next_run.astimezone(board.now.tzinfo):%H:%M}"
-    return [spent + of_limit, plain(due or "no schedule", MUTED)]
+    return [spent, plain(due or "no schedule", MUTED)]
+
+
+def _money(usd: float) -> str:
+    return dollars(usd).removesuffix(".00")
 
 
 def _notices(board: Board) -> Text:

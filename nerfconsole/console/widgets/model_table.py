@@ -1,11 +1,13 @@
 """A row for each thing watched: its verdict, two sparklines, and what it is doing."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time, timedelta
 from functools import partial
+from statistics import median
 
 from msgspec import Struct
 from rich.text import Text
 
+from nerfconsole.agent_logs.rows import AgentRow
 from nerfconsole.console.board import Board
 from nerfconsole.console.content import (
     BAD,
@@ -20,10 +22,19 @@ from nerfconsole.console.content import (
     line,
     plain,
     span,
+    tokens,
     verdict_label,
 )
 from nerfconsole.console.jobs import Jobs
-from nerfconsole.console.measures import ACCURACY, TOKENS, Measure, TimeAxis, Track, spell_change
+from nerfconsole.console.measures import (
+    ACCURACY,
+    TOKENS,
+    Measure,
+    Scale,
+    TimeAxis,
+    Track,
+    spell_change,
+)
 from nerfconsole.console.widgets.table import Column, Table
 from nerfconsole.documents.terminal import TONES
 from nerfconsole.verdicts.wording import fresh_fact
@@ -49,6 +60,7 @@ class Row(Struct, frozen=True, kw_only=True):
     accuracy: Figure | None
     tokens: Figure | None
     ran: Text = Text()
+    agent: AgentRow | None = None
 
 
 class ModelTable(Table[Row]):
@@ -56,7 +68,7 @@ class ModelTable(Table[Row]):
     now = datetime.now(UTC)
 
     def key(self, record: Row) -> str:
-        return record.name
+        return f"{record.name} (logs)" if record.agent else record.name
 
     def words(self, record: Row) -> str:
         return f"{record.name} {record.route} {record.verdict.plain}"
@@ -66,7 +78,7 @@ class ModelTable(Table[Row]):
             return min(max([least, *(text.cell_len for text in texts)]), most)
 
         rows = self.records
-        name = widest([line(row.name) for row in rows], 5, max(width // 6, 10))
+        name = widest([line(row.name) for row in rows], 5, max(width // 6, 11))
         left: list[Column[Row]] = [
             Column("MODEL", name, lambda row: line(row.name, "bold")),
             Column("VERDICT", widest([r.verdict for r in rows], 10, 28), lambda row: row.verdict),
@@ -131,10 +143,39 @@ def model_row(status: ModelStatus, board: Board) -> Row:
     )
 
 
+def agent_row(agent: AgentRow, board: Board) -> Row:
+    """Logs have no right answers, so it has tokens alone."""
+    timeline, warnings = agent.timeline, agent.warnings
+    noon = time(12, tzinfo=board.now.tzinfo)
+    points = [
+        (datetime.combine(d.date, noon), d.output_tokens) for d in timeline.days if d.output_tokens
+    ]
+    began = min((f.date for f in agent.news if f.kind == "thinking"), default=None)
+    since = datetime.combine(began, noon) if began else None
+    usual = median([count for day, count in points if not since or day < since] or [1])
+    track = Track(points, Scale(usual, usual / 4), since, WARN)
+    is_new = any(alert.model == f"{timeline.agent} (logs)" for alert in board.alerts)
+    said = line(f"⚑ {warnings[0]}", WARN) if warnings else plain("· no finding", MUTED)
+    return Row(
+        name=timeline.agent,
+        route="logs",
+        verdict=joined(said, plain("new", KEY) if is_new else None, by=" "),
+        headline=", ".join(warnings),
+        accuracy=None,
+        tokens=Figure(track, tokens(points[-1][1]), None) if points else None,
+        ran=plain(_age(board.now - timeline.last_reply), MUTED),
+        agent=agent,
+    )
+
+
+def _age(length: timedelta) -> str:
+    return "now" if length < timedelta(minutes=1) else span(length)
+
+
 def _figure_of(measure: Measure, status: ModelStatus) -> Figure | None:
     verdict = status.verdict
     figures = ((run.started_at, measure.value(run)) for run in status.runs if run.usable)
-    if not (points := [(time, value) for time, value in figures if value is not None]):
+    if not (points := [(when, value) for when, value in figures if value is not None]):
         return None
     scale = measure.scale(verdict, [value for _, value in points])
     moved = next((c for c in verdict.changes if c.signal == measure.signal and not c.probe), None)
@@ -160,5 +201,4 @@ def activity(status: ModelStatus, board: Board, jobs: Jobs) -> Text:
         return plain("stale", WARN)
     if status.latest is None:
         return plain("never", MUTED)
-    age = span(board.now - status.latest.started_at)
-    return plain("now" if age.endswith(" s") else age, MUTED)
+    return plain(_age(board.now - status.latest.started_at), MUTED)

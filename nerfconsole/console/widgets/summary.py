@@ -1,6 +1,9 @@
 """The selected model: its headline, what moved, one example, and the signal that fired."""
 
+import asyncio
 from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
 from itertools import zip_longest
 
 from rich.text import Text
@@ -8,6 +11,7 @@ from textual import work
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
+from nerfconsole.agent_logs.rows import AgentRow
 from nerfconsole.console.board import Board
 from nerfconsole.console.content import (
     BAD,
@@ -30,9 +34,11 @@ from nerfconsole.console.measures import measures_for
 from nerfconsole.console.session import Session
 from nerfconsole.console.widgets.chart import Chart, Plot
 from nerfconsole.console.widgets.labels import Label, TextPane
+from nerfconsole.console.widgets.timeline import TimelineView
 from nerfconsole.documents.blocks import Line, Table, Toned
 from nerfconsole.documents.terminal import TONES, as_text
 from nerfconsole.errors import NerfError
+from nerfconsole.panels.library import load_panel
 from nerfconsole.records import BASELINE_RUNS, Change, Run, State, Verdict
 from nerfconsole.reports.wording import signal_line
 from nerfconsole.store.connection import Store
@@ -42,6 +48,7 @@ from nerfconsole.transcripts import reply_text
 from nerfconsole.verdicts.wording import fresh_fact, interval, level, new_model_at, phrase, size
 from nerfconsole.watch.status import ModelStatus
 
+_DWELL = 0.15  # seconds; a cursor that only passes over a model reads nothing
 _ROOMY = 74  # columns from which each change has its date
 
 
@@ -51,10 +58,12 @@ class Summary(TextPane):
     def __init__(self) -> None:
         super().__init__()
         self._charts, self._example = [Chart(), Chart()], Label(id="example")
-        self._status: ModelStatus | None = None
+        self._timeline = TimelineView()
+        self._timeline.remove_class("pane")
+        self._shown: object = None
 
     def compose(self) -> ComposeResult:
-        yield from (self.label, self._example, Vertical(*self._charts))
+        yield from (self.label, self._example, Vertical(self._timeline, *self._charts))
 
     def show_status(self, status: ModelStatus) -> None:
         board, jobs, model = self.app.board, self.app.jobs, status.model
@@ -67,22 +76,43 @@ class Summary(TextPane):
         table = changes_table(status.verdict, dated=self.size.width >= _ROOMY)
         gap = paragraphs if self.screen.size.height >= 30 else lines
         self.label.show(gap(said, lines(table, *_remarks(status, board))))
-        before, self._status = self._status, status
-        if before and (before.name, before.verdict) == (status.name, status.verdict):
+        if (shown := (status.name, model, status.verdict)) == self._shown:
             return
+        self._shown = shown
+        self._timeline.show(None)
         runs = [run for run in status.runs if run.usable]
         for chart, measure in zip_longest(self._charts, measures_for(status.verdict, runs)[:2]):
             chart.plot = Plot(measure, runs, status.verdict) if measure else None
         self._example.show(None)
         self._find_example(status)
 
+    def show_agent(self, agent: AgentRow) -> None:
+        if agent == self._shown:
+            return
+        self._shown, timeline = agent, agent.timeline
+        about = filter(None, ("its logs", timeline.model, timeline.effort))
+        self.border_title = joined(line(timeline.agent, "bold"), *(line(a, MUTED) for a in about))
+        self.border_subtitle = keyed("`{open}` its days · `{watch}` watch its model", MUTED)
+        news = [line(f"⚑ {f.text}", WARN) if f.warning else line(f.text) for f in agent.news]
+        nothing = None if news else plain("No change was found in its logs.", "bold")
+        limit = plain("Logs show what changed, and never that answers got worse.", MUTED)
+        self.label.show(lines(nothing, *news, limit))
+        self.workers.cancel_node(self)
+        self._example.show(None)
+        for chart in self._charts:
+            chart.plot = None
+        self._timeline.show(timeline, agent.findings)
+
     @work(exclusive=True)
     async def _find_example(self, status: ModelStatus) -> None:
-        if status.verdict.open_incident:
-            try:
-                self._example.show(await self.app.read(lambda store: _example(store, status)))
-            except (NerfError, OSError) as error:
-                self._example.show(line(explained(error), BAD))
+        """Or, with no change to show, what the model's budget buys."""
+        await asyncio.sleep(_DWELL)
+        read = _example if status.verdict.open_incident else partial(_budget, self.app.clock())
+        self._example.set_class(read is _example, "-cut")
+        try:
+            self._example.show(await self.app.read(partial(read, status)))
+        except (NerfError, OSError) as error:
+            self._example.show(line(explained(error), BAD))
 
 
 def headline(verdict: Verdict) -> Text:
@@ -162,7 +192,16 @@ def _advice(status: ModelStatus, jobs: Jobs) -> str:
     return "`{calibrate}` calibrates a more sensitive panel" if verdict.saturated else ""
 
 
-def _example(store: Store, status: ModelStatus) -> Text | None:
+def _budget(now: datetime, status: ModelStatus, store: Store) -> Text | None:
+    if not (status.model and status.model.budget):
+        return None
+    from nerfconsole.watch.budgets import month_ahead  # loads the table of prices
+
+    _, buys = month_ahead(store, status.model, load_panel(store, status.model.panel), now)
+    return line(buys or "")
+
+
+def _example(status: ModelStatus, store: Store) -> Text | None:
     def reply(when: str, run: Run | None) -> Text | None:
         sample = next(iter(item_samples(store, run.id, pair.item)), None) if run else None
         if sample is None:

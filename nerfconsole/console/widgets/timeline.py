@@ -75,7 +75,7 @@ class TimelineView(Widget):
 
     def render(self) -> Text:
         bars, timeline = self._bars(), self._timeline
-        if not (bars and timeline):
+        if not (bars and timeline) or self.size.height < 4:
             return plain("")
         width = max(min((self.size.width - _LEFT) // len(bars), _WIDEST), 1)
         height = max(min((self.size.height - _OTHER_LINES) // len(_STRIPS), _TALLEST), 1)
@@ -98,7 +98,7 @@ class TimelineView(Widget):
             ),
             *(line(f"{c.setting} {c.before} → {c.after}", WARN) for c in changes[cursor]),
             plain(f"replies: {sum(one.replies for one in chosen):,}", MUTED),
-            keyed("`{left}` `{right}` other days", MUTED),
+            keyed("`{left}` `{right}` other days", MUTED) if self.has_class("pane") else None,
         )
         rows += [_named("") + axis, _named("") + plain(_dates(bars, width), MUTED), about]
         return lines(*rows)
