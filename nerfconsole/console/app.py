@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from rich.console import Console
 from textual import on
+from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.worker import WorkerFailed
 
@@ -35,7 +36,9 @@ class ConsoleApp(Session):
         # Textual's crash report prints local variables, and one of those may be a key.
         self.error_console = Console(quiet=True)
         self.animation_level = "none"
-        self.ansi_theme_dark, self.ansi_theme_light = themes.DARK_COLOURS, themes.LIGHT_COLOURS
+        # Setting the theme applies these too, and each would otherwise restyle the app once more.
+        self.set_reactive(App.ansi_theme_dark, themes.DARK_COLOURS)
+        self.set_reactive(App.ansi_theme_light, themes.LIGHT_COLOURS)
         for theme in (themes.DARK, themes.LIGHT):
             self.register_theme(theme)
         chosen = os.environ.get("TEXTUAL_THEME") or themes.saved_theme(home) or ""

@@ -4,16 +4,19 @@ from datetime import timedelta
 
 from msgspec import Struct
 
+from nerfconsole.errors import InputError
 from nerfconsole.panels.library import corrected_items
 from nerfconsole.probes.identity import IDENTITY_ITEMS
 from nerfconsole.records import Item, Outcome, Run, Series, State, Verdict
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import flags
 from nerfconsole.store.panels import series_panel
-from nerfconsole.store.runs import series_runs
+from nerfconsole.store.runs import model_runs, series_runs
+from nerfconsole.store.series import get_series
 from nerfconsole.store.tallies import outcome_grid
 from nerfconsole.text import one_line
 from nerfconsole.verdicts.periods import split_runs
+from nerfconsole.watch.status import ModelStatus
 
 _RUNS_SEARCHED, _MOST_PROOFS = 14, 20  # the first is of each period
 
@@ -71,6 +74,19 @@ def read_history(
         items=items_of(store, series),
         flags=flags(store, series.id),
     )
+
+
+def history_of_verdict(store: Store, status: ModelStatus) -> History:
+    """An alarm from before the settings changed has its evidence in the series that raised it."""
+    series, incident = status.series, status.verdict.incident
+    if status.verdict.carried and incident:
+        raisers = (
+            run for run in model_runs(store, status.name) if run.number == incident.alarm_run
+        )
+        series = next((get_series(store, run.series) for run in raisers), None)
+    if series is None:
+        raise InputError(f"{status.name} has no runs.")
+    return read_history(store, series, status.verdict)
 
 
 def proofs(store: Store, history: History) -> list[Pair]:

@@ -58,6 +58,7 @@ class Session(App[None]):
         return self.home != self.own_home
 
     def on_mount(self) -> None:
+        self._remap_keys(self.board)
         self.call_after_refresh(self._follow)
         self.set_timer(1, self.refresh_agents)
         self.set_interval(_AGENT_SECONDS, self.refresh_agents)
@@ -104,10 +105,14 @@ class Session(App[None]):
 
     def _show(self, board: Board) -> None:
         self.jobs.see(board)
-        if board.config.keys != self.board.config.keys or not self.is_running:
-            commands.keymap = board.config.keys
-            self.set_keymap(commands.keymap)
+        if board.config.keys != commands.keymap:
+            self._remap_keys(board)
         self.board = board
+
+    def _remap_keys(self, board: Board) -> None:
+        commands.keymap = board.config.keys
+        if self.screen_stack:  # there is none while it starts and while it quits
+            self.set_keymap(commands.keymap)
 
     async def reread(self) -> None:
         """For a change that the user has just made, and expects to see at once."""

@@ -46,6 +46,7 @@ class Console:
 
     async def type(self, text, *keys, until=None):
         self.burst(*text)
+        await self.waits(lambda: getattr(self.app.focused, "value", "").endswith(text.lstrip("/:")))
         await self.pilot.pause(0)
         await self.press(*keys, until=until)
 
@@ -77,5 +78,5 @@ async def console(home, size=(80, 24), **options):
     async with ConsoleApp(home, **options).run_test(size=size) as pilot:
         driven = Console(pilot)
         await driven.waits(lambda: pilot.app.board.loaded)
-        await driven.sees("? help")
+        await driven.sees("a add")
         yield driven

@@ -17,6 +17,8 @@ from tests.console.driving import console
 from tests.runner.running import HOSTILE, fall, right, wait_for, watch
 from tests.servers import closed_port_url
 
+FREE = {"price_input": 0, "price_output": 0}
+
 
 @pytest.fixture
 def fallen(store, server):
@@ -40,8 +42,7 @@ async def test_from_an_empty_folder_to_a_report(home, server, tmp_path):
         await ui.type("llamacpp", "enter", until="Base URL")
         assert "Temperature" not in ui.words
         await ui.type(server.url, "enter")
-        await ui.press("enter", until="enter choose")
-        await ui.waits(lambda: "Base URL" in ui.words and "enter choose" in ui.words)
+        await ui.press("enter", until="─ Model ─")
         await ui.press("enter", until="Model m ")
         await ui.press("ctrl+t", until="✓ m answered")
         await ui.press("enter", "enter", until="Baseline, standard panel 240 requests · free · ~")
@@ -75,7 +76,7 @@ async def test_enter_waits_for_the_letters_before_it(home):
 
 @pytest.mark.slow
 async def test_a_run_shows_live_and_outlives_the_console(store, server, held):
-    watch(store, server, 10, concurrency=1)
+    watch(store, server, 10, concurrency=1, **FREE)
     async with console(store.home) as ui:
         await ui.press("r", until="3/10")
         await ui.press("r", until="already running")
@@ -87,7 +88,7 @@ async def test_a_run_shows_live_and_outlives_the_console(store, server, held):
 
 @pytest.mark.slow
 async def test_cancel_keeps_the_samples_and_the_next_run_resumes(store, server, held):
-    watch(store, server, 10, concurrency=1)
+    watch(store, server, 10, concurrency=1, **FREE)
     async with console(store.home) as ui:
         await ui.press("R", until="3/10")
         await ui.press("x", until="is paused at 3 of 10")
@@ -147,7 +148,8 @@ async def test_an_edit_warns_before_a_new_series(fallen, home):
         ui.app.screen.set_focus(ui.app.screen.query_one("#temperature"))
         await ui.type("0.5", "enter", until="Start a new series?")
         assert home.config().model("m").temperature is None
-        await ui.press("enter", until="The settings changed")
+        await ui.press("enter", until="before the settings changed")
+        await ui.press("v", until="Before: run 5")
     assert home.config().model("m").temperature == 0.5
 
 
@@ -197,7 +199,7 @@ async def test_one_probe_and_a_calibration(store, server):
         return right(request) if in_luck else "No idea."
 
     server.respond = respond
-    watch(store, server, 8, concurrency=1)
+    watch(store, server, 8, concurrency=1, **FREE)
     async with console(store.home) as ui:
         await ui.press("p", until="type to filter")
         await ui.type("math", "enter", until="m · math")
@@ -217,7 +219,7 @@ async def test_a_calibration_that_finds_nothing_offers_no_resuming(store, server
 @pytest.mark.slow
 async def test_fifty_models_while_another_process_writes(store, server):
     for number in range(50):
-        watch(store, server, 4, name=f"model-{49 - number:02}")
+        watch(store, server, 4, name=f"model-{49 - number:02}", **FREE)
     async with console(store.home, (60, 15)) as ui:
         await ui.press("G", "up", until="model-01 ·")
         with Store(store.home) as writer, writer.transaction():
@@ -248,11 +250,11 @@ async def test_the_demo_opens_from_the_welcome_and_runs_for_real(home):
     async with console(home) as ui:
         await ui.press("d", until="SIMULATED")
         await ui.waits(lambda: ui.app.board.replies and " tok " in ui.words)
-        await ui.waits(lambda: "sim-live ▼ degraded" in ui.words and " new " in ui.words, 180)
+        await ui.waits(lambda: "sim-live ▼ degraded" in ui.words and " new " in ui.words, 40)
         await ui.press("v", until="Before: run")
         assert "✓ correct" in ui.words and "× wrong" in ui.words
         await ui.press("escape", until="Models")
-        await ui.waits(lambda: (ui.app.home.path / "ready").exists(), 180)
+        await ui.waits(lambda: (ui.app.home.path / "ready").exists(), 40)
         await ui.press("G", "r", until="sim-new · simulated/faulty-host · standard panel · 3 runs")
         await ui.press("d", until="Is it still the model")
     assert home.config().models == {}
@@ -292,7 +294,7 @@ async def test_a_burst_of_typing_goes_to_its_field_and_runs_nothing(opener, fall
 
 @pytest.mark.slow
 async def test_a_remapped_key_works_and_every_hint_names_it(store, server):
-    watch(store, server, 4)
+    watch(store, server, 4, **FREE)
     with store.home.config_file.open("a") as config:
         config.write('\n[keys]\nrun = "ctrl+r"\nnote = "r"\n')
     async with console(store.home) as ui:

@@ -33,9 +33,17 @@ from tests.servers import Answer
 KEY = "sk-secret-0123456789abcdef"
 
 
+async def fallen(store, server, **settings):
+    def fall_in_a_thread():
+        with Store(store.home, durable=False) as own:
+            return fall(own, server, **settings)
+
+    return await asyncio.to_thread(fall_in_a_thread)
+
+
 async def test_the_main_screen_says_which_model_since_when_and_by_how_much(store, server):
     watch(store, server, 4, name="fine")
-    fall(store, server)
+    await fallen(store, server)
     began = model_runs(store, "m")[5].started_at
     async with console(store.home) as ui:
         assert ui.selected == "m" and "▼ 1 degraded" in ui.words
@@ -45,7 +53,7 @@ async def test_the_main_screen_says_which_model_since_when_and_by_how_much(store
 
 
 async def test_news_is_marked_until_it_is_looked_at(store, server):
-    fall(store, server, size=8)
+    await fallen(store, server, size=8)
     raise_alerts(store, store.home.config(), model_runs(store, "m")[-1])
     async with console(store.home) as ui:
         assert "▼ degraded new" in ui.words
@@ -72,11 +80,11 @@ async def test_a_run_from_another_terminal_is_followed_reply_by_reply(store, ser
             assert ui.selected == chosen
             await ui.press("enter", until="[bold red]x[/]")
             gate.release()
-            process.communicate()
+            await asyncio.to_thread(process.communicate)
 
 
 async def test_a_paused_run_keeps_the_last_verdict(store, server):
-    model = fall(store, server, size=8, concurrency=1)
+    model = await fallen(store, server, size=8, concurrency=1)
     asked = server.count
 
     def respond(request):
@@ -135,7 +143,7 @@ async def test_the_proof_is_a_right_reply_beside_a_wrong_one_and_copies_hold_no_
     store, server, monkeypatch
 ):
     monkeypatch.setenv("MY_KEY", KEY)
-    fall(store, server, wrong=f"{HOSTILE} {KEY}\nANSWER: -1", size=8, key_env="MY_KEY")
+    await fallen(store, server, wrong=f"{HOSTILE} {KEY}\nANSWER: -1", size=8, key_env="MY_KEY")
     async with console(store.home, (120, 30)) as ui:
         await ui.press("v", until="Before: run 5")
         for _ in range(7):
@@ -152,7 +160,7 @@ async def test_the_proof_is_a_right_reply_beside_a_wrong_one_and_copies_hold_no_
 
 
 async def test_own_prompts_leave_only_when_they_are_asked_for(store, server, tmp_path):
-    fall(store, server, panel=freeze("mine", panel_of(8).items, private=True))
+    await fallen(store, server, panel=freeze("mine", panel_of(8).items, private=True))
     async with console(store.home) as ui:
         await ui.press("y", until="Copied the report")
         assert "Less accurate" in ui.app.clipboard and "Repeat " not in ui.app.clipboard

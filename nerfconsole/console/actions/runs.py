@@ -78,7 +78,7 @@ async def build_baseline(app: Session, status: ModelStatus) -> None:
 
 
 async def first_answer(app: Session, status: ModelStatus) -> str | None:
-    """Offers the ways to begin, with their cost and time. Returns the one chosen, once it has run."""
+    """Offers the ways to begin, with their cost and time. Returns the one chosen."""
     model = idle(app, status)
     later = Choice("later", "nothing is sent", "Not now")
     about = plain(_WAYS.format(runs=BASELINE_RUNS), MUTED)

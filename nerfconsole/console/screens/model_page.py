@@ -56,10 +56,10 @@ class ModelPage(Page):
 
         if (status := self.current) is None:
             return
-        if not (status.series and (status.verdict.lead or status.verdict.findings)):
+        if not (status.verdict.lead or status.verdict.findings):
             self.app.notify(f"{status.name} has no change or finding to prove.")
             return
-        self.app.push_screen(RepliesScreen.of_proof(status.series, status.verdict))
+        self.app.push_screen(RepliesScreen.of_proof(status))
         await self.app.attempt(decisions.mark_looked_at(self.app, status.name))
 
     async def action_compare(self) -> None:

@@ -165,14 +165,17 @@ class ModelsScreen(ModelPage):
                 self.notify(status.verdict.headline, title=title, severity="warning", timeout=6)
 
     @on(Table.Moved)
+    def _follow_cursor(self) -> None:
+        self.call_after_refresh(self._show_selected)  # the cursor is seen to move first
+
     def _show_selected(self) -> None:
         table = self._models
-        table.border_title = joined(plain("Models", "bold"), line(table.extent, MUTED), by=" ")
         nothing = "No model matches · " if table.records and not table.shown else ""
         offer = "`{logs}` adds your coding agent · " if self._may_offer_logs() else ""
-        table.border_subtitle = keyed(f"{nothing or offer}by {self._order}", MUTED)
+        title = joined(plain("Models", "bold"), line(table.extent, MUTED), by=" ")
+        table.frame(title, keyed(f"{nothing or offer}by {self._order}", MUTED))
         wanted = line(f"/{self._feed.filter_text}", MUTED) if self._feed.filter_text else None
-        self._feed.border_title = joined(plain("Activity", "bold"), wanted, by=" ")
+        self._feed.frame(joined(plain("Activity", "bold"), wanted, by=" "), Text())
         row = table.selected
         self._summary.visible = row is not None
         if row and row.agent:

@@ -67,7 +67,7 @@ class Page(Screen[None]):
         self._show_if_in_view()
 
     def _show_if_in_view(self) -> None:
-        if self.app.is_running and self.is_running and self.is_current:
+        if self.app.is_running and self in self.app.screen_stack and self.is_current:
             self.show_board()
 
     def head(self, path: list[str], *facts: Text | None, beside: list[Text] | None = None) -> None:

@@ -29,7 +29,15 @@ from nerfconsole.console.content import (
     plain,
     seconds,
 )
-from nerfconsole.console.history import History, Pair, ids, pair_for, proofs, read_history
+from nerfconsole.console.history import (
+    History,
+    Pair,
+    history_of_verdict,
+    ids,
+    pair_for,
+    proofs,
+    read_history,
+)
 from nerfconsole.console.screens.page import Page
 from nerfconsole.console.widgets.labels import Label, TextPane
 from nerfconsole.errors import InputError, NerfError
@@ -37,7 +45,6 @@ from nerfconsole.graders.grading import target_text
 from nerfconsole.privacy import scrubber
 from nerfconsole.records import Item, Run, Sample, Series, Verdict
 from nerfconsole.runner.reproduce import reproduce
-from nerfconsole.runner.requests import adaptations_of
 from nerfconsole.runner.series import with_usual_host
 from nerfconsole.store.activity import still_stored
 from nerfconsole.store.connection import Store
@@ -45,11 +52,12 @@ from nerfconsole.store.samples import asked, item_samples
 from nerfconsole.store.series import get_series
 from nerfconsole.text import counted
 from nerfconsole.transcripts import prompt_text, reply_text
+from nerfconsole.watch.status import ModelStatus
 
 _ALIKE = 0.4  # below this share of common words, marking every other word would say nothing
 _MOST_WORDS = 1500  # the comparison is quadratic
 
-# The history, and the items to show in turn. A bare item is paired when it is reached.
+# The history, the pairs to show in turn, and the first. A lone reply is paired when it is reached.
 _Finder = Callable[[Store], tuple[History, list[Pair], int]]
 
 
@@ -79,12 +87,12 @@ class RepliesScreen(Page):
         self._view: _View | None = None
 
     @classmethod
-    def of_proof(cls, series: Series, verdict: Verdict) -> "RepliesScreen":
+    def of_proof(cls, status: ModelStatus) -> "RepliesScreen":
         def find(store: Store) -> tuple[History, list[Pair], int]:
-            history = read_history(store, series, verdict)
+            history = history_of_verdict(store, status)
             return history, proofs(store, history), 0
 
-        return cls(series.model, find)
+        return cls(status.name, find)
 
     @classmethod
     def of_run(
@@ -270,4 +278,4 @@ def _command(store: Store, view: _View) -> str:
     if not (model and item and item.messages) or series.imported:
         raise InputError("This reply was imported, so how it was asked is not known.")
     model = with_usual_host(store, model, series.panel)
-    return reproduce(model, item, adaptations_of(store, series))
+    return reproduce(model, item, series.adaptations)

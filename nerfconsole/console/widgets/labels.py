@@ -19,8 +19,16 @@ class Label(Static):
 
     def show(self, text: Text | None) -> None:
         if (text := text or Text()) != self.text:
-            self.text, self.display = text, bool(text)
-            self.update(text)
+            before, self.text, self.display = self.text, text, bool(text)
+            # A new layout draws the whole screen again, so it waits for a change of height.
+            self.update(text, layout=self._height(before) != self._height(text))
+
+    def _height(self, text: Text) -> int:
+        return (
+            len(text.wrap(self.app.console, self.size.width))
+            if text and self.size.width
+            else -len(text)
+        )
 
 
 class Bar(Widget):
@@ -58,7 +66,9 @@ class TextPane(VerticalScroll):
         self.border_title, self.border_subtitle = line(title), line(subtitle, MUTED)
         if text != self.label.text:
             self.label.show(text)
-            (self.scroll_end if at_end else self.scroll_home)(animate=False)
+            self.anchor(at_end)
+            if not at_end:
+                self.scroll_home(animate=False)
 
 
 class Meter(Label):

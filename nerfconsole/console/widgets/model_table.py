@@ -88,7 +88,10 @@ class ModelTable(Table[Row]):
         figures = _CHANGE + (_LAST if width >= _NARROW else 0)
         tracks = [f.track for row in rows for f in (row.accuracy, row.tokens) if f]
         times = (track.points[end][0] for track in tracks for end in (0, -1))
-        axis = TimeAxis.over(times, self.now, min(max(room - figures, 3), _LONGEST_SPARKLINE))
+        axis = TimeAxis.over(
+            times, self.now, min(room - figures, _LONGEST_SPARKLINE) if room - figures >= 3 else 8
+        )
+        shown = ("accuracy", "tokens") if room - figures >= 3 else ("accuracy",)
         middle: list[Column[Row]] = [
             Column(
                 _title(name.upper(), axis, figures),
@@ -96,7 +99,7 @@ class ModelTable(Table[Row]):
                 partial(_figure, name, axis, figures > _CHANGE),
                 depends_on=axis,
             )
-            for name in ("accuracy", "tokens")
+            for name in shown
         ]
         columns = [*left, *middle, ran]
         spare = width - sum(column.width + 2 for column in columns) - 2
@@ -111,7 +114,7 @@ def _title(name: str, axis: TimeAxis, figures: int) -> str:
     name = long if len(long) <= axis.columns else name
     ends = f"{'LAST':>{_LAST}}{'CHANGE':>{_CHANGE}}"[-figures:]
     if len(name) > axis.columns:
-        name = f"{name[:3]}."
+        name = f"{name[:3]}."[: axis.columns]
     return name.rjust(axis.columns) + ends
 
 

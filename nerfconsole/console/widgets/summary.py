@@ -28,7 +28,7 @@ from nerfconsole.console.content import (
     plain,
     tokens,
 )
-from nerfconsole.console.history import proofs, read_history
+from nerfconsole.console.history import history_of_verdict, proofs
 from nerfconsole.console.jobs import Jobs
 from nerfconsole.console.measures import measures_for
 from nerfconsole.console.session import Session
@@ -43,9 +43,9 @@ from nerfconsole.records import BASELINE_RUNS, Change, Run, State, Verdict
 from nerfconsole.reports.wording import signal_line
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import item_samples
-from nerfconsole.text import counted, date, short_date
+from nerfconsole.text import counted, date, listed, short_date
 from nerfconsole.transcripts import reply_text
-from nerfconsole.verdicts.wording import fresh_fact, interval, level, new_model_at, phrase, size
+from nerfconsole.verdicts.wording import fresh_fact, interval, level, new_model_at, size
 from nerfconsole.watch.status import ModelStatus
 
 _DWELL = 0.15  # seconds; a cursor that only passes over a model reads nothing
@@ -158,7 +158,8 @@ def _remarks(status: ModelStatus, board: Board) -> Iterator[Text]:
     verdict, calibration = status.verdict, board.calibrations.get(status.name)
     lead = verdict.lead and verdict.lead.signal
     if unsized := [c for c in verdict.changes if c.unit == "size" and c.signal != lead]:
-        yield plain(f"Also: {', '.join(dict.fromkeys(phrase(c).lower() for c in unsized))}.", MUTED)
+        names = dict.fromkeys(change.signal.replace("_", " ") for change in unsized)
+        yield plain(f"Also changed: {listed(list(names))}.", MUTED)
     if fact := fresh_fact(verdict) or (verdict.lead and new_model_at(verdict, verdict.lead)):
         yield line(f"≠ The {fact.text} on {date(fact.time)}.", WARN)
     if verdict.unflagged:
@@ -211,8 +212,8 @@ def _example(status: ModelStatus, store: Store) -> Text | None:
         count = plain(f"{tokens(sample.reply.output_tokens)} tok", MUTED)
         return joined(plain(when, MUTED), said, count, by=" ")
 
-    history = read_history(store, status.series, status.verdict) if status.series else None
-    if not (history and (pairs := proofs(store, history))):
+    history = history_of_verdict(store, status)
+    if not (pairs := proofs(store, history)):
         return None
     pair = pairs[0]
     question = line(history.title(pair.item), "italic")

@@ -45,6 +45,7 @@ class Table(DataTable[Text], Generic[Record], inherit_bindings=False):
         )
         self.records: Sequence[Record] = ()
         self.shown: list[Record] = []
+        self._titles = Text(), Text()
         self._layout: list[Column[Record]] = []
 
     def layout_for(self, width: int) -> list[Column[Record]]:
@@ -92,6 +93,11 @@ class Table(DataTable[Text], Generic[Record], inherit_bindings=False):
             self.move_cursor(row=keys.index(self.key(held)), scroll=False)
         if keys != list(map(self.key, before)):
             self.post_message(self.Moved())
+
+    def frame(self, title: Text, subtitle: Text) -> None:
+        """Setting a title draws every row again, so an unchanged one is left alone."""
+        if (title, subtitle) != self._titles:
+            self.border_title, self.border_subtitle = self._titles = title, subtitle
 
     def select(self, key: object) -> None:
         if key in (keys := list(map(self.key, self.shown))):
