@@ -40,7 +40,7 @@ def command(spec: str, check: bool, dry_run: bool, output: str, **given: Any) ->
         except KeyboardInterrupt:
             raise NerfError(STOPPED_BY_HAND) from None
         if output == "text":
-            print_blocks(checkup_blocks(checkup))
+            print_blocks(checkup_blocks(checkup), wrap=True)
             if checkup.failures and not given["export"]:
                 tell("With --export FILE, it also writes the evidence as a report for the vendor.")
         if given["export"]:
@@ -55,7 +55,7 @@ def command(spec: str, check: bool, dry_run: bool, output: str, **given: Any) ->
         print_json(checkup)
     elif checkup.probes:
         print_text()
-        print_blocks(score_blocks(checkup.probes))
+        print_blocks(score_blocks(checkup.probes), wrap=True)
     if checkup.error:
         tell(f"Error: {checkup.error}")
     if failure := failed_diagnosis(checkup, check=check):

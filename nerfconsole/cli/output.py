@@ -1,6 +1,7 @@
 """How commands print: results on stdout, messages and progress on stderr."""
 
 import json
+import shutil
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -53,12 +54,13 @@ def state_label(state: State, suffix: str = "") -> Toned:
     return Toned(f"{GLYPHS[state]} {state}{suffix}", state)
 
 
-def print_blocks(parts: Document | Sequence[Block | Section]) -> None:
+def print_blocks(parts: Document | Sequence[Block | Section], *, wrap: bool = False) -> None:
     from rich.console import Console
 
     from nerfconsole.documents.terminal import as_text
 
-    Console(soft_wrap=True).print(as_text(parts))
+    width = shutil.get_terminal_size((120, 24)).columns if wrap else None
+    Console(soft_wrap=True).print(as_text(parts, width=width))
 
 
 def print_table(

@@ -41,6 +41,6 @@ def command(name: str, spec: str, dry_run: bool, output: str, **given: Any) -> N
     if card.scores and output == "json":
         print_json(card.scores[0])
     elif card.scores:
-        print_blocks(score_blocks(card.scores))
+        print_blocks(score_blocks(card.scores), wrap=True)
     if card.error:
         raise NerfError(card.error)

@@ -3,28 +3,21 @@
 from pathlib import Path
 
 from nerfconsole.config import Config
-from nerfconsole.diagnosis.checkup import CheckResult, Checkup
+from nerfconsole.diagnosis.checkup import Checkup
+from nerfconsole.diagnosis.documents import checks_table, evidence_blocks
 from nerfconsole.documents.blocks import (
-    Block,
     Code,
     Document,
-    Example,
     Paragraph,
-    Private,
-    Quote,
     Secret,
     Section,
-    Table,
-    Toned,
     byline,
 )
 from nerfconsole.documents.disclosure import EVERYTHING, Disclosure
 from nerfconsole.documents.files import check_document_path, write_document
 from nerfconsole.privacy import masker
-from nerfconsole.records import State
 from nerfconsole.reports.report import SIMULATED
 
-_TONES = {"pass": State.STABLE, "fail": State.DEGRADED}
 _METHOD = (
     "Each check sets the endpoint against itself, or against what was asked, and needs no baseline."
     " A check that cannot tell says unsure. The commands name the key by its variable."
@@ -40,13 +33,6 @@ def write_report(
     include_private: bool = False,
 ) -> None:
     check_document_path(path, overwrite)
-    table = Table(
-        ["Check", "Result", "What it saw"],
-        [
-            [Code(c.check), Toned(c.result, _TONES.get(c.result, State.WATCH)), c.text]
-            for c in checkup.checks
-        ],
-    )
     model = config.models.get(checkup.model)
     simulated = (model.provider if model else checkup.model.partition("/")[0]) == "simulated"
     document = Document(
@@ -54,26 +40,12 @@ def write_report(
         caution=SIMULATED if simulated else None,
         opening=[Paragraph(checkup.conclusion)],
         sections=[
-            Section("Checks", [table, Paragraph(_METHOD, aside=True)]),
-            *map(_evidence, checkup.failures),
+            Section("Checks", [checks_table(checkup), Paragraph(_METHOD, aside=True)]),
+            *(Section(f"Evidence: {c.check}", evidence_blocks(c)) for c in checkup.failures),
         ],
         byline=byline(checkup.time),
     )
     # A request holds the model's system prompt, headers and address, and a reply may repeat them.
     is_plain = model is None or not (model.system or model.extra_body or model.headers)
     shown: frozenset[Secret] = EVERYTHING if is_plain or include_private else frozenset()
-    write_document(document, Disclosure(shown, masker(config)), path)
-
-
-def _evidence(failure: CheckResult) -> Section:
-    blocks: list[Block] = [Paragraph(failure.text)]
-    for number, exhibit in enumerate(failure.evidence, 1):
-        example = Example(
-            title=f"Request {number}",
-            note=exhibit.summary,
-            prompt=Quote("Prompt", exhibit.prompt),
-            replies=[Quote("Reply", Private(exhibit.reply, "text"))],
-            command=Private(Quote("To ask it again:", exhibit.command, whole=True), "text"),
-        )
-        blocks.append(example)
-    return Section(f"Evidence: {failure.check}", blocks)
+    write_document(document, Disclosure(shown - {"advice"}, masker(config)), path)

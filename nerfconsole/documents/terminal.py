@@ -1,7 +1,8 @@
 """Draws blocks as styled text, which the shell prints and the console shows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
+from rich.console import Console
 from rich.text import Text
 
 from nerfconsole.documents.blocks import (
@@ -28,6 +29,7 @@ from nerfconsole.records import State
 from nerfconsole.text import one_line
 
 _BARS = " ▁▂▃▄▅▆▇█"
+_NARROWEST = 30
 _LONGEST_QUOTE = 2000
 TONES = {
     State.BASELINE: "blue",
@@ -43,19 +45,19 @@ TONES = {
 def as_text(
     parts: Document | Sequence[Block | Section],
     disclosure: Disclosure = OWNER,
-    tones: Mapping[State, str] = TONES,
+    width: int | None = None,
 ) -> Text:
-    """`tones` gives each state its Rich style, so that the console can use its theme's."""
+    """With a `width`, a table's last column wraps under itself."""
     if isinstance(parts, Document):
         title = Paragraph((parts.title, *(("  ", badge) for badge in parts.badges)))
         parts = [title, Paragraph(parts.caution or ""), *parts.opening, *parts.sections]
-    drawn = (_Writer(tones).block(part) for part in disclosed(list(parts), disclosure))
+    drawn = (_Writer(width).block(part) for part in disclosed(list(parts), disclosure))
     return Text("\n\n").join(text for text in drawn if text)
 
 
 class _Writer:
-    def __init__(self, tones: Mapping[State, str]) -> None:
-        self._tones = tones
+    def __init__(self, width: int | None) -> None:
+        self._width = width
 
     def block(self, block: Block | Section | None) -> Text:
         lines: list[Text] = []
@@ -86,7 +88,7 @@ class _Writer:
         return Text("\n").join(line for line in lines if line)
 
     def _line(self, line: Line, style: str = "") -> Text:
-        parts = ((s.text, self._tones[s.tone]) if isinstance(s, Toned) else s for s in spans(line))
+        parts = ((s.text, TONES[s.tone]) if isinstance(s, Toned) else s for s in spans(line))
         return Text.assemble(*parts, style=style)
 
     def _aligned(self, rows: Sequence[Sequence[Line]], right: frozenset[int]) -> list[Text]:
@@ -96,9 +98,19 @@ class _Writer:
         for row in cells:
             for place, (cell, width) in enumerate(zip(row, widths, strict=True)):
                 cell.align("right" if place in right else "left", width)
-            lines.append(Text("  ").join(row))
+            row[-1].rstrip()
+            lines.append(Text("  ").join([*row[:-1], self._wrapped(row[-1], widths[:-1])]))
             lines[-1].rstrip()
         return lines
+
+    def _wrapped(self, cell: Text, before: list[int]) -> Text:
+        if self._width is None:
+            return cell
+        indent = sum(before) + 2 * len(before)
+        parts = cell.wrap(Console(), max(self._width - indent, _NARROWEST))
+        for part in parts:
+            part.rstrip()
+        return Text("\n" + " " * indent).join(parts)
 
 
 def grid_legend(grid: Grid, rows: int | None = None) -> str:

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from nerfconsole.records import ALARMS, BASELINE_RUNS, Change, Effect, Fact, Outcome, State, Verdict
 from nerfconsole.text import counted, date, listed, one_line, percent, short_date, signed, some
-from nerfconsole.verdicts.signals import SIGNALS
+
+if TYPE_CHECKING:
+    from nerfconsole.verdicts.signals import Signal
 
 HEADLINE_LENGTH = 80
 
@@ -48,7 +51,7 @@ def _headline(verdict: Verdict) -> str:
     if verdict.state is State.WATCH:
         if lead is None:
             return "Something may have moved. Not proven yet."
-        if not SIGNALS[lead.signal].can_alarm:
+        if not _signal(lead.signal).can_alarm:
             return f"{phrase(lead)} since {short_date(lead.since)}{_levels(lead)}."
         when = "in the last run" if lead.run_count == 1 else f"since {short_date(lead.since)}"
         return _fitted(f"{phrase(lead)} {when}{_levels(lead)}.", "Not proven yet.")
@@ -157,14 +160,14 @@ def period(change: Change) -> str:
 
 def phrase(effect: Effect) -> str:
     """Such as "Less accurate"."""
-    fell, rose = SIGNALS["probe" if effect.probe else effect.signal].headlines
+    fell, rose = _signal("probe" if effect.probe else effect.signal).headlines
     return (rose if effect.change > 0 else fell) or rose or fell
 
 
 def clause(effect: Effect, *, past: bool = False) -> str:
     """Such as "accuracy is down 8.1 points (95%: 3.9 to 12.3)"."""
     sign = -1 if effect.change < 0 and effect.unit != "size" else 1
-    signal = SIGNALS[effect.signal]
+    signal = _signal(effect.signal)
     # A verb is written "[is|was]".
     words = re.sub(r"\[(\w+)\|(\w+)\]", r"\2" if past else r"\1", signal.words).format(
         title=signal_name(effect),
@@ -187,7 +190,7 @@ def reason(effect: Effect) -> str:
 
 
 def signal_name(effect: Effect) -> str:
-    name = SIGNALS[effect.signal].title
+    name = _signal(effect.signal).title
     return name if effect.probe is None else f"{name} on {one_line(effect.probe, 40) or 'no probe'}"
 
 
@@ -214,3 +217,10 @@ def _number(effect: Effect, value: float) -> str:
     if effect.unit == "points":
         return signed(100 * value)
     return signed(value, ",.0%" if effect.unit == "ratio" else ".2f")
+
+
+def _signal(name: str) -> "Signal":
+    # Imported here because it loads numpy, which a stored verdict's figures should not wait for.
+    from nerfconsole.verdicts.signals import SIGNALS
+
+    return SIGNALS[name]

@@ -14,7 +14,7 @@ from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import flags, notes
 from nerfconsole.store.runs import model_runs
 from tests.console.driving import console
-from tests.runner.running import HOSTILE, fall, right, wait_for, watch
+from tests.runner.running import HOSTILE, fall, number_in, panel_of, right, run, wait_for, watch
 from tests.servers import closed_port_url
 
 FREE = {"price_input": 0, "price_output": 0}
@@ -22,7 +22,16 @@ FREE = {"price_input": 0, "price_output": 0}
 
 @pytest.fixture
 def fallen(store, server):
-    fall(store, server, wrong=f"{HOSTILE}\n{'a' * 1_000_000}\nANSWER: -1", size=8)
+    fall(store, server, size=8)
+
+
+@pytest.fixture
+def hostile(store, server):
+    """Its last reply to the first item that turned wrong is a megabyte long."""
+    model = fall(store, server, size=8)
+    long = f"{HOSTILE}\n{'a' * 1_000_000}\nANSWER: -1"
+    server.respond = lambda request: long if number_in(request) == 1 else "ANSWER: -1"
+    run(store, model, panel_of(8))
 
 
 @pytest.fixture
@@ -153,12 +162,12 @@ async def test_an_edit_warns_before_a_new_series(fallen, home):
     assert home.config().model("m").temperature == 0.5
 
 
-async def test_hostile_replies_stay_text_and_an_item_can_be_flagged(fallen, store):
+async def test_hostile_replies_stay_text_and_an_item_can_be_flagged(hostile, store):
     async with console(store.home, (160, 40)) as ui:
         await ui.press("enter", "4", until="present runs begin")
-        await ui.press("enter", until="Now: run 10")
+        await ui.press("enter", until="Now: run 11")
         assert "[bold red]x[/]" in ui.words and "\\x1b[2J" in ui.words and "\x1b" not in ui.text
-        await ui.press("left", until="Now: run 9")
+        await ui.press("left", until="Now: run 10")
         await ui.press("f", until="Why?")
         await ui.type("[b]odd", "enter", until="⚑ flagged [b]odd")
     assert flags(store, 1) == {"q1": "[b]odd"}
@@ -282,13 +291,15 @@ async def test_a_crash_leaves_a_log_without_the_key(home, monkeypatch):
     assert key not in log.read_text() + message
 
 
-@pytest.mark.parametrize("opener", ["/", "n", "a", "e", "m", "X", "E", "B", "p", ":"])
-async def test_a_burst_of_typing_goes_to_its_field_and_runs_nothing(opener, fallen, store, server):
+async def test_a_burst_of_typing_goes_to_its_field_and_runs_nothing(fallen, store, server):
     asked = server.count
     async with console(store.home) as ui:
-        ui.burst(opener, *"router")
-        await ui.waits(lambda: getattr(ui.app.focused, "value", "").endswith("router"))
-        assert not ui.app.jobs.is_waiting("m")
+        for opener in "/naemXEBp:":
+            ui.burst(opener, *"router")
+            await ui.waits(lambda: getattr(ui.app.focused, "value", "").endswith("router"))
+            assert not ui.app.jobs.is_waiting("m")
+            await ui.press("escape")
+            await ui.waits(lambda: len(ui.app.screen_stack) == 1)
     assert server.count == asked
 
 

@@ -10,11 +10,11 @@ from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.widgets import DataTable
 
 from nerfconsole.console.content import MUTED, WARN, keyed, line, lines, plain
 from nerfconsole.console.dialogs.dialog import Choice, Choices, Dialog, Field
 from nerfconsole.console.widgets.labels import Label, Meter
-from nerfconsole.console.widgets.table import Table
 from nerfconsole.errors import InputError
 from nerfconsole.records import Progress
 from nerfconsole.store.connection import Store
@@ -63,8 +63,9 @@ class SaveDialog(Dialog[Path]):
 
     def action_format(self, step: int) -> None:
         self._formats.step(step)
+        self._change_suffix()
 
-    @on(Table.Moved)
+    @on(DataTable.RowSelected)
     def _change_suffix(self) -> None:
         suffix, typed = self._choices[self._formats.cursor_row].value, self._field.text
         if typed.lower().endswith(suffix):

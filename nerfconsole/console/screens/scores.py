@@ -60,7 +60,7 @@ def probed_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
     sheet: Sheet = {}
     for status in statuses:
         for probe, result in stored_scores(store, status.name).items():
-            card = as_text(score_blocks([result]))
+            card = as_text(score_blocks([result]), width=76)
             sheet.setdefault(probe, {})[status.name] = ProbeScore(result.score, card)
     return sheet
 
