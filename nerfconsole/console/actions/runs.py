@@ -104,7 +104,7 @@ def _ways_to_begin(model: Model, store: Store) -> list[Choice]:
     ways = [("baseline", f"Baseline, {model.panel} panel", baseline)]
     if is_free(model) and is_local(model) and model.panel == "standard":
         canary = estimate(store, model, load_panel(store, "canary"), BASELINE_RUNS)
-        ways.append(("canary", "Watch its weights", canary))
+        ways.append(("canary", "Watch its weights: canary panel", canary))
     ways.append(("checks", "Check how it is served", estimate_checks(store, model)))
     ways.sort(key=lambda way: max(duration(model, way[2]), _FIRST_ANSWER))
     if model.panel != "canary":

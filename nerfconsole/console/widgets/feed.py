@@ -93,7 +93,7 @@ def _progress(live: LiveRun, width: int) -> Entry:
     )
     speed = live.tokens_a_second if width >= 60 else None
     right = joined(
-        plain(f"{tokens(speed)} tok/s", MUTED) if speed else None,
+        plain(f"{tokens(speed)} tok/s", MUTED) if speed and speed >= 1 else None,
         plain(f"{span(live.left)} left") if live.left else None,
         plain(dollars(live.cost_usd)) if live.cost_usd else None,
         by="  ",
