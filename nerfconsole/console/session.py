@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from textual import on, work
+from textual import events, on, work
 from textual.app import App
 from textual.message import Message
 from textual.reactive import var
@@ -163,6 +163,12 @@ class Session(App[None]):
     def notify(self, message: str, *, title: str = "", **options: Any) -> None:
         options["markup"] = False
         super().notify(plain(message, limit=700).plain, title=line(title).plain, **options)
+
+
+def drop_if_outdated(resize: events.Resize, app: App[None]) -> None:
+    """Two sizes that wait for a busy screen would each make it post the other again, for ever."""
+    if resize.size != app.size:
+        resize.prevent_default()
 
 
 def start_demo(home: Home) -> Home:

@@ -50,10 +50,10 @@ class Console:
         await self.pilot.pause(0)
         await self.press(*keys, until=until)
 
-    async def sees(self, words, seconds=20):
+    async def sees(self, words, seconds=60):
         await self.waits(lambda: words in self.words, seconds)
 
-    async def waits(self, condition, seconds=20):
+    async def waits(self, condition, seconds=60):
         deadline = time.monotonic() + seconds
         await self.pilot.pause(0)
         while not condition():

@@ -36,7 +36,7 @@ async def test_every_figure_agrees_after_an_incident_and_a_recovery(nerf, ask, h
     assert "".join(accuracy + runs for _, _, runs, accuracy in periods) + "77.5%8 Feb 2026" in front
     states = [run["verdict"] for run in ask("history")]
     recovered = max(day for day, state in enumerate(states) if state == "degraded") + 1
-    assert re.search(rf"stable\s*{recovered + 1} Jan 2026", front)
+    assert re.search(rf"stable\s*stale\s*{recovered + 1} Jan 2026", front)
 
     async with console(home, (100, 30)) as ui:
         await ui.press("enter", "2", until="only ⚑ marks")

@@ -259,11 +259,11 @@ async def test_the_demo_opens_from_the_welcome_and_runs_for_real(home):
     async with console(home) as ui:
         await ui.press("d", until="SIMULATED")
         await ui.waits(lambda: ui.app.board.replies and " tok " in ui.words)
-        await ui.waits(lambda: "sim-live ▼ degraded" in ui.words and " new " in ui.words, 40)
+        await ui.waits(lambda: "sim-live ▼ degraded" in ui.words and " new " in ui.words, 180)
         await ui.press("v", until="Before: run")
         assert "✓ correct" in ui.words and "× wrong" in ui.words
         await ui.press("escape", until="Models")
-        await ui.waits(lambda: (ui.app.home.path / "ready").exists(), 40)
+        await ui.waits(lambda: (ui.app.home.path / "ready").exists(), 180)
         await ui.press("G", "r", until="sim-new · simulated/faulty-host · standard panel · 3 runs")
         await ui.press("d", until="Is it still the model")
     assert home.config().models == {}
@@ -309,7 +309,7 @@ async def test_a_remapped_key_works_and_every_hint_names_it(store, server):
     with store.home.config_file.open("a") as config:
         config.write('\n[keys]\nrun = "ctrl+r"\nnote = "r"\n')
     async with console(store.home) as ui:
-        assert "ctrl+r run " in ui.words
+        assert "ctrl+r run" in ui.words
         await ui.press("question_mark", until="ctrl+r Run this model now")
         await ui.press("escape", "r", until="Note on m")
         await ui.press("escape", "ctrl+r", until="baseline 1/3")

@@ -10,6 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.text import Text
+from textual.events import Resize
+from textual.geometry import Size
 
 from nerfconsole.alerts.events import raise_alerts
 from nerfconsole.console.measures import Scale, TimeAxis, Track
@@ -200,6 +202,13 @@ async def test_the_palette_installs_the_schedule(store, server, tmp_path, monkey
         await ui.type("07:30", "enter", until="Daily at 07:30")
         await ui.press("enter", until="next 07:30")
     assert "30 7 * * *" in (tmp_path / "table").read_text()
+
+
+async def test_resizes_that_pile_up_do_not_freeze_the_screen(demo):
+    async with console(demo) as ui:
+        for size in (Size(100, 30), Size(90, 28), ui.app.size):
+            ui.app.screen.post_message(Resize(size, size))
+        await ui.press("j", until="simulated/terse")
 
 
 def test_sparklines_end_at_today_on_one_axis():

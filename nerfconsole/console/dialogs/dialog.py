@@ -5,7 +5,7 @@ from typing import Any, ClassVar, TypeVar
 
 from msgspec import Struct
 from rich.text import Text
-from textual import on
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
@@ -13,7 +13,7 @@ from textual.screen import ModalScreen
 from textual.widgets import DataTable, Input
 
 from nerfconsole.console.content import BAD, LIVE, MUTED, explained, keyed, line, plain
-from nerfconsole.console.session import Session
+from nerfconsole.console.session import Session, drop_if_outdated
 from nerfconsole.console.widgets.labels import Label
 from nerfconsole.console.widgets.table import Column, Table
 from nerfconsole.errors import NerfError
@@ -82,6 +82,9 @@ class Dialog(ModalScreen[Answer | None]):
 
     def on_mount(self) -> None:
         self.set_focus(self.first_field)  # sooner than AUTO_FOCUS, so that no typed key is lost
+
+    def on_resize(self, resize: events.Resize) -> None:
+        drop_if_outdated(resize, self.app)
 
     def tell(self, status: Text | None) -> None:
         self._status.show(status)
@@ -244,7 +247,8 @@ class Pick(Dialog[str]):
         if self._more:
             self.attempt(find, "Looking…")
 
-    def on_resize(self) -> None:
+    @on(events.Resize)
+    def _fit_list(self) -> None:
         # In cells: a frame of automatic height ignores a limit in any other unit.
         self._table.styles.max_height = max(self.size.height - _AROUND, 3)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from rich.text import Text
-from textual import on
+from textual import events, on
 from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widgets import DataTable, Footer
@@ -23,7 +23,7 @@ from nerfconsole.console.content import (
     plain,
 )
 from nerfconsole.console.dialogs.dialog import Confirm, FilterBar
-from nerfconsole.console.session import Result, Session
+from nerfconsole.console.session import Result, Session, drop_if_outdated
 from nerfconsole.console.widgets.labels import Bar, Meter, TextPane
 from nerfconsole.console.widgets.table import Table
 from nerfconsole.errors import NerfError
@@ -62,6 +62,9 @@ class Page(Screen[None]):
 
     def on_mount(self) -> None:
         self.watch(self.app, "board", self._show_if_in_view)
+
+    def on_resize(self, resize: events.Resize) -> None:
+        drop_if_outdated(resize, self.app)
 
     def on_screen_resume(self) -> None:
         self._show_if_in_view()
