@@ -58,6 +58,8 @@ class Detection:
         self.least = _least_shifts(
             limits, rule.least_run_sds * np.sqrt(levels.variance + self.day_variance), items
         )
+        is_young = np.arange(len(day))[:, None] < rule.young_runs
+        self._young_least = is_young * np.array([own.young_items for own in limits]) / items.clip(1)
         residuals = partial(RecursiveResiduals, cap=rule.z_cap, full_step=rule.full_day)
         steps = residuals(levels, day, days, self.day_variance)
         self.by_day = self._weigh(steps, np.zeros_like(day), baseline, 1.0)
@@ -82,7 +84,8 @@ class Detection:
             place = (candidates.run * len(self._clear) + candidates.signal) * 2 + (
                 candidates.shift > 0
             )
-            size = np.abs(candidates.shift) / self.least[candidates.run, candidates.signal]
+            then, now = ((run, candidates.signal) for run in (candidates.start, candidates.run))
+            size = np.abs(candidates.shift) / np.maximum(self.least[now], self._young_least[then])
             weight = candidates.weight * (size >= self._rule.watch_size)
             np.add.at(hint, place, weight)
             np.add.at(strength, place, weight * ((size >= 1) & self._clears_day_effect(candidates)))

@@ -52,7 +52,8 @@ def alarm_verdict(moment: Moment, history: History, facts: Sequence[Fact]) -> Ve
     for track in (ACCURACY, OUTPUT_TOKENS):
         if track not in effects and (size := effect(scan, track, baseline, lead.first, lead.last)):
             effects[track] = _dated(moment, size, lead.last)
-    near = scan.numbers[baseline - 1 : min(baseline + 1, moment.at) + 1]
+    places = {start + step for start in (baseline, lead.first) for step in (-1, 0, 1)}
+    near = {scan.numbers[place] for place in places if place <= moment.at}
     facts = [fact for fact in facts if fact.run in near]
     ours = next((fact.text for fact in facts if fact.kind in _OUR_PATH), None)
     is_new_model = any(fact.is_new_model for fact in facts)

@@ -19,6 +19,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     rise: _Positive | None = 200
     least: _Positive  # the smallest shift that may raise an alarm
     least_items: _Size = 0.0  # nor may the shift be less than this many items' worth
+    young_items: _Size = 0.0  # the same, while its baseline is young
     steady_least: _Positive | None = (
         None  # what `least` may shrink to, in a series with little noise
     )
@@ -40,8 +41,6 @@ class Rule(Struct, frozen=True, kw_only=True):
 
     version: int = 1
     limits: dict[str, Limits] = {}  # by signal
-    # 1. Levels
-    few_items: _Count = 0  # up to here, a shift may not swell its own variance
     # 2. Days
     full_day: _Positive = 4.0  # however many runs a day has, it weighs no more than this many
     # 3 and 4. Evidence
@@ -49,6 +48,7 @@ class Rule(Struct, frozen=True, kw_only=True):
     shifts: tuple[_Positive, ...] = (0.7, 1.2, 2.0, 3.0)  # that are weighed, in SDs of one run
     # 5. The shift must matter
     least_run_sds: _Positive = 3.0  # the least shift of a steady series, in its own noise
+    young_runs: _Count = 8  # an item may have two usual values, and fewer runs can miss one
     clear_sampling: _Positive | None = None  # SDs of sampling noise, where `clear` asks for more
     # Of the day effect from one day to the next, as far as an alarm allows for it.
     autocorrelation: Annotated[float, Meta(ge=0, le=0.99)] = field(name="carry", default=0.7)

@@ -206,7 +206,9 @@ _TABLE = (
         read=lambda history: history.logs("output_tokens"),
         distance=centred_distance,
         baseline_runs=BASELINE_RUNS - 1,
-        limits=Limits(fall=None, cap=0.5, least=0.07, least_items=0.3, day_sd=0.005, floor=0.06),
+        limits=Limits(
+            fall=None, cap=0.5, least=0.07, least_items=0.3, young_items=4, day_sd=0.005, floor=0.06
+        ),
         unit="size",
         words="different items [get|got] the long replies, by {size} in log tokens",
     ),
@@ -286,7 +288,6 @@ RULE = Rule(
     resampling=200,
     off_days=0,
     slow_lag=5,
-    few_items=10,
     clear_sampling=3.5,
     lasting_flip=0.6,
     limits={signal.name: signal.limits for signal in _TABLE},

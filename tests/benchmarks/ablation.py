@@ -17,7 +17,6 @@ from tests.verdicts.cases import CASES, measure, moments
 
 OFF = 1e9
 STEPS = {
-    "bound on a small panel's variance": {"few_items": 0},
     "weight of a full day": {"full_day": OFF},
     "cap on each day's z": {"z_cap": OFF},
     "smaller least shift when steady": {"least_run_sds": OFF},
@@ -29,6 +28,7 @@ STEPS = {
     "no off day is forgiven": {"off_days": 1},
     "three runs must show it": {"part_of_shift": 0},
     "two runs for a gross shift": {"gross": OFF},
+    "a young baseline asks for more": {"young_runs": 0},
     "flips must last": {"lasting_flip": None},
     "alarms within a day": {"same_day": OFF},
 }
@@ -46,6 +46,7 @@ SIMULATED = (
     "five",
     "steady",
     "burst",
+    "burst30",
 )
 
 

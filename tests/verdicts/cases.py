@@ -72,6 +72,9 @@ HARDER = {
         first_day=5,
         day_effect=2,
     ),
+    "burst30": _hard(
+        "30 runs on the first day, day effect tripled", 0.1, runs=70, first_day=30, day_effect=3
+    ),
     "correlated": _hard(
         "day effect doubled, autocorrelation 0.7, 200 runs",
         0.1,

@@ -4,6 +4,7 @@ import re
 from uuid import uuid4
 
 import msgspec
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -235,3 +236,17 @@ def test_a_huge_series_is_judged_in_windows_with_the_same_verdicts(store, monkey
     in_parts = watched.verdicts()
     assert [(v.state, v.runs) for v in in_parts] == [(v.state, v.runs) for v in whole]
     assert in_parts[35].state == "degraded" and in_parts[35].since > whole[35].since
+
+
+def test_first_runs_that_happen_to_be_alike_do_not_make_later_ones_a_change(store):
+    """Granite 350M answers some items in 2 tokens or in 9, by chance. These are its real counts."""
+    runs = [
+        "7 8 9 2 7 2 9 9 11 8 2 9 10 9 2 11 2 7", "7 8 9 2 7 2 9 7 11 8 2 9 10 8 2 11 2 9",
+        "7 11 9 2 7 2 9 7 11 8 2 9 8 8 2 11 13 9", "7 11 9 2 9 2 9 7 11 2 8 9 10 14 2 11 7 9",
+        "7 11 13 2 9 2 9 9 11 2 8 9 10 8 2 11 3 7", "9 2 9 9 7 2 9 7 11 14 8 9 8 8 2 11 7 7",
+    ]  # fmt: skip
+    watched = Watched(store, items=18, chance=1)
+    for counts in (*runs, *runs[3:], *runs[3:]):
+        watched.lengths = np.array(counts.split(), float)
+        watched.run(noise=0)
+    assert not set(watched.states()) & {"changed", "degraded"}
