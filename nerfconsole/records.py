@@ -404,8 +404,13 @@ class Fact(Struct, frozen=True):
         return self.kind in ("served_model", "digest")
 
 
-FindingKind = Literal["pile_up", "stray_text", "time_of_day"]
-FINDING_NAMES = {"pile_up": "pile-up", "stray_text": "stray text", "time_of_day": "time of day"}
+FindingKind = Literal["pile_up", "stray_text", "time_of_day", "backends"]
+FINDING_NAMES = {
+    "pile_up": "pile-up",
+    "stray_text": "stray text",
+    "time_of_day": "time of day",
+    "backends": "a worse back end",
+}
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):

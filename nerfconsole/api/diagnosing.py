@@ -10,6 +10,8 @@ from nerfconsole.runner.budget import ModelCost
 
 class DiagnoseFlags(TypedDict, total=False):
     quick: bool
+    against: str | os.PathLike[str] | None
+    include_private: bool
     check: bool
     export: str | os.PathLike[str] | None
     force: bool
@@ -36,10 +38,13 @@ def diagnose(
     """Check that a model's endpoint does what it is asked, then score every probe once.
 
     `model` is a name or PROVIDER/MODEL_ID. Every flag of the command is a keyword: `quick` runs the
-    checks alone, `check` raises CheckError if one fails, and `dry_run` estimates the cost instead.
+    checks alone, `against` runs `same_model` alone, `check` raises CheckError if one fails, and
+    `dry_run` estimates the cost instead.
     """
     given = check_keywords(flags, DiagnoseFlags)
     check, export = given.pop("check", False), given.pop("export", None)
+    if given.get("against") is not None:
+        given["against"] = os.fspath(given["against"])
 
     async def work() -> Checkup | ModelCost:
         with open_store() as store:

@@ -1,7 +1,6 @@
 """A comparison from first to last: which sides are stored, which must be asked, and the result."""
 
 import asyncio
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -18,29 +17,17 @@ from nerfconsole.comparison.sides import NotStoredError, parted, resolve_side
 from nerfconsole.config import Config
 from nerfconsole.errors import CheckError, InputError, NerfError
 from nerfconsole.exchange.incoming import ReadOptions
-from nerfconsole.providers.keys import NO_KEY, with_settings, without_shared_key
-from nerfconsole.providers.presets import check_model
+from nerfconsole.providers.keys import NO_KEY, without_shared_key
 from nerfconsole.records import Model, Progress, State
 from nerfconsole.store.connection import Store
 from nerfconsole.text import one_line
-from nerfconsole.watch.models import parse_model
+from nerfconsole.watch.specs import OWN_SETTINGS, SPEC_SETTINGS, model_of
 
 if TYPE_CHECKING:
     from nerfconsole.runner.budget import CostEstimate, ModelCost
 
 MOST_REPEATS = 100
 _MORE_ROUNDS = 3
-
-# What one side may set for itself, and how a label shows it.
-_SETTINGS = {
-    "base_url": "at {}",
-    "host": "via {}",
-    "effort": "at {} effort",
-    "temperature": "at temperature {}",
-    "max_tokens": "capped at {}",
-    "key_env": "with {}",
-}
-_OWN_SETTINGS = re.compile(r"(.+?)((?:,[\w-]+=[^,]*)+)")
 
 
 class AskOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -188,7 +175,7 @@ def failed_comparison(result: Ranking) -> NerfError | None:
 
 def _settings_at(place: int, given: dict[str, Any]) -> dict[str, Any]:
     letter = "ab"[place : place + 1]
-    chosen = {name: given.get(f"{name}_{letter}", given.get(name)) for name in _SETTINGS}
+    chosen = {name: given.get(f"{name}_{letter}", given.get(name)) for name in SPEC_SETTINGS}
     return {name: value for name, value in chosen.items() if value is not None}
 
 
@@ -200,34 +187,18 @@ def _side(
     read: ReadOptions,
     progress: Progress,
 ) -> Side | Asking:
-    parts = _OWN_SETTINGS.fullmatch(spec)
-    if parts and parts[1] in config.models and spec not in config.models:
-        model = with_settings(config.models[parts[1]], settings | _parse_settings(parts[2]))
-        check_model(model)
-        return Asking(model)
-    with suppress(NotStoredError):
-        return resolve_side(store, config, spec, read, progress)
-    if parts:
-        spec, settings = parts[1], settings | _parse_settings(parts[2])
-    return Asking(parse_model(spec, spec, **settings))
+    parts = OWN_SETTINGS.fullmatch(spec)
+    if not (parts and parts[1] in config.models and spec not in config.models):
+        with suppress(NotStoredError):
+            return resolve_side(store, config, spec, read, progress)
+    return Asking(model_of(config, spec, **settings))
 
 
 def side_spec(model: Model) -> str:
     """How a model that is not watched is written as a side."""
-    settings = ((name, getattr(model, name)) for name in _SETTINGS)
+    settings = ((name, getattr(model, name)) for name in SPEC_SETTINGS)
     own = (f",{name.replace('_', '-')}={value}" for name, value in settings if value is not None)
     return f"{model.provider}/{model.model_id}{''.join(own)}"
-
-
-def _parse_settings(text: str) -> dict[str, str]:
-    pairs = (pair.partition("=") for pair in text.split(",")[1:])
-    settings = {name.lower().replace("-", "_"): value for name, _, value in pairs}
-    if unknown := sorted(settings.keys() - _SETTINGS.keys()):
-        raise InputError(
-            f"A side has no setting '{one_line(unknown[0], 40)}'.\n"
-            f"Write it as MODEL,effort=low; it takes {', '.join(_SETTINGS).replace('_', '-')}."
-        )
-    return settings
 
 
 def _refuse_unused(given: dict[str, Any], sides: list[Side | Asking]) -> None:
@@ -244,7 +215,7 @@ def _label(model: Model, asked: list[Model]) -> str:
     """Its name, and the settings that tell it from the other sides."""
     words = [
         form.format(one_line(str(value), 80))
-        for name, form in _SETTINGS.items()
+        for name, form in SPEC_SETTINGS.items()
         if (value := getattr(model, name)) not in (None, NO_KEY)
         if len(asked) == 1 or any(getattr(other, name) != value for other in asked)
     ]

@@ -110,7 +110,7 @@ async def run_checks(store: Store, model: Model, *, progress: Progress | None = 
                 left = caps.less(checkup.cost_usd, checkup.tokens)
                 due = replace(step, items=step.follows(trials)) if step.follows else step
                 run, trials[step.name] = await _ask(store, asked, due, left, overall)
-                _account(store, checkup, run)
+                account(store, checkup, run)
                 if not answered(trials):
                     raise NerfError(checkup.error or run.error or no_reply(trials[step.name]).text)
                 if model.provider == "openrouter":  # every step must meet the same host
@@ -164,7 +164,8 @@ async def _ask(
     return run, trials or [Trial(model, step.items[0], Reply(ending=Ending.FAILED), run.error)]
 
 
-def _account(store: Store, checkup: Checkup, run: Run) -> None:
+def account(store: Store, checkup: Checkup, run: Run) -> None:
+    """Adds what a run used, and notes a cancel or a cap."""
     used = run_usage(store, run.id)
     checkup.requests += used.samples
     checkup.tokens += round(used.tokens)

@@ -23,6 +23,7 @@ from nerfconsole.exchange.manifest import (
     Note,
     panel_file,
 )
+from nerfconsole.exchange.picks import PICKS_FILE, stored_picks
 from nerfconsole.exchange.samples_export import (
     ended_runs,
     scrubbed_item,
@@ -80,7 +81,7 @@ def write_bundle(
 
 
 def _context(store: Store, model: str, text: bool, scrub: Scrub) -> dict[str, str]:
-    """The manifest and the panels, by file name."""
+    """The manifest, the panels and the picks, by file name."""
     runs = ended_runs(store, model)
     files, bundled = {}, []
     for series in reversed(watched_series(store, model)):
@@ -97,6 +98,8 @@ def _context(store: Store, model: str, text: bool, scrub: Scrub) -> dict[str, st
         series=bundled,
         notes=[Note(when, scrub(note)) for when, note in decisions.notes(store, model)],
     )
+    if text and (picks := stored_picks(store, model)):
+        files[PICKS_FILE] = _pretty(_scrubbed(msgspec.to_builtins(picks), scrub))
     return {MANIFEST_FILE: _pretty(manifest), **files}
 
 

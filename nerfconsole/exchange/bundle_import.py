@@ -25,10 +25,11 @@ from nerfconsole.exchange.manifest import (
     panel_file,
     upgraded,
 )
+from nerfconsole.exchange.picks import PICKS_FILE, Picks
 from nerfconsole.exchange.samples_table import read_samples
 from nerfconsole.panels.freeze import freeze, item_hash
 from nerfconsole.records import Panel, RunStatus
-from nerfconsole.tables.archive import Archive
+from nerfconsole.tables.archive import Archive, open_archive
 from nerfconsole.tables.objects import json_document
 from nerfconsole.tables.source import Source
 from nerfconsole.tables.times import parse_time
@@ -64,6 +65,18 @@ def read_bundle(path: Path, archive: Archive, folder: str, intake: Intake) -> Sa
         yield from read_samples(files.source(SAMPLES_FILE), ReadOptions(), intake)
         # Last, so that a file past the reader's limits is refused before it is unpacked in full.
         files.verify(SAMPLES_FILE)
+
+
+def read_picks(path: Path) -> Picks | None:
+    with open_archive(path) as archive:
+        if (folder := bundle_folder(archive)) is None:
+            raise InputError(
+                f"{path}: `nerfconsole export` did not write it. Name a .zip that it did."
+            )
+        files = _Files(path, archive, folder)
+        if PICKS_FILE not in files.checksums:
+            return None
+        return files.record(PICKS_FILE, files.document(PICKS_FILE), Picks)
 
 
 class _Files:

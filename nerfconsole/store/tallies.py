@@ -98,6 +98,14 @@ def host_tallies(store: Store, runs: Sequence[int]) -> dict[str, tuple[int, Tall
     return {host: (replies, Tally(*counts)) for host, replies, *counts in rows}
 
 
+def mixed_runs(store: Store, runs: Sequence[int], field: str) -> set[int]:
+    """Those in which replies differ in this column of the samples."""
+    mixed = (
+        f"SELECT run FROM samples WHERE {_IN_RUNS} GROUP BY run HAVING min({field}) != max({field})"
+    )
+    return {run for (run,) in store.rows(mixed, as_json(runs))}
+
+
 def follow_up_tallies(store: Store, series: int) -> dict[str, dict[str, Tally]]:
     """By the uid of the run that was followed up, then by item."""
     tallies = {

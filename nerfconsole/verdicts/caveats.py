@@ -1,7 +1,6 @@
 """What a reader of the current verdict should know about its evidence."""
 
 from collections.abc import Iterator, Sequence
-from math import sqrt
 
 import numpy as np
 
@@ -9,14 +8,13 @@ from nerfconsole.records import TOO_LONG, Caveat, Outcome, Run
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import sample_rows
 from nerfconsole.store.series import get_series
-from nerfconsole.store.tallies import Tally, host_tallies
+from nerfconsole.store.tallies import host_tallies
 from nerfconsole.text import capitalised, counted, listed, one_line, percent
 from nerfconsole.verdicts.history import History
 
 CACHE_ADVICE = "Turn the gateway's cache off, or send its header for that with `add --header`."
 _RECENT_RUNS = 14
 _NAMED_HOSTS = 4
-_HOSTS_DIFFER_Z = 3.0  # allows for a look at several pairs of hosts
 
 
 def evidence_caveats(store: Store, history: History, runs: Sequence[Run]) -> Iterator[Caveat]:
@@ -63,17 +61,7 @@ def _hosts(store: Store, runs: Sequence[Run]) -> str:
         f"{one_line(host, 40)} ({count / replies:.0%} of replies, {percent(tally.accuracy)} right)"
         for host, (count, tally) in list(hosts.items())[:_NAMED_HOSTS]
     ]
-    tallies = [tally for _, tally in hosts.values() if tally.graded]
-    differ = any(_z(a, b) >= _HOSTS_DIFFER_Z for a in tallies for b in tallies)
     return (
         f"Requests are spread over {counted(len(hosts), 'host')}: {listed(shares)}."
-        f" {'Their accuracy differs' if differ else 'No difference between them is proven'},"
-        " and a change in the mix would look like a change in the model."
+        " A change in the mix would look like a change in the model."
     )
-
-
-def _z(a: Tally, b: Tally) -> float:
-    """The two-proportion z. A router does not choose by item, so no pairing is needed."""
-    pooled = (a.correct + b.correct) / (a.graded + b.graded)
-    se = sqrt(pooled * (1 - pooled) * (1 / a.graded + 1 / b.graded))
-    return (a.correct / a.graded - b.correct / b.graded) / se if se else 0.0

@@ -34,6 +34,7 @@ from nerfconsole.store.series import (
 )
 from nerfconsole.text import counted, date
 from nerfconsole.verdicts.assessment import Assessor, after_unusable
+from nerfconsole.verdicts.backends import backends
 from nerfconsole.verdicts.carried import carry, changed_settings, end_of, standing_alarm
 from nerfconsole.verdicts.caveats import evidence_caveats
 from nerfconsole.verdicts.effects import steady_levels
@@ -217,6 +218,8 @@ def _verdicts(
     current = walk.verdict(runs[-1] if runs else None)
     if moment := walk.moment:
         current = with_findings(current, history, usable, moment.scan, moment.at)
+        if worse := backends(store, usable, without):
+            current = replace(current, findings=(*current.findings, worse))
         if any(finding.excerpts for finding in current.findings) and _is_withheld(store, series):
             unquoted = tuple(replace(finding, excerpts=()) for finding in current.findings)
             current = replace(current, findings=unquoted)
