@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.3.0"
 __all__ = [
+    "Answer",
     "CheckError",
     "Checkup",
     "Comparison",
@@ -18,6 +19,7 @@ __all__ = [
     "RunResult",
     "Status",
     "__version__",
+    "ask",
     "compare",
     "diagnose",
     "history",
@@ -27,6 +29,7 @@ __all__ = [
 ]
 
 _MODULES = {
+    "api.asking": ("ask", "Answer"),
     "api.calling": ("in_background",),
     "api.comparing": ("compare", "Comparison"),
     "api.diagnosing": ("diagnose", "Checkup"),
@@ -36,11 +39,13 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:
+    from nerfconsole.api.asking import ask
     from nerfconsole.api.calling import in_background
     from nerfconsole.api.comparing import compare
     from nerfconsole.api.diagnosing import diagnose
     from nerfconsole.api.reading import history, status
     from nerfconsole.api.running import run
+    from nerfconsole.asking.inquiry import Answer
     from nerfconsole.comparison.records import Comparison
     from nerfconsole.diagnosis.checkup import Checkup
     from nerfconsole.errors import CheckError, InputError, NerfError

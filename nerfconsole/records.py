@@ -221,6 +221,12 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cache_writes: tuple[int, int] = (0, 0)
     turns: "tuple[Turn, ...]" = ()
 
+    @property
+    def written(self) -> str:
+        """Its text and its calls, for people."""
+        calls = (f"{call.name}({call.arguments})" for call in self.tool_calls)
+        return "\n".join(filter(None, [self.text, *calls]))
+
     def as_message(self) -> Message:
         """The assistant's turn, to be sent back. Some servers give their calls no ids."""
         calls = tuple(

@@ -61,7 +61,7 @@ def test_every_public_name_is_documented():
     assert not hasattr(nerfconsole, "stats_of")
 
 
-@pytest.mark.parametrize("name", ["status", "history", "run", "compare", "diagnose"])
+@pytest.mark.parametrize("name", ["status", "history", "run", "compare", "diagnose", "ask"])
 def test_every_flag_is_a_keyword(name):
     options = [p for p in cli.get_command(None, name).params if isinstance(p, click.Option)]
     flags = {option.opts[0][2:].replace("-", "_") for option in options} - {"output", "verbose"}

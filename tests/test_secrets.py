@@ -73,6 +73,7 @@ def test_nothing_private_leaves_by_default(fallen, server, nerf, home, tmp_path)
         config = home.config_file.read_text()
         home.config_file.write_text(f'{config}\n[alerts]\nwebhook = "{hook.url}"\n')
         logged = [nerf("run", "--scheduled").output]
+        assert nerf("ask", "hushasked 7", "--model", "m", "--keep", "hushkept").exit_code == 0
         for command in (
             ("export", out / "r.md"),
             ("export", out / "r.html"),
@@ -98,6 +99,10 @@ def test_nothing_private_leaves_by_default(fallen, server, nerf, home, tmp_path)
 @pytest.mark.slow
 def test_what_looks_like_a_secret_is_masked_even_on_request(fallen, nerf, tmp_path):
     (out := tmp_path / "out").mkdir()
+    assert nerf("ask", "hushasked 7", "--model", "m").exit_code == 0
+    assert nerf("export", out / "all.zip", "--include-private").exit_code == 0
+    assert "hushasked" not in everything_in(out)
+    (out / "all.zip").unlink()
     for command in (
         ("export", out / "r.md"),
         ("export", out / "r.html"),
@@ -108,4 +113,4 @@ def test_what_looks_like_a_secret_is_masked_even_on_request(fallen, nerf, tmp_pa
     assert {"hushprompt", "hushreply", "hushid", "hushnote", "hushsystem"} <= set(
         MARK.findall(text)
     )
-    assert not [secret for secret in (*SECRETS, "hushkey") if secret in text]
+    assert not [secret for secret in (*SECRETS, "hushkey", "hushasked") if secret in text]

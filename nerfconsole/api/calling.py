@@ -1,4 +1,4 @@
-"""What the five functions share: the store, an event loop of their own, errors and warnings."""
+"""What the public functions share: the store, an event loop of their own, errors and warnings."""
 
 import logging
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence

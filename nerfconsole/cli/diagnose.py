@@ -15,12 +15,23 @@ from nerfconsole.store.connection import Store
 
 @click.command()
 @click.option("--quick", is_flag=True, help="Run the checks alone, in at most 60 requests.")
+@click.option(
+    "--against",
+    metavar="REF",
+    help="Only check that it is the same model as REF: a model, PROVIDER/MODEL_ID[,base-url=URL],"
+    " its own name or NAME@FROM..TO for its past, or a .zip.",
+)
 @click.option("--check", is_flag=True, help="Exit 3 if a check fails.")
 @click.option(
     "--export",
     type=click.Path(path_type=Path),
     metavar="FILE",
     help="Write the checks and their evidence as a .md or .html report.",
+)
+@click.option(
+    "--include-private",
+    is_flag=True,
+    help="Put replies and requests in the report, though they may show your own settings.",
 )
 @click.option("--force", is_flag=True, help="Replace that file if it exists.")
 @card_options

@@ -23,6 +23,7 @@ GROUPS = {
         "export": "Write a model's report or samples to a file.",
     },
     "Get an answer today": {
+        "ask": "Ask one prompt of one or more models now.",
         "diagnose": "Check an endpoint today, and score every probe.",
         "logs": "Say what changed in a coding agent, from its own logs.",
         "compare": "Compare and rank models, hosts, periods, files or harness logs.",

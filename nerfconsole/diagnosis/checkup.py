@@ -203,12 +203,11 @@ def _exhibit(store: Store, trial: Trial) -> Exhibit:
         "ms": None if reply.latency_ms is None else round(reply.latency_ms),
         "request": reply.request_id,
     }
-    calls = [f"{call.name}({call.arguments})" for call in reply.tool_calls]
     learnt = builder_for(store, model, None, watched=False).adaptations
     return Exhibit(
         summary=", ".join(f"{name} {value}" for name, value in facts.items() if value is not None),
         prompt=trial.item.question,
-        reply="\n".join(filter(None, [reply.text, *calls])) or trial.error or "",
+        reply=reply.written or trial.error or "",
         command=reproduce(model, trial.item, learnt),
     )
 

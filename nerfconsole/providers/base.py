@@ -1,5 +1,6 @@
 """What every provider takes, returns and raises."""
 
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any, Protocol
 
@@ -9,6 +10,9 @@ from nerfconsole.errors import NerfError
 from nerfconsole.records import Adaptations, Constraints, Item, Message, Reply, Tool
 
 TOP_LOGPROBS = 5  # the most that every vendor with logprobs allows
+
+# Told of each piece of a stream, with a function that gives the text and reasoning so far.
+OnOutput = Callable[[Callable[[], Reply]], None]
 
 
 class RequestSettings(Struct, frozen=True, kw_only=True):
@@ -35,6 +39,7 @@ class Request(Struct, frozen=True, kw_only=True):
     constraints: Constraints = Constraints()
     continues: bool = False  # the reply may be sent back, with the results of its calls
     answer_key: Item  # read by simulated models alone
+    on_output: OnOutput | None = None
 
 
 class FaultKind(Enum):

@@ -72,6 +72,9 @@ class ReplyBuilder:
             if not closed and self.ending is Ending.ANSWER:
                 self.ending = Ending.TRUNCATED
 
+    def so_far(self) -> Reply:
+        return Reply(text=_joined(self.text), reasoning=_joined(self.reasoning) or None)
+
     def build(self, latency_ms: float, first_token_ms: float | None = None) -> Reply:
         calls = self.calls.values()
         pieces = (self.text, self.reasoning, *([call.name, *call.arguments] for call in calls))

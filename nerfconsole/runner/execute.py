@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from nerfconsole.config import Caps
 from nerfconsole.graders.grading import GRADER_VERSION
 from nerfconsole.panels.freeze import content_hash
-from nerfconsole.providers.base import Fault, Provider
+from nerfconsole.providers.base import Fault, OnOutput, Provider
 from nerfconsole.providers.registry import open_provider
 from nerfconsole.records import (
     INTERRUPTED,
@@ -57,6 +57,7 @@ async def execute(
     caps: Caps | None = None,
     provider: Provider | None = None,
     on_reply: Callable[[Item, Reply], None] | None = None,
+    on_output: OnOutput | None = None,
     clock: Callable[[], datetime] = lambda: datetime.now(UTC),
 ) -> Run:
     """Returns the ended run. Its `error` says why, if it stopped or nothing was answered.
@@ -76,6 +77,7 @@ async def execute(
 
     def prepare(store: Store) -> Sampler:
         requests = builder_for(store, model, panel.hash, watched=kind is RunKind.WATCH)
+        requests.on_output = on_output
         if max_tokens:
             requests.cap(max_tokens)
         meter, usual = Meter(store, route, run, limits, clock), _usual_model(store, model, series)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from nerfconsole.panels.library import corrected_items
 from nerfconsole.providers.adapting import after_rejection, shows_reasoning, used_up_by_reasoning
-from nerfconsole.providers.base import Fault, Provider, Request, RequestSettings
+from nerfconsole.providers.base import Fault, OnOutput, Provider, Request, RequestSettings
 from nerfconsole.providers.presets import preset_of
 from nerfconsole.records import (
     IDENTITY,
@@ -42,6 +42,7 @@ class RequestBuilder:
     ) -> None:
         self.adaptations = adaptations or Adaptations(revised=True)
         self._model, self.may_adapt = model, may_adapt
+        self.on_output: OnOutput | None = None
         self._answers_at_once = False
         self._preset = preset_of(model.provider)
         self._settings = RequestSettings(
@@ -91,6 +92,7 @@ class RequestBuilder:
             constraints=constraints,
             continues=item.workspace is not None,
             answer_key=item,
+            on_output=self.on_output,
         )
 
     async def ask(self, provider: Provider, item: Item, charge: Charge) -> Reply:

@@ -150,3 +150,14 @@ def delete_panel(store: Store, name: str, keep: Iterable[str]) -> list[str]:
             else:
                 store.write("DELETE FROM panels WHERE hash = ?", unused)
     return sorted(models)
+
+
+def latest_questions(store: Store, probe: str, most: int) -> list[str]:
+    """Of the one-item panels of this probe that were asked here, the latest first."""
+    rows = store.rows(
+        "SELECT question FROM runs JOIN series ON series.id = runs.series"
+        " JOIN items ON items.panel = series.panel"
+        " WHERE label = ?1 AND probe = ?1 GROUP BY question ORDER BY max(runs.id) DESC LIMIT ?2",
+        *(probe, most),
+    )
+    return [question for (question,) in rows]

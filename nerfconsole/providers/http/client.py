@@ -130,6 +130,8 @@ class HttpProvider(ABC):
                         reader.feed(chunk)
                         if first_token is None and reader.has_output:
                             first_token = (perf_counter() - started) * 1000
+                        if request.on_output and reader.has_output:
+                            request.on_output(reader.reply.so_far)
                         if ended is None and reader.ended:
                             ended = perf_counter()
                             limit.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)

@@ -1,0 +1,1 @@
+"""One prompt, asked now of one model or of several."""
