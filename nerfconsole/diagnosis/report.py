@@ -19,7 +19,7 @@ from nerfconsole.privacy import masker
 from nerfconsole.reports.report import SIMULATED
 
 _METHOD = (
-    "Each check sets the endpoint against itself, or against what was asked, and needs no baseline."
+    "Each check sets the endpoint against itself, what was asked or a reference that it names."
     " A check that cannot tell says unsure. The commands name the key by its variable."
 )
 
