@@ -67,7 +67,13 @@ def test_every_flag_is_a_keyword(name):
     flags = {option.opts[0][2:].replace("-", "_") for option in options} - {"output", "verbose"}
     more = {"compare": CompareFlags, "diagnose": DiagnoseFlags}.get(name)
     keywords = {*inspect.signature(getattr(nerfconsole, name)).parameters}
-    assert flags == {*keywords, *getattr(more, "__annotations__", ())} - {"a", "b", "more", "flags"}
+    assert flags == {*keywords, *getattr(more, "__annotations__", ())} - {
+        "a",
+        "b",
+        "more",
+        "flags",
+        "prompt",
+    }
 
 
 def test_records_hold_what_the_json_holds(demo, ask, monkeypatch):
