@@ -43,7 +43,7 @@ _STORIES = (
 )
 _LIVE = _Story("sim-live", "small", days=12, changed_for=1)
 _MOST_LIVE_RUNS = 5
-_SECONDS_PER_REPLY = 0.25
+_SECONDS_PER_REPLY = 0.5
 
 
 def demo_home(home: Home, now: datetime | None = None) -> Home:
@@ -74,8 +74,9 @@ def play_demo(home: Home, add_more: Callable[[Store, datetime], None]) -> None:
     demo = demo_home(home, now)
 
     def fill_in() -> None:
-        with Store(prepare_demo(home, now), durable=False) as store:
+        with Store(demo, durable=False) as store:
             add_more(store, now)
+        prepare_demo(home, now)
 
     demo.save_model(_LIVE.model)
     with ThreadPoolExecutor(1) as pool, Store(demo, durable=False) as store:

@@ -58,6 +58,7 @@ class Summary(TextPane):
     def __init__(self) -> None:
         super().__init__()
         self._charts, self._example = [Chart(), Chart()], Label(id="example")
+        self._charts[1].add_class("-second")
         self._timeline = TimelineView()
         self._timeline.remove_class("pane")
         self._shown: object = None
@@ -159,7 +160,8 @@ def _remarks(status: ModelStatus, board: Board) -> Iterator[Text]:
     lead = verdict.lead and verdict.lead.signal
     if unsized := [c for c in verdict.changes if c.unit == "size" and c.signal != lead]:
         names = dict.fromkeys(change.signal.replace("_", " ") for change in unsized)
-        yield plain(f"Also changed: {listed(list(names))}.", MUTED)
+        also = "Also changed" if verdict.open_incident else "May also have moved"
+        yield plain(f"{also}: {listed(list(names))}.", MUTED)
     if fact := fresh_fact(verdict) or (verdict.lead and new_model_at(verdict, verdict.lead)):
         yield line(f"≠ The {fact.text} on {date(fact.time)}.", WARN)
     if verdict.unflagged:
