@@ -69,7 +69,11 @@ async def record():
     """The demo as it plays: a live run, its verdict turning, and the proof. Seconds by frame."""
     frames, home = [], Home.find()
     async with console(home, SIZE, demo=start_demo(home)) as ui:
-        await ui.waits(lambda: "sim-live" in ui.app.board.live and ui.app.board.find("sim-live").ended_runs > 11)
+        await ui.waits(
+            lambda: (
+                "sim-live" in ui.app.board.live and ui.app.board.find("sim-live").ended_runs > 11
+            )
+        )
         deadline = time.monotonic() + 120
         while not ui.app.board.alerts:
             assert time.monotonic() < deadline, "the demo's verdict never turned"

@@ -1,10 +1,7 @@
-from datetime import datetime
-
 import click
 
 from nerfconsole.cli.terminal import open_console
 from nerfconsole.config import Home
-from nerfconsole.store.connection import Store
 from nerfconsole.watch.demo import play_demo, prepare_demo
 
 
@@ -16,17 +13,6 @@ def command(path: bool, play: bool) -> None:
     if path:
         click.echo(prepare_demo(Home.find()).path)
     elif play:
-        play_demo(Home.find(), _add_agent)
+        play_demo(Home.find())
     else:
         open_console(Home.find(), demo=True)
-
-
-def _add_agent(store: Store, now: datetime) -> None:
-    from nerfconsole.agent_logs.logs import read_logs
-    from nerfconsole.agent_logs.rows import AgentRow
-    from nerfconsole.agent_logs.simulated import write_demo_logs
-    from nerfconsole.store.agent_logs import save_row
-
-    summary = read_logs(store, write_demo_logs(store.home.folder("agent-logs"), now))
-    for timeline in summary.timelines:
-        save_row(store, timeline.agent, AgentRow(timeline, summary.findings), None, now)

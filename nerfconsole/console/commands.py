@@ -57,6 +57,7 @@ _ON_A_MODEL = [
     Command("cancel", "x", "Pause what is running", topic="Ask"),
     Command("checks", "i", "Check how it is served", topic="Ask"),
     Command("compare", "c", "Compare models or hosts", topic="Ask"),
+    Command("same_model", "equals_sign", "Is it the model it claims?", topic="Ask"),
     Command("probe", "p", "Run one probe, or all", topic="Ask"),
     Command("calibrate", "C", "Calibrate a sensitive panel", topic="Ask"),
     Command("accept", "A", "Accept as the new baseline", topic="Decide"),

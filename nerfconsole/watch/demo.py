@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -68,23 +67,17 @@ def prepare_demo(home: Home, now: datetime | None = None) -> Home:
     return demo
 
 
-def play_demo(home: Home, add_more: Callable[[Store, datetime], None]) -> None:
+def play_demo(home: Home) -> None:
     """Builds today's demo, while one more model runs, slowly enough to watch, until its alarm."""
     now = datetime.now(UTC)
     demo = demo_home(home, now)
-
-    def fill_in() -> None:
-        with Store(demo, durable=False) as store:
-            add_more(store, now)
-        prepare_demo(home, now)
-
     demo.save_model(_LIVE.model)
     with ThreadPoolExecutor(1) as pool, Store(demo, durable=False) as store:
         with model_lock(demo, _LIVE.name):
             with store.transaction():
                 delete_history(store, _LIVE.name)
             asyncio.run(_tell(store, _LIVE, now - timedelta(days=1)))
-            others = pool.submit(fill_in)
+            others = pool.submit(prepare_demo, home, now)
             for number in range(_MOST_LIVE_RUNS):
                 run = asyncio.run(_run(store, _LIVE, _Unhurried(_LIVE.model, f"live {number}")))
                 if run.error or (run.verdict and run.verdict.open_incident):

@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from nerfconsole.records import Model
 from nerfconsole.store.agent_logs import agreement
 from nerfconsole.store.panels import name_panel
 from nerfconsole.watch.discovery import SERVERS_VARIABLE
@@ -232,3 +233,13 @@ async def test_a_model_that_bills_gets_a_budget_and_is_told_what_it_buys(home, s
         await ui.press("escape", until="$0 of $8 in")
         await ui.sees("$8 a month sees")
     assert home.config().model("gpt-5").budget == 8 and server.count == 0
+
+
+async def test_one_key_tells_a_smaller_model_from_the_one_it_claims_to_be(store, monkeypatch):
+    monkeypatch.setattr("nerfconsole.providers.simulated._SECONDS_PER_REPLY", 0)
+    for name in ("small", "steady"):
+        store.home.save_model(Model(name=name, provider="simulated", model_id=name))
+    async with console(store.home) as ui:
+        await ui.press("=", until="Its own past")
+        await ui.press("down", "enter", until="Nothing has been sent")
+        await ui.press("enter", until="✕ fail same_model")

@@ -1,5 +1,7 @@
 """Is this endpoint doing what it is asked? The cost, then one conclusion and its evidence."""
 
+from collections.abc import Callable, Coroutine
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,9 +11,9 @@ from textual.app import ComposeResult
 
 from nerfconsole.console import commands
 from nerfconsole.console.actions import models
-from nerfconsole.console.actions.runs import caps_notice, duration
+from nerfconsole.console.actions.runs import caps_notice, duration, watched
 from nerfconsole.console.content import MUTED, ago, keyed, line, lines, paragraphs, plain, span
-from nerfconsole.console.dialogs.dialog import Choice
+from nerfconsole.console.dialogs.dialog import Choice, Pick, Prompt
 from nerfconsole.console.dialogs.export import SaveDialog
 from nerfconsole.console.dialogs.model_form import describe_endpoint
 from nerfconsole.console.dialogs.sides import Sides, SidesDialog, spec_of
@@ -27,18 +29,25 @@ from nerfconsole.diagnosis.documents import (
     result_label,
     worst_first,
 )
+from nerfconsole.diagnosis.same_model import SameModelPlan
 from nerfconsole.documents.blocks import Paragraph
 from nerfconsole.documents.terminal import as_text
 from nerfconsole.records import Model
+from nerfconsole.runner.budget import CostEstimate
 from nerfconsole.runner.locks import cancel
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, dollars
+from nerfconsole.watch.status import ModelStatus
 
 _ABOUT = (
     "The checks set this endpoint against itself, and against what it was asked, so they need no"
     " baseline. They find another model answering, an ignored effort, a cut context or reply, a"
     " hidden prompt, broken tool calls, a missing cache, replayed replies, clipped reasoning and"
     " garbled text."
+)
+_SAME_MODEL = (
+    "Asked for any number, colour or city, a model has habits. This sets its picks against those of"
+    " the reference. The cost is that of both sides."
 )
 _FORMATS = [
     Choice(".md", "each failure and its evidence, to paste into an issue"),
@@ -49,6 +58,21 @@ _FORMATS = [
 async def open_checks(app: Session, model: Model | None) -> None:
     if model := model or await describe_endpoint(app, "Check an endpoint"):
         app.push_screen(ChecksScreen(model))
+
+
+async def open_same_model(app: Session, status: ModelStatus) -> None:
+    model = watched(app, status)
+    choices = [
+        Choice(model.name, "has another model taken its name?", "Its own past"),
+        *(Choice(name, "asked now") for name in app.board.config.models if name != model.name),
+        Choice("", "an endpoint, a range of dates, or a .zip", "Something else…"),
+    ]
+    against = await app.push_screen_wait(Pick(f"Is {model.name} the same model as", choices))
+    if against == "":
+        forms = plain("Give PROVIDER/MODEL_ID, NAME@FROM..TO, or the path of a .zip.")
+        against = await app.push_screen_wait(Prompt("The reference", forms, "go on"))
+    if against:
+        app.push_screen(ChecksScreen(model, against=against))
 
 
 class CheckTable(Table[CheckResult]):
@@ -76,10 +100,14 @@ class ChecksScreen(WorkPage):
     OFFERS = commands.CHECKS
     BINDINGS = commands.bindings(OFFERS)
 
-    def __init__(self, model: Model, *, agreed: bool = False) -> None:
-        """`agreed` says that the user has seen the cost, and asked for them."""
+    def __init__(self, model: Model, *, agreed: bool = False, against: str = "") -> None:
+        """`agreed` says that the user has seen the cost, and asked for them.
+
+        With a reference to set it `against`, the one check is whether it is that model.
+        """
         super().__init__()
         self._model, self._agreed = model, agreed
+        self._against, self._label = against, repr((model, against))
         self._checks, self._evidence = CheckTable(header=False), TextPane()
         self._checkup: Checkup | None = None
         self._is_priced = False
@@ -88,7 +116,7 @@ class ChecksScreen(WorkPage):
         yield from (*super().body(), self._checks, self._evidence)
 
     def on_mount(self) -> None:
-        self._show(self.app.checkups.get(repr(self._model)))
+        self._show(self.app.checkups.get(self._label))
         if self._checkup is None:
             (self.action_open if self._agreed else self.action_run)()
 
@@ -113,14 +141,24 @@ class ChecksScreen(WorkPage):
             return self.spending
         return action not in allowed or (allowed[action] and not self.busy)
 
+    def _plan(
+        self, store: Store
+    ) -> tuple[CostEstimate, Callable[[], Coroutine[None, None, Checkup]]]:
+        """What the checks would cost, and how to run them."""
+        model, progress = self._model, self.meter.advance
+        if self._against:
+            plan = SameModelPlan(store, model, self._against)
+            return plan.cost, partial(plan.check, store, progress)
+        return estimate_checks(store, model), partial(run_checks, store, model, progress=progress)
+
     def action_run(self) -> None:
         model = self._model
 
         def price(store: Store) -> Text:
-            cost, where = estimate_checks(store, model), f"{model.provider}/{model.model_id}"
+            cost, where = self._plan(store)[0], f"{model.provider}/{model.model_id}"
             return paragraphs(
                 line(f"{where} at {model.base_url}" if model.base_url else where, "bold"),
-                plain(_ABOUT, MUTED),
+                plain(_SAME_MODEL if self._against else _ABOUT, MUTED),
                 plain(f"At most {cost}, in about {span(duration(model, cost))}."),
                 None if cost.free else caps_notice(store, [model], detached=False),
                 keyed("`{open}` runs the checks. Nothing has been sent."),
@@ -135,7 +173,7 @@ class ChecksScreen(WorkPage):
 
     def action_open(self) -> None:
         def run(store: Store) -> Checkup:
-            return run_until_cancelled(run_checks(store, self._model, progress=self.meter.advance))
+            return run_until_cancelled(self._plan(store)[1]())
 
         self._is_priced = False
         step = "`{run}` tries again · `{add}` checks another endpoint"
@@ -149,7 +187,7 @@ class ChecksScreen(WorkPage):
         self._checks.display = self._evidence.display = checkup is not None
         self.show_board()
         if checkup:
-            self.app.checkups[repr(self._model)] = checkup
+            self.app.checkups[self._label] = checkup
             self.say(
                 lines(*(as_text([block]) for block in conclusion_blocks(checkup))), "Conclusion"
             )

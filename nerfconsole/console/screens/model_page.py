@@ -73,6 +73,11 @@ class ModelPage(Page):
 
         await self.app.attempt(open_checks(self.app, self.current.model if self.current else None))
 
+    async def action_same_model(self) -> None:
+        from nerfconsole.console.screens.checks import open_same_model
+
+        await self.act(open_same_model)
+
     async def _probe(self, app: Session, status: ModelStatus) -> None:
         from nerfconsole.console.screens.scores import ScoresScreen
 
