@@ -45,10 +45,10 @@ class Bar(Widget):
 
     def render(self) -> Text:
         left, right = list(self._ends[0]), joined(*self._ends[1])
-        room = self.size.width - right.cell_len - 1
+        room = self.size.width - right.cell_len - 2
         while len(left) > 1 and joined(*left, by="  ").cell_len > room:
             left.pop()
-        return fitted(joined(*left, by="  "), room) + plain(" ") + right
+        return fitted(joined(*left, by="  "), room) + plain("  ") + right
 
 
 class TextPane(VerticalScroll):
