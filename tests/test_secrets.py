@@ -69,6 +69,11 @@ def fallen(store, server, nerf, home, tmp_path, monkeypatch):
 def test_nothing_private_leaves_by_default(fallen, server, nerf, home, tmp_path):
     out = tmp_path / "out"
     out.mkdir()
+    halfway = (datetime.now(UTC) - timedelta(days=5)).date()
+    address = f"base-url={home.config().models['m'].base_url}"
+    server.respond = lambda request, usual=server.respond: (
+        usual(request) if request.question[-1].isdigit() else "hushpick"
+    )
     with Server(lambda _: "ok") as hook:
         config = home.config_file.read_text()
         home.config_file.write_text(f'{config}\n[alerts]\nwebhook = "{hook.url}"\n')
@@ -80,6 +85,9 @@ def test_nothing_private_leaves_by_default(fallen, server, nerf, home, tmp_path)
             ("export", out / "bare.md", "--no-text"),
             ("publish", out / "site"),
             ("publish", out / "bare", "--no-text"),
+            ("compare", f"m@..{halfway}", "m", "--export", out / "pr.md"),
+            ("compare", f"m@..{halfway}", "m", f"m,{address}", "--export", out / "pr.html"),
+            ("diagnose", "--model", "m", "--against", "m", "--export", out / "same.md"),
         ):
             assert nerf(*command).exit_code == 0
         server.respond = lambda request: Answer(json.dumps(vars(request)), status=400)
@@ -107,6 +115,13 @@ def test_what_looks_like_a_secret_is_masked_even_on_request(fallen, nerf, tmp_pa
         ("export", out / "r.md"),
         ("export", out / "r.html"),
         ("publish", out / "site"),
+        (
+            "compare",
+            f"m@..{datetime.now(UTC) - timedelta(days=5):%F}",
+            "m",
+            "--export",
+            out / "pr.md",
+        ),
     ):
         assert nerf(*command, "--include-private").exit_code == 0
     text = everything_in(out)

@@ -1,12 +1,15 @@
 import asyncio
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal, TypedDict, Unpack, overload
 
 from nerfconsole.api.calling import as_list, check_keywords, open_store, unless, wait_for, warn
 from nerfconsole.comparison.plan import AskOptions, ComparisonPlan, failed_comparison
 from nerfconsole.comparison.records import MAX_DROP, Comparison
+from nerfconsole.comparison.report import write_comparison
 from nerfconsole.config import checked_fields
+from nerfconsole.documents.files import check_document_path
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.incoming import ReadOptions
 from nerfconsole.runner.budget import ModelCost
@@ -16,6 +19,9 @@ _Spec = str | os.PathLike[str]
 
 class CompareFlags(TypedDict, total=False):
     check: bool
+    export: _Spec | None
+    force: bool
+    include_private: bool
     max_drop: float  # in points
     excluded_as_wrong: bool
     # For files
@@ -81,6 +87,10 @@ def compare(
     given = check_keywords(flags, CompareFlags)
     given["column"] = as_list(flags.get("column"))
     check, as_wrong = given.pop("check", False), given.pop("excluded_as_wrong", False)
+    export, force = given.pop("export", None), given.pop("force", False)
+    include_private = given.pop("include_private", False)
+    if export:
+        check_document_path(Path(export), force)
     max_drop = given.pop("max_drop", 100 * MAX_DROP)
     if not isinstance(max_drop, int | float) or not 0 <= max_drop <= 100:
         raise InputError("max_drop must be a number of points from 0 to 100.")
@@ -101,6 +111,8 @@ def compare(
                 store, excluded_as_wrong=as_wrong, max_drop=max_drop / 100
             )
             warn(result.warnings)
+            if export:
+                write_comparison(store, plan, result, Path(export), include_private=include_private)
             failure = failed_comparison(result) if check else None
             return unless(failure, result.comparisons if plan.ranks else result.comparisons[0])
 

@@ -1,5 +1,6 @@
 import asyncio
 import math
+from pathlib import Path
 from typing import Any
 
 import click
@@ -16,7 +17,9 @@ from nerfconsole.cli.read_options import read_options
 from nerfconsole.comparison.documents import result_blocks
 from nerfconsole.comparison.plan import MOST_REPEATS, AskOptions, ComparisonPlan, failed_comparison
 from nerfconsole.comparison.records import MAX_DROP
+from nerfconsole.comparison.report import write_comparison
 from nerfconsole.config import Home
+from nerfconsole.documents.files import check_document_path
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.incoming import ReadOptions
 from nerfconsole.store.connection import Store
@@ -39,6 +42,14 @@ from nerfconsole.store.connection import Store
 @click.option(
     "--excluded-as-wrong", is_flag=True, help="Count errors, refusals and cut replies as wrong."
 )
+@click.option(
+    "--export",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Write it, with the replies that differ most, as .md or .html.",
+)
+@click.option("--include-private", is_flag=True, help="Put your own prompts in that file.")
+@click.option("--force", is_flag=True, help="Replace that file if it exists.")
 @click.option("--dry-run", is_flag=True, help="Show the cost, and ask nothing.")
 @click.option("--all-hosts", is_flag=True, help="Ask an OpenRouter side at each of its hosts.")
 @read_options
@@ -66,6 +77,9 @@ def command(
     check: bool,
     max_drop: float,
     excluded_as_wrong: bool,
+    export: Path | None,
+    include_private: bool,
+    force: bool,
     dry_run: bool,
     output: str,
     **given: Any,
@@ -78,6 +92,8 @@ def command(
     """
     if math.isnan(max_drop):
         raise InputError("--max-drop must be a number of points, such as 5.")
+    if export:
+        check_document_path(export, force)
     read = ReadOptions(**{name: given.pop(name) for name in ReadOptions.__struct_fields__})
     with Store(Home.find()) as store:
         with progress_bars() as new_bar:
@@ -98,6 +114,9 @@ def command(
                     progress_for=new_bar,
                 )
             )
+        if export:
+            write_comparison(store, plan, result, export, include_private=include_private)
+            tell(f"Wrote {export}.")
     if output == "json":
         print_json(result.comparisons if plan.ranks else result.comparisons[0])
         for notice in result.warnings:

@@ -23,6 +23,7 @@ from nerfconsole.store.connection import Store
 from nerfconsole.store.usage import run_usage
 
 _LABEL = "compare"
+_KEYLESS_REPLIES = 3
 _DEFAULT_PANEL = "standard"
 
 
@@ -92,7 +93,18 @@ def _prices(pricing: Json) -> dict[str, float]:
 
 
 def cost_of(store: Store, asking: Asking, panel: Panel, repeats: int) -> ModelCost:
-    return estimate(store, replace(asking.model, **asking.prices), panel, repeats).of(asking.label)
+    model = replace(asking.model, **asking.prices)
+    cost = estimate(store, model, panel, repeats)
+    if more := keyless_round(panel, repeats):
+        cost += estimate(store, model, *more)
+    return cost.of(asking.label)
+
+
+def keyless_round(panel: Panel, repeats: int) -> tuple[Panel, int] | None:
+    """A prompt with no key is asked several times, to show each side's own variation."""
+    items = tuple(item for item in panel.items if item.grader == "open")
+    more = _KEYLESS_REPLIES - repeats
+    return (replace(panel, items=items), more) if items and more > 0 else None
 
 
 class AskedSides:
@@ -125,6 +137,8 @@ class AskedSides:
                 cause = (run.error or "None of its replies could be graded.").splitlines()[0]
                 self.unanswered.append(f"Left out, {label}: {cause}")
                 self.sides.pop(place, None)
+            elif more := keyless_round(self._panel, repeats):
+                await self._round(place, more[1], more[0])
 
     async def ask_again(self, places: Collection[int], repeats: int) -> bool:
         """All of a side's rounds share one run's caps. Returns whether each was asked in full."""
@@ -133,7 +147,7 @@ class AskedSides:
                 return False
         return bool(wanted)
 
-    async def _round(self, place: int, repeats: int) -> Run:
+    async def _round(self, place: int, repeats: int, part: Panel | None = None) -> Run:
         store, (model, label, _, _) = self._store, self._askings[place]
         if model.provider == "openrouter" and not model.host:  # two efforts must meet one host
             twins = (
@@ -149,7 +163,7 @@ class AskedSides:
         run = await execute(
             store,
             model,
-            self._panel,
+            part or self._panel,
             kind=RunKind.PROBE,
             label=_LABEL,
             repeats=repeats,

@@ -7,7 +7,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from nerfconsole.comparison import wording as compare_words
+from nerfconsole.comparison.decision import with_decision
 from nerfconsole.comparison.efforts import effort_finding
+from nerfconsole.comparison.keyless import compare_keyless
 from nerfconsole.comparison.pairs import (
     Pairs,
     accuracy_interval,
@@ -58,7 +60,7 @@ def compare(
     shared, reworded = _shared_items(a, b)
     scored = [item for item in shared if item not in a.open_ended and item not in b.open_ended]
     no_accuracy = _why_no_accuracy(a, b, scored)
-    scored = scored or shared
+    has_keys, scored = bool(scored), scored or shared
     pairs, probes = _accuracy_pairs(a, b, scored, excluded_as_wrong)
     estimate = pairs.estimate()
     tests = drop_tests(pairs, list(probes.values()), level)
@@ -69,13 +71,16 @@ def compare(
         low = min(low, 0.0)  # the exact test found no rise, and it is the one to trust
         state = State.DEGRADED if repeated else state
     written = _token_pairs(a, b, shared)
-    tokens, p_tokens = _token_change(written, level)
+    # The tokens and the prompts with no key share the false alarms of `changed`.
+    keyless = compare_keyless(a, b, shared, level / 2)
+    tokens, p_tokens = _token_change(written, level / 2 if keyless else level)
+    different = keyless.different if keyless else None
     verdict = state
-    if state is State.STABLE and tokens and tokens.alarmed:
+    if state is State.STABLE and (different or (tokens and tokens.alarmed)):
         verdict = State.CHANGED
-    elif no_accuracy:
+    elif no_accuracy and (has_keys or different is None):
         verdict = State.UNRELIABLE
-    elif state is State.STABLE and (round(estimate.mean, 9) < -max_drop or high < 0):
+    elif state is State.STABLE and has_keys and (round(estimate.mean, 9) < -max_drop or high < 0):
         verdict = State.WATCH
     comparison = Comparison(
         n=len(pairs),
@@ -83,8 +88,8 @@ def compare(
         accuracy_b=float(pairs.means_b.mean()),
         delta=estimate.mean,
         se=estimate.se,
-        worse=int((pairs.differences < 0).sum()),
-        better=int((pairs.differences > 0).sum()),
+        worse=int((pairs.differences < 0).sum()) if has_keys else 0,
+        better=int((pairs.differences > 0).sum()) if has_keys else 0,
         p=tests.pooled,
         verdict=verdict,
         sentence="",
@@ -102,7 +107,7 @@ def compare(
         exploratory=a.origin.dated or b.origin.dated,
         day_noise=pairs.least_noise is not None,
         probes=tuple(map(_probe_row, probes, probes.values(), tests.probes)),
-        flipped=_flips(a, scored, pairs),
+        flipped=_flips(a, scored, pairs) if has_keys else (),
         ungraded=tuple(scored[place] for place in np.flatnonzero(~pairs.paired)),
         reworded=reworded,
         a=_counts(a, b, written.a.value),
@@ -110,12 +115,13 @@ def compare(
         notices=(),
         max_drop=max_drop,
         repeated=repeated,
+        keyless=keyless,
     )
     otherwise = (
         state if no_accuracy else _state_if_excluded_were_wrong(a, b, scored, level) or state
     )
     return replace(
-        comparison,
+        with_decision(comparison, a, b, shared),
         sentence=compare_words.sentence(comparison, effort_finding(a, b, shared)),
         notices=compare_words.notices(
             comparison, excluded_as_wrong, None if otherwise is state else otherwise

@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 
-from nerfconsole.comparison.records import Comparison, Flip, ProbeRow, Ranking, SideCounts
+from nerfconsole.comparison.contrasts import Contrast
+from nerfconsole.comparison.records import Comparison, Flip, ProbeRow, Ranking, Said, SideCounts
 from nerfconsole.comparison.wording import MEASURES, figure_text, not_graded, p_value
 from nerfconsole.documents.blocks import (
     Block,
     Bullets,
+    Code,
+    Example,
     Fields,
     Line,
     Paragraph,
     Private,
+    Quote,
     Section,
     Table,
     Toned,
@@ -23,23 +27,56 @@ _MOST_FLIPS = 10
 
 
 def result_blocks(result: Ranking, questions: Mapping[str, str]) -> list[Block | Section]:
+    return [*detail_blocks(result, questions), Section("Decision", decision_blocks(result))]
+
+
+def detail_blocks(result: Ranking, questions: Mapping[str, str] | None) -> list[Block | Section]:
+    """With no questions, the items that flipped are not listed."""
     if result.standings:
         return _ranking(result)
     return _comparison(result.comparisons[0], questions)
 
 
-def _comparison(result: Comparison, questions: Mapping[str, str]) -> list[Block | Section]:
+def decision_blocks(result: Ranking) -> list[Block]:
+    """Among several sides, each takes its turn as B."""
+    return [
+        Paragraph(
+            (
+                f"{pair.b.origin.label}: " if result.standings else "",
+                Toned(pair.decision, pair.verdict),
+            )
+        )
+        for pair in result.comparisons
+    ]
+
+
+def contrast_block(contrast: Contrast) -> Example:
+    def quote(side: str, said: Said | None) -> Quote:
+        graded = "" if said is None or contrast.is_keyless else f": {said.outcome}"
+        return Quote(side + graded, Private(said.text, "text") if said else None)
+
+    return Example(
+        title=Private(Code(contrast.item), "name", "A prompt"),
+        note=contrast.note,
+        prompt=Private(Quote("Prompt", contrast.prompt), "text"),
+        replies=[quote("A", contrast.a), quote("B", contrast.b)],
+    )
+
+
+def _comparison(result: Comparison, questions: Mapping[str, str] | None) -> list[Block | Section]:
     header = ["Probe", "Items", "A", "B", "Points", "Worse", "Better", "p"]
     rows = [_row(Private(row.probe, "name", "–"), row) for row in result.probes]
     table = Table(header, [*(rows if rows[1:] else []), _row("overall", result)], _after(1, header))
+    # It may name the probe that fell most.
+    sentence = Private(f"  {result.sentence}", "name") if rows[1:] else f"  {result.sentence}"
     worse, better = result.flipped[: result.worse], result.flipped[result.worse :][::-1]
     return [
         Fields([("A", _side(result.a)), ("B", _side(result.b))]),
-        Paragraph((_verdict(result), f"  {result.sentence}")),
+        Paragraph((_verdict(result), sentence)),
         *([] if result.no_accuracy else [table]),
         Fields(_tests(result)),
-        *_flips("Worse in B", worse, questions),
-        *_flips("Better in B", better, questions),
+        *([] if questions is None else _flips("Worse in B", worse, questions)),
+        *([] if questions is None else _flips("Better in B", better, questions)),
         _notices(result.notices),
     ]
 

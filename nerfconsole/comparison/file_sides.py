@@ -1,15 +1,18 @@
 """A side from a samples file, a bundle or harness logs. Nothing is stored."""
 
+from collections.abc import Collection, Iterator
+from itertools import repeat
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from nerfconsole.comparison.records import Origin, Side, SideSamples
+from nerfconsole.comparison.records import Origin, Said, Side, SideSamples
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.date_ranges import DateRange, span
 from nerfconsole.exchange.incoming import IncomingRun, Intake, ReadOptions, folded
 from nerfconsole.exchange.readers import read_path
-from nerfconsole.records import Progress, RunStatus
+from nerfconsole.records import Outcome, Progress, RunStatus
+from nerfconsole.store.connection import Store
 from nerfconsole.tables.source import quoted
 from nerfconsole.text import counted, some
 
@@ -56,7 +59,16 @@ def file_side(
     # The tasks of harness logs share no items, so their days say nothing of day-to-day noise.
     starts = {places[run]: chosen[0].started_at if run.tasks else run.started_at for run in chosen}
     machines = frozenset(run.machine for run in chosen)
-    return replace(samples.side(origin, starts, items), machines=machines)
+
+    def replies(_store: Store, wanted: Collection[str]) -> Iterator[Said]:
+        shown = {name for name in wanted if name not in items or not items[name].withheld}
+        for runs, _, columns in read_path(path, options, Intake()):
+            said = (columns["item"], columns["outcome"], columns.get("text") or repeat(None))
+            for run, item, outcome, text in zip(runs, *said, strict=False):
+                if run in starts and item in shown:
+                    yield Said(item, Outcome(outcome), text or "")
+
+    return replace(samples.side(origin, starts, items), machines=machines, replies=replies)
 
 
 def _about(subject: str, runs: dict[IncomingRun, int], chosen: list[IncomingRun]) -> bool:

@@ -21,7 +21,7 @@ _UNKNOWN_DAY_NOISE = {"accuracy": 0.01, "output_tokens": 0.17, "latency_ms": 0.1
 _ASSUMPTION_DAYS = 2  # it weighs as much as so many days of history
 _REPEATED_Z = 3.1
 # With few flips the error is itself unknown. No flip in n items still allows 3 / n.
-_LEAST_SE_ITEMS = 1.5
+LEAST_SE_ITEMS = 1.5
 
 
 class Values(NamedTuple):
@@ -52,6 +52,11 @@ def log_values(side: Side, shared: list[str], amount: str = "output_tokens") -> 
     # A server that does not count says 0.
     written = _among(side, GRADED | {Outcome.TRUNCATED}) & (values > 0)
     return _values(side, shared, written, np.log(np.where(written, values, 1)))
+
+
+def paid_values(side: Side, shared: list[str]) -> Values:
+    paid = side.amounts["cost_usd"]
+    return _values(side, shared, paid >= 0, paid)
 
 
 def cost_values(side: Side, shared: list[str], items: NDArray[np.bool_]) -> Values:
@@ -205,6 +210,6 @@ def holds_when_repeated(pairs: Pairs) -> bool:
 
 def accuracy_interval(pairs: Pairs, confidence: float) -> tuple[float, float]:
     estimate = pairs.estimate()
-    se = max(estimate.se, _LEAST_SE_ITEMS / len(pairs))
+    se = max(estimate.se, LEAST_SE_ITEMS / len(pairs))
     low, high = estimate._replace(se=se).interval(confidence)
     return max(low, -1.0), min(high, 1.0)

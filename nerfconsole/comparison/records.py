@@ -1,18 +1,21 @@
 """What goes into a comparison, and what comes out."""
 
 from array import array
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date, datetime
 from itertools import compress
 from math import nan
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
 from nerfconsole.errors import InputError
 from nerfconsole.records import Effect, Item, Model, Outcome, State
+from nerfconsole.store.connection import Store
 
 MAX_DROP = 0.1
 OUTCOMES = tuple(Outcome)
@@ -34,6 +37,15 @@ class Origin(Struct, frozen=True, kw_only=True):
     notices: tuple[str, ...] = ()
 
 
+class Said(NamedTuple):
+    item: str
+    outcome: Outcome
+    text: str
+
+
+ReadReplies = Callable[[Store, Collection[str]], Iterable[Said]]  # of these items, oldest first
+
+
 class Side(Struct, frozen=True, kw_only=True):
     origin: Origin
     probes: dict[str, str]  # by item, in the order that `item` counts
@@ -46,6 +58,9 @@ class Side(Struct, frozen=True, kw_only=True):
     host: str | None = None  # the one that served it, where a router tells
     machines: frozenset[str | None] = frozenset()  # where its runs were made
     open_ended: frozenset[str] = frozenset()  # items with no right answer
+    habits: dict[str, list[dict[str, float]]] = {}  # by prompt with no key, each reply's features
+    replies: "ReadReplies | None" = None  # they are read only when they are to be shown
+    is_public: bool = False  # its prompts and replies hold nothing of the user's own
     history: "Side | None" = None  # more days of the same series, which show its day-to-day noise
 
 
@@ -107,6 +122,17 @@ class Flip(Struct, frozen=True, kw_only=True):
     accuracy_b: float
 
 
+class Keyless(Struct, frozen=True, kw_only=True):
+    """The prompts with no right answer, on which the sides can differ but neither is worse."""
+
+    n: int
+    different: bool | None  # None where there are too few replies to tell
+    differences: tuple[str, ...]  # in words, such as "longer sentences"
+    p_wording: float | None
+    # For each prompt, how much further the sides' replies are from each other than from their own.
+    distances: dict[str, float]
+
+
 class Comparison(Struct, frozen=True, kw_only=True):
     """Side B against side A, on the items that both answered."""
 
@@ -142,6 +168,12 @@ class Comparison(Struct, frozen=True, kw_only=True):
     notices: tuple[str, ...]
     max_drop: float  # the loss of accuracy that matters
     repeated: bool  # a larger loss held up on these very items, each asked several times
+    keyless: Keyless | None = None
+    cost_ratio: float | None = None  # B over A, on the paired items, as is the next
+    time_ratio: float | None = None
+    items_to_decide: int | None = None  # how many more it would take, where it is undecided
+    cost_to_decide: float | None = None  # dollars, for those items on both sides
+    decision: str = ""  # the answer to "can I move from A to B?", in one line
 
 
 class Ranking(Struct, frozen=True, kw_only=True):
@@ -168,6 +200,7 @@ class SideSamples:
         self._label = label
         self._items: dict[tuple[str, str], int] = {}  # by id and probe
         self.open_ended: set[str] = set()
+        self._habits: list[tuple[int, str, dict[str, float]]] = []  # with the run and the item
         self._run, self._item = array("i"), array("i")
         self._outcome = array("b")
         self._amounts = {name: array("d") for name in AMOUNTS}
@@ -184,6 +217,10 @@ class SideSamples:
             given = np.array(columns[name], float) if name in columns else np.full(len(runs), nan)
             amounts.frombytes(given.tobytes())
         self.open_ended.update(compress(items, columns.get("open_ended") or ()))
+        for run, item, encoded in zip(runs, items, columns.get("features") or (), strict=False):
+            if encoded and '"wording:0"' in encoded:
+                features = msgspec.json.decode(encoded, type=dict[str, float | None]).items()
+                self._habits.append((run, item, {k: v for k, v in features if v is not None}))
         if len(known) > MAX_ITEMS:
             raise InputError(f"{self._label}: a side may have {MAX_ITEMS:,} items. Split it.")
 
@@ -202,7 +239,12 @@ class SideSamples:
         keys = list(self._items)
         probes = dict(sorted((keys[place] for place in np.unique(item)), reverse=True))
         places = {name: place for place, name in enumerate(probes)}
+        habits = defaultdict(list)
+        for run, name, features in self._habits:
+            if run in starts:
+                habits[name].append(features)
         return Side(
+            habits=dict(habits),
             origin=origin,
             probes=probes,
             questions={name: items[name].question for name in probes if name in items},

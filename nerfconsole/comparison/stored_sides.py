@@ -1,21 +1,23 @@
 """A side from the store: a model's history, or one run."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from itertools import product
 
 from msgspec.structs import replace
 
-from nerfconsole.comparison.records import AMOUNTS, Origin, Side, SideSamples
+from nerfconsole.comparison.records import AMOUNTS, Origin, Said, Side, SideSamples
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.date_ranges import DateRange, span
 from nerfconsole.records import Run
+from nerfconsole.runner.exposure import public_parts
 from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.store.panels import stored_panel
 from nerfconsole.store.runs import model_runs
-from nerfconsole.store.samples import sample_rows
+from nerfconsole.store.samples import item_samples, sample_rows
 from nerfconsole.store.series import current_verdict, get_series
 from nerfconsole.text import counted
 
-_COLUMNS = ("item", "probe", "outcome", "open_ended", *AMOUNTS)
+_COLUMNS = ("item", "probe", "outcome", "open_ended", "features", *AMOUNTS)
 _HISTORY_RUNS = 30
 
 
@@ -97,4 +99,17 @@ def runs_side(
     )
     starts = {place: run.started_at for place, run in enumerate(runs)}
     side = samples.side(origin, starts, {item.id: item for item in panel.items} if panel else {})
-    return replace(side, host=runs[-1].summary.host, machines=frozenset(r.machine for r in runs))
+    shown = {item.id for item in panel.items if not item.withheld} if panel else side.probes.keys()
+
+    def replies(store: Store, items: Collection[str]) -> Iterator[Said]:
+        for run, item in product(runs[-_HISTORY_RUNS:], sorted(shown & set(items))):
+            for sample in item_samples(store, run.id, item):
+                yield Said(item, sample.outcome, sample.reply.written)
+
+    return replace(
+        side,
+        host=runs[-1].summary.host,
+        machines=frozenset(run.machine for run in runs),
+        replies=replies,
+        is_public="text" in public_parts(store, series),
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from nerfconsole.comparison.records import Comparison, Figure, SideCounts, Standing
+from nerfconsole.comparison.records import Comparison, Figure, Keyless, SideCounts, Standing
 from nerfconsole.records import ALARMS, GRADED, Effect, State
 from nerfconsole.stats.paired import items_needed
 from nerfconsole.text import counted, listed, one_line, percent, signed, some
@@ -26,6 +26,8 @@ def sentence(result: Comparison, about_effort: str | None) -> str:
     a, b = result.a.origin, result.b.origin
     two_models = None not in (a.model, b.model) and a.model != b.model
     parts = [*filter(None, [about_effort]), _accuracy(result, two_models)]
+    if result.keyless:
+        parts.append(_keyless(result.keyless))
     if result.tokens and result.tokens.alarmed:
         parts.append(_tokens(result.tokens, str(b.model) if two_models else "B"))
     if result.verdict in (State.STABLE, State.CHANGED) and not result.no_accuracy:
@@ -70,6 +72,17 @@ def _accuracy(result: Comparison, two_models: bool) -> str:
     if two_models:
         return f"{b} scores {size} {'below' if worse else 'above'} {a} ({figures})."
     return f"Accuracy {'fell' if worse else 'rose'} by {size} ({figures})."
+
+
+def _keyless(keyless: Keyless) -> str:
+    prompts = f"On {counted(keyless.n, 'prompt')} with no key"
+    if keyless.different:
+        return f"{prompts}, B is different: it has {listed(keyless.differences)}."
+    if keyless.different is None:
+        return f"{prompts}, there are too few replies to tell; ask with a larger --repeats."
+    if keyless.p_wording is None:
+        return f"{prompts}, the style is alike; comparing the words takes two replies a side."
+    return f"{prompts}, the sides differ from each other no more than from themselves."
 
 
 def _tokens(tokens: Effect, subject: str) -> str:

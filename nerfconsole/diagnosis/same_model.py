@@ -138,7 +138,7 @@ class SameModelPlan:
     ) -> Checkup:
         name, quoted = self.model.name, shlex.quote(self.model.name)
         if theirs is None:
-            text = "It has no earlier picks. These are stored, and are its reference from now on."
+            text = "These picks are stored, and are its reference from now on."
             judgement = Judgement(CheckState.UNSURE, text)
         else:
             judgement = resemblance(ours, theirs, self.reference)
@@ -153,10 +153,12 @@ class SameModelPlan:
                 f"Check its effort and context with `nerfconsole diagnose --model {quoted}`.",
             ),
             CheckState.UNSURE: (
-                f"Whether {name} is the same model as {self.reference} could not be told.",
+                f"Whether {name} is the same model as {self.reference} could not be told."
+                if theirs
+                else f"{name} has no past to be compared with yet.",
                 "Set the two against each other on a panel, with `nerfconsole compare`."
                 if theirs
-                else "Check again later, or share them with `nerfconsole export FILE.zip`.",
+                else "Check again later, or share its picks with `nerfconsole export FILE.zip`.",
             ),
         }[judgement.state]
         return checkup

@@ -24,6 +24,7 @@ _LATEST_RUNS = 3  # one of these must still be mixed
 _Z = 4.3  # allows for a look after every run of a year
 _LEAST_REPLIES = 8  # of a back end
 _LEAST_DROP = {"accuracy": 0.04, "output_tokens": 0.1}
+_SWEEPS = 4  # of centring by run and by item; runs that ask the same items need only one
 _NAMED, _PROOFS = 6, 5
 _FIELDS = {"host": "hosts", "served_model": "served names", "fingerprint": "fingerprints"}
 
@@ -81,8 +82,8 @@ def _gap(served: Served, backend: str, signal: str) -> Gap | None:
     known = np.isfinite(values)
     is_its = served.backend[known] == backend
     item, run = (np.unique(by[known], return_inverse=True)[1] for by in (served.item, served.run))
-    freedom = known.sum() - len(set(item)) - len(set(run))
-    shared_runs = set(run[is_its]) & set(run[~is_its])
+    freedom = known.sum() - item.max(initial=0) - run.max(initial=0) - 2
+    shared_runs = np.intersect1d(run[is_its], run[~is_its])
     if min(is_its.sum(), (~is_its).sum(), freedom) < _LEAST_REPLIES or len(shared_runs) < 2:
         return None
     x, y = (_residuals(column, item, run) for column in (is_its.astype(float), values[known]))
@@ -94,7 +95,7 @@ def _gap(served: Served, backend: str, signal: str) -> Gap | None:
 
 
 def _residuals(values: Floats, item: Ints, run: Ints) -> Floats:
-    for _ in range(10):
+    for _ in range(_SWEEPS):
         values = values - _means(values, run)
         values = values - _means(values, item)
     return values

@@ -1,10 +1,14 @@
 """Sides of a comparison, from arrays of outcomes."""
 
+import json
+from itertools import product
+
 import numpy as np
 from msgspec.structs import replace
 
-from nerfconsole.comparison.records import AMOUNTS, OUTCOMES, Origin, Side
-from nerfconsole.records import Outcome
+from nerfconsole.comparison.records import AMOUNTS, OUTCOMES, Origin, Side, SideSamples
+from nerfconsole.graders.grading import grade
+from nerfconsole.records import Item, Outcome, Reply
 
 _CODES = {1: Outcome.CORRECT, 0: Outcome.WRONG, "e": Outcome.ERROR, "r": Outcome.REFUSED}
 
@@ -63,3 +67,35 @@ def simulated_hosts(random, count, drop=0.0, items=78):
         return side(outcomes, tokens=tokens, amounts=amounts, probes=6, label=f"h{place}")
 
     return list(map(host, range(count)))
+
+
+def simulated_writers(random, prompts, replies, own_words=0.0, length=1.0):
+    """Two sides on prompts with no key. B has `own_words` of its vocabulary to itself."""
+    words = np.array(
+        ["".join(letters) for letters in product("bcdfghklmn", "aeiou", "rstvwz", "aeiou")]
+    )
+    odds = 1 / np.arange(1, 201)
+    topics = [
+        (random.choice(words, 200, replace=False), random.lognormal(4, 0.5)) for _ in range(prompts)
+    ]
+    items = {
+        f"q{n}": Item(id=f"q{n}", probe="own", messages=(), grader="open", target="")
+        for n in range(prompts)
+    }
+
+    def writer(label, own_words, length):
+        samples = SideSamples(label)
+        for item, (topic, usual) in zip(items.values(), topics, strict=True):
+            vocabulary = np.where(random.random(200) < own_words, random.choice(words, 200), topic)
+            for _ in range(replies):
+                size = 1 + int(usual * length * random.lognormal(0, 0.4))
+                said = random.choice(vocabulary, size, p=odds / odds.sum())
+                text = " ".join(word + "." * (random.random() < 0.1) for word in said)
+                features = json.dumps(grade(item, Reply(text=text)).features)
+                row = {"item": item.id, "probe": "own", "outcome": "correct", "features": features}
+                samples.add(
+                    [0], {name: [value] for name, value in (row | {"output_tokens": size}).items()}
+                )
+        return samples.side(Origin(label=label), {0: None}, items)
+
+    return writer("a", 0, 1), writer("b", own_words, length)
