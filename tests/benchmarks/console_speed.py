@@ -8,7 +8,7 @@ import compileall
 import sys
 import tempfile
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from statistics import median, quantiles
 
@@ -18,7 +18,7 @@ from nerfconsole.store.connection import Store
 from tests.benchmarks.import_speed import load, write_history
 from tests.benchmarks.processes import NERFCONSOLE, terminal
 from tests.console.driving import console as driven
-from tests.console.scenes import demo_in
+from tests.console.scenes import NOW, demo_in
 from tests.runner.running import fall, right, start, watch
 from tests.servers import Server
 
@@ -110,19 +110,18 @@ def keys(home, server):
 def day(home, _server):
     """An idle console reads the whole board once a minute."""
 
-    async def refresh():
-        now = [datetime.now(UTC)]
-        with tempfile.TemporaryDirectory() as folder:
-            async with driven(demo_in(Path(folder)), (120, 40), clock=lambda: now[0]) as ui:
-                for minute in range(1441):
-                    now[0] += timedelta(minutes=1)
-                    await ui.app.reread()
-                    if minute % 360 == 0:
-                        await ui.settles()
-                        pages = int(Path("/proc/self/statm").read_text().split()[1])
-                        print(f"hour {minute // 60}: {pages * 4096 / 1e6:.0f} MB", flush=True)
+    async def refresh(demo):
+        now = [NOW]
+        async with driven(demo, (120, 40), clock=lambda: now[0]) as ui:
+            for minute in range(1441):
+                now[0] += timedelta(minutes=1)
+                await ui.app.reread()
+                if minute % 360 == 0:
+                    await ui.settles()
+                    pages = int(Path("/proc/self/statm").read_text().split()[1])
+                    print(f"hour {minute // 60}: {pages * 4096 / 1e6:.0f} MB", flush=True)
 
-    asyncio.run(refresh())
+    asyncio.run(refresh(demo_in(home / "day")))
 
 
 def reply(home, server):
@@ -136,7 +135,7 @@ def reply(home, server):
 def demo(home, _server):
     began = time.perf_counter()
     with terminal([*NERFCONSOLE, "demo"], home / "demo") as console:
-        for words in ("SIMULATED", " tok ", "sim-live: degraded"):
+        for words in ("SIMULATED", " tok ", "sim-live:"):
             console.wait_for(words)
             print(f"demo: '{words.strip()}' after {time.perf_counter() - began:.1f} s", flush=True)
 

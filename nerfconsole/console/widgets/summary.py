@@ -62,12 +62,23 @@ class Summary(TextPane):
         self._timeline = TimelineView()
         self._timeline.remove_class("pane")
         self._shown: object = None
+        self._basis: object = None
 
     def compose(self) -> ComposeResult:
         yield from (self.label, self._example, Vertical(self._timeline, *self._charts))
 
     def show_status(self, status: ModelStatus) -> None:
         board, jobs, model = self.app.board, self.app.jobs, status.model
+        # Most boards differ only in their live replies, and would draw all of this again.
+        doing = (
+            jobs.is_waiting(status.name),
+            jobs.problem(status),
+            board.calibrations.get(status.name),
+        )
+        basis = status, doing, self.size, board.config.keys
+        if basis == self._basis:
+            return
+        self._basis = basis
         about = [f"{model.provider}/{model.model_id}", f"{model.panel} panel"] if model else []
         facts = (*(about or ["imported"]), counted(status.ended_runs, "run"))
         self.border_title = joined(line(status.name, "bold"), *(line(f, MUTED, 40) for f in facts))
@@ -90,7 +101,7 @@ class Summary(TextPane):
     def show_agent(self, agent: AgentRow) -> None:
         if agent == self._shown:
             return
-        self._shown, timeline = agent, agent.timeline
+        self._shown, self._basis, timeline = agent, None, agent.timeline
         about = filter(None, ("its logs", timeline.model, timeline.effort))
         self.border_title = joined(line(timeline.agent, "bold"), *(line(a, MUTED) for a in about))
         self.border_subtitle = keyed("`{open}` its days · `{watch}` watch its model", MUTED)
