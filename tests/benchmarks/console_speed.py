@@ -22,7 +22,7 @@ from tests.console.scenes import NOW, demo_in
 from tests.runner.running import fall, right, start, watch
 from tests.servers import Server
 
-TURNS, MODELS = 7, 50
+TURNS, MODELS = 5, 50
 PROOFS = [("v", "1 of "), *(("n", f"{n} of ") for n in range(2, 8))]
 EMPTY_APP = """
 from textual.app import App
