@@ -88,10 +88,7 @@ class AlarmCourse:
     def _beyond_own_runs(self, shift: float, runs: int) -> bool:
         """Failures come together in real runs, so whole runs are the null, and not items."""
         alarm, rule = self._alarm, self._rule
-        own = self._departures[alarm.start : alarm.raised + 1]
-        if (own >= rule.part_of_shift * shift).sum() < (
-            2 if shift >= rule.gross * self._least else 3
-        ):
+        if runs < 3 and shift < rule.gross * self._least:
             return False
         before = self._departures[: alarm.baseline]
         usual = np.sort(before[np.isfinite(before)])

@@ -60,8 +60,7 @@ class Rule(Struct, frozen=True, kw_only=True):
     # baseline, than the evidence that it needs implies.
     resampling: _Positive | None = None
     off_days: _Count = 1  # the worst runs of the baseline, which are left out of those draws
-    part_of_shift: _Size = 0.4  # three runs must each show this much of it
-    gross: _Positive = 5.0  # times the least shift; from here, two runs are enough
+    gross: _Positive = 5.0  # times the least shift, for two runs to be enough and not three
     lasting_flip: _Positive | None = None  # how far an item must move to count towards flips
     # Provisional alarms, and the end of an incident
     same_day: _Positive = 2.0  # times the evidence, when runs and not days are the steps

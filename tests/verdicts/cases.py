@@ -116,6 +116,7 @@ HARDER = {
         tools=True,
         broken_calls=0.2,
     ),
+    "gross": _change("−40 points", drop=0.4, then=5),
     "five": _change("five items, −62% tokens", items=5, tokens=-0.62, then=5),
     "steady": _change("a steady model, −14% tokens", tokens=-0.14, tails=30, day_effect=0.3),
     "after_off": _change(
