@@ -127,7 +127,7 @@ def resized_items(verdict: Verdict) -> list[str]:
 def blind_spot(verdict: Verdict) -> str | None:
     """What a `stable` could have missed."""
     accuracy = verdict.effect_on("accuracy")
-    if verdict.hidden_drop is None or accuracy is None:
+    if verdict.state is State.UNRELIABLE or verdict.hidden_drop is None or accuracy is None:
         return None
     when = "last run" if accuracy.run_count == 1 else f"last {accuracy.run_count} runs"
     return f"A drop of up to {100 * verdict.hidden_drop:.1f} points could still hide in the {when}."

@@ -60,8 +60,8 @@ def assert_holds(runs, released):
     assert [{key: run[key] for key in expected[0]} for run in runs] == expected
 
 
-def test_every_earlier_format_has_a_fixture():
-    assert set(FORMATS) >= {f"format-{number}" for number in range(1, FORMAT_VERSION)}
+def test_every_format_has_a_fixture():
+    assert [f"format-{number}" for number in range(1, FORMAT_VERSION + 1)] == FORMATS
 
 
 def test_every_row_survives_opening(released, home, ask):
@@ -72,7 +72,9 @@ def test_every_row_survives_opening(released, home, ask):
     after = contents(home.store_file, like=before)
     for table in ("runs", "series"):
         for old, new in zip(verdicts_from(before, table), verdicts_from(after, table), strict=True):
-            if old:
+            if old and released.name >= "format-3":
+                assert new == old
+            elif old:  # a sentence then, and a record now
                 old, new = json.loads(old), msgspec.json.decode(new, type=Verdict)
                 assert (new.state, new.sentence) == (old["state"], old["sentence"])
                 assert new.reasons == old.get("reasons", []) and 0 < len(new.headline) <= 80
