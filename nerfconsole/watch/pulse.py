@@ -32,7 +32,7 @@ EFFORT_CUT, DROP = (
 )  # what a promise is about: a quarter fewer tokens, in logs, and 15 points
 _NEVER, _BASELINE = 60, 21  # days
 # Fitted to the benchmark. The reserve makes a day worth more than one run.
-_CALLED, _RUNS_A_DAY, _DAY_WEIGHT = 3.3, 1.5, 3.0
+_CALLED, _RUNS_A_DAY, _DAY_WEIGHT = 4.6, 2.0, 6.0
 
 
 class ItemRecord(Struct, frozen=True, kw_only=True):
