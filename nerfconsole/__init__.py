@@ -29,22 +29,22 @@ __all__ = [
 ]
 
 _MODULES = {
-    "api.asking": ("ask", "Answer"),
-    "api.calling": ("in_background",),
-    "api.comparing": ("compare", "Comparison"),
-    "api.diagnosing": ("diagnose", "Checkup"),
-    "api.reading": ("status", "history", "Status", "RunResult"),
-    "api.running": ("run", "ModelCost"),
+    "api.inquiries": ("ask", "Answer"),
+    "api.calls": ("in_background",),
+    "api.comparisons": ("compare", "Comparison"),
+    "api.checkups": ("diagnose", "Checkup"),
+    "api.statuses": ("status", "history", "Status", "RunResult"),
+    "api.runs": ("run", "ModelCost"),
     "errors": ("NerfError", "InputError", "CheckError"),
 }
 
 if TYPE_CHECKING:
-    from nerfconsole.api.asking import ask
-    from nerfconsole.api.calling import in_background
-    from nerfconsole.api.comparing import compare
-    from nerfconsole.api.diagnosing import diagnose
-    from nerfconsole.api.reading import history, status
-    from nerfconsole.api.running import run
+    from nerfconsole.api.calls import in_background
+    from nerfconsole.api.checkups import diagnose
+    from nerfconsole.api.comparisons import compare
+    from nerfconsole.api.inquiries import ask
+    from nerfconsole.api.runs import run
+    from nerfconsole.api.statuses import history, status
     from nerfconsole.asking.inquiry import Answer
     from nerfconsole.comparison.records import Comparison
     from nerfconsole.diagnosis.checkup import Checkup

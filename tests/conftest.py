@@ -63,7 +63,7 @@ def nerf():
 @pytest.fixture
 def server(monkeypatch):
     """Answers `panel_of`'s questions rightly. Retries do not wait."""
-    monkeypatch.setattr("nerfconsole.runner.retrying.FIRST_WAIT", 0.0001)
+    monkeypatch.setattr("nerfconsole.runner.retries.FIRST_WAIT", 0.0001)
     with Server(right) as running:
         yield running
 

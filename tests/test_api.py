@@ -14,8 +14,8 @@ import click
 import pytest
 
 import nerfconsole
-from nerfconsole.api.comparing import CompareFlags
-from nerfconsole.api.diagnosing import DiagnoseFlags
+from nerfconsole.api.checkups import DiagnoseFlags
+from nerfconsole.api.comparisons import CompareFlags
 from nerfconsole.cli.main import cli
 from tests.diagnosis.hosts import Host
 from tests.runner.running import fall, right, wait_for, watch

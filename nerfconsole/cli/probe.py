@@ -7,7 +7,7 @@ from nerfconsole.cli.output import print_blocks, print_json, progress_bars
 from nerfconsole.cli.score_card import STOPPED_BY_HAND, announce, card_options
 from nerfconsole.config import Home
 from nerfconsole.diagnosis.documents import score_blocks
-from nerfconsole.diagnosis.probing import Card, ProbeOptions, estimate_probes, run_probes
+from nerfconsole.diagnosis.probe_runs import Card, ProbeOptions, estimate_probes, run_probes
 from nerfconsole.errors import NerfError
 from nerfconsole.probes.registry import PROBES
 from nerfconsole.store.connection import Store

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import click
 
 from nerfconsole.cli.output import output_option, print_json, print_text, tell
-from nerfconsole.diagnosis.probing import MOST_ITERATIONS
+from nerfconsole.diagnosis.probe_runs import MOST_ITERATIONS
 from nerfconsole.probes.probe import MAX_LEVEL
 from nerfconsole.records import Model
 from nerfconsole.runner.budget import CostEstimate

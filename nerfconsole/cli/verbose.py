@@ -25,10 +25,11 @@ def logging_to_stderr(variable: str) -> Iterator[None]:
     logger, handler = logging.getLogger("nerfconsole"), _StderrHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     before, os.environ[variable] = os.environ.get(variable, ""), "1"
-    logger.handlers = [handler]
+    usual, logger.handlers = logger.handlers, [handler]
     logger.setLevel(logging.DEBUG)
     try:
         yield
     finally:
+        logger.handlers = usual
         logger.setLevel(logging.NOTSET)
         os.environ[variable] = before

@@ -36,9 +36,7 @@ from nerfconsole.store.series import model_names, model_series, watched_series
 from nerfconsole.text import one_line
 from nerfconsole.watch.specs import model_of
 
-MOST_REQUESTS = 80  # a side
-
-_PICKS = 76  # the rest of the requests count tokens, and one may be turned down
+_PICKS = 76  # of 80 requests a side; the rest count tokens, and one may be turned down
 # Few items asked often tell more than many asked seldom.
 _ITEMS = [item for item in IDENTITY_ITEMS if item.id.endswith(("number", "colour", "city", "name"))]
 _CUT = 16  # tokens

@@ -29,7 +29,7 @@ from nerfconsole.runner.locks import model_lock
 from nerfconsole.runner.regrade import regrade_series
 from nerfconsole.runner.requests import builder_for, fitting_items
 from nerfconsole.runner.route import resolve
-from nerfconsole.runner.sampling import Sampler
+from nerfconsole.runner.sampler import Sampler
 from nerfconsole.runner.series import series_settings, with_usual_host
 from nerfconsole.runner.store_thread import StoreThread
 from nerfconsole.store.connection import Store, StoreError

@@ -7,7 +7,7 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from nerfconsole.panels.library import corrected_items
-from nerfconsole.providers.adapting import after_rejection, shows_reasoning, used_up_by_reasoning
+from nerfconsole.providers.adaptations import after_rejection, shows_reasoning, used_up_by_reasoning
 from nerfconsole.providers.base import Fault, OnOutput, Provider, Request, RequestSettings
 from nerfconsole.providers.presets import preset_of
 from nerfconsole.records import (

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from nerfconsole.config import Home
 from nerfconsole.errors import NerfError
-from nerfconsole.store import renaming
+from nerfconsole.store import renames
 from nerfconsole.store.format import APPLICATION_ID, FORMAT_VERSION
 
 Row = tuple[Any, ...]
@@ -36,7 +36,7 @@ class Store:
             self.write("PRAGMA foreign_keys = ON")
             self.write(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
             with self._explained():
-                renaming.finish_renames(self._db, home)
+                renames.finish_renames(self._db, home)
         except BaseException:
             self.close()
             raise
@@ -95,11 +95,11 @@ class Store:
     def rename_watched(self, old: str, new: str) -> None:
         """In config.toml too. Even after a kill, both have one name or both have the other."""
         with self._explained():
-            renaming.rename_watched(self._db, self.home, old, new)
+            renames.rename_watched(self._db, self.home, old, new)
 
     def move_history(self, old: str, new: str) -> None:
         with self.transaction(), self._explained():
-            renaming.move_history(self._db, old, new)
+            renames.move_history(self._db, old, new)
 
     def copy_to(self, path: Path) -> None:
         """One moment of the store, into an empty file. It keeps no writer waiting."""

@@ -57,7 +57,7 @@ async def test_a_sound_host_is_cleared_and_then_watched(home, server):
 
 
 async def test_a_host_that_is_down_is_accused_of_nothing(home, monkeypatch):
-    monkeypatch.setattr("nerfconsole.runner.retrying.FIRST_WAIT", 0.0001)
+    monkeypatch.setattr("nerfconsole.runner.retries.FIRST_WAIT", 0.0001)
     async with console(home) as ui:
         await ui.press("i")
         await describe(ui, closed_port_url())

@@ -1,4 +1,4 @@
-from nerfconsole.diagnosis.probing import probe_panel
+from nerfconsole.diagnosis.probe_runs import probe_panel
 from nerfconsole.probes.registry import DIAGNOSED
 from tests.servers import Answer
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from nerfconsole.config import Home
-from nerfconsole.diagnosis.probing import probe_panel
+from nerfconsole.diagnosis.probe_runs import probe_panel
 from nerfconsole.graders.grading import grade
 from nerfconsole.panels.library import built_in_panel
 from nerfconsole.probes.registry import PROBES

@@ -236,7 +236,7 @@ def _stored_an_error(app: Session, before: ModelStatus) -> bool:
 async def probe(app: Session, status: ModelStatus) -> str | None:
     """Scores one probe or all, outside the watched series, and returns which."""
     # Slow to import, but the dialog must open before the next key is read as a command.
-    from nerfconsole.diagnosis.probing import cannot_serve, probe_panel
+    from nerfconsole.diagnosis.probe_runs import cannot_serve, probe_panel
     from nerfconsole.probes.registry import PROBES
 
     model = idle(app, status)

@@ -14,7 +14,7 @@ from nerfconsole.diagnosis.checks.check import (
     no_reply,
 )
 from nerfconsole.probes.registry import make_item
-from nerfconsole.providers.adapting import shows_reasoning
+from nerfconsole.providers.adaptations import shows_reasoning
 from nerfconsole.providers.presets import preset_of
 from nerfconsole.records import Ending, Model
 from nerfconsole.verdicts.effort import effort_ratio

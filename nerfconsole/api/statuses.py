@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from nerfconsole.api.calling import as_list, open_store, unless
+from nerfconsole.api.calls import as_list, open_store, unless
 from nerfconsole.watch.gate import failed_check
 from nerfconsole.watch.results import RunResult, Status, chosen_statuses, run_history, status_record
 

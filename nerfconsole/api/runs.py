@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Literal, overload
 
-from nerfconsole.api.calling import as_list, open_store, unless, wait_for, warn
+from nerfconsole.api.calls import as_list, open_store, unless, wait_for, warn
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.runner.budget import ModelCost
 from nerfconsole.watch.batch import RunBatch

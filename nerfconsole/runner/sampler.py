@@ -32,7 +32,7 @@ from nerfconsole.runner.conversation import Conversation
 from nerfconsole.runner.locks import take_cancel
 from nerfconsole.runner.replays import ReplayDetector
 from nerfconsole.runner.requests import RequestBuilder
-from nerfconsole.runner.retrying import Answered, Asker
+from nerfconsole.runner.retries import Answered, Asker
 from nerfconsole.runner.route import Route
 from nerfconsole.runner.store_thread import StoreThread
 from nerfconsole.store.connection import Store

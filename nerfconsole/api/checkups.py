@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack, overload
 
-from nerfconsole.api.calling import check_keywords, open_store, unless, wait_for
+from nerfconsole.api.calls import check_keywords, open_store, unless, wait_for
 from nerfconsole.diagnosis.checkup import Checkup
 from nerfconsole.diagnosis.plan import DiagnosisPlan, failed_diagnosis
 from nerfconsole.runner.budget import ModelCost

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack, overload
 
-from nerfconsole.api.calling import as_list, check_keywords, open_store, unless, wait_for, warn
+from nerfconsole.api.calls import as_list, check_keywords, open_store, unless, wait_for, warn
 from nerfconsole.comparison.plan import AskOptions, ComparisonPlan, failed_comparison
 from nerfconsole.comparison.records import MAX_DROP, Comparison
 from nerfconsole.comparison.report import write_comparison

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from nerfconsole.api.calling import as_list, open_store, unless, wait_for
+from nerfconsole.api.calls import as_list, open_store, unless, wait_for
 from nerfconsole.asking.inquiry import Answer, check_keepable, inquire, key_of
 from nerfconsole.errors import InputError
 from nerfconsole.panels.growth import keep_prompt
