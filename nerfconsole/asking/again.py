@@ -1,16 +1,12 @@
 """Sends the very request of a stored reply once more."""
 
-import re
-from difflib import SequenceMatcher
-
 from msgspec.structs import replace
 
 from nerfconsole.asking.inquiry import Column, Inquiry
-from nerfconsole.documents.blocks import Line, Span, Toned
 from nerfconsole.errors import InputError
 from nerfconsole.probes.identity import IDENTITY_ITEMS
 from nerfconsole.providers.keys import with_settings
-from nerfconsole.records import Model, Run, Sample, Series, State
+from nerfconsole.records import Model, Run, Sample, Series
 from nerfconsole.runner.series import series_settings
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import series_panel
@@ -49,15 +45,3 @@ def _model_then(store: Store, series: Series) -> Model:
     then = {name: settings.get(name) for name in (*_REQUEST_SETTINGS, "model_id")}
     then |= {"base_url": settings.get("endpoint"), "hermetic": settings.get("hermetic", True)}
     return with_settings(model, then)
-
-
-def marked_difference(then: str, now: str) -> tuple[Line, Line]:
-    """Both texts, with the words that each alone has in a colour."""
-    old, new = (re.findall(r"\S+\s*|\s+", text) for text in (then, now))
-    matcher = SequenceMatcher(None, [word.strip() for word in old], [word.strip() for word in new])
-    left, right = list[Span](), list[Span]()
-    for change, a, b, c, d in matcher.get_opcodes():
-        was, is_now = "".join(old[a:b]), "".join(new[c:d])
-        left.append(was if change == "equal" else Toned(was, State.DEGRADED))
-        right.append(is_now if change == "equal" else Toned(is_now, State.IMPROVED))
-    return tuple(left), tuple(right)

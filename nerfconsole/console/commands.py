@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 from textual.binding import Binding, BindingType
 from textual.keys import Keys, key_to_character
 
@@ -52,6 +53,7 @@ def _errand(name: str, title: str) -> Command:
 _FILTER = Command("filter", "slash", "Filter the table", topic="Look")
 _PANE = Command("next_tab", "tab", "Next pane", "pane", "Look", "next_pane")
 _ZOOM = Command("zoom", "z", "Zoom this pane, or back", topic="Look")
+_ASK = Command("ask", "greater_than_sign", "Ask a prompt now", "ask")
 _ON_A_MODEL = [
     Command("baseline", "b", "Build the baseline now", topic="Ask"),
     Command("cancel", "x", "Pause what is running", topic="Ask"),
@@ -82,8 +84,9 @@ MODELS = [
     Command("view", "v", "See the proof: before and now", "proof"),
     Command("copy", "y", "Copy the report", "copy"),
     Command("export", "e", "Export a report or samples", "export"),
+    _ASK,
     Command("add", "a", "Add a model", "add"),
-    Command("palette", "colon,ctrl+p", "Search all commands", "commands"),
+    Command("palette", "colon,ctrl+p", "Search all commands", "more"),
     Command("help", "question_mark", "Help", "help"),
     Command("quit", "q", "Quit; runs carry on", "quit", "Look", "app.quit"),
     Command("run_all", "R", "Run all models now", topic="Ask"),
@@ -126,6 +129,7 @@ DETAILS = [
     Command("sort", "s", "Sort the items"),
     _FILTER,
     Command("run", "r", "Run this model now", topic="Ask"),
+    replace(_ASK, hint="", topic="Ask"),
     *_ON_A_MODEL,
     *_INNER,
 ]
@@ -133,7 +137,8 @@ REPLIES = [
     Command("next_item", "n", "Next item", "next", call="turn(1)"),
     Command("previous_item", "N", "Previous item", call="turn(-1)"),
     *_steps("run on this side", "later run"),
-    _PANE,
+    replace(_PANE, hint=""),
+    replace(_ASK, title="Send this very request again now", hint="ask again"),
     Command("copy", "y", "Copy this reply", "copy"),
     Command("copy_command", "Y", "Copy the line that asks it again", "curl"),
     Command("flag", "f", "Flag or unflag the item", "flag"),
@@ -141,9 +146,35 @@ REPLIES = [
     _ZOOM,
     *_INNER,
 ]
+MORE_TIMES = 5
+_MORE = Command("more", "ctrl+r", f"Ask {MORE_TIMES} more times, and count", f"{MORE_TIMES} more")
+_STOP = Command("back", "escape", "Stop the requests", "stop", call="stop")
+ASK = [
+    Command("send", "enter", "Send the prompt", "ask"),
+    _MORE,
+    Command("keep", "ctrl+s", "Keep the prompt in a panel", "keep"),
+    Command("models", "ctrl+l", "Choose the models", "models"),
+    Command("editor", "ctrl+g", "Write it in $EDITOR", "editor"),
+    replace(_PANE, hint=""),
+    Command("copy", "y", "Copy this reply"),
+    _ZOOM,
+    _STOP,
+    *_INNER,
+]
+AGAIN = [_MORE, _PANE, Command("copy", "y", "Copy this reply", "copy"), _ZOOM, _STOP, *_INNER]
+CONTRASTS = [
+    Command("next_item", "n", "Next prompt", "next", call="turn(1)"),
+    Command("previous_item", "N", "Previous prompt", "previous", call="turn(-1)"),
+    _PANE,
+    Command("export", "e", "Export the comparison", "export"),
+    _ZOOM,
+    *_INNER,
+]
 COMPARISON = [
     Command("open", "enter", "Ask the sides", "ask them"),
-    Command("compare", "c", "Change the sides or dates", "change sides"),
+    Command("view", "v", "See where they differ most", "replies"),
+    Command("export", "e", "Export it for a pull request", "export"),
+    Command("compare", "c", "Change the sides or dates", "sides"),
     Command("swap", "s", "Make the next side A", "swap"),
     Command("copy", "y", "Copy the comparison", "copy"),
     *_INNER,
@@ -182,16 +213,16 @@ ROWS = [
 # The commands that are live together, and so cannot share a key.
 _TOGETHER = [
     *(screen + ROWS for screen in (MODELS, DETAILS, SCORES, CHECKS)),
-    *(REPLIES, LOGS, COMPARISON),
+    *(REPLIES, LOGS, COMPARISON, CONTRASTS, ASK, AGAIN),
 ]
 DEFAULTS = {command.id: command.keys for live in _TOGETHER for command in live if command.keys}
 keymap: dict[str, str] = {}  # the keys that are not the default, by id; the app keeps it current
 
 
-def bindings(commands: Iterable[Command]) -> list[BindingType]:
+def bindings(commands: Iterable[Command], *, priority: bool = True) -> list[BindingType]:
     """With priority, each is carried out before the next key is looked at, however fast it came."""
     return [
-        Binding(c.keys, c.action, c.hint, show=bool(c.hint), id=c.id, priority=True)
+        Binding(c.keys, c.action, c.hint, show=bool(c.hint), id=c.id, priority=priority)
         for c in commands
         if c.keys
     ]

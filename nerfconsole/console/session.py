@@ -4,6 +4,7 @@ It names no screen, so that screens, dialogs and actions can all import it.
 """
 
 import asyncio
+import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from datetime import UTC, datetime
 from pathlib import Path
@@ -34,6 +35,10 @@ _AGENT_SECONDS = 300
 _MOST_COPIED = 70_000  # characters; terminals drop a larger copy without a word
 
 
+class StoppedError(Exception):
+    """The user stopped the work, and stays to see what came of it."""
+
+
 class ShowModel(Message):
     """Asks for the main screen, with this model selected."""
 
@@ -51,6 +56,7 @@ class Session(App[None]):
         """With a `demo`, that is shown as it stands, and `home` gives only the keys and theme."""
         super().__init__(ansi_color=colourless or None)
         self.own_home, self.clock = home, clock
+        self.draft = ""  # the prompt that was being written when its screen was left
         self._open(demo or home)
 
     @property
@@ -194,13 +200,20 @@ def stop_if_cancelled() -> None:
         raise NerfError("It was cancelled.")
 
 
-def run_until_cancelled(request: Coroutine[None, None, Result]) -> Result:
-    """For a thread that waits on a provider: a silent server must not hold up quitting."""
+def run_until_cancelled(
+    request: Coroutine[None, None, Result], stop: threading.Event | None = None
+) -> Result:
+    """For a thread that waits on a provider: a silent server must not hold up quitting.
+
+    Setting `stop` ends it too, with StoppedError, once its requests are closed.
+    """
 
     async def run() -> Result:
         task = asyncio.create_task(request)
         while not task.done():
             stop_if_cancelled()
+            if stop and stop.is_set():
+                raise StoppedError
             await asyncio.wait([task], timeout=0.1)
         return task.result()
 

@@ -8,9 +8,8 @@ import threading
 import pytest
 
 import nerfconsole
-from nerfconsole.asking.again import inquire_again, marked_difference
+from nerfconsole.asking.again import inquire_again
 from nerfconsole.asking.inquiry import earlier_prompts, inquire
-from nerfconsole.documents.blocks import Toned, plain
 from nerfconsole.errors import InputError
 from nerfconsole.panels.library import load_panel
 from nerfconsole.runner.locks import model_lock
@@ -125,9 +124,6 @@ def test_a_stored_request_is_sent_again_as_it_was(server, store, home, ask):
     assert json.dumps(server.requests[0].body) == json.dumps(server.requests[1].body)
     then, now = inquiry.answers()
     assert (then.outcome, now.outcome, ask("history")) == ("correct", "wrong", before)
-    marked = marked_difference(then.reply, now.reply)
-    assert [plain(line) for line in marked] == [then.reply, now.reply]
-    assert [span.text for span in marked[1] if isinstance(span, Toned)] == ["9"]
 
 
 def test_an_imported_address_is_never_asked(server, store, home):

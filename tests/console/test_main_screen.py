@@ -15,12 +15,13 @@ from textual.geometry import Size
 
 from nerfconsole.alerts.events import raise_alerts
 from nerfconsole.console.measures import Scale, TimeAxis, Track
+from nerfconsole.console.samples import mark_differences
 from nerfconsole.console.screens.checks import ChecksScreen
 from nerfconsole.console.screens.compare import CompareScreen
 from nerfconsole.console.screens.details import DetailsScreen
 from nerfconsole.console.screens.logs import LogsScreen
 from nerfconsole.console.screens.models import ModelsScreen
-from nerfconsole.console.screens.replies import RepliesScreen, mark_differences
+from nerfconsole.console.screens.replies import RepliesScreen
 from nerfconsole.console.screens.scores import ScoresScreen
 from nerfconsole.console.widgets.chart import round_levels
 from nerfconsole.panels.freeze import freeze
@@ -138,7 +139,8 @@ async def test_a_comparison_reads_the_same_in_the_shell_and_the_console(demo, ne
         await ui.press("pagedown", "enter", until="A: reference")
         await ui.type("sim-steady", "enter", until="paired items")
         await ui.press("s", until="A sim-steady")
-        assert " ".join(printed.stdout.split()) in ui.words
+        details, decision = " ".join(printed.stdout.split()).split(" Decision ")
+        assert f"{decision} {details}" in ui.words
 
 
 async def test_the_proof_is_a_right_reply_beside_a_wrong_one_and_copies_hold_no_key(

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from rich.text import Text
 from textual import on
@@ -19,6 +19,11 @@ from nerfconsole.errors import InputError
 from nerfconsole.records import Progress
 from nerfconsole.store.connection import Store
 
+if TYPE_CHECKING:
+    from nerfconsole.comparison.plan import ComparisonPlan
+    from nerfconsole.comparison.records import Ranking
+
+_PAGES = [Choice(".md", "to paste into a pull request"), Choice(".html", "a page, in one file")]
 _FORMATS = [
     Choice(".md", "report, short enough to paste into an issue"),
     Choice(".html", "report with charts, in one file"),
@@ -110,6 +115,39 @@ class SaveDialog(Dialog[Path]):
         self.answer(path)
 
 
+def _switch(key: str, what: str, is_on: bool, style: str = "") -> Text:
+    state = plain("included", f"bold {style}") if is_on else plain("left out", "bold")
+    return keyed(f" `{key}`  {what} are ", MUTED) + state
+
+
+class ComparisonExportDialog(SaveDialog):
+    BINDINGS: ClassVar[list[BindingType]] = [("ctrl+o", "private")]
+
+    def __init__(self, plan: "ComparisonPlan", result: "Ranking", date: str) -> None:
+        super().__init__("Export the comparison", f"comparison {date}", _PAGES, self._export)
+        self._plan, self._result, self._private, self._contents = plan, result, False, Label()
+
+    def body(self) -> ComposeResult:
+        yield from super().body()
+        self._show_contents()
+        yield self._contents
+
+    def _show_contents(self) -> None:
+        own = "Your own prompts, their replies and addresses"
+        self._contents.show(_switch("ctrl+o", own, self._private, WARN))
+
+    def action_private(self) -> None:
+        self._private = not self._private
+        self._show_contents()
+
+    def _export(self, store: Store, path: Path, overwrite: bool, _progress: Progress) -> None:
+        from nerfconsole.comparison.report import write_comparison
+        from nerfconsole.documents.files import check_document_path
+
+        check_document_path(path, overwrite)
+        write_comparison(store, self._plan, self._result, path, include_private=self._private)
+
+
 class ExportDialog(SaveDialog):
     """A model's report or samples."""
 
@@ -127,15 +165,11 @@ class ExportDialog(SaveDialog):
         self._show_contents()
 
     def _show_contents(self) -> None:
-        def switch(key: str, what: str, is_on: bool, style: str = "") -> Text:
-            state = plain("included", f"bold {style}") if is_on else plain("left out", "bold")
-            return keyed(f" `{key}`  {what} are ", MUTED) + state
-
         own = "In a report, your own prompts, notes and settings"
         self._contents.show(
             lines(
-                switch("ctrl+t", "Prompts and replies", self._text),
-                switch("ctrl+o", own, self._private, WARN),
+                _switch("ctrl+t", "Prompts and replies", self._text),
+                _switch("ctrl+o", own, self._private, WARN),
             )
         )
 

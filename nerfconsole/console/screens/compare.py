@@ -10,7 +10,9 @@ from rich.text import Text
 from nerfconsole.console import commands
 from nerfconsole.console.actions.runs import caps_notice
 from nerfconsole.console.content import keyed, line, lines, paragraphs
+from nerfconsole.console.dialogs.export import ComparisonExportDialog
 from nerfconsole.console.dialogs.sides import Sides, SidesDialog
+from nerfconsole.console.screens.contrasts import ContrastsScreen, differences
 from nerfconsole.console.screens.page import WorkPage
 from nerfconsole.console.session import Session, run_until_cancelled
 from nerfconsole.documents.blocks import Block, Section
@@ -22,6 +24,7 @@ from nerfconsole.store.connection import Store
 
 if TYPE_CHECKING:
     from nerfconsole.comparison.plan import ComparisonPlan
+    from nerfconsole.comparison.records import Ranking
 
 _STEP = "`{compare}` changes the sides."
 
@@ -45,6 +48,7 @@ class CompareScreen(WorkPage):
         self._sides = sides
         self._priced: ComparisonPlan | None = None  # a plan that waits for the user's word
         self._result: list[Block | Section] = []
+        self._done: tuple[ComparisonPlan, Ranking] | None = None
         self._asks = False
 
     def show_board(self) -> None:
@@ -57,7 +61,7 @@ class CompareScreen(WorkPage):
         allowed = {
             "open": self._priced is not None,
             "swap": not self._asks,  # it would ask them again
-            "copy": bool(self._result),
+            **dict.fromkeys(("copy", "view", "export"), bool(self._result)),
             "compare": True,
         }
         return action not in allowed or (allowed[action] and not self.busy)
@@ -90,10 +94,13 @@ class CompareScreen(WorkPage):
         self.carry_out("Asking", partial(self._compare, plan), self.say, step=_STEP, spends=True)
 
     def _compare(self, plan: "ComparisonPlan", store: Store) -> Text:
-        from nerfconsole.comparison.documents import result_blocks
+        from nerfconsole.comparison.documents import decision_blocks, detail_blocks
 
         result = run_until_cancelled(plan.carry_out(store, progress_for=self._progress_for))
-        self._result = result_blocks(result, plan.questions)
+        self._done = plan, result
+        decision, details = decision_blocks(result), detail_blocks(result, plan.questions)
+        # A ranking has its own sentence on top, and a decision for each side would bury it.
+        self._result = [*details, *decision] if plan.ranks else [*decision, *details]
         return as_text(self._result)
 
     def _progress_for(self, side: str) -> Progress:
@@ -105,6 +112,21 @@ class CompareScreen(WorkPage):
 
     def action_compare(self) -> None:
         self.app.push_screen(SidesDialog(self._sides), self._plan)
+
+    async def action_view(self) -> None:
+        async def walk(plan: "ComparisonPlan", result: "Ranking") -> None:
+            if not (found := await self.app.read(lambda s: differences(s, plan, result))):
+                self.app.notify("No prompt sets the sides apart.")
+            elif self.app.screen is self:
+                self.app.push_screen(ContrastsScreen(found, self.action_export))
+
+        assert self._done
+        await self.app.attempt(walk(*self._done))
+
+    def action_export(self) -> None:
+        assert self._done
+        dialog = ComparisonExportDialog(*self._done, f"{self.board.now:%Y-%m-%d}")
+        self.app.push_screen(dialog, self.app.tell_written)
 
     async def action_copy(self) -> None:
         async def copy() -> None:

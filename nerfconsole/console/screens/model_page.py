@@ -62,6 +62,12 @@ class ModelPage(Page):
         self.app.push_screen(RepliesScreen.of_proof(status))
         await self.app.attempt(decisions.mark_looked_at(self.app, status.name))
 
+    def action_ask(self) -> None:
+        from nerfconsole.console.screens.ask import AskScreen
+
+        status = self.current
+        self.app.push_screen(AskScreen([status.name] if status and status.model else []))
+
     async def action_compare(self) -> None:
         from nerfconsole.console.actions.comparisons import choose_sides
         from nerfconsole.console.screens.compare import open_comparison

@@ -45,6 +45,7 @@ from nerfconsole.watch.status import ModelStatus
 _NOTABLE = (State.DEGRADED, State.CHANGED, State.IMPROVED, State.UNRELIABLE, State.WATCH)
 _WITHOUT_MODELS = {
     "add",
+    "ask",
     "checks",
     "logs",
     "compare",
@@ -58,6 +59,7 @@ _WITHOUT_MODELS = {
 _WELCOME = """\
 `{add}`  add a model: an API, a local server or a CLI
 `{demo}`  open the demo: simulated models, no key needed
+`{ask}`  ask one prompt of several models, side by side
 `{checks}`  check an endpoint: is it doing what you ask?
 `{logs}`  read your coding agent's logs: what changed, and when?
 `{compare}`  compare hosts or settings: which is best?"""

@@ -1,8 +1,6 @@
 """One question, with a reply from before beside one from now, and what differs marked."""
 
-import re
 from collections.abc import Callable
-from difflib import SequenceMatcher
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,20 +12,14 @@ from textual.containers import Horizontal
 from nerfconsole.console import commands
 from nerfconsole.console.actions import decisions
 from nerfconsole.console.content import (
-    BAD,
-    LIVE,
     MUTED,
-    OUTCOME_MARKS,
     WARN,
     explained,
     joined,
     line,
-    lines,
     long_text,
     moment,
-    paragraphs,
     plain,
-    seconds,
 )
 from nerfconsole.console.history import (
     History,
@@ -38,10 +30,10 @@ from nerfconsole.console.history import (
     proofs,
     read_history,
 )
+from nerfconsole.console.samples import answer_key, described, mark_differences, text_of
 from nerfconsole.console.screens.page import Page
 from nerfconsole.console.widgets.labels import Label, TextPane
 from nerfconsole.errors import InputError, NerfError
-from nerfconsole.graders.grading import target_text
 from nerfconsole.privacy import scrubber
 from nerfconsole.records import Item, Run, Sample, Series, Verdict
 from nerfconsole.runner.reproduce import reproduce
@@ -50,12 +42,8 @@ from nerfconsole.store.activity import still_stored
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import asked, item_samples
 from nerfconsole.store.series import get_series
-from nerfconsole.text import counted
 from nerfconsole.transcripts import prompt_text, reply_text
 from nerfconsole.watch.status import ModelStatus
-
-_ALIKE = 0.4  # below this share of common words, marking every other word would say nothing
-_MOST_WORDS = 1500  # the comparison is quadratic
 
 # The history, the pairs to show in turn, and the first. A lone reply is paired when it is reached.
 _Finder = Callable[[Store], tuple[History, list[Pair], int]]
@@ -150,7 +138,7 @@ class RepliesScreen(Page):
         self._question.show("Conversation" if is_chat else "Question", asked, name, at_end=is_chat)
         flag = view.history.flags.get(name)
         flagged = None if flag is None else line(f"⚑ flagged {flag}", WARN, 120)
-        self._key.show(joined(flagged, _key(item) if item else None))
+        self._key.show(joined(flagged, answer_key(item) if item else None))
         sides = zip(("Before", "Now"), (view.pair.before, view.pair.now), view.samples, strict=True)
         for pane, text, (when, run, sample) in zip(self._panes, view.texts, sides, strict=True):
             title = f"{when}: run {run.number}, {moment(run.started_at)}" if run else when
@@ -175,6 +163,14 @@ class RepliesScreen(Page):
         if self._view:
             self._place = (self._place + step) % len(self._pairs)
             self._load()
+
+    def action_ask(self) -> None:
+        from nerfconsole.console.screens.again import AgainScreen
+
+        if view := self._view:
+            run, sample = (view.pair.before, view.pair.now)[self._side], view.samples[self._side]
+            if run and sample:
+                self.app.push_screen(AgainScreen(run, sample))
 
     async def action_flag(self) -> None:
         async def flag(history: History, item: str) -> None:
@@ -225,51 +221,9 @@ def _read(store: Store, history: History, pair: Pair, repeat: int, afresh: bool)
     if pair.before is None:
         pair = pair_for(store, history, pair.item, pair.now)
     samples = [sample_in(pair.before), sample_in(pair.now)]
-    texts = [long_text(reply_text(s.reply, reasoning=True)) if s else Text() for s in samples]
+    texts = list(map(text_of, samples))
     mark_differences(*texts)
-    return _View(history, pair, samples, list(map(_described, samples, texts)))
-
-
-def mark_differences(before: Text, now: Text) -> None:
-    """Marks the words that only one side has, where the two are alike enough for that to help."""
-    words = [list(re.finditer(r"\w+|\S", text.plain))[-_MOST_WORDS:] for text in (before, now)]
-    matcher = SequenceMatcher(None, [w[0] for w in words[0]], [w[0] for w in words[1]])
-    if not all(words) or (matcher.ratio() < _ALIKE and max(map(len, words)) > 20):
-        return
-    for tag, *ends in matcher.get_opcodes():
-        for text, side, (start, end), tone in zip(
-            (before, now), words, (ends[:2], ends[2:]), (LIVE, WARN), strict=True
-        ):
-            if tag != "equal" and end > start:
-                text.stylize(f"bold reverse {tone}", side[start].start(), side[end - 1].end())
-
-
-def _described(sample: Sample | None, text: Text) -> Text:
-    if sample is None:
-        return plain("This run did not ask the item.", MUTED)
-    reply, (mark, style) = sample.reply, OUTCOME_MARKS[sample.outcome]
-    facts = joined(
-        plain(f"{mark} {sample.outcome.word(sample.open_ended)}", f"bold {style}"),
-        plain(counted(len(reply.turns), "turn"), MUTED) if reply.turns else None,
-        plain(counted(reply.output_tokens, "token"), MUTED) if reply.output_tokens else None,
-        plain(f"{reply.reasoning_tokens:,} reasoning", MUTED) if reply.reasoning_tokens else None,
-        plain(seconds(reply.latency_ms), MUTED) if reply.latency_ms else None,
-    )
-    answer = plain("Read as ", MUTED) + line(sample.answer, style, 120) if sample.answer else None
-    reasoning = None if reply.turns else reply.reasoning
-    body = paragraphs(
-        long_text(sample.error, BAD) if sample.error else None,
-        text,
-        long_text(f"Reasoning:\n{reasoning}", MUTED) if reasoning else None,
-    )
-    return paragraphs(lines(facts, answer), body or plain("No text was stored.", MUTED))
-
-
-def _key(item: Item) -> Text:
-    if item.open_ended:
-        return plain("It has no right answer, and is watched for change.", MUTED)
-    target = plain("Key ", MUTED) + line(target_text(item), "bold", 140) if item.target else None
-    return joined(target, line(f"{item.grader} grader", MUTED))
+    return _View(history, pair, samples, list(map(described, samples, texts)))
 
 
 def _command(store: Store, view: _View) -> str:

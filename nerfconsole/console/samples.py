@@ -1,0 +1,76 @@
+"""A sample as every screen shows it, and the one way in which two replies are set apart."""
+
+import re
+from difflib import SequenceMatcher
+
+from rich.text import Text
+
+from nerfconsole.console.content import (
+    BAD,
+    LIVE,
+    MUTED,
+    OUTCOME_MARKS,
+    WARN,
+    joined,
+    line,
+    lines,
+    long_text,
+    paragraphs,
+    plain,
+    seconds,
+)
+from nerfconsole.graders.grading import target_text
+from nerfconsole.records import Item, Sample
+from nerfconsole.text import counted, dollars
+from nerfconsole.transcripts import reply_text
+
+_ALIKE = 0.4  # below this share of common words, marking every other word would say nothing
+_MOST_WORDS = 1500  # the comparison is quadratic
+
+
+def text_of(sample: Sample | None) -> Text:
+    return long_text(reply_text(sample.reply, reasoning=True)) if sample else Text()
+
+
+def mark_differences(before: Text, now: Text) -> None:
+    """Marks the words that only one side has, where the two are alike enough for that to help."""
+    words = [list(re.finditer(r"\w+|\S", text.plain))[-_MOST_WORDS:] for text in (before, now)]
+    matcher = SequenceMatcher(None, [w[0] for w in words[0]], [w[0] for w in words[1]])
+    if not all(words) or (matcher.ratio() < _ALIKE and max(map(len, words)) > 20):
+        return
+    for tag, *ends in matcher.get_opcodes():
+        for text, side, (start, end), tone in zip(
+            (before, now), words, (ends[:2], ends[2:]), (LIVE, WARN), strict=True
+        ):
+            if tag != "equal" and end > start:
+                text.stylize(f"bold reverse {tone}", side[start].start(), side[end - 1].end())
+
+
+def described(sample: Sample | None, text: Text) -> Text:
+    """Its outcome and figures, above its `text`, which may have been marked."""
+    if sample is None:
+        return plain("This run did not ask the item.", MUTED)
+    reply, (mark, style) = sample.reply, OUTCOME_MARKS[sample.outcome]
+    facts = joined(
+        plain(f"{mark} {sample.outcome.word(sample.open_ended)}", f"bold {style}"),
+        plain(counted(len(reply.turns), "turn"), MUTED) if reply.turns else None,
+        plain(counted(reply.output_tokens, "token"), MUTED) if reply.output_tokens else None,
+        plain(f"{reply.reasoning_tokens:,} reasoning", MUTED) if reply.reasoning_tokens else None,
+        plain(seconds(reply.latency_ms), MUTED) if reply.latency_ms else None,
+        plain(dollars(reply.cost_usd), MUTED) if reply.cost_usd else None,
+    )
+    answer = plain("Read as ", MUTED) + line(sample.answer, style, 120) if sample.answer else None
+    reasoning = None if reply.turns else reply.reasoning
+    body = paragraphs(
+        long_text(sample.error, BAD) if sample.error else None,
+        text,
+        long_text(f"Reasoning:\n{reasoning}", MUTED) if reasoning else None,
+    )
+    return paragraphs(lines(facts, answer), body or plain("No text was stored.", MUTED))
+
+
+def answer_key(item: Item) -> Text:
+    if item.open_ended:
+        return plain("It has no right answer, and is watched for change.", MUTED)
+    target = plain("Key ", MUTED) + line(target_text(item), "bold", 140) if item.target else None
+    return joined(target, line(f"{item.grader} grader", MUTED))
