@@ -134,7 +134,7 @@ class SharedSeries:
             set_adaptations(store, ours.id, theirs.adaptations)
         if theirs.rule and ours.rule is None:
             record_rule(store, ours.id, theirs.rule)
-            if theirs.rule != msgspec.to_builtins(RULE):
+            if msgspec.json.encode(theirs.rule) != msgspec.json.encode(RULE):
                 self._notices["rule"] = (
                     "The file's verdicts follow the rule recorded in it, which is not this"
                     " release's."

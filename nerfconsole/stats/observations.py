@@ -15,6 +15,7 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
+_MOST_GROWTH = 3.0
 _MOST_FREEDOM = 200  # beyond this, t hardly moves
 
 
@@ -112,7 +113,7 @@ class Observations:
         return self.unit << 32 | self.run, np.cumsum(offsets), np.cumsum(offsets**2)
 
 
-def run_levels(observed: Observations, runs: int, floor: float) -> Levels:
+def run_levels(observed: Observations, runs: int, floor: float, few: int = 0) -> Levels:
     """Each run's level, from how its values differ from the same items' earlier ones.
 
     If nothing changed, the runs are exchangeable: an item's newest value x is a random pick from
@@ -121,6 +122,9 @@ def run_levels(observed: Observations, runs: int, floor: float) -> Levels:
     0 or 1, Σ(x − m) / √Σv is the statistic of McNemar (1947). The run lies Σ(x − m) / Σ(1 − 1/t)
     from the mean of the earlier levels. `floor` is the least that Σv may be, or one flip of a
     deterministic model would look impossible.
+
+    A shift swells Σv itself, so n items can never lie more than √(n(t − 1)) SDs out. In a run of
+    `few` items or fewer, Σv is therefore at most three times what it was three runs earlier.
     """
     offset = observed.offsets()
     share = 1 / (observed.ages + 1)
@@ -130,6 +134,10 @@ def run_levels(observed: Observations, runs: int, floor: float) -> Levels:
     variance = np.maximum(np.bincount(observed.run, item_variance, runs), floor)
     weight = np.bincount(observed.run, 1 - share, runs)
     known = weight > 0
+    if few:
+        earlier = variance[(np.arange(runs) - 3).clip(min(2, runs - 1))]
+        capped = np.minimum(variance, _MOST_GROWTH * earlier)
+        variance = np.where(np.bincount(observed.run, minlength=runs) <= few, capped, variance)
     if len(observed.run):
         first = observed.run.min()
         known[first], weight[first] = True, np.count_nonzero(observed.run == first)

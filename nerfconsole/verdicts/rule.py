@@ -41,6 +41,8 @@ class Rule(Struct, frozen=True, kw_only=True):
 
     version: int = 1
     limits: dict[str, Limits] = {}  # by signal
+    # 1. Levels
+    few_items: _Count = 0  # up to here, a shift may not swell its own variance
     # 2. Days
     full_day: _Positive = 4.0  # however many runs a day has, it weighs no more than this many
     # 3 and 4. Evidence

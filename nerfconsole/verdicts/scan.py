@@ -54,7 +54,7 @@ class Scan:
             is_heard = ~np.isin(runs, unheard)
             self.heard[track] = self.heard[track].where(is_heard[self.heard[track].run])
         columns = [
-            run_levels(observations, len(runs), limits.floor**2)
+            run_levels(observations, len(runs), limits.floor**2, rule.few_items)
             for observations, limits in zip(self.heard, self.limits, strict=True)
         ]
         self.levels = Levels(*(np.stack(part, axis=1) for part in zip(*columns, strict=True)))
@@ -130,7 +130,8 @@ class Scan:
         """With the muted runs too."""
         if self.heard[track] is self.observations[track]:
             return self.levels.part((slice(None), track))
-        return run_levels(self.observations[track], len(self.runs), self.limits[track].floor ** 2)
+        floor, few = self.limits[track].floor ** 2, self.rule.few_items
+        return run_levels(self.observations[track], len(self.runs), floor, few)
 
     def day_shares(self, start: int, stop: int) -> float:
         """How much of the day effect these runs' mean keeps: the sum of days' squared shares."""

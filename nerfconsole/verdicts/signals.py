@@ -288,6 +288,7 @@ RULE = Rule(
     resampling=200,
     off_days=0,
     slow_lag=5,
+    few_items=10,
     clear_sampling=3.5,
     lasting_flip=0.6,
     limits={signal.name: signal.limits for signal in _TABLE},

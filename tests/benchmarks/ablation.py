@@ -17,6 +17,7 @@ from tests.verdicts.cases import CASES, measure, moments
 
 OFF = 1e9
 STEPS = {
+    "bound on a small panel's variance": {"few_items": 0},
     "weight of a full day": {"full_day": OFF},
     "cap on each day's z": {"z_cap": OFF},
     "smaller least shift when steady": {"least_run_sds": OFF},
@@ -43,6 +44,7 @@ SIMULATED = (
     "drop8",
     "weak16",
     "five",
+    "three",
     "steady",
     "burst",
     "burst30",

@@ -53,7 +53,7 @@ async def test_the_curl_line_sends_what_a_run_sends(server, provider, tmp_path):
 def test_a_cli_line_quotes_the_question():
     line = reproduce(Model(name="m", provider="codex-cli", model_id="opus"), item("a; b 'c'"))
     words = shlex.split(line)
-    assert words[words.index("|") - 3 :][:3] == ["printf", "%s", "a; b 'c'"]
+    assert words[words.index("|") - 3 :][:3] == ["printf", "%b", "a; b 'c'"]
 
 
 @pytest.mark.parametrize(

@@ -388,7 +388,7 @@ def test_one_model_s_failure_stops_no_other(store, server, nerf, monkeypatch, er
             raise error
         return await execute(store, model, *arguments, **options)
 
-    monkeypatch.setattr("nerfconsole.watch.batch.execute", failing)
+    monkeypatch.setattr("nerfconsole.watch.errand.execute", failing)
     assert [nerf("run", "--scheduled").exit_code for _ in range(2)] == [1, 1]
     assert len(model_runs(store, "b")) == 2
     assert [(alert.model, alert.kind) for alert in unseen_alerts(store)] == [("a", "failing")]

@@ -77,7 +77,7 @@ def test_a_crash_leaves_a_short_message_and_a_log_without_the_key(
     def broken(*_):
         raise RuntimeError(f"bad header {key}")
 
-    monkeypatch.setattr("nerfconsole.runner.sampler.cost", broken)
+    monkeypatch.setattr("nerfconsole.runner.sampler.grade", broken)
     result = nerf("run")
     [log] = home.folder("logs").glob("crash-*")
     assert (result.exit_code, len(result.stderr.splitlines())) == (1, 2)

@@ -113,7 +113,9 @@ Store(Home.find())
 
 
 @pytest.mark.slow
-def test_a_kill_at_any_point_of_a_migration_loses_nothing(released, home, tmp_path):
+@pytest.mark.parametrize("name", FORMATS[:-1])
+def test_a_kill_at_any_point_of_a_migration_loses_nothing(name, home, tmp_path):
+    unpack(name, home)
     home.machine()
     whole = Home(shutil.copytree(home.path, tmp_path / "whole"))
     Store(whole).close()

@@ -118,6 +118,7 @@ HARDER = {
     ),
     "gross": _change("−40 points", drop=0.4, then=5),
     "five": _change("five items, −62% tokens", items=5, tokens=-0.62, then=5),
+    "three": _change("three items, −90% tokens after 3 runs", items=3, tokens=-0.9, at=3, then=5),
     "steady": _change("a steady model, −14% tokens", tokens=-0.14, tails=30, day_effect=0.3),
     "after_off": _change(
         "−15 points, with an off day in the series", at=30, then=20, drop=0.15, off_day=1

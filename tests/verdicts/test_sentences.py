@@ -155,17 +155,19 @@ def test_replies_from_a_cache_are_no_evidence(store):
     assert "78 of its 78 samples came from a cache" in verdict.sentence
 
 
-@pytest.mark.parametrize(("skill", "words"), [(0.5, "differs"), (1, "No difference")])
-def test_two_hosts_are_each_given_their_share_and_accuracy(store, skill, words):
+@pytest.mark.parametrize(("skill", "findings"), [(0.5, ["backends"]), (1, [])])
+def test_two_hosts_are_each_given_their_share_and_accuracy(store, skill, findings):
     watched = Watched(store, chance=0.9)
     for _ in range(6):
         both = zip(
             watched.samples(host="Alpha"), watched.samples(host="Beta", skill=skill), strict=True
         )
         watched.add([pair[watched.random.integers(2)] for pair in both])
-    sentence = watched.judge().sentence
+    verdict = watched.judge()
+    sentence = verdict.sentence
+    assert [finding.kind for finding in verdict.findings] == findings
     assert re.search(r"Alpha \([45]\d% of replies, [89]\d% right\)", sentence)
-    assert words in sentence and "--host" in sentence and "host changed" not in sentence
+    assert "--host" in sentence and "host changed" not in sentence
 
 
 def test_items_with_no_right_answer_stay_out_of_accuracy(store):
