@@ -169,7 +169,7 @@ def test_an_export_gives_the_same_verdicts_elsewhere(
     assert ask("import", path)[0]["samples"] == 0
 
     monkeypatch.setenv("NERFCONSOLE_HOME", str(demo.path.with_name("elsewhere")))
-    ask("import", path)
+    assert "not this release's" not in nerf("import", path).stderr
     keys = ("verdict", "provisional", "reasons", "sentence", "runs", "accuracy", "output_tokens")
     assert [ask("status")[0][key] for key in keys] == [status[key] for key in keys]
     assert ask("history") == history
