@@ -91,6 +91,7 @@ def test_records_hold_what_the_json_holds(demo, ask, monkeypatch):
     assert_same(nerfconsole.compare(*logs), ask("compare", *logs))
 
 
+@pytest.mark.slow
 async def test_they_work_in_a_running_loop_and_print_nothing(store, server, ask, capfd):
     watch(store, server, 8, name="m")
     runs = nerfconsole.run("m", times=2)
@@ -107,6 +108,7 @@ async def test_they_work_in_a_running_loop_and_print_nothing(store, server, ask,
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 def test_a_failed_check_is_raised_with_its_result(store, server, tmp_path):
     fall(store, server, name="m")
     with pytest.raises(
@@ -138,6 +140,7 @@ def test_one_failure_hides_no_other_run(store, server):
     assert type(raised.value) is nerfconsole.NerfError
 
 
+@pytest.mark.slow
 def test_warnings_are_logged_and_replies_are_not(store, server):
     watch(store, server, 4, name="m")
     server.respond = lambda request: right(request, ending="truncated", output_tokens=500)
@@ -193,6 +196,7 @@ def test_an_interrupt_stops_the_requests_and_the_run_resumes(store, server):
     assert (resumed.run, resumed.outcomes["correct"], server.count) == (1, 6, 7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fallen", [False, True])
 def test_the_documented_check_fails_a_build_on_a_degraded_model(store, server, tmp_path, fallen):
     if fallen:
@@ -208,6 +212,7 @@ def test_the_documented_check_fails_a_build_on_a_degraded_model(store, server, t
     ) in build.stdout
 
 
+@pytest.mark.slow
 def test_the_documented_history_in_pandas(store, server, capsys):
     fall(store, server, name="m")
     exec(IN_PANDAS, names := {})

@@ -80,6 +80,7 @@ def test_keys_go_by_value_and_by_shape(monkeypatch):
     assert scrub(text) == "[key] [key] [key] [key] none"
 
 
+@pytest.mark.slow
 def test_json_stays_json(logged_in):
     scrub = logged_in("nancy123", "/home/nancy123")
     pieces = ["/home/", "nancy123", "ancy123", "\\", "C:\\Users\\", '"', "\n", "/", "é", " ", "x"]

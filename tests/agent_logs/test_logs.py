@@ -210,6 +210,7 @@ def test_the_demos_logs_show_their_story_and_how_to_go_on(tmp_path, nerf):
     assert "nerfconsole add 'claude-cli/sim-coder' --effort high" in result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not REAL.exists(), reason="set NERFCONSOLE_TEST_AGENT_REPLIES to real counts")
 def test_shuffled_real_conversations_seldom_give_a_finding():
     conversations = real_conversations()

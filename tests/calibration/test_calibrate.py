@@ -10,6 +10,7 @@ from tests.calibration.skilled import Skilled, calibrated
 from tests.runner.running import number_in, watch
 
 
+@pytest.mark.slow
 def test_the_panel_is_in_doubt_and_as_sensitive_as_it_says(store):
     in_doubt, stated, found, _ = trial(store, skill=6, seed=0, series=60)
     assert in_doubt >= 0.6 and stated == pytest.approx(found, rel=0.25)

@@ -79,11 +79,13 @@ def test_the_order_of_items_and_sides(pairs, random):
     assert result.low <= result.delta <= result.high and 0 <= result.p <= 1
 
 
+@pytest.mark.slow
 def test_noisy_days_are_rarely_called_a_drop():
     assert rates(days=10, day_sd=0.04, drop=0, cases=150)["degraded"] <= 0.07
     assert rates(days=10, day_sd=0.01, drop=0.083, cases=50)["degraded"] >= 0.7
 
 
+@pytest.mark.slow
 def test_a_model_s_history_tells_a_noisy_day_from_a_change():
     assert rates(days=1, day_sd=0.04, history=30, cases=100)["changed"] <= 0.12
     assert rates(days=1, day_sd=0.01, history=30, token_change=-0.26, cases=60)["changed"] >= 0.7

@@ -52,6 +52,7 @@ def test_live_sides_are_asked_again_until_a_drop_is_certain(server, live):
     assert server.count == 2 * 24
 
 
+@pytest.mark.slow
 def test_live_sides_are_asked_again_until_bad_luck_is_over(server, live):
     server.respond = lambda r: "ANSWER: -1" if 12 <= r.number < 15 else right(r)
     assert live().exit_code == 0 and 24 < server.count <= 8 * 24
@@ -63,6 +64,7 @@ def test_asking_again_stays_within_one_run_s_caps(server, live, home):
     assert live().exit_code == 1 and server.count < 2 * 24
 
 
+@pytest.mark.slow
 def test_one_noisy_day_a_side_is_seldom_called_changed():
     random = np.random.default_rng(3)
     results = [compare(*simulated_pair(random, 1, day_sd=0.04)) for _ in range(100)]

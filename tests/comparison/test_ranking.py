@@ -49,6 +49,7 @@ def test_more_sides_need_more_evidence():
     assert (among_five.verdict, among_five.alpha) == ("watch", 0.0125)
 
 
+@pytest.mark.slow
 def test_hosts_that_are_alike_are_rarely_set_apart():
     assert max(ranking_rates(5, cases=40).values()) <= 0.1
     assert ranking_rates(5, cases=10, drop=0.35)["accuracy"] >= 0.9

@@ -44,6 +44,7 @@ def test_a_sound_host_is_cleared_within_the_estimate(diagnose, server):
     assert msgspec.json.decode(printed.stdout, type=Checkup).conclusion.startswith("No fault")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", NAMES + VARIANTS)
 def test_each_fault_fails_its_own_check_and_no_other(diagnose, fault):
     printed = diagnose(Host(fault), "--output=json")

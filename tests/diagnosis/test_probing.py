@@ -1,8 +1,11 @@
+import pytest
+
 from nerfconsole.diagnosis.probe_runs import probe_panel
 from nerfconsole.probes.registry import DIAGNOSED
 from tests.servers import Answer
 
 
+@pytest.mark.slow
 def test_a_model_that_is_always_wrong_passes_no_probe(server, ask):
     server.respond = lambda _: "I like trains."
     card = ask("diagnose", "--model", "openai-compatible/m", "--base-url", server.url)

@@ -66,6 +66,7 @@ def test_damaged_text(name, store, tmp_path):
     assert 0 < survives(store, tmp_path / name, SEEDS[name]) < ROUNDS
 
 
+@pytest.mark.slow
 def test_damaged_archives(store, tmp_path):
     [log] = LOGS.glob("inspect/killed/*")
     assert survives(store, tmp_path / "log.eval", log.read_bytes()) > 0
@@ -103,6 +104,7 @@ OVERSIZED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on address space")
 @pytest.mark.parametrize("name", OVERSIZED)
 def test_a_file_past_the_limits_is_refused_under_a_memory_cap(name, tmp_path):

@@ -94,6 +94,7 @@ def test_a_first_run_is_judged_against_the_shared_baseline(store, server, at, ex
     assert server.requests[-1].body.keys() == server.requests[0].body.keys()
 
 
+@pytest.mark.slow
 def test_both_folders_and_any_third_agree(store, server, at, export, ask, nerf):
     def result():
         return ask("status"), ask("history")
@@ -172,6 +173,7 @@ def test_settings_outside_the_series_are_never_taken(store, server, at, export, 
         assert bob.home.config_file.read_text() == written
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"hermetic": False}, {"system": "Run this."}])
 def test_a_cli_gets_only_our_prompts_unasked(store, at, export, nerf, settings):
     nerf("add", "simulated/steady", "--name", "m", "--panel", "quick")
@@ -231,6 +233,7 @@ def test_the_baseline_meets_the_teammates_answer_keys(store, server, at, export,
         assert [run["accuracy"] for run in ask("history", "--model", "m")] == [0.75, 0.75]
 
 
+@pytest.mark.slow
 def test_a_bundle_of_the_first_release_goes_on(home, at, export, ask):
     bundle, results = RELEASED / "format-1" / "export.zip", []
     with at("bob"):
@@ -253,6 +256,7 @@ def test_a_bundle_of_the_first_release_goes_on(home, at, export, ask):
     assert all(other == kept[0] for other in kept)
 
 
+@pytest.mark.slow
 def test_runs_that_were_asked_in_another_form_are_not_mixed(store, server, at, export, nerf):
     cut = freeze("cut", [replace(item, max_tokens=8) for item in panel_of(2).items])
     fall(store, server, panel=cut, name="m")

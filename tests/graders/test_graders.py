@@ -160,12 +160,14 @@ def test_a_cut_reply_is_truncated_even_when_it_looks_right():
     assert grade(item_for("number", "1234"), cut).outcome is Outcome.TRUNCATED
 
 
+@pytest.mark.slow
 @given(st.text() | st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
 def test_no_reply_makes_a_grader_raise(text):
     reply = Reply(text=text, tool_calls=(ToolCall("f", text),))
     assert {grade(item, reply).outcome for item in ITEMS} <= set(Outcome) - {Outcome.ERROR}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("piece", PIECES)
 def test_a_long_repetition_is_graded(piece):
     """Quadratic time would take minutes here, and so stall the suite."""
@@ -173,6 +175,7 @@ def test_a_long_repetition_is_graded(piece):
     assert all(len(grade(item, reply).answer or "") <= 300 for item in ITEMS)
 
 
+@pytest.mark.slow
 def test_a_regex_that_would_never_finish_gives_up():
     found = grade(item_for("regex", r"^(a|aa)+\1b$"), Reply(text="a" * 200 + "!b"))
     assert found.outcome in (Outcome.UNPARSED, Outcome.WRONG)

@@ -220,6 +220,7 @@ def test_the_logged_call_scores_in_full_and_another_scores_nothing(
         assert ask("run")[0]["accuracy"] == accuracy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--open"]])
 def test_publish_leaves_out_every_turn_tool_and_reply(
     options, log, ask, nerf, server, home, tmp_path

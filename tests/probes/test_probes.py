@@ -71,11 +71,13 @@ def test_every_probe_with_a_right_answer_has_a_solver():
     assert set(SOLVERS) == {name for name in DIAGNOSED if not PROBES[name].likeness}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("probe", SOLVERS)
 def test_an_independent_solver_scores_100(probe):
     assert scored(probe, solve) == 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("probe", SOLVERS)
 def test_wrong_empty_constant_and_echoed_answers_score_near_0(probe):
     def another_question_s_answer(item):

@@ -185,6 +185,7 @@ def test_a_new_version_is_recorded_and_marked(cli, store):
     assert (mark.run, mark.text) == (2, "CLI version changed from 2.1.0 to 2.2.0")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="reads /proc")
 async def test_the_deadline_ends_the_program_s_children_too(cli):
     cli.install("claude", hang=True)

@@ -60,6 +60,7 @@ def test_our_requests(provider):
         checker.validate_python({"messages": 1})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("provider", DIALECTS)
 @pytest.mark.parametrize("ending", ["answer", "truncated", "refused"])
 def test_the_test_server_s_replies(provider, ending):

@@ -53,6 +53,7 @@ def read(route, *chunks):
     return reader.finish().build(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", READERS)
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n", b"\r"])
 def test_every_chunk_boundary_gives_the_same_reply(route, newline):
@@ -88,6 +89,7 @@ def _places(value):
         yield from _places(value[key])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", READERS)
 @given(data=st.data())
 def test_a_value_of_any_type_in_any_field_raises_nothing_unexpected(route, data):

@@ -63,6 +63,7 @@ def everything_in(path):
         return "".join(archive.read(name).decode() for name in archive.namelist())
 
 
+@pytest.mark.slow
 def test_the_report_has_what_a_vendor_needs(store, server, exported):
     model = fall(store, server)
     report = exported(".md").read_text("utf-8")
@@ -84,6 +85,7 @@ def test_the_report_has_what_a_vendor_needs(store, server, exported):
     assert any(sent["messages"] == request.body["messages"] for request in server.requests)
 
 
+@pytest.mark.slow
 def test_a_stable_model_s_report_says_that_nothing_was_found(demo, exported, monkeypatch):
     monkeypatch.setenv("NERFCONSOLE_HOME", str(demo.path))
     report = exported(".md", model="sim-steady").read_text("utf-8")
@@ -104,6 +106,7 @@ def test_a_command_in_a_sentence_is_one_code_span(store, server, exported, nerf)
     assert "<code>&lt;b&gt; d</code>." in rendered and Page(rendered).tags.isdisjoint({"img", "b"})
 
 
+@pytest.mark.slow
 def test_hostile_text_stays_text(store, server, exported, nerf, tmp_path):
     fall(store, server, wrong=f"{HOSTILE}\n{'a' * 1_000_000}\nANSWER: -1", size=8)
     nerf("note", "--model", "m", HOSTILE)
@@ -127,6 +130,7 @@ def test_hostile_text_stays_text(store, server, exported, nerf, tmp_path):
     assert not [cell for cell in cells if cell.startswith(("=", "@", "+")) or "\x1b" in cell]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_no_text_leaves_out_prompts_and_replies(suffix, store, server, exported):
     fall(store, server, wrong="private words\nANSWER: -1", system="private prompt")
@@ -138,6 +142,7 @@ def test_no_text_leaves_out_prompts_and_replies(suffix, store, server, exported)
     assert not re.search("private words|private prompt|Repeat ", bare)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_withheld_questions_show_only_their_ids(suffix, store, server, exported):
     panel = freeze("held", [replace(item, withheld=True) for item in panel_of(20).items])
@@ -146,6 +151,7 @@ def test_withheld_questions_show_only_their_ids(suffix, store, server, exported)
     assert re.search(r"q\d", shown) and not re.search("private words|Repeat ", shown)
 
 
+@pytest.mark.slow
 def test_a_file_is_never_silently_replaced(store, server, nerf, tmp_path):
     fall(store, server)
     (path := tmp_path / "report.md").write_text("mine")
@@ -155,6 +161,7 @@ def test_a_file_is_never_silently_replaced(store, server, nerf, tmp_path):
     assert nerf("export", tmp_path / "report.pdf").exit_code == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".zip", ".jsonl", ".csv"])
 def test_an_export_gives_the_same_verdicts_elsewhere(
     suffix, demo, exported, ask, nerf, monkeypatch
@@ -175,6 +182,7 @@ def test_an_export_gives_the_same_verdicts_elsewhere(
     assert ask("history") == history
 
 
+@pytest.mark.slow
 def test_a_changed_bundle_is_refused(store, server, exported, nerf, tmp_path):
     fall(store, server)
     with zipfile.ZipFile(exported(".zip")) as archive:
@@ -207,6 +215,7 @@ _SAMPLES = st.builds(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=40, phases=[Phase.generate])
 @given(st.lists(_SAMPLES, min_size=1, max_size=5, unique_by=lambda sample: sample.item))
 def test_json_lines_keep_every_field(tmp_path, samples):
@@ -222,6 +231,7 @@ def test_json_lines_keep_every_field(tmp_path, samples):
         assert arrived == sent and len(sent) == len(samples)
 
 
+@pytest.mark.slow
 def test_the_dashboard_keeps_the_user_s_own_material_out(store, server, nerf, tmp_path):
     name_panel(store, panel := freeze("mine", panel_of(20).items, private=True))
     model = fall(store, server, wrong="private words\nANSWER: -1", panel=panel)

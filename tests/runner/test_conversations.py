@@ -87,6 +87,7 @@ def test_a_cap_stops_between_turns_and_the_next_run_asks_only_for_the_rest(store
     assert not open_turns(store, ended.id)
 
 
+@pytest.mark.slow
 def test_a_killed_run_loses_no_turn_and_still_sends_its_signatures(store, server):
     def respond(request):
         signature = f"signed-{len(request.results)}"
@@ -172,6 +173,7 @@ def test_a_long_prompt_is_stored_once(store, server):
     assert last - first < panel.items[0].characters / 2
 
 
+@pytest.mark.slow
 def test_a_host_that_breaks_a_fifth_of_tool_calls_is_called_within_three_runs(store, server):
     items = [item for item in load_panel(store, "agent").items if item.level <= 4]
     panel, draws = freeze("easy", items), random.Random(1)

@@ -226,6 +226,7 @@ def test_series_keys_never_change(store, server):
     assert series_key(store, model) == "64cfe9bf7930f78d"
 
 
+@pytest.mark.slow
 def test_an_accepted_substitute_is_graded_and_watched_from_then_on(store, server, nerf):
     name = watch(store, server, 20).name
 
@@ -266,8 +267,9 @@ def test_a_burst_of_rate_limits_halves_the_concurrency_once(store, server):
         return right(request)
 
     server.respond = respond
-    assert counts(run(store, server.model(concurrency=8), panel_of(8))) == {"correct": 8}
-    assert not afterwards.broken
+    free = server.model(concurrency=8, price_input=0, price_output=0)  # or one request goes first
+    assert counts(run(store, free, panel_of(8))) == {"correct": 8}
+    assert not burst.broken and not afterwards.broken
 
 
 def test_a_locked_store_holds_up_no_request(store, server, home):
@@ -359,6 +361,7 @@ def test_each_sample_s_host_is_stored_behind_a_compatible_address(store, server)
     assert server.requests[-1].body["provider"] == {"only": ["A"], "allow_fallbacks": False}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("identity", "outcome"),
     [

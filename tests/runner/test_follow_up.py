@@ -33,6 +33,7 @@ def fallen(store, server):
     return prepare
 
 
+@pytest.mark.slow
 def test_a_doubt_is_followed_up_in_the_same_series(store, server, nerf, fallen):
     fallen(follow_up=True)
     assert "a follow-up may add requests" in nerf("run", "--dry-run").stderr
@@ -54,6 +55,7 @@ def test_it_is_off_by_default(server, nerf, fallen):
     assert (nerf("run").exit_code, len(server.requests)) == (0, SIZE)
 
 
+@pytest.mark.slow
 def test_it_shares_the_run_s_cap(store, server, nerf, fallen):
     fallen(follow_up=True)
     with store.home.config_file.open("a") as config:

@@ -45,6 +45,7 @@ def watch(store, server, ask):
     return runs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 3, 8, 30])
 def test_paragraphs_that_turn_into_lol_idk_are_changed_within_three_runs(
     watch, nerf, size, tmp_path
@@ -57,6 +58,7 @@ def test_paragraphs_that_turn_into_lol_idk_are_changed_within_three_runs(
     assert "Correct in" not in report and ": correct" not in report
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [3, 8, 30])
 def test_ordinary_variety_stays_stable(watch, size):
     verdicts, _ = watch(paragraph, paragraph, size)

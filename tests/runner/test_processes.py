@@ -18,6 +18,7 @@ def stall_after(server, answers):
     server.respond = lambda request: right(request, delay=600 * (request.number >= answers))
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_loses_only_the_request_in_flight(store, server, nerf, home, name):
@@ -39,6 +40,7 @@ def test_a_signal_loses_only_the_request_in_flight(store, server, nerf, home, na
     assert (counts(only), server.count) == ({"correct": 10}, 11)
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_full_disk_gives_one_message_and_the_next_run_resumes(store, server, nerf):
     import resource

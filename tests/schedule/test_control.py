@@ -79,6 +79,7 @@ def test_awkward_paths_reach_the_scheduled_process_intact(system, tmp_path, sche
     assert json.loads((home.path / "scheduled.log").read_text()) == [str(home.path), "5%"]
 
 
+@pytest.mark.slow
 def test_the_scheduled_line_really_runs_the_models(system, home, nerf):
     nerf("add", "simulated/steady", "--panel", "quick", "--concurrency", "32")
     nerf("schedule", "install", "--scheduler", "cron")

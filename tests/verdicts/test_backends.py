@@ -30,6 +30,7 @@ def a_third(_place, _item, chance):
     return "m-bad" if chance < 0.33 else "m"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("field", ["fingerprint", "host", "served_model"])
 def test_the_worse_back_end_is_named_with_the_others(store, server, ask, field):
     [finding] = findings(store, server, a_third, field)
@@ -44,6 +45,7 @@ def test_one_that_thinks_less_is_named_too(store, server):
     assert finding.text.startswith("m-bad writes less than the rest")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "backend_of",
     [

@@ -12,6 +12,7 @@ def canary(server, nerf):
     nerf("add", "llamacpp/m", "--base-url", server.url, "--panel", "canary")
 
 
+@pytest.mark.slow
 def test_weights_that_keep_none_of_the_likeliest_tokens_are_called(canary, server, ask):
     def weights(*tokens):
         def respond(request):
@@ -25,6 +26,7 @@ def test_weights_that_keep_none_of_the_likeliest_tokens_are_called(canary, serve
     assert weights("x", "y", "z") == ["watch", "watch", "changed"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("logprobs", [None, {"a": -0.1}])
 def test_it_says_when_it_has_no_logprobs(canary, server, ask, logprobs):
     server.respond = lambda _: Answer("a", logprobs=logprobs)

@@ -48,6 +48,7 @@ def day(text):
     return datetime.strptime(text, "%d %b %Y").replace(tzinfo=UTC).date()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_a_verdict_says_what_its_samples_show(store, seed):
     watched = random_history(store, seed)

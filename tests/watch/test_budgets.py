@@ -109,6 +109,7 @@ def test_a_laptop_that_slept_asks_one_pulse_on_waking(store, server):
     assert host.days() == [] and server.count == asked and not host.batch.failures
 
 
+@pytest.mark.slow
 def test_what_chose_the_pulse_is_no_part_of_its_baseline(store, server):
     host = Host(store, server, budget=None)
     host.chances = [0.08] * 78  # an item that is chosen for a lucky hit then seems to fall

@@ -18,6 +18,7 @@ from tests.providers.asking import request
 NOW = datetime(2026, 3, 9, 12, tzinfo=UTC)
 
 
+@pytest.mark.slow
 def test_the_demo_shows_four_states_in_a_store_of_its_own(home):
     demo = prepare_demo(home, NOW)
     with Store(demo) as store:
@@ -37,6 +38,7 @@ def test_the_demo_shows_four_states_in_a_store_of_its_own(home):
     assert not home.store_file.exists()
 
 
+@pytest.mark.slow
 def test_an_old_demo_is_discarded_unless_it_may_hold_real_samples(home):
     folders = home.folder("demo")
     simulated, real = Home(folders / "simulated"), Home(folders / "real")

@@ -81,6 +81,7 @@ def test_renaming_changes_nothing_else_in_the_config(home, nerf, text):
     assert tomllib.loads(after) == expected and re.findall("#.*", after) == re.findall("#.*", text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("names", "cause"),
     [
@@ -104,6 +105,7 @@ def test_a_rename_that_would_lose_or_mix_is_refused(fallen, home, nerf, names, c
     assert (rows_of(home), home.config()) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runs_since", [0, 2])
 def test_a_name_changed_by_hand_is_told_how_to_find_its_history(
     fallen, home, nerf, ask, runs_since
@@ -131,6 +133,7 @@ def test_a_copy_of_a_history_is_not_joined_to_it(fallen, home, nerf, tmp_path):
     assert "already holds runs of 'copy'" in nerf("rename", "copy", "m").stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [("rename", "m", "n"), ("forget", "m", "--yes")])
 def test_a_running_model_is_left_alone(fallen, home, command):
     before = rows_of(home)
@@ -165,6 +168,7 @@ def test_forgetting_every_model_leaves_only_panels(home, ask):
     assert ask("run", "--model", first)[0]["run"] == 1
 
 
+@pytest.mark.slow
 def test_forgotten_text_is_gone_from_the_disk(home, store, server, nerf, ask, tmp_path):
     panel = freeze("own", panel_of(20).items, private=True)
     fall(store, server, "a secret reply " * 100, panel=panel, name="m")
@@ -175,6 +179,7 @@ def test_forgotten_text_is_gone_from_the_disk(home, store, server, nerf, ask, tm
     assert home.store_file.stat().st_size < 250_000
 
 
+@pytest.mark.slow
 def test_a_backup_during_a_run_restores_and_resumes(home, store, server, ask, tmp_path):
     watch(store, server, 40, concurrency=1)
     copy = Home(tmp_path / "restored")
@@ -226,6 +231,7 @@ def test_an_unfinished_conversation_is_renamed_copied_and_forgotten(store, serve
     assert store.value("SELECT count(*) FROM open_turns") == 0
 
 
+@pytest.mark.slow
 def test_an_undone_accept_is_as_if_never_made(fallen, store, nerf, ask):
     assert "no accepted baseline" in nerf("accept", "--model", "m", "--undo").stderr
     ask("run")
@@ -274,6 +280,7 @@ for fatal in itertools.count():
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="it forks and kills")
 @pytest.mark.parametrize(
     "command",

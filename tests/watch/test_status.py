@@ -173,6 +173,7 @@ def test_a_young_series_says_what_it_cannot_see_and_what_can(nerf, ask, store, h
     assert "before its first run" not in ask("status")[0]["sentence"]
 
 
+@pytest.mark.slow
 def test_imported_history_shows_under_a_watched_name(nerf, ask, store, server, tmp_path):
     fall(store, server, name="theirs")
     nerf("export", tmp_path / "theirs.csv")
@@ -211,6 +212,7 @@ def test_prometheus_reads_every_name_and_figure(nerf, ask, store, server):
     assert nerf("status", "--output", "prometheus", "--check").exit_code == 3
 
 
+@pytest.mark.slow
 def test_an_alert_names_the_items_that_fell_and_a_command_that_works(
     nerf, store, server, tmp_path, monkeypatch
 ):

@@ -49,6 +49,7 @@ def test_add_run_status_history_remove(nerf, server):
     assert printed(nerf, "history", "--model", "m") == runs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0, 0.5])
 def test_a_fall_of_62_percent_in_tokens_is_called_within_three_runs(store, nerf, server, noise):
     luck = random.Random(1)
