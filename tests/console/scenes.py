@@ -44,7 +44,11 @@ SCENES = {
     "help": [("?", "Start here")],
     "palette": [(":", "Run this model now")],
     "welcome": [("", "Is it still the model")],
-    "add": [("a", "type to filter"), ("o p e n a i enter", "it goes in the keyring")],
+    "add": [
+        ("", "Is it still the model"),
+        ("a", "type to filter"),
+        ("o p e n a i enter", "it goes in the keyring"),
+    ],
 }
 _EMPTY = ("welcome", "add")
 

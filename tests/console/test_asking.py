@@ -19,6 +19,8 @@ from tests.console.driving import console
 from tests.runner.running import HOSTILE, fall, number_in, panel_of, right, watch
 from tests.servers import Answer, Server
 
+pytestmark = pytest.mark.slow
+
 FREE = {"price_input": 0, "price_output": 0}
 SECRET = "Use AKIAIOSFODNN7EXAMPLE"
 

@@ -6,6 +6,8 @@ import threading
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pytest
+
 from nerfconsole.records import Model
 from nerfconsole.store.agent_logs import agreement
 from nerfconsole.store.panels import name_panel
@@ -16,6 +18,8 @@ from tests.diagnosis.hosts import Host
 from tests.providers.asking import KEY
 from tests.runner.running import HOSTILE, number_in, panel_of, right, watch
 from tests.servers import Answer, closed_port_url
+
+pytestmark = pytest.mark.slow
 
 
 async def describe(ui, url, model="m"):

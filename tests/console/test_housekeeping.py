@@ -11,6 +11,8 @@ from nerfconsole.watch.models import remove_model
 from tests.console.driving import console
 from tests.runner.running import fall
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _fallen(store, server):

@@ -17,6 +17,8 @@ from tests.console.driving import console
 from tests.runner.running import HOSTILE, fall, number_in, panel_of, right, run, wait_for, watch
 from tests.servers import closed_port_url
 
+pytestmark = pytest.mark.slow
+
 FREE = {"price_input": 0, "price_output": 0}
 
 
@@ -43,7 +45,6 @@ def held(server):
     gate.set()
 
 
-@pytest.mark.slow
 async def test_from_an_empty_folder_to_a_report(home, server, tmp_path):
     server.respond = lambda _: "ANSWER: 4"
     async with console(home) as ui:
@@ -65,7 +66,6 @@ async def test_from_an_empty_folder_to_a_report(home, server, tmp_path):
     assert home.config().model("m").panel == "canary"
 
 
-@pytest.mark.slow
 async def test_the_canary_gets_its_baseline_with_no_advice_to_calibrate(home, server, nerf):
     server.respond = lambda _: "4"
     nerf("add", "llamacpp/m", "--base-url", server.url, "--panel", "canary")
@@ -83,7 +83,6 @@ async def test_enter_waits_for_the_letters_before_it(home):
         await ui.sees("Provider vllm")
 
 
-@pytest.mark.slow
 async def test_a_run_shows_live_and_outlives_the_console(store, server, held):
     watch(store, server, 10, concurrency=1, **FREE)
     async with console(store.home) as ui:
@@ -95,7 +94,6 @@ async def test_a_run_shows_live_and_outlives_the_console(store, server, held):
     assert model_runs(store, "m")[0].summary.accuracy == 1 and server.count == 10
 
 
-@pytest.mark.slow
 async def test_cancel_keeps_the_samples_and_the_next_run_resumes(store, server, held):
     watch(store, server, 10, concurrency=1, **FREE)
     async with console(store.home) as ui:
@@ -107,7 +105,6 @@ async def test_cancel_keeps_the_samples_and_the_next_run_resumes(store, server, 
     assert [run.summary.samples for run in model_runs(store, "m")] == [10]
 
 
-@pytest.mark.slow
 async def test_a_paid_run_waits_for_enter(store, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "a-key-for-the-test")
     watch(store, server, 5, "openai", price_input=1.0, price_output=1.0)
@@ -121,7 +118,6 @@ async def test_a_paid_run_waits_for_enter(store, server, monkeypatch):
     assert server.count == 5
 
 
-@pytest.mark.slow
 async def test_a_wrong_key_is_explained_and_never_shown(store, server, monkeypatch):
     server.key = "the-right-key"
     monkeypatch.setenv("MY_KEY", "sk-wrong-0123456789abcdef")
@@ -198,7 +194,6 @@ async def test_export_asks_before_it_replaces_a_file(fallen, home, tmp_path):
     assert "<svg" in path.read_text("utf-8")
 
 
-@pytest.mark.slow
 async def test_one_probe_and_a_calibration(store, server):
     asked = Counter()
 
@@ -216,7 +211,6 @@ async def test_one_probe_and_a_calibration(store, server):
         await ui.press("enter", until="Made the panel m-calibrated")
 
 
-@pytest.mark.slow
 async def test_a_calibration_that_finds_nothing_offers_no_resuming(store, server):
     watch(store, server, 8)
     async with console(store.home) as ui:
@@ -225,7 +219,6 @@ async def test_a_calibration_that_finds_nothing_offers_no_resuming(store, server
         assert "resumes" not in ui.words
 
 
-@pytest.mark.slow
 async def test_fifty_models_while_another_process_writes(store, server):
     for number in range(50):
         watch(store, server, 4, name=f"model-{49 - number:02}", **FREE)
@@ -254,7 +247,6 @@ async def test_the_palette_runs_a_command(demo):
         await ui.press("enter", until="nerfconsole › sim-terse")
 
 
-@pytest.mark.slow
 async def test_the_demo_opens_from_the_welcome_and_runs_for_real(home):
     async with console(home) as ui:
         await ui.press("d", until="SIMULATED")
@@ -303,7 +295,6 @@ async def test_a_burst_of_typing_goes_to_its_field_and_runs_nothing(fallen, stor
     assert server.count == asked
 
 
-@pytest.mark.slow
 async def test_a_remapped_key_works_and_every_hint_names_it(store, server):
     watch(store, server, 4, **FREE)
     with store.home.config_file.open("a") as config:

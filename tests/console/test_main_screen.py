@@ -33,6 +33,8 @@ from tests.console.scenes import NOW, scene
 from tests.runner.running import HOSTILE, fall, panel_of, right, run, start, watch
 from tests.servers import Answer
 
+pytestmark = pytest.mark.slow
+
 KEY = "sk-secret-0123456789abcdef"
 
 
@@ -65,7 +67,6 @@ async def test_news_is_marked_until_it_is_looked_at(store, server):
         await ui.waits(lambda: "degraded new" not in ui.words)
 
 
-@pytest.mark.slow
 async def test_a_run_from_another_terminal_is_followed_reply_by_reply(store, server):
     gate = threading.Semaphore(2)
     server.respond = lambda request: gate.acquire(timeout=120) and Answer(f"{HOSTILE}\nANSWER: -1")
@@ -190,7 +191,6 @@ async def test_a_terminal_with_no_braille_gets_none(demo, monkeypatch):
         assert "•" in ui.text and not re.search("[\u2800-\u28ff]", ui.text)
 
 
-@pytest.mark.slow
 async def test_the_palette_installs_the_schedule(store, server, tmp_path, monkeypatch):
     (crontab := tmp_path / "bin/crontab").parent.mkdir()
     crontab.write_text(f'#!/bin/sh\n[ "$1" = -l ] || /bin/cat > {tmp_path}/table\n')

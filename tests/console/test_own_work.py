@@ -4,9 +4,13 @@ import json
 import random
 from asyncio import to_thread
 
+import pytest
+
 from tests.console.driving import console
 from tests.panels.test_logged import asks, calling, whole_chat
 from tests.runner.test_open_prompts import paragraph
+
+pytestmark = pytest.mark.slow
 
 
 def watch_through(path, before, after, server, home, ask):

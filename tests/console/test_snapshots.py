@@ -5,6 +5,8 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from tests.console.scenes import SCENES, scene
 
+pytestmark = pytest.mark.slow
+
 
 class AsText(SingleFileSnapshotExtension):
     _write_mode = WriteMode.TEXT
