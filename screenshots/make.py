@@ -25,7 +25,7 @@ from tests.console.scenes import demo_in, scene
 
 FOLDER = Path(__file__).parent
 SIZE = (120, 32)
-SHOWN = ("main", "proof", "checks", "logs")
+SHOWN = ("main", "proof", "checks", "logs", "ask")
 FONTS = [
     str(path)
     for name in ("FiraCode-*.ttf", "DejaVuSansMono.ttf", "DejaVuSans.ttf", "Symbola*.ttf")

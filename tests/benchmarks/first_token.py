@@ -3,6 +3,7 @@
 python -m tests.benchmarks.first_token
 """
 
+import os
 import tempfile
 import time
 from pathlib import Path
@@ -47,7 +48,10 @@ def main():
                 press(f"round{number}x\r", f"ROUND{number}X")
                 delays.append(1000 * (time.perf_counter() - sent[f"round{number}x"]))
                 assert b"busy" in console.written
+                if number == ROUNDS - 1:
+                    print(f"four streaming: {console.share_of_a_core(3):.0%} of a core")
                 press("\x1b", "Stopped")
+    print(f"load: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
     print(f"first token: median {median(delays):.0f} ms, slowest of {ROUNDS} {max(delays):.0f} ms")
 
 

@@ -16,6 +16,7 @@ NOW = datetime(2026, 12, 20, 12, tzinfo=UTC)
 _DETAILS = ("enter", "read a run")
 _ITEMS = ("4", "present runs begin")
 _CAPPED = ("j j j", "exactly 516")
+_ASKED = "How should I begin to debug?"
 SCENES = {
     "main": [("", "Less accurate")],
     "proof": [("v", "Before: run")],
@@ -32,7 +33,12 @@ SCENES = {
     "compare-with": [("c", "Its own baseline")],
     "compare": [("c", "Its own baseline"), ("enter", "paired items")],
     "contrasts": [("c", "Its own baseline"), ("enter", "paired items"), ("v", "right in A")],
-    "ask": [(">", "Type or paste")],
+    "ask": [
+        ("> ctrl+l down space down space", "✓ sim-patchy"),
+        ("enter", "─ sim-patchy ─"),
+        (" ".join(key.replace(" ", "space") for key in _ASKED) + " enter", "ctrl+r 5 more"),
+    ],
+    "again": [("v", "Before: run"), (">", "ctrl+r 5 more")],
     "keep": [(">", "Type or paste"), ("H i ctrl+s", "Keep this prompt")],
     "ranking": [("c", "Rank all"), ("down enter", "OUTPUT TOKENS")],
     "sides": [("c", "Rank all"), ("pagedown enter", "A: reference")],

@@ -7,7 +7,7 @@ from textual.widgets import TextArea
 from nerfconsole.text import printable
 
 _LONGEST = 10_000  # characters; wrapping more at each key would hold up the typing
-_HINT = "Type or paste a prompt. ↑ brings back earlier ones, and ctrl+j begins a line."
+_HINT = "Type or paste a prompt. ↑ for earlier ones, ctrl+j for a new line."
 
 
 class PromptBox(TextArea):

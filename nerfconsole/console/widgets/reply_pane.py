@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from nerfconsole.console.content import BAD, MUTED, lines, long_text, paragraphs, plain
+from nerfconsole.console.content import BAD, MUTED, fitted, lines, long_text, paragraphs, plain
 from nerfconsole.console.samples import described, text_of
 from nerfconsole.console.widgets.labels import TextPane
 from nerfconsole.documents.terminal import as_text
@@ -39,6 +39,7 @@ class Tail(Widget):
 
     def clear(self) -> None:
         self._so_far, self._due = Reply(), 0.0
+        self.refresh()
 
     def render(self) -> Text:
         (width, height), reply = self.size, self._so_far
@@ -59,6 +60,7 @@ class ReplyPane(TextPane):
         self.title = title
         self.sample: Sample | None = None  # the one that is shown in full
         self._drawn: object = None
+        self._followed: tuple[Inquiry, Column] | None = None
         self._tail = Tail()
 
     def compose(self) -> ComposeResult:
@@ -67,6 +69,10 @@ class ReplyPane(TextPane):
     def on_mount(self) -> None:
         self.show(self.title, self.label.text)
 
+    def on_resize(self) -> None:
+        if self._followed:
+            self.follow(*self._followed)
+
     def show_sample(self, sample: Sample, text: Text) -> None:
         self.sample = sample
         self.show(self.title, described(sample, text))
@@ -74,12 +80,14 @@ class ReplyPane(TextPane):
     def follow(self, inquiry: "Inquiry", column: "Column") -> None:
         """Cheap while nothing has changed. Another thread fills the column."""
         arriving, waiting, samples = column.arriving, column.waiting, list(column.samples)
-        state = inquiry, bool(arriving), waiting, samples, column.error
+        state = inquiry, bool(arriving), waiting, samples, column.error, self.size.width
+        self._followed = inquiry, column
         if arriving:
             self._tail.follow(arriving)
         if state != self._drawn:
             self._drawn, self.sample = state, samples[-1] if samples else None
-            self._tail.display = bool(arriving)
+            # It has its room before the first token, which then waits for no layout.
+            self._tail.display = bool(arriving or (waiting and not samples))
             if arriving:
                 self.show(self.title, Text(), "arriving")
             else:
@@ -90,14 +98,20 @@ class ReplyPane(TextPane):
     def written(self, sample: Sample) -> Text:
         return text_of(sample)
 
-    def _replies(self, inquiry: "Inquiry", column: "Column") -> Text:
+    def _tally(self, inquiry: "Inquiry", column: "Column") -> Text:
+        """Each answer has one line, so that the counts stand in a column."""
         from nerfconsole.asking.documents import tally_blocks
 
+        summary, counts = (as_text([block]) for block in tally_blocks(inquiry, column))
+        width = self.size.width - 1  # less a scroll bar
+        return lines(summary, *(fitted(row, width) for row in counts.split()))
+
+    def _replies(self, inquiry: "Inquiry", column: "Column") -> Text:
         latest = self.sample and replace(self.sample, open_ended=inquiry.item.open_ended)
         is_told = latest is not None and latest.error == column.error
         return paragraphs(
             long_text(f"✕ {column.error}", BAD) if column.error and not is_told else None,
-            as_text(tally_blocks(inquiry, column)) if column.samples[1:] else None,
+            self._tally(inquiry, column) if column.samples[1:] else None,
             lines(
                 plain("The latest:", MUTED) if column.samples[1:] else None,
                 described(latest, self.written(latest)) if latest else None,
