@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
+from textual._context import visible_screen_stack
 from textual.events import Key
 from textual.keys import _character_to_key, key_to_character
 
@@ -17,6 +18,8 @@ class Console:
 
     @property
     def text(self):
+        # As before each of Textual's own paints. Without it, a dialog may cache a blank backdrop.
+        visible_screen_stack.set(self.app._background_screens)
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     @property

@@ -52,6 +52,7 @@ def own_questions(store, server):
     fall(store, server, panel=freeze("mine", items, private=True))
 
 
+@pytest.mark.slow
 async def test_own_questions_are_listed_by_their_text(own_questions, store):
     async with console(store.home, (80, 40)) as ui:
         await ui.press("enter", "4", until="present runs begin")
