@@ -69,7 +69,6 @@ def marked(pane):
     return [text.plain[s.start : s.end] for s in text.spans if "reverse" in str(s.style)]
 
 
-@pytest.mark.slow
 async def test_replies_stand_side_by_side_and_more_are_counted(other, server, home, ask):
     answers = itertools.cycle(["ANSWER: 5", "ANSWER: 5", "ANSWER: 6"])
     other.respond = lambda _: next(answers)
@@ -84,7 +83,6 @@ async def test_replies_stand_side_by_side_and_more_are_counted(other, server, ho
     assert (server.count, other.count, ask("history")) == (6, 6, [])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("back", ["escape", "f2"])
 async def test_a_stuck_model_holds_up_no_other_and_escape_stops_it(other, server, home, gate, back):
     with home.config_file.open("a") as config:
@@ -103,7 +101,6 @@ async def test_a_stuck_model_holds_up_no_other_and_escape_stops_it(other, server
         await ui.press(back, until="Models")
 
 
-@pytest.mark.slow
 async def test_a_failing_model_says_why_and_hostile_text_stays_text(other, server, home):
     other.respond = lambda _: Answer("No such key.", status=401)
     server.respond = lambda _: HOSTILE
@@ -116,7 +113,6 @@ async def test_a_failing_model_says_why_and_hostile_text_stays_text(other, serve
     assert server.requests[0].question == "one\n[b]two\x1b[2J"
 
 
-@pytest.mark.slow
 async def test_earlier_prompts_come_back_and_a_draft_is_never_lost(other, home, nerf):
     for prompt in ("Repeat 1", "Repeat 2"):
         await to_thread(nerf, "ask", prompt, "--model=m")
@@ -200,7 +196,6 @@ async def test_what_is_dear_waits_for_enter(store, server, monkeypatch):
         await ui.press("enter", until="Asked 6 times")
 
 
-@pytest.mark.slow
 async def test_keeping_offers_the_answer_and_shows_the_grades(other, store):
     async with asking(store.home, both=True) as ui:
         await send(ui, "Repeat 4", "ANSWER: 4")
@@ -250,7 +245,6 @@ async def test_a_stored_request_is_sent_again_and_the_difference_marked(fallen, 
         await ui.press("escape", until="Before: run")
 
 
-@pytest.mark.slow
 async def test_a_comparison_decides_shows_its_replies_and_is_exported(
     other, server, store, tmp_path
 ):

@@ -30,7 +30,6 @@ async def describe(ui, url, model="m"):
     await ui.type(model, "enter")
 
 
-@pytest.mark.slow
 async def test_a_broken_host_is_named_with_its_evidence_and_a_report(home, server, tmp_path):
     server.respond = Host("context", "hidden_prompt")
     async with console(home) as ui:
@@ -48,7 +47,6 @@ async def test_a_broken_host_is_named_with_its_evidence_and_a_report(home, serve
     assert home.config().models == {}
 
 
-@pytest.mark.slow
 async def test_a_sound_host_is_cleared_and_then_watched(home, server):
     server.respond = Host()
     async with console(home) as ui:
@@ -62,7 +60,6 @@ async def test_a_sound_host_is_cleared_and_then_watched(home, server):
     assert home.config().model("m").base_url == server.url and server.count == asked
 
 
-@pytest.mark.slow
 async def test_a_host_that_is_down_is_accused_of_nothing(home, monkeypatch):
     monkeypatch.setattr("nerfconsole.runner.retries.FIRST_WAIT", 0.0001)
     async with console(home) as ui:
@@ -87,7 +84,6 @@ async def test_leaving_the_checks_asks_first_and_stops_them(store, server):
     assert server.count == 3
 
 
-@pytest.mark.slow
 async def test_a_reply_in_the_evidence_stays_text(store, server):
     host = Host("hidden_prompt")
     server.respond = lambda request: Answer(**vars(host(request)) | {"text": HOSTILE})
@@ -139,7 +135,6 @@ async def test_missing_logs_say_where_and_another_folder_can_be_read(home, tmp_p
         await ui.press("tab", until="now claude-opus-4-6")
 
 
-@pytest.mark.slow
 async def test_three_hosts_are_ranked_after_their_cost_is_shown(store, server):
     name_panel(store, panel_of(24))
     server.respond = lambda request: (
@@ -160,7 +155,6 @@ async def test_three_hosts_are_ranked_after_their_cost_is_shown(store, server):
         assert "openai-compatible/also ● stable" in ui.words
 
 
-@pytest.mark.slow
 async def test_every_host_of_a_watched_model(store, server, monkeypatch):
     monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
     hosts = [{"tag": tag} for tag in ("north", "south", "west")]
@@ -174,7 +168,6 @@ async def test_every_host_of_a_watched_model(store, server, monkeypatch):
     assert sent == {("north", "high"), ("south", "high"), ("west", "high")}
 
 
-@pytest.mark.slow
 async def test_a_wrong_side_is_named_and_can_be_changed(demo):
     async with console(demo) as ui:
         await ui.press("c", until="Rank all")
@@ -230,7 +223,6 @@ async def test_an_agent_gets_a_row_once_the_user_agrees_and_one_key_watches_it(s
     assert (model.provider, model.budget) == ("claude-cli", 5)
 
 
-@pytest.mark.slow
 async def test_a_model_that_bills_gets_a_budget_and_is_told_what_it_buys(home, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     async with console(home, (100, 30)) as ui:

@@ -45,7 +45,6 @@ def held(server):
     gate.set()
 
 
-@pytest.mark.slow
 async def test_from_an_empty_folder_to_a_report(home, server, tmp_path):
     server.respond = lambda _: "ANSWER: 4"
     async with console(home) as ui:
@@ -67,7 +66,6 @@ async def test_from_an_empty_folder_to_a_report(home, server, tmp_path):
     assert home.config().model("m").panel == "canary"
 
 
-@pytest.mark.slow
 async def test_the_canary_gets_its_baseline_with_no_advice_to_calibrate(home, server, nerf):
     server.respond = lambda _: "4"
     nerf("add", "llamacpp/m", "--base-url", server.url, "--panel", "canary")
@@ -96,7 +94,6 @@ async def test_a_run_shows_live_and_outlives_the_console(store, server, held):
     assert model_runs(store, "m")[0].summary.accuracy == 1 and server.count == 10
 
 
-@pytest.mark.slow
 async def test_cancel_keeps_the_samples_and_the_next_run_resumes(store, server, held):
     watch(store, server, 10, concurrency=1, **FREE)
     async with console(store.home) as ui:
@@ -161,7 +158,6 @@ async def test_an_edit_warns_before_a_new_series(fallen, home):
     assert home.config().model("m").temperature == 0.5
 
 
-@pytest.mark.slow
 async def test_hostile_replies_stay_text_and_an_item_can_be_flagged(hostile, store):
     async with console(store.home, (160, 40)) as ui:
         await ui.press("enter", "4", until="present runs begin")
@@ -173,7 +169,6 @@ async def test_hostile_replies_stay_text_and_an_item_can_be_flagged(hostile, sto
     assert flags(store, 1) == {"q1": "[b]odd"}
 
 
-@pytest.mark.slow
 async def test_a_note_is_marked_and_accept_ends_the_incident_until_it_is_undone(fallen, store):
     async with console(store.home) as ui:
         await ui.press("n", until="Note on m")
@@ -199,7 +194,6 @@ async def test_export_asks_before_it_replaces_a_file(fallen, home, tmp_path):
     assert "<svg" in path.read_text("utf-8")
 
 
-@pytest.mark.slow
 async def test_one_probe_and_a_calibration(store, server):
     asked = Counter()
 
@@ -225,7 +219,6 @@ async def test_a_calibration_that_finds_nothing_offers_no_resuming(store, server
         assert "resumes" not in ui.words
 
 
-@pytest.mark.slow
 async def test_fifty_models_while_another_process_writes(store, server):
     for number in range(50):
         watch(store, server, 4, name=f"model-{49 - number:02}", **FREE)
@@ -254,7 +247,6 @@ async def test_the_palette_runs_a_command(demo):
         await ui.press("enter", until="nerfconsole › sim-terse")
 
 
-@pytest.mark.slow
 async def test_the_demo_opens_from_the_welcome_and_runs_for_real(home):
     async with console(home) as ui:
         await ui.press("d", until="SIMULATED")
@@ -291,7 +283,6 @@ async def test_a_crash_leaves_a_log_without_the_key(home, monkeypatch):
     assert key not in log.read_text() + message
 
 
-@pytest.mark.slow
 async def test_a_burst_of_typing_goes_to_its_field_and_runs_nothing(fallen, store, server):
     asked = server.count
     async with console(store.home) as ui:
@@ -304,7 +295,6 @@ async def test_a_burst_of_typing_goes_to_its_field_and_runs_nothing(fallen, stor
     assert server.count == asked
 
 
-@pytest.mark.slow
 async def test_a_remapped_key_works_and_every_hint_names_it(store, server):
     watch(store, server, 4, **FREE)
     with store.home.config_file.open("a") as config:

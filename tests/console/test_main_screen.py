@@ -67,7 +67,6 @@ async def test_news_is_marked_until_it_is_looked_at(store, server):
         await ui.waits(lambda: "degraded new" not in ui.words)
 
 
-@pytest.mark.slow
 async def test_a_run_from_another_terminal_is_followed_reply_by_reply(store, server):
     gate = threading.Semaphore(2)
     server.respond = lambda request: gate.acquire(timeout=120) and Answer(f"{HOSTILE}\nANSWER: -1")
@@ -126,7 +125,6 @@ async def test_the_runs_tab_has_counts_that_add_up_to_its_figure(demo):
         assert round(100 * good / (good + wrong)) == score and good + wrong + unscored == 80
 
 
-@pytest.mark.slow
 async def test_only_what_the_later_runs_show_is_called_confirmed(demo):
     async with scene("evidence", demo, (200, 60)) as ui:
         confirmed = ui.text.partition("Confirmed by the runs")[2].partition("Held fixed")[0]
@@ -134,7 +132,6 @@ async def test_only_what_the_later_runs_show_is_called_confirmed(demo):
     assert lows and not any(low.startswith("−") or float(low) == 0 for low in lows)
 
 
-@pytest.mark.slow
 async def test_a_comparison_reads_the_same_in_the_shell_and_the_console(demo, nerf, monkeypatch):
     monkeypatch.setenv("NERFCONSOLE_HOME", str(demo.path))
     printed = await asyncio.to_thread(nerf, "compare", "sim-steady", "sim-nerfed")
@@ -178,7 +175,6 @@ async def test_own_prompts_leave_only_when_they_are_asked_for(store, server, tmp
     assert "Repeat " in (tmp_path / "own.md").read_text("utf-8")
 
 
-@pytest.mark.slow
 async def test_every_table_can_be_filtered_and_a_pane_zoomed(demo):
     async with scene("items", demo, (100, 30)) as ui:
         await ui.type("/python program", "enter", until=" of 80 /python program")
@@ -195,7 +191,6 @@ async def test_a_terminal_with_no_braille_gets_none(demo, monkeypatch):
         assert "•" in ui.text and not re.search("[\u2800-\u28ff]", ui.text)
 
 
-@pytest.mark.slow
 async def test_the_palette_installs_the_schedule(store, server, tmp_path, monkeypatch):
     (crontab := tmp_path / "bin/crontab").parent.mkdir()
     crontab.write_text(f'#!/bin/sh\n[ "$1" = -l ] || /bin/cat > {tmp_path}/table\n')

@@ -20,7 +20,6 @@ def watch_through(path, before, after, server, home, ask):
         ask("run", "--times", 3)
 
 
-@pytest.mark.slow
 async def test_open_prompts_are_never_called_correct(server, home, ask, tmp_path):
     (path := tmp_path / "tickets.txt").write_text("".join(f"Ticket {n}\n" for n in range(8)))
 
@@ -46,7 +45,6 @@ async def test_open_prompts_are_never_called_correct(server, home, ask, tmp_path
         await ui.press("K", until="no key to correct")
 
 
-@pytest.mark.slow
 async def test_a_logged_conversation_is_listed_by_its_question(server, home, ask, tmp_path):
     (path := tmp_path / "log.jsonl").write_text(json.dumps(whole_chat()))
     replies = map(calling, ("refund_wombat", "find_wombat"))

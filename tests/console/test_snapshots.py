@@ -20,7 +20,6 @@ async def test_screen(name, demo, snapshot):
     assert shown == snapshot(extension_class=AsText)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["main", "proof", "charts", "items", "add", "logs"])
 async def test_a_screen_survives_any_size(name, demo):
     async with scene(name, demo, (80, 24)) as driven:
