@@ -105,21 +105,13 @@ def _tenth(stretch):
 def real_quiet(seeds, rule=RULE):
     for name, stretch in trackers.quiet_stretches().items():
         budget = max(_tenth(stretch), 10 * _tenth(stretch) * 12 / len(stretch.items))
-        shares = [
-            mean(
-                bool(
-                    watch_on_budget(
-                        real_table([stretch], [366], s, same), budget, began(s), rule
-                    ).alarms
-                )
-                for s in seeds
-            )
-            for same in (False, True)
-        ]
-        print(
-            f"| {name} | {shares[0]:.0%} | with one run a day replayed {shares[1]:.0%} |",
-            flush=True,
-        )
+        cells = []
+        for same_day in (False, True):
+            tables = ((real_table([stretch], [366], s, same_day), began(s)) for s in seeds)
+            years = [watch_on_budget(table, budget, day, rule).alarms for table, day in tables]
+            stood = mean(any(not provisional for _, _, provisional, _ in year) for year in years)
+            cells.append(f"{mean(map(bool, years)):.0%}, and {stood:.0%} stood")
+        print(f"| {name} | {cells[0]} | with one run a day replayed {cells[1]} |", flush=True)
 
 
 def real_swaps(seeds, rule=RULE):
