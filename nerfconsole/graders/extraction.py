@@ -23,7 +23,8 @@ _MARKER = re.compile(
     r"""(?=[a\#\\<cfnosw mi])(?:
       (?P<box>\\(?:boxed|fbox)\s?\{)
     | <answer> | ^\#\#\#\#[ ](?=[-−$]?[\d.,/]{1,40}\s{0,4}$)
-    | \banswer(?:[ ](?:to|for)[ ][^\n:]{1,80}?)?[*_"'}]{0,3}[ ]{0,2}
+    | \banswer(?:[ ](?:to|for)[ ]  # a quoted question is stepped over, since it has its own "is"
+        (?>["“][^\n"”]{1,200}["”] | '[^\n']{1,200}\?' | [^\n:]){1,80}? )?[*_"'}]{0,3}[ ]{0,2}
       (?: [:：=] | [-–—][ ]
         | (?:is|was|(?:should|would|must|will)[ ]be)\b(?![ *]{1,3}not\b)[*]{0,2}:? )
     | \bfinal[ ]answer[*]{0,2}$

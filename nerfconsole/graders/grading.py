@@ -23,7 +23,7 @@ from nerfconsole.graders import (
 from nerfconsole.records import Ending, Grade, Item, Outcome, Reply
 
 # Raise this whenever a stored reply could get another grade: each series is then regraded.
-GRADER_VERSION = 2
+GRADER_VERSION = 3
 
 USER_GRADERS = ("number", "choice", "exact", "contains", "regex", "json")
 
