@@ -75,5 +75,5 @@ class Rule(Struct, frozen=True, kw_only=True):
     watch: _Positive = 0.25  # of an alarm's evidence
     watch_size: _Positive = 0.6  # of an alarm's least shift
     collapse_z: _Positive = 2.2  # SDs by which a collapse must leave the usual noise
-    doubt: _Positive = 0.02  # of an alarm's evidence, for the reserve to be spent
-    doubt_z: _Size = 1.0  # SDs by which the latest run must point the same way
+    doubt: _Positive = 0.005  # of an alarm's evidence, for the reserve to be spent
+    doubt_z: _Size = 0.5  # SDs by which the latest run must point the same way

@@ -65,4 +65,4 @@ def test_a_busy_hour_is_found_within_a_week():
 def test_follow_ups_call_a_drop_sooner():
     """Without them, the median is ten days."""
     called = [followed_up(CASES["drop8"].world, seed)[0] for seed in SEEDS]
-    assert sum(run is not None and 10 <= run < 17 for run in called) >= len(called) / 2
+    assert sum(run is not None and 10 <= run < 16 for run in called) >= len(called) / 2
