@@ -68,7 +68,7 @@ def _comparison(result: Comparison, questions: Mapping[str, str] | None) -> list
     rows = [_row(Private(row.probe, "name", "–"), row) for row in result.probes]
     table = Table(header, [*(rows if rows[1:] else []), _row("overall", result)], _after(1, header))
     # It may name the probe that fell most.
-    sentence = Private(f": {result.sentence}", "name") if rows[1:] else f": {result.sentence}"
+    sentence = Private(f" · {result.sentence}", "name") if rows[1:] else f" · {result.sentence}"
     worse, better = result.flipped[: result.worse], result.flipped[result.worse :][::-1]
     return [
         Fields([("A", _side(result.a)), ("B", _side(result.b))]),
