@@ -136,7 +136,7 @@ def test_an_item_that_is_added_joins_the_pulse(store, server):
     name_panel(store, replace(panel_of(78), name="mine"))
     store.home.save_model(replace(host.model, panel="mine"))
     host.days(4)
-    host.lengths[100] = 900
+    host.lengths[100] = 450  # dear for a pulse, but even a long reply fits in half a day's money
     keep_prompt(store, "mine", "Repeat 100", Key("answer", "100"))
     assert {verdict.state for verdict in host.days(3)} <= {"stable", "watch"}
     assert sum(request.question == "Repeat 100" for request in server.requests) >= 3
