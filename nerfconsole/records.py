@@ -579,6 +579,15 @@ class Run(Struct, frozen=True, kw_only=True):
         return self.due - self.summary.samples + self.summary.outcomes[Outcome.ERROR]
 
     @property
+    def has_ended(self) -> bool:
+        return self.status is not RunStatus.RUNNING
+
+    @property
+    def was_answered(self) -> bool:
+        """Whether any of its requests got a reply."""
+        return self.summary.samples > self.summary.outcomes[Outcome.ERROR]
+
+    @property
     def paused(self) -> bool:
         """Whether the user stopped it part of the way, so that it says nothing of the path."""
         return self.error in (CANCELLED, INTERRUPTED) and not self.usable
@@ -586,5 +595,4 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def usable(self) -> bool:
         """Whether a verdict may rest on it."""
-        ended = self.status is not RunStatus.RUNNING
-        return ended and self.due > 0 and self.lost <= _MOST_LOST * self.due
+        return self.has_ended and self.due > 0 and self.lost <= _MOST_LOST * self.due

@@ -7,11 +7,10 @@ from nerfconsole.cli.output import (
     print_blocks,
     print_json,
     print_text,
-    state_label,
     tell,
 )
 from nerfconsole.config import Home
-from nerfconsole.documents.blocks import Paragraph
+from nerfconsole.documents.blocks import Paragraph, state_label
 from nerfconsole.store.connection import Store
 from nerfconsole.watch.baselines import accept_baseline, undo_accept
 from nerfconsole.watch.status import model_status

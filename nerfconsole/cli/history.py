@@ -2,9 +2,9 @@
 
 import click
 
-from nerfconsole.cli.output import output_option, print_records, print_table, state_label, tell
+from nerfconsole.cli.output import output_option, print_records, print_table, tell
 from nerfconsole.config import Home
-from nerfconsole.documents.blocks import Line
+from nerfconsole.documents.blocks import Line, state_label
 from nerfconsole.records import GRADED, RunStatus
 from nerfconsole.store.connection import Store
 from nerfconsole.text import dollars, percent, whole

@@ -12,8 +12,8 @@ from typing import Any
 import click
 import msgspec
 
-from nerfconsole.documents.blocks import Block, Document, Line, Section, Table, Toned
-from nerfconsole.records import GLYPHS, Progress, State
+from nerfconsole.documents.blocks import Block, Document, Line, Section, Table
+from nerfconsole.records import Progress
 from nerfconsole.text import printable
 
 output_option = click.option(
@@ -48,10 +48,6 @@ def print_text(text: str = "") -> None:
 
 def tell(message: str) -> None:
     click.echo(printable(message), err=True)
-
-
-def state_label(state: State, suffix: str = "") -> Toned:
-    return Toned(f"{GLYPHS[state]} {state}{suffix}", state)
 
 
 def print_blocks(parts: Document | Sequence[Block | Section], *, wrap: bool = False) -> None:

@@ -3,11 +3,10 @@ import click
 from nerfconsole.cli.output import (
     print_blocks,
     print_records,
-    state_label,
     tell,
 )
 from nerfconsole.config import Home
-from nerfconsole.documents.blocks import Line, Paragraph, Section, Table
+from nerfconsole.documents.blocks import Line, Paragraph, Section, Table, state_label
 from nerfconsole.records import BASELINE_RUNS, State
 from nerfconsole.reports.metrics import as_prometheus
 from nerfconsole.store.connection import Store

@@ -18,9 +18,9 @@ from nerfconsole.documents.blocks import (
     Section,
     Table,
     Toned,
+    state_label,
 )
 from nerfconsole.exchange.date_ranges import span
-from nerfconsole.records import GLYPHS
 from nerfconsole.text import counted, one_line, percent, signed, whole
 
 _MOST_FLIPS = 10
@@ -72,7 +72,7 @@ def _comparison(result: Comparison, questions: Mapping[str, str] | None) -> list
     worse, better = result.flipped[: result.worse], result.flipped[result.worse :][::-1]
     return [
         Fields([("A", _side(result.a)), ("B", _side(result.b))]),
-        Paragraph((_verdict(result), sentence)),
+        Paragraph((state_label(result.verdict), sentence)),
         *([] if result.no_accuracy else [table]),
         Fields(_tests(result)),
         *([] if questions is None else _flips("Worse in B", worse, questions)),
@@ -99,7 +99,7 @@ def _ranking(result: Ranking) -> list[Block | Section]:
     rows: list[list[Line]] = [
         [
             pair.b.origin.label,
-            _verdict(pair),
+            state_label(pair.verdict),
             whole(pair.n),
             signed(100 * pair.delta),
             f"{signed(100 * pair.low)} to {signed(100 * pair.high)}",
@@ -121,10 +121,6 @@ def _ranking(result: Ranking) -> list[Block | Section]:
 
 def _after(column: int, header: Sequence[str]) -> frozenset[int]:
     return frozenset(range(column, len(header)))
-
-
-def _verdict(result: Comparison) -> Toned:
-    return Toned(f"{GLYPHS[result.verdict]} {result.verdict}", result.verdict)
 
 
 def _notices(notices: Sequence[str]) -> Private:

@@ -5,12 +5,11 @@ from datetime import timedelta
 from msgspec import Struct
 
 from nerfconsole.errors import InputError
-from nerfconsole.panels.library import corrected_items
+from nerfconsole.panels.library import series_items
 from nerfconsole.probes.identity import IDENTITY_ITEMS
 from nerfconsole.records import Item, Outcome, Run, Series, State, Verdict
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import flags
-from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import model_runs, series_runs
 from nerfconsole.store.series import get_series
 from nerfconsole.store.tallies import outcome_grid
@@ -48,9 +47,7 @@ def question_of(item: Item) -> str:
 
 def items_of(store: Store, series: Series) -> dict[str, Item]:
     """A pulse also asks a few items that are in no panel."""
-    panel = series_panel(store, series)
-    own = corrected_items(store, panel) if panel else {}
-    return {item.id: item for item in IDENTITY_ITEMS} | own
+    return {item.id: item for item in IDENTITY_ITEMS} | series_items(store, series)
 
 
 def ids(runs: list[Run]) -> list[int]:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from nerfconsole import __version__
-from nerfconsole.records import State
+from nerfconsole.records import GLYPHS, State
 from nerfconsole.text import date
 
 # What a field may give away: the name of an item, probe or panel; a prompt or reply; a note
@@ -149,6 +149,10 @@ class Document(Struct, frozen=True, kw_only=True):
     opening: Sequence[Block] = ()
     sections: Sequence[Section] = ()
     byline: str = ""
+
+
+def state_label(state: State, suffix: str = "") -> Toned:
+    return Toned(f"{GLYPHS[state]} {state}{suffix}", state)
 
 
 def spans(line: Line | None) -> list[str | Toned]:

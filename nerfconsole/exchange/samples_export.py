@@ -20,7 +20,6 @@ from nerfconsole.records import (
     Panel,
     Progress,
     Run,
-    RunStatus,
     Series,
 )
 from nerfconsole.store.connection import Store, snapshot
@@ -88,7 +87,7 @@ def write_samples(
 
 
 def ended_runs(store: Store, model: str) -> list[Run]:
-    return [run for run in model_runs(store, model) if run.status is not RunStatus.RUNNING]
+    return [run for run in model_runs(store, model) if run.has_ended]
 
 
 def shows_all_text(panel: Panel | None, text: bool) -> bool:

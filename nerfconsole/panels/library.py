@@ -9,11 +9,17 @@ import msgspec
 
 from nerfconsole.config import Config
 from nerfconsole.errors import InputError
-from nerfconsole.records import Item, Panel
+from nerfconsole.records import Item, Panel, Series
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import corrections
 from nerfconsole.store.housekeeping import compact
-from nerfconsole.store.panels import delete_panel, name_panel, panel_names, stored_panel
+from nerfconsole.store.panels import (
+    delete_panel,
+    name_panel,
+    panel_names,
+    series_panel,
+    stored_panel,
+)
 from nerfconsole.text import one_line
 
 # The wheel carries the checkout's top-level panels/ inside this package.
@@ -86,6 +92,12 @@ def corrected_items(store: Store, panel: Panel) -> dict[str, Item]:
     return items | {
         key: with_target(items[key], corrected[key]) for key in corrected if key in items
     }
+
+
+def series_items(store: Store, series: Series) -> dict[str, Item]:
+    """By id, with corrected keys. An imported series may have none."""
+    panel = series_panel(store, series)
+    return corrected_items(store, panel) if panel else {}
 
 
 def with_target(item: Item, target: str) -> Item:

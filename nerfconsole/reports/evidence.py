@@ -17,7 +17,6 @@ from nerfconsole.records import (
     Panel,
     Progress,
     Run,
-    RunStatus,
     Series,
     Verdict,
 )
@@ -121,7 +120,7 @@ def gather(store: Store, config: Config, name: str, progress: Progress | None = 
 
 def _ended_runs(store: Store, series: Series | None) -> list[Run]:
     runs = series_runs(store, series.id) if series else []
-    return [run for run in runs if run.status is not RunStatus.RUNNING]
+    return [run for run in runs if run.has_ended]
 
 
 def _controls(store: Store, config: Config, name: str) -> list[Control]:

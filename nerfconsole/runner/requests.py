@@ -16,7 +16,6 @@ from nerfconsole.records import (
     Constraints,
     Item,
     Model,
-    Outcome,
     Panel,
     Reply,
     RunStatus,
@@ -149,7 +148,7 @@ def builder_for(
         # A probe is set beside its model's history, so it is counted in the same way.
         adaptations = replace(learnt, legacy=False) if learnt and watched else learnt
     runs = list(every_run(store, own.id)) if own else []
-    answered = any(run.summary.samples > run.summary.outcomes[Outcome.ERROR] for run in runs)
+    answered = any(run.was_answered for run in runs)
     if adaptations and watched and not answered:
         adaptations = replace(adaptations, revised=True)
     fixed = any(run.usable and run.status is not RunStatus.STOPPED for run in runs)

@@ -67,8 +67,7 @@ class AlarmCourse:
         """Whether, at the alarm, two or more runs differ from the baseline, paired by item."""
         at = self._alarm.raised - self._alarm.start
         shift, error, runs = self._since(0, at)
-        least = self._least * self._rule.watch_size
-        if runs < 2 or shift < max(least, self._rule.band * error):
+        if runs < 2 or shift < max(self._near, self._rule.band * error):
             return False
         if self._rule.resampling and not self._beyond_own_runs(shift, runs):
             return False

@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nerfconsole.graders.grading import grade
-from nerfconsole.panels.library import corrected_items
+from nerfconsole.panels.library import series_items
 from nerfconsole.records import GRADED, IDENTITY, Finding, Outcome, Run
 from nerfconsole.stats.observations import Floats, Ints
 from nerfconsole.store.connection import Store
-from nerfconsole.store.panels import series_panel
 from nerfconsole.store.samples import run_samples
 from nerfconsole.store.series import get_series
 from nerfconsole.store.tallies import mixed_runs
@@ -111,8 +110,7 @@ def _served(store: Store, runs: Sequence[Run], field: str, without: Collection[s
     for run in runs:
         strangers = run.summary.outcomes[Outcome.OTHER_MODEL] > 0
         if strangers and items is None:
-            panel = series_panel(store, get_series(store, run.series))
-            items = corrected_items(store, panel) if panel else {}
+            items = series_items(store, get_series(store, run.series))
         for sample in run_samples(store, run.id, text=strangers):
             outcome, reply = sample.outcome, sample.reply
             backend = getattr(reply, field)

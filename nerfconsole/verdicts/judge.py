@@ -15,7 +15,6 @@ from nerfconsole.records import (
     Caveat,
     Outcome,
     Run,
-    RunStatus,
     Series,
     State,
     Verdict,
@@ -104,7 +103,7 @@ def can_accept(verdict: Verdict) -> bool:
 
 
 def _ended_runs(store: Store, series_id: int) -> list[Run]:
-    return [run for run in series_runs(store, series_id) if run.status is not RunStatus.RUNNING]
+    return [run for run in series_runs(store, series_id) if run.has_ended]
 
 
 def _rule_of(series: Series) -> Rule:

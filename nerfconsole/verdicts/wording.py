@@ -39,9 +39,9 @@ def _headline(verdict: Verdict) -> str:
         when = f"since {short_date(lead.since)}"
         if lead.until:
             when = f"from {short_date(lead.since)} to {short_date(lead.until)}"
-        if began_with := new_model_at(verdict, lead):
-            return _fitted(f"{phrase(lead)} {when}{_levels(lead)}.", _what_is_new(began_with))
         cause = verdict.cause and f"Fits {verdict.cause}."
+        if began_with := new_model_at(verdict, lead):
+            cause = _what_is_new(began_with)
         return _fitted(f"{phrase(lead)} {when}{_levels(lead)}.", cause)
     if verdict.state is State.UNRELIABLE:
         why = next(caveat.reason for caveat in reversed(verdict.caveats) if caveat.leads)

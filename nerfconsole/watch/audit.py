@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.graders.grading import check_item
-from nerfconsole.panels.library import corrected_items
+from nerfconsole.panels.library import corrected_items, series_items
 from nerfconsole.records import Item, Series, State, Verdict
 from nerfconsole.runner.locks import is_running
 from nerfconsole.runner.regrade import regrade_item
@@ -77,12 +77,6 @@ def audit(store: Store, series: Series) -> Audit:
     )
 
 
-def _series_items(store: Store, series: Series) -> dict[str, Item]:
-    """By id, with corrected keys. An imported series may have none."""
-    panel = series_panel(store, series)
-    return corrected_items(store, panel) if panel else {}
-
-
 def suspects(store: Store, series: Series) -> list[SuspectKey]:
     """The likeliest first. Flagged items are left out."""
     # A wrong answer that began with an incident is evidence about the model, not about the key.
@@ -92,7 +86,7 @@ def suspects(store: Store, series: Series) -> list[SuspectKey]:
     answers: defaultdict[str, Counter[str | None]] = defaultdict(Counter)
     for item, answer, times in answer_counts(store, series.id, before):
         answers[item][answer] = times
-    items, flagged = _series_items(store, series), decisions.flags(store, series.id)
+    items, flagged = series_items(store, series), decisions.flags(store, series.id)
     doubtful = [
         suspect
         for item, counts in answers.items()
@@ -117,7 +111,7 @@ def _suspect(item_id: str, item: Item | None, counts: Counter[str | None]) -> Su
 
 def flag_item(store: Store, series: Series, item_id: str, reason: str = "") -> Verdict:
     """The verdict still counts the item; its `unflagged` twin does not."""
-    if item_id not in _series_items(store, series) and not has_item(store, series.id, item_id):
+    if item_id not in series_items(store, series) and not has_item(store, series.id, item_id):
         raise _unknown_item(series, item_id)
     with store.transaction():
         decisions.add_flag(store, series.id, item_id, storable(reason))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from nerfconsole.alerts.events import raise_alerts
 from nerfconsole.config import Config
 from nerfconsole.errors import InputError
-from nerfconsole.records import Run, RunStatus
+from nerfconsole.records import Run
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import model_runs
 from nerfconsole.text import date
@@ -47,6 +47,6 @@ def _latest_run(store: Store, config: Config, name: str) -> Run | None:
     """Until new settings have been run, the alarm to accept is that of the series before."""
     status = model_status(store, config, name)
     if status.latest is None and status.verdict.carried:
-        ended = (run for run in model_runs(store, name) if run.status is not RunStatus.RUNNING)
+        ended = (run for run in model_runs(store, name) if run.has_ended)
         return max(ended, key=lambda run: run.started_at)
     return status.latest

@@ -183,9 +183,8 @@ class RunBatch:
                 panel = load_panel(store, model.panel)
                 if saving := month_ahead(store, model, panel, self._clock())[1]:
                     warnings.append(f"{model.name}: {saving}")
-        answered = run.summary.samples > run.summary.outcomes[Outcome.ERROR]
         notice = unknown_price_notice(model, self._config.caps)
-        if notice and answered and run.summary.cost_usd is None:
+        if notice and run.was_answered and run.summary.cost_usd is None:
             warnings.append(notice)
         return warnings
 

@@ -21,7 +21,6 @@ from nerfconsole.records import (
     RESERVE,
     SURVEY,
     Model,
-    Outcome,
     Panel,
     Reply,
     Run,
@@ -56,7 +55,6 @@ _SHORT_REPLY = 30  # tokens, assumed of an identity item until it has been asked
 _USUAL_TOKEN_SD, _USUAL_SPREAD = 0.5, 0.9  # of log tokens, within an item and between items
 _HOPED = 4
 _ROUND = 3  # pulses, which one round of the reserve may cost
-_DAYS_A_MONTH = 30.4
 _REPEATS_REMEMBERED = 30  # runs
 
 
@@ -105,7 +103,7 @@ class BudgetPlan:
         series, _ = related_series(store, model, panel.hash)
         every = list(every_run(store, series.id)) if series else []
         self._watched = [run for run in every if run.kind is RunKind.WATCH and run.usable]
-        self._surveys = [run for run in every if run.label == SURVEY and _was_answered(run)]
+        self._surveys = [run for run in every if run.label == SURVEY and run.was_answered]
         self._choosing = self._watched[: choosing_runs(self._watched)[0]]
         self._refuses_identity = series is not None and only_fails(store, series.id, IDENTITY)
         self._records = self._read(self._choosing or self._surveys)
@@ -173,7 +171,7 @@ class BudgetPlan:
 
     def month_usd(self) -> float:
         """What the schedule would spend in a month."""
-        everything = _DAYS_A_MONTH * self._price(self._prices.keys())
+        everything = pulse.DAYS_A_MONTH * self._price(self._prices.keys())
         return 0.0 if _in_tokens(self._model) else min(self.budget, everything)
 
     def promise(self) -> pulse.Promise:
@@ -182,13 +180,11 @@ class BudgetPlan:
         prices = {record.id: record.usd for record in records} | self._prices
         chosen = set(self._chosen(pulse.usual_pulse(self.budget), records, prices))
         own = [record for record in records if record.id in chosen]
-        latest = self._read(self._watched[-pulse.PRICING_RUNS :])
-        doubts = pulse.doubts(records) | pulse.doubts(latest)
+        latest = self._watched[-pulse.PRICING_RUNS :]
+        doubts = pulse.doubts(records) | pulse.doubts(self._read(latest))
         doubt = fmean([doubts[record.id] for record in own] or [0])
         thinking = sum(record.output_tokens >= pulse.THINKING_TOKENS for record in own)
-        token_sd = log_token_sd(
-            self._store, [run.id for run in self._watched[-pulse.PRICING_RUNS :]]
-        )
+        token_sd = log_token_sd(self._store, [run.id for run in latest])
         return pulse.promise(len(own), thinking, doubt, token_sd or _USUAL_TOKEN_SD)
 
     def sentence(self) -> str:
@@ -223,7 +219,8 @@ class BudgetPlan:
         added = added_ids(self._store, self._panel.hash) - set(ranked)
         own = sorted(added & self._items.keys(), key=lambda item: (prices[item], item))
         # Items that no survey reached come last, in the panel's order.
-        rest = [item.id for item in self._panel.items if item.id not in {*ranked, *added}]
+        placed = {*ranked, *added}
+        rest = [item.id for item in self._panel.items if item.id not in placed]
         identity = [] if self._refuses_identity else [item.id for item in IDENTITY_ITEMS]
         return pulse.choose([*ranked, *rest], own, identity, prices, usd)
 
@@ -306,10 +303,6 @@ class BudgetPlan:
         return replace(self._panel, items=tuple(self._items[item] for item in items))
 
 
-def _was_answered(run: Run) -> bool:
-    return run.summary.samples > run.summary.outcomes[Outcome.ERROR]
-
-
 def only_repeats(store: Store, runs: Sequence[Run]) -> bool:
     """Whether the latest round of the reserve gave just what the run before it had.
 
@@ -336,7 +329,7 @@ def month_ahead(
     schedule, once = read_plan(store.home), estimate(store, model, panel).cost_usd
     if not once:
         return once, None
-    month = once * _DAYS_A_MONTH * (len(schedule.times) if schedule else 1)
+    month = once * pulse.DAYS_A_MONTH * (len(schedule.times) if schedule else 1)
     if month <= DEFAULT_BUDGET:
         return month, None
     plan = BudgetPlan(store, replace(model, budget=DEFAULT_BUDGET), panel, now)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+DAYS_A_MONTH = 30.4
 _RESERVE = 0.12  # of the budget, which the daily pulses leave alone
 _LEANEST = 0.6  # of a usual pulse, which the reserve must leave for each day to come
 _LAST_DAY = 1.5  # pulses that it is given, so that a dear one still fits
@@ -53,7 +54,7 @@ class Allowance(NamedTuple):
     left: float  # which no run may pass
 
 
-def usual_pulse(budget: float, days: float = 30.4) -> float:
+def usual_pulse(budget: float, days: float = DAYS_A_MONTH) -> float:
     return budget * (1 - _RESERVE) / days
 
 

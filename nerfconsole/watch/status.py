@@ -158,7 +158,7 @@ def _own_status(
 
 def _staleness(store: Store, model: Model | None, runs: list[Run], now: datetime) -> Caveat | None:
     """A watch is stale once it has missed two runs."""
-    ended = [run for run in runs if run.status is not RunStatus.RUNNING]
+    ended = [run for run in runs if run.has_ended]
     if not ended:
         return None
     starts = [run.started_at for run in ended if not run.paused] or [ended[0].started_at]
@@ -250,7 +250,7 @@ def series_boundaries(store: Store, runs: Sequence[Run]) -> dict[int, str]:
 
 
 def _last_ended(runs: list[Run]) -> Run | None:
-    return next((run for run in reversed(runs) if run.status is not RunStatus.RUNNING), None)
+    return next((run for run in reversed(runs) if run.has_ended), None)
 
 
 def _before_first_run(store: Store, model: Model | None, earlier: list[Series]) -> Verdict:

@@ -207,6 +207,10 @@ class Choices(Table[Choice], can_focus=False):
     def step(self, rows: int) -> None:
         self.move_cursor(row=self.cursor_row + rows)
 
+    def fit_within(self, screen_height: int) -> None:
+        # In cells: a frame of automatic height ignores a limit in any other unit.
+        self.styles.max_height = max(screen_height - _AROUND, 3)
+
 
 class Pick(Dialog[str]):
     """One of a list, which typing narrows. The list may have to be worked out."""
@@ -249,8 +253,7 @@ class Pick(Dialog[str]):
 
     @on(events.Resize)
     def _fit_list(self) -> None:
-        # In cells: a frame of automatic height ignores a limit in any other unit.
-        self._table.styles.max_height = max(self.size.height - _AROUND, 3)
+        self._table.fit_within(self.size.height)
 
     def on_input_changed(self) -> None:
         self._narrow()

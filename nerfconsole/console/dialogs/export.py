@@ -120,25 +120,36 @@ def _switch(key: str, what: str, is_on: bool, style: str = "") -> Text:
     return keyed(f" `{key}`  {what} are ", MUTED) + state
 
 
-class ComparisonExportDialog(SaveDialog):
+class _PrivateSaveDialog(SaveDialog):
+    """Leaves out what is the user's own, until they switch it in."""
+
     BINDINGS: ClassVar[list[BindingType]] = [("ctrl+o", "private")]
 
-    def __init__(self, plan: "ComparisonPlan", result: "Ranking", date: str) -> None:
-        super().__init__("Export the comparison", f"comparison {date}", _PAGES, self._export)
-        self._plan, self._result, self._private, self._contents = plan, result, False, Label()
+    def __init__(self, title: str, stem: str, formats: Sequence[Choice], write: Write) -> None:
+        super().__init__(title, stem, formats, write)
+        self._private, self._contents = False, Label()
 
     def body(self) -> ComposeResult:
         yield from super().body()
-        self._show_contents()
+        self._contents.show(self._switches())
         yield self._contents
 
-    def _show_contents(self) -> None:
-        own = "Your own prompts, their replies and addresses"
-        self._contents.show(_switch("ctrl+o", own, self._private, WARN))
+    def _switches(self) -> Text:
+        raise NotImplementedError
 
     def action_private(self) -> None:
         self._private = not self._private
-        self._show_contents()
+        self._contents.show(self._switches())
+
+
+class ComparisonExportDialog(_PrivateSaveDialog):
+    def __init__(self, plan: "ComparisonPlan", result: "Ranking", date: str) -> None:
+        super().__init__("Export the comparison", f"comparison {date}", _PAGES, self._export)
+        self._plan, self._result = plan, result
+
+    def _switches(self) -> Text:
+        own = "Your own prompts, their replies and addresses"
+        return _switch("ctrl+o", own, self._private, WARN)
 
     def _export(self, store: Store, path: Path, overwrite: bool, _progress: Progress) -> None:
         from nerfconsole.comparison.report import write_comparison
@@ -148,38 +159,25 @@ class ComparisonExportDialog(SaveDialog):
         write_comparison(store, self._plan, self._result, path, include_private=self._private)
 
 
-class ExportDialog(SaveDialog):
+class ExportDialog(_PrivateSaveDialog):
     """A model's report or samples."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [("ctrl+t", "text"), ("ctrl+o", "private")]
+    BINDINGS: ClassVar[list[BindingType]] = [("ctrl+t", "text")]
 
     def __init__(self, model: str, date: str) -> None:
         super().__init__(f"Export {model}", f"{model} {date}", _FORMATS, self._export)
-        self._model, self._text, self._private, self._contents = model, True, False, Label()
+        self._model, self._text = model, True
 
-    def body(self) -> ComposeResult:
-        yield from super().body()
-        yield self._contents
-
-    def on_mount(self) -> None:
-        self._show_contents()
-
-    def _show_contents(self) -> None:
+    def _switches(self) -> Text:
         own = "In a report, your own prompts, notes and settings"
-        self._contents.show(
-            lines(
-                _switch("ctrl+t", "Prompts and replies", self._text),
-                _switch("ctrl+o", own, self._private, WARN),
-            )
+        return lines(
+            _switch("ctrl+t", "Prompts and replies", self._text),
+            _switch("ctrl+o", own, self._private, WARN),
         )
 
     def action_text(self) -> None:
         self._text = not self._text
-        self._show_contents()
-
-    def action_private(self) -> None:
-        self._private = not self._private
-        self._show_contents()
+        self._contents.show(self._switches())
 
     def _export(self, store: Store, path: Path, overwrite: bool, progress: Progress) -> None:
         from nerfconsole.exchange.export import export

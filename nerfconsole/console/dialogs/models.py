@@ -12,8 +12,6 @@ from nerfconsole.console.content import BAD, plain
 from nerfconsole.console.dialogs.dialog import Choice, Choices, Dialog, Field
 from nerfconsole.errors import InputError, NerfError
 
-_AROUND = 9  # lines of frame, field and hints
-
 
 class _SpecField(Field):
     def check_consume_key(self, key: str, character: str | None) -> bool:
@@ -43,7 +41,7 @@ class ModelsDialog(Dialog[list[str]]):
 
     @on(events.Resize)
     def _fit_list(self) -> None:
-        self._table.styles.max_height = max(self.size.height - _AROUND, 3)
+        self._table.fit_within(self.size.height)
 
     def _list(self) -> None:
         def choice(spec: str) -> Choice:
