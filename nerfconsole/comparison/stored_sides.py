@@ -18,7 +18,7 @@ from nerfconsole.store.series import current_verdict, get_series
 from nerfconsole.text import counted
 
 _COLUMNS = ("item", "probe", "outcome", "open_ended", "features", *AMOUNTS)
-_HISTORY_RUNS = 30
+_HISTORY_RUNS = 30  # a series' nearest runs, from which its day-to-day noise is estimated
 
 
 class OverlapError(InputError):

@@ -1,4 +1,7 @@
-"""Tells a refusal in plain words from a hedge, and from a model that only failed to answer."""
+"""Tells a refusal in plain words from a hedge, and from a model that only failed to answer.
+
+Refusals stay out of accuracy, so a false one would hide a wrong answer. In doubt, it is none.
+"""
 
 import re
 

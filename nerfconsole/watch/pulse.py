@@ -24,7 +24,8 @@ _PRIOR_SAMPLES = 2  # that its probe's accuracy is worth, beside an item's own
 _FOR_TOKENS = 0.3  # what a reply's length tells, where an item that is right half the time tells 1
 SURVEY_SHARE = 0.2  # of the budget, for one step of the survey
 CUT_SHORT = 2.0  # times what it cost, for a reply that the survey's cap cut
-PRICING_RUNS = 10  # the latest, which tell what each item costs now
+# The latest, which tell what each item costs now. One that was too dear is tried again after them.
+PRICING_RUNS = 10
 LEAST_ITEMS, _FEW = 5, 12
 MOST_ROUNDS = 2  # of the reserve, in a day
 EFFORT_CUT, DROP = (
