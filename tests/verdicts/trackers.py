@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
 from itertools import permutations
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -95,12 +96,13 @@ def models(files=QUIET_FILES):
             seconds = sorted(runs)
             correct, tokens = np.full((2, len(runs), len(items)), np.nan)
             for run, time in enumerate(seconds):
+                repeats = defaultdict(list)
                 for row in runs[time]:
                     place = run, items.index(row["item"])
-                    correct[place], tokens[place] = (
-                        row["correct"] or "nan",
-                        row["output_tokens"] or "nan",
-                    )
+                    correct[place] = row["correct"] or "nan"
+                    repeats[place].append(float(row["output_tokens"] or "nan"))
+                for place, counts in repeats.items():  # the rule averages their logs too
+                    tokens[place] = prod(counts) ** (1 / len(counts))
             histories[name] = Stretch(name, path.stem, items, np.array(seconds), correct, tokens)
     return histories
 
