@@ -50,9 +50,6 @@ GLYPHS = {
     State.UNRELIABLE: "✕",
 }
 
-TOO_LONG = "The prompt is too long for this model."  # how such a sample's error begins
-CANCELLED = "The run was cancelled. Run again within six hours to resume it."
-INTERRUPTED = "The run was interrupted. Run again within six hours to resume it."
 IDENTITY = "identity"  # the probe of the short items that a pulse asks beside its panel
 BASELINE_RUNS = 3
 MOST_TURNS = 100  # that any conversation may be allowed
@@ -71,6 +68,17 @@ class Ending(StrEnum):
     OTHER_MODEL = "other_model"
     FAILED = "failed"
     CACHED = "cached"  # a gateway repeated an earlier reply, so it is no evidence
+
+
+class FaultKind(StrEnum):
+    """How a request failed, which decides what the run does next."""
+
+    PASSING = "passing"  # a 5xx, a time-out or a cut stream: retry
+    RATE_LIMIT = "rate_limit"  # retry, and slow down
+    UNREACHABLE = "unreachable"  # no connection: retry, then stop the run
+    ITEM = "item"  # this request can never work: the item's `error`, and the run goes on
+    TOO_LONG = "too_long"  # the same, because its prompt does not fit the model
+    FATAL = "fatal"  # a wrong key, an unknown model or a spent quota: stop the run at once
 
 
 class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -262,6 +270,7 @@ class Sample(Struct, frozen=True, kw_only=True):
     open_ended: int | None = None  # 1 where the item has no right answer: it stays out of accuracy
     attempts: int | None = None
     error: str | None = None
+    error_kind: FaultKind | None = None  # where the request failed
     reply: Reply = Reply()
 
 
@@ -274,8 +283,9 @@ SAMPLE_FIELDS = {
 
 
 class Adaptations(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What a series has learnt from its endpoint about the form that requests must take."""
+    """The form of a series' requests, and how their replies are counted."""
 
+    # These are learnt from the endpoint.
     reasons: bool = False  # the model thinks before it writes: no item's cut, and no logprobs
     other_cap_field: bool = False  # max_tokens in place of max_completion_tokens, or the reverse
     least_cap: int | None = None
@@ -287,10 +297,25 @@ class Adaptations(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tools_by_responses: bool = False  # Chat Completions refuses tools, so they go to /responses
     too_long: tuple[str, ...] = ()  # items that do not fit the model, and are left out
     no_adaptive_thinking: bool = False  # it takes an effort, but not Anthropic's `thinking` with it
-    # Every series begun since format 3. A CLI is fully isolated and keeps the user's route,
-    # Anthropic's effort switches thinking on, and a gateway's alias is resolved to its model.
-    revised: bool = False
-    legacy: bool = False  # begun by release 0.1, and still asked and counted in its way
+    # The rest are never learnt. They keep a series asked and counted as it was when it began.
+    no_thinking_blocks: bool = False  # LiteLLM's are not sent back with a tool's result
+    no_alias_lookup: bool = False  # the served model is the one in the reply, not LiteLLM's header
+    no_inferred_reasoning: bool = False  # what only the total of tokens shows is not output
+    no_effort_check: bool = False  # claude may apply another effort than the one asked for
+    open_items_in_accuracy: bool = False
+    # How a hermetic CLI is kept from the user's setup: by flags alone; also by a folder of ours,
+    # without their instructions; or in full, with no tools and with their gateway and login.
+    isolation: Literal["flags", "folder", "full"] = "full"
+
+    def learnt(self) -> "Adaptations":
+        """What a new series of the same model starts from. Thinking is offered afresh."""
+        return Adaptations(**{name: getattr(self, name) for name in _LEARNT})
+
+
+_LEARNT = (
+    "reasons", "other_cap_field", "least_cap", "default_cap", "no_logprobs", "no_stream",
+    "no_stream_options", "no_encrypted_reasoning", "tools_by_responses", "too_long",
+)  # fmt: skip
 
 
 class Series(Struct, frozen=True, kw_only=True):
@@ -303,7 +328,7 @@ class Series(Struct, frozen=True, kw_only=True):
     grader_version: int | None
     imported: bool
     created_at: datetime
-    adaptations: Adaptations | None = None  # None until this release has run it
+    adaptations: Adaptations | None = None  # None until it has been run
 
 
 class RunKind(StrEnum):
@@ -324,6 +349,22 @@ class RunStatus(StrEnum):
     STOPPED = "stopped"  # by the user, a cap or a fatal error; the next run resumes it
     PARTIAL = "partial"  # left unfinished too long to resume
     COMPLETE = "complete"
+
+
+class Stop(StrEnum):
+    """What stopped a run, where no fault did. A cap goes by its key in config.toml."""
+
+    CANCEL = "cancel"
+    INTERRUPTION = "interruption"
+    RUN_USD = "run_usd"
+    RUN_TOKENS = "run_tokens"
+    MONTH_USD = "month_usd"
+    MONTH_TOKENS = "month_tokens"
+
+
+CAPS = frozenset(Stop) - {Stop.CANCEL, Stop.INTERRUPTION}
+CANCELLED = "The run was cancelled. Run again within six hours to resume it."
+INTERRUPTED = "The run was interrupted. Run again within six hours to resume it."
 
 
 class Summary(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -550,6 +591,7 @@ class Run(Struct, frozen=True, kw_only=True):
     ended_at: datetime | None
     planned: int
     error: str | None
+    stopped_by: Stop | None = None
     version: str | None  # of the nerfconsole that made it
     cli_version: str | None
     digest: str | None  # of the weights, where the server tells
@@ -590,7 +632,7 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def paused(self) -> bool:
         """Whether the user stopped it part of the way, so that it says nothing of the path."""
-        return self.error in (CANCELLED, INTERRUPTED) and not self.usable
+        return self.stopped_by in (Stop.CANCEL, Stop.INTERRUPTION) and not self.usable
 
     @property
     def usable(self) -> bool:

@@ -229,4 +229,4 @@ def earlier_prompts(store: Store, most: int = 100) -> list[str]:
 def _close_unfinished(store: Store, model: str) -> list[Run]:
     """A prompt is asked as often as was wished, so an earlier round is never resumed."""
     runs = [run for run in unfinished_runs(store, model) if run.label == _LABEL]
-    return [close_run(store, run, RunStatus.PARTIAL, datetime.now(UTC), run.error) for run in runs]
+    return [close_run(store, run, RunStatus.PARTIAL, datetime.now(UTC)) for run in runs]

@@ -16,7 +16,6 @@ from nerfconsole.errors import NerfError
 from nerfconsole.panels.library import GENERATED, free_name
 from nerfconsole.providers.base import Provider
 from nerfconsole.records import (
-    CANCELLED,
     GRADED,
     Item,
     Outcome,
@@ -25,6 +24,7 @@ from nerfconsole.records import (
     RunKind,
     RunStatus,
     Sample,
+    Stop,
 )
 from nerfconsole.runner.execute import execute
 from nerfconsole.runner.locks import model_lock
@@ -120,17 +120,16 @@ class CalibrationSteps:
         return report
 
     def _why_stopped(self, run: Run) -> str:
-        if run.error == CANCELLED:
+        if run.stopped_by is Stop.CANCEL:
             return f"The calibration was cancelled.\n{RESUME}"
         # The run's own message would name what was left of the cap, not the cap.
-        caps = self.caps
-        limits = {"run_usd": dollars(caps.run_usd), "run_tokens": f"{caps.run_tokens:,} tokens"}
-        for key, cap in limits.items():
-            if f"Raise {key} " in (run.error or ""):
-                return (
-                    f"Stopped at the run cap of {cap}, which bounds the whole calibration.\n"
-                    f"Raise {key} under [caps] in config.toml and calibrate again: it resumes."
-                )
+        if run.stopped_by in (Stop.RUN_USD, Stop.RUN_TOKENS):
+            usd, tokens = dollars(self.caps.run_usd), f"{self.caps.run_tokens:,} tokens"
+            return (
+                f"Stopped at the run cap of {usd if run.stopped_by is Stop.RUN_USD else tokens},"
+                f" which bounds the whole calibration.\nRaise {run.stopped_by} under [caps] in"
+                " config.toml and calibrate again: it resumes."
+            )
         return run.error or RESUME
 
 

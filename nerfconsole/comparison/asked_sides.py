@@ -16,7 +16,7 @@ from nerfconsole.providers.base import Fault, NoListError
 from nerfconsole.providers.dialects.vendors import OpenRouter
 from nerfconsole.providers.registry import open_provider
 from nerfconsole.providers.wire import Json, string, table, tables
-from nerfconsole.records import CANCELLED, Model, Panel, Progress, Run, RunKind
+from nerfconsole.records import Model, Panel, Progress, Run, RunKind, Stop
 from nerfconsole.runner.budget import ModelCost, estimate
 from nerfconsole.runner.execute import execute
 from nerfconsole.store.connection import Store
@@ -170,7 +170,7 @@ class AskedSides:
             progress=self._progress_for(label),
             caps=caps,
         )
-        if run.error == CANCELLED:
+        if run.stopped_by is Stop.CANCEL:
             raise NerfError(f"{label}: {run.error}")
         if run.summary.samples:
             self._runs[place].append(run)

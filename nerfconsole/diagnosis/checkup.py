@@ -22,8 +22,8 @@ from nerfconsole.diagnosis.checks.check import (
 from nerfconsole.diagnosis.scores import Score
 from nerfconsole.errors import NerfError
 from nerfconsole.panels.freeze import freeze
-from nerfconsole.records import CANCELLED, Ending, Model, Panel, Progress, Reply, Run, RunKind
-from nerfconsole.runner.budget import CAP_REACHED, CostEstimate, estimate
+from nerfconsole.records import CAPS, Ending, Model, Panel, Progress, Reply, Run, RunKind, Stop
+from nerfconsole.runner.budget import CostEstimate, estimate
 from nerfconsole.runner.execute import execute
 from nerfconsole.runner.locks import model_lock
 from nerfconsole.runner.reproduce import reproduce
@@ -157,7 +157,13 @@ async def _ask(
     items = {item.id: item for item in step.items}
     samples = sorted(run_samples(store, run.id), key=lambda sample: sample.time or run.started_at)
     trials = [
-        Trial(model, items[s.item], replace(s.reply, native=natives.get(s.item)), s.error)
+        Trial(
+            model,
+            items[s.item],
+            replace(s.reply, native=natives.get(s.item)),
+            s.error,
+            s.error_kind,
+        )
         for s in samples
     ]
     # A setting that the endpoint rejects stops the step's run, and leaves no sample.
@@ -170,9 +176,9 @@ def account(store: Store, checkup: Checkup, run: Run) -> None:
     checkup.requests += used.samples
     checkup.tokens += round(used.tokens)
     checkup.cost_usd += used.cost_usd
-    if run.error == CANCELLED:
+    if run.stopped_by is Stop.CANCEL:
         checkup.error = "The checks were cancelled."
-    elif run.error and run.error.startswith(CAP_REACHED):  # its figure is what was left of the cap
+    elif run.error and run.stopped_by in CAPS:  # its figure is what was left of the cap
         checkup.error = f"The checks stopped at a cap.\n{run.error.splitlines()[-1]}"
 
 

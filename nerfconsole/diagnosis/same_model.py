@@ -109,7 +109,7 @@ class SameModelPlan:
             own.append(await ask(side, COUNTED_ITEMS[1:]))
             own.append(run := await ask(side, self._items, _PICKS // len(self._items)))
             if run.status is not RunStatus.COMPLETE:
-                close_run(store, run, RunStatus.PARTIAL, datetime.now(UTC), run.error)
+                close_run(store, run, RunStatus.PARTIAL, datetime.now(UTC))
                 raise NerfError(f"{side.name}: {run.error}")
         ours, *asked = (picks_of(store, own) for own in runs)
         return self._concluded(store, checkup, sides[0], ours, next(iter(asked), self._stored))

@@ -162,6 +162,7 @@ def _bundled_series(
                 ended_at=run.ended_at,
                 planned=run.planned,
                 error=_scrubbed(run.error, scrub) if shows_errors else None,
+                stopped_by=run.stopped_by,
                 version=run.version,
                 cli_version=_scrubbed(run.cli_version, scrub),
                 digest=run.digest,

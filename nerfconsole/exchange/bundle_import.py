@@ -2,9 +2,10 @@
 
 import hashlib
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.incoming import (
@@ -51,7 +52,7 @@ def read_bundle(path: Path, archive: Archive, folder: str, intake: Intake) -> Sa
     files = _Files(path, archive, folder)
     manifest = _manifest(files)
     intake.notes = manifest.notes
-    for bundled in map(upgraded, manifest.series):
+    for bundled in manifest.series:
         series = _series(files, bundled)
         for run in bundled.runs:
             fields = msgspec.structs.asdict(run)
@@ -101,7 +102,7 @@ class _Files:
                 "Ask for the original, or export again."
             )
 
-    def document(self, name: str) -> object:
+    def document(self, name: str) -> Any:
         content = json_document(self.source(name))
         self.verify(name)
         return content
@@ -131,7 +132,7 @@ def _manifest(files: _Files) -> Manifest:
         raise files.source(MANIFEST_FILE).mistake("a time is out of range. Export again.") from None
     if len({run.uid for run in runs}) < len(runs):
         raise files.source(MANIFEST_FILE).mistake("it lists a run twice. Export again.")
-    return manifest
+    return replace(manifest, series=list(map(upgraded, manifest.series, content["series"])))
 
 
 def _series(files: _Files, bundled: BundledSeries) -> IncomingSeries:

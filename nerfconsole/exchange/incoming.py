@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.manifest import Note
 from nerfconsole.graders.grading import pick_grader
-from nerfconsole.records import Adaptations, Ending, Item, Message, Panel, RunStatus
+from nerfconsole.records import Adaptations, Ending, Item, Message, Panel, RunStatus, Stop
 from nerfconsole.store.decisions import Kind
 from nerfconsole.store.format import stamp
 from nerfconsole.store.panels import ItemChange
@@ -75,6 +75,7 @@ class IncomingRun(Struct, kw_only=True, eq=False):
     status: RunStatus = RunStatus.COMPLETE
     planned: int = 0
     error: str | None = None
+    stopped_by: Stop | None = None
     version: str | None = None
     cli_version: str | None = None
     digest: str | None = None

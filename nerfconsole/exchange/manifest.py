@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from nerfconsole.records import Adaptations, RunStatus
+from nerfconsole.records import Adaptations, RunStatus, Stop
 from nerfconsole.store.decisions import UNDATED, Kind
 from nerfconsole.store.panels import ItemChange
-from nerfconsole.store.upgrades import first_release_form
+from nerfconsole.store.upgrades import old_form
 
 BUNDLE_FORMAT = 1
 MANIFEST_FILE = "manifest.json"
@@ -36,6 +36,7 @@ class BundledRun(Struct, frozen=True, kw_only=True):
     cli_version: str | None
     digest: str | None
     accepted_at: _Time | None  # the user took the behaviour up to this run as a new baseline
+    stopped_by: Stop | None = None
     follow_up: dict[str, tuple[_Count, _Count]] = {}  # of format 2: correct and graded samples
     machine: Annotated[str, Meta(max_length=200)] | None = None
     asked: Annotated[str, Meta(max_length=20)] | None = None  # where it was not the whole panel
@@ -71,21 +72,24 @@ class Manifest(Struct, frozen=True, kw_only=True):
     notes: list[Note]
 
 
-def upgraded(series: BundledSeries) -> BundledSeries:
-    """A bundle's series as this release would have written it."""
-    if series.decided is None:  # before 0.3, only accepts had a time, and no undo was recorded
-        decided = {
-            "accept": {run.uid: run.accepted_at for run in series.runs if run.accepted_at},
-            "flag": dict.fromkeys(series.flags, UNDATED),
-            "correction": dict.fromkeys(series.corrections, UNDATED),
-        }
-        series = replace(series, decided=decided)
+def upgraded(series: BundledSeries, written: dict[str, Any]) -> BundledSeries:
+    """A bundle's series as this release would have written it. `written` is its JSON."""
+    if series.decided is not None:
+        return series
+    # Before 0.3, only accepts had a time, and no undo was recorded.
+    decided = {
+        "accept": {run.uid: run.accepted_at for run in series.runs if run.accepted_at},
+        "flag": dict.fromkeys(series.flags, UNDATED),
+        "correction": dict.fromkeys(series.corrections, UNDATED),
+    }
     # Release 0.1 recorded neither machines nor the form of its requests.
-    if first := {run.uid for run in series.runs if run.version == "0.1.0"}:
-        machine = UNKNOWN_MACHINE + series.runs[0].uid
-        runs = [
-            replace(r, machine=r.machine or machine) if r.uid in first else r for r in series.runs
-        ]
-        form = None if "source" in series.settings else first_release_form(series.settings)
-        series = replace(series, runs=runs, adaptations=series.adaptations or form)
-    return series
+    first = {run.uid for run in series.runs if run.version == "0.1.0"}
+    runs = [
+        replace(run, machine=run.machine or UNKNOWN_MACHINE + series.runs[0].uid)
+        if run.uid in first
+        else run
+        for run in series.runs
+    ]
+    was_asked = series.adaptations or (first and "source" not in series.settings)
+    form = old_form(series.settings, written.get("adaptations")) if was_asked else None
+    return replace(series, decided=decided, runs=runs, adaptations=form)

@@ -19,6 +19,7 @@ from nerfconsole.store.imports import HeldRun, Staging
 from nerfconsole.store.runs import begin_run, end_run
 from nerfconsole.store.series import get_series, set_listed
 from nerfconsole.store.tallies import Tally, follow_up_tallies, set_follow_up_tallies
+from nerfconsole.store.upgrades import old_stop
 
 _RUNS_THAT_SET_THE_SIZE = 9
 
@@ -116,7 +117,8 @@ def _store_run(staged: Staging, run: IncomingRun, held: HeldRun | None, added: A
         start = min(started_at, held.started_at) if held and not run.uid else started_at
         label = None if run.uid else run.label or None
         imports.update_run(store, run_id, start, max(run.planned, len(earlier) + new), label)
-        end_run(store, run_id, run.status, run.ended_at or started_at, run.error)
+        stopped_by = run.stopped_by or old_stop(run.error)
+        end_run(store, run_id, run.status, run.ended_at or started_at, run.error, stopped_by)
     # A later export of a run may know its machine, or have its follow-up.
     if (
         held

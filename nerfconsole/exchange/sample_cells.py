@@ -10,7 +10,16 @@ import msgspec
 
 from nerfconsole.exchange.incoming import ReadOptions, folded
 from nerfconsole.graders.grading import USER_GRADERS
-from nerfconsole.records import SAMPLE_FIELDS, Ending, Outcome, RunStatus, ToolCall, Turn
+from nerfconsole.records import (
+    SAMPLE_FIELDS,
+    Ending,
+    FaultKind,
+    Outcome,
+    RunStatus,
+    Stop,
+    ToolCall,
+    Turn,
+)
 from nerfconsole.store.format import as_json
 from nerfconsole.tables.damage import BOOLEANS
 from nerfconsole.tables.delimited import restored
@@ -100,6 +109,8 @@ _FIXED = {
     ),
     "grader": _keyword(USER_GRADERS),
     "ending": _keyword(Ending),
+    "error_kind": _keyword(FaultKind),
+    "run_stopped_by": _keyword(Stop),
     "run_status": _keyword(status for status in RunStatus if status is not RunStatus.RUNNING),
     "features": _json(dict[str, float | None], '{"style:words": 12}'),
     "logprobs": _json(dict[str, float | None], '{"Yes": -0.1}'),

@@ -13,15 +13,7 @@ from msgspec.structs import replace
 from nerfconsole import privacy
 from nerfconsole.panels.library import corrected_items
 from nerfconsole.privacy import Scrub
-from nerfconsole.records import (
-    SAMPLE_FIELDS,
-    Item,
-    Message,
-    Panel,
-    Progress,
-    Run,
-    Series,
-)
+from nerfconsole.records import SAMPLE_FIELDS, Item, Message, Panel, Progress, Run, Series
 from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.store.format import as_json, stamp
 from nerfconsole.store.panels import series_panel
@@ -31,7 +23,7 @@ from nerfconsole.store.series import watched_series
 from nerfconsole.tables.delimited import neutralised
 from nerfconsole.text import printable
 
-# The order of the first release, which scripts may rely on.
+# Scripts may rely on this order. A new field of a sample follows these.
 _FIRST_COLUMNS = (
     "model", "run", "time", "item", "repeat", "probe", "outcome", "correct", "output_tokens",
     "latency_ms", "question", "target", "answer", "reply", "reasoning", "tool_calls",
@@ -39,6 +31,7 @@ _FIRST_COLUMNS = (
     "reasoning_tokens", "first_token_ms", "cost_usd", "served_model", "host", "fingerprint",
     "request_id", "sample_time", "attempts", "error", "raw", "series", "panel", "run_uid",
     "run_status", "run_planned", "run_ended_at", "run_error", "version", "cli_version", "digest",
+    "open_ended", "turns", "machine", "run_stopped_by",
 )  # fmt: skip
 # Errors and raw responses are among these because servers quote prompts and replies in them.
 _QUOTING = dict.fromkeys(
@@ -48,11 +41,7 @@ _QUOTING = dict.fromkeys(
 _TELLING_FEATURES = ("pick:", "logprob:", "wording:", "tool:")
 _JSON_COLUMNS = ("tool_calls", "logprobs", "features", "turns")
 _RENAMED = {"time": "sample_time", "text": "reply"}
-COLUMNS = tuple(
-    dict.fromkeys(
-        [*_FIRST_COLUMNS, *(_RENAMED.get(name, name) for name in SAMPLE_FIELDS), "machine"]
-    )
-)
+COLUMNS = tuple(dict.fromkeys([*_FIRST_COLUMNS, *(_RENAMED.get(n, n) for n in SAMPLE_FIELDS)]))
 _LONG_QUESTION = 10_000  # characters; a bundle holds a longer one in its panel alone
 _CORRECT = {"correct": 1, "wrong": 0, "unparsed": 0}
 # JSON may carry these as they are, but they split lines or steer terminals.
@@ -164,6 +153,7 @@ class _SeriesRows:
             "run_planned": run.planned,
             "run_ended_at": _stamp(run.ended_at),
             "run_error": self._scrub(run.error) if run.error and self._shows_all else None,
+            "run_stopped_by": run.stopped_by,
             "version": run.version,
             "cli_version": run.cli_version and self._scrub(run.cli_version),
             "digest": run.digest,

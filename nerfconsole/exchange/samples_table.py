@@ -24,7 +24,7 @@ from nerfconsole.exchange.incoming import (
 from nerfconsole.exchange.sample_cells import COLUMNS, Spelling
 from nerfconsole.graders.grading import check_item, grade
 from nerfconsole.panels.freeze import content_hash
-from nerfconsole.records import Ending, Grade, Outcome, Reply, RunStatus
+from nerfconsole.records import Ending, Grade, Outcome, Reply, RunStatus, Stop
 from nerfconsole.store.format import stamp
 from nerfconsole.tables.damage import check_undamaged
 from nerfconsole.tables.source import Row, Source, quoted, some_of
@@ -49,7 +49,7 @@ _KNOWN = COLUMNS.union(*_ALIASES.values())
 # These are read from a run's first row alone.
 _OF_A_RUN = frozenset((
     "panel", "run_status", "run_planned", "run_ended_at", "run_error", "digest", "machine",
-    "version", "cli_version",
+    "version", "cli_version", "run_stopped_by",
 ))  # fmt: skip
 _ENDINGS = {
     "truncated": "truncated",
@@ -191,6 +191,7 @@ class _SamplesFile:
                     status=RunStatus(own.get("run_status") or "complete"),
                     planned=own.get("run_planned") or 0,
                     error=own.get("run_error") or None,
+                    stopped_by=Stop(by) if (by := own.get("run_stopped_by")) else None,
                     version=own.get("version") if uid else None,
                     digest=own.get("digest") or None,
                     machine=own.get("machine") or None,

@@ -69,16 +69,16 @@ def _asked_otherwise(store: Store, series: Series, run: IncomingRun) -> bool:
     if not (ours and theirs):
         return False
     items = panel.items if panel else ()
-    provider = str(series.settings.get("provider"))
-    thinks = provider == "anthropic" and "effort" in series.settings
-    if ours.revised != theirs.revised and (thinks or _is_cli(provider)):
-        return True
-    # Release 0.1 isolated a CLI less, and counted reasoning and open items otherwise.
-    counted_so = ours.reasons or theirs.reasons or any(item.open_ended for item in items)
-    if ours.legacy != theirs.legacy and (counted_so or _is_cli(provider)):
-        return True
-    is_cut = any(item.max_tokens or item.logprobs for item in items)
-    return is_cut and (ours.reasons, ours.least_cap) != (theirs.reasons, theirs.least_cap)
+    matters = {
+        "isolation": True,
+        "no_adaptive_thinking": True,
+        "no_effort_check": True,
+        "no_inferred_reasoning": ours.reasons or theirs.reasons,
+        "open_items_in_accuracy": any(item.open_ended for item in items),
+        "reasons": (is_cut := any(item.max_tokens or item.logprobs for item in items)),
+        "least_cap": is_cut,
+    }
+    return any(getattr(ours, name) != getattr(theirs, name) for name in matters if matters[name])
 
 
 def _is_cli(provider: str) -> bool:

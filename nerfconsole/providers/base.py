@@ -1,13 +1,12 @@
 """What every provider takes, returns and raises."""
 
 from collections.abc import Callable
-from enum import Enum, auto
 from typing import Any, Protocol
 
 from msgspec import Struct
 
 from nerfconsole.errors import NerfError
-from nerfconsole.records import Adaptations, Constraints, Item, Message, Reply, Tool
+from nerfconsole.records import Adaptations, Constraints, FaultKind, Item, Message, Reply, Tool
 
 TOP_LOGPROBS = 5  # the most that every vendor with logprobs allows
 
@@ -42,14 +41,6 @@ class Request(Struct, frozen=True, kw_only=True):
     on_output: OnOutput | None = None
 
 
-class FaultKind(Enum):
-    PASSING = auto()  # a 5xx, a time-out or a cut stream: retry
-    RATE_LIMIT = auto()  # retry, and slow down
-    UNREACHABLE = auto()  # no connection: retry, then stop the run
-    ITEM = auto()  # this request can never work: the item's `error`, and the run goes on
-    FATAL = auto()  # a wrong key, an unknown model or a spent quota: stop the run at once
-
-
 class Fault(NerfError):  # noqa: N818
     """A fault of the path, never of the model. Its message holds no key."""
 
@@ -63,6 +54,10 @@ class Fault(NerfError):  # noqa: N818
 
 def fatal(cause: str, step: str) -> Fault:
     return Fault(FaultKind.FATAL, f"{cause}\n{step}")
+
+
+def too_long(message: str) -> Fault:
+    return Fault(FaultKind.TOO_LONG, f"The prompt is too long for this model. {message}")
 
 
 def too_slow(seconds: float) -> Fault:

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from nerfconsole.config import header_variables
-from nerfconsole.providers.base import Fault, FaultKind, Request
+from nerfconsole.providers.base import Fault, Request, too_long
 from nerfconsole.providers.keys import key_name, key_variable, locate_key
 from nerfconsole.providers.presets import Kind, endpoint, preset_of
 from nerfconsole.providers.redaction import redact
 from nerfconsole.providers.waits import asked_wait
 from nerfconsole.providers.wire import Json, as_json, count, first, string, table, tables
-from nerfconsole.records import TOO_LONG, Model
+from nerfconsole.records import FaultKind, Model
 from nerfconsole.text import one_line
 
 _LONGEST_READ = 20_000
@@ -91,16 +91,19 @@ def explain(complaint: Complaint, model: Model, request: Request | None = None) 
     status = complaint.status or _implied_status(error, codes)
     words = f"{codes} {said}".lower()
     kind, cause, step = _classify(status, words, error, model, request)
-    if kind is not FaultKind.FATAL and complaint.headers.get("x-should-retry") == "false":
-        kind = FaultKind.ITEM
     stated = f"HTTP {status}" if complaint.status else ""
     detail = ": ".join(filter(None, (stated, quoted(said or codes))))
     message = f"{preset_of(model.provider).title} {cause}{f' ({detail})' if detail else ''}."
-    if kind is FaultKind.ITEM and _is_too_long(status, words):
-        message = f"{TOO_LONG} {message}"
-    retried = kind in (FaultKind.PASSING, FaultKind.RATE_LIMIT)
-    wait = asked_wait(complaint.headers, error) if retried else None
-    fault = Fault(kind, f"{message}\n{step}".strip(), wait)
+    fault = (
+        too_long(message)
+        if kind is FaultKind.TOO_LONG
+        else Fault(kind, f"{message}\n{step}".strip())
+    )
+    if kind in (FaultKind.PASSING, FaultKind.RATE_LIMIT):
+        if complaint.headers.get("x-should-retry") == "false":
+            fault.kind = FaultKind.ITEM
+        else:
+            fault.retry_after = asked_wait(complaint.headers, error)
     fault.rejection = words if status in (400, 404, 422) else ""
     return fault
 
@@ -115,7 +118,7 @@ def _classify(
         step = "Add credit, raise the limit or wait for it to reset, then run again."
         return FaultKind.FATAL, "says that the quota is used up", step
     if _is_too_long(status, words):  # as a 429, it is larger than a whole minute's allowance
-        return FaultKind.ITEM, "rejected this request", ""
+        return FaultKind.TOO_LONG, "rejected this request", ""
     if status == 429:
         return FaultKind.RATE_LIMIT, "is limiting the rate of requests", "Try again later."
     if status >= 500 or status in (408, 409, 425, 498, 499):
@@ -138,6 +141,8 @@ def _classify(
 
 
 def _is_too_long(status: int, words: str) -> bool:
+    if status in (400, 422) and "too many tokens" in words:  # as a 429, that is a rate limit
+        return True
     return status == 413 or (status in (400, 422, 429) and bool(_TOO_LONG.search(words)))
 
 

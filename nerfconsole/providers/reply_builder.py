@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from nerfconsole.providers.base import Fault, FaultKind
+from nerfconsole.providers.base import Fault
 from nerfconsole.providers.redaction import redact
 from nerfconsole.providers.wire import Json, as_json, number, string
-from nerfconsole.records import Ending, Reply, ToolCall
+from nerfconsole.records import Ending, FaultKind, Reply, ToolCall
 from nerfconsole.text import storable
 
 MAX_BODY_BYTES = 16_000_000  # one JSON body, one event, or all that a CLI prints

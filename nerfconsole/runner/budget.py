@@ -12,7 +12,7 @@ from nerfconsole.config import Caps
 from nerfconsole.panels.freeze import content_hash
 from nerfconsole.providers.presets import Kind, is_free, preset_of
 from nerfconsole.providers.prices import cost
-from nerfconsole.records import Item, Model, Panel, Reply, Run
+from nerfconsole.records import Item, Model, Panel, Reply, Run, Stop
 from nerfconsole.runner.conversation import expected_requests
 from nerfconsole.runner.requests import fitting_items
 from nerfconsole.runner.route import Route
@@ -31,7 +31,6 @@ from nerfconsole.store.usage import (
 )
 from nerfconsole.text import counted, dollars
 
-CAP_REACHED = "Stopped at the cap"
 _CHARACTERS_PER_TOKEN = 4
 _ASSUMED_OUTPUT_TOKENS = 1000  # a reasoning model's usual reply, until a run has measured it
 _ASSUMED_TURN_TOKENS = 400
@@ -225,31 +224,31 @@ class Meter:
             self._spenders = max(count_live_runs(store, self._clock() - timedelta(hours=6)), 1)
             self._recount_at = time.monotonic() + _RECOUNT_SECONDS
 
-    def exhausted(self) -> str | None:
-        """The message for the cap that has been reached, if one has."""
+    def exhausted(self) -> tuple[str, Stop] | None:
+        """The cap that has been reached, if one has, after a message about it."""
         if (reached := self._cap_reached(0, 0)) is None:
             return None
         return (
-            f"{CAP_REACHED} of {reached[0]}; the samples so far are kept.\n"
+            f"Stopped at the cap of {reached[0]}; the samples so far are kept.\n"
             f"Raise {reached[1]} under [caps] in config.toml and run again."
-        )
+        ), reached[1]
 
-    def _cap_reached(self, tokens: float, usd: float) -> tuple[str, str] | None:
+    def _cap_reached(self, tokens: float, usd: float) -> tuple[str, Stop] | None:
         """With so much more spent: the cap in words, and its key."""
         caps = self._caps
         if self._tokens + tokens >= caps.run_tokens:
-            return f"{caps.run_tokens:,} tokens a run", "run_tokens"
+            return f"{caps.run_tokens:,} tokens a run", Stop.RUN_TOKENS
         if self._free:
             return None
         if self.spent + usd >= caps.run_usd:
-            return f"{dollars(caps.run_usd)} a run", "run_usd"
+            return f"{dollars(caps.run_usd)} a run", Stop.RUN_USD
         # Runs that are live together each keep their requests in flight to a share of what is left.
         if self.spent + self._spent_elsewhere + usd * self._spenders >= caps.month_usd:
-            return f"{dollars(caps.month_usd)} a month", "month_usd"
+            return f"{dollars(caps.month_usd)} a month", Stop.MONTH_USD
         unpriced = not self._priced and not self.spent
         if unpriced and self._tokens + self._earlier_tokens + tokens >= caps.month_tokens:
             return (
                 f"{caps.month_tokens:,} tokens a month for a model with no known price",
-                "month_tokens",
+                Stop.MONTH_TOKENS,
             )
         return None

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from nerfconsole.config import Caps
 from nerfconsole.graders.grading import GRADER_VERSION
 from nerfconsole.panels.freeze import content_hash
@@ -22,6 +24,7 @@ from nerfconsole.records import (
     RunKind,
     RunStatus,
     Series,
+    Stop,
 )
 from nerfconsole.runner.budget import Meter
 from nerfconsole.runner.lifecycle import close_run, open_run
@@ -34,12 +37,7 @@ from nerfconsole.runner.series import series_settings, with_usual_host
 from nerfconsole.runner.store_thread import StoreThread
 from nerfconsole.store.connection import Store, StoreError
 from nerfconsole.store.panels import save_panel
-from nerfconsole.store.runs import (
-    accepted_run,
-    first_answered_run,
-    get_run,
-    unfinished_runs,
-)
+from nerfconsole.store.runs import accepted_run, first_answered_run, get_run, unfinished_runs
 from nerfconsole.store.samples import commonest_error
 from nerfconsole.store.series import ensure_series, watched_series
 
@@ -67,7 +65,7 @@ async def execute(
     """
     route = await asyncio.to_thread(resolve, model)
     limits = caps or store.home.config().caps
-    setup, sampler, error = None, None, None
+    setup = sampler = error = stopped_by = None
 
     def begin(store: Store) -> Run:
         planned = len(items) * repeats
@@ -86,7 +84,7 @@ async def execute(
     def end(store: Store) -> Run:
         if sampler:
             sampler.commit(store)
-        return _end(store, run, error, clock())
+        return _end(store, run, error, stopped_by, clock())
 
     async with AsyncExitStack() as stack:
         stack.enter_context(model_lock(store.home, model.name))
@@ -104,7 +102,7 @@ async def execute(
             run = await thread.call(begin)
             if provider and setup:
                 sampler = await thread.call(prepare)
-                error = await sampler.fill(provider, thread, progress)
+                error, stopped_by = await sampler.fill(provider, thread, progress)
             return await thread.call(end)
         except BaseException:
             with suppress(StoreError):  # on a full disk, the next run finds this one dead
@@ -153,13 +151,13 @@ def _interrupt(store: Store, model: Model, sampler: Sampler | None, now: datetim
     finally:
         for run in unfinished_runs(store, model.name):
             if run.status is RunStatus.RUNNING:
-                _end(store, run, INTERRUPTED, now)
+                _end(store, run, INTERRUPTED, Stop.INTERRUPTION, now)
 
 
-def _end(store: Store, run: Run, error: str | None, now: datetime) -> Run:
+def _end(store: Store, run: Run, error: str | None, by: Stop | None, now: datetime) -> Run:
     run = get_run(store, run.id)
     if run.summary.samples < run.planned:
-        return close_run(store, run, RunStatus.STOPPED, now, error)
+        return close_run(store, replace(run, error=error, stopped_by=by), RunStatus.STOPPED, now)
     failed = run.summary.outcomes[Outcome.ERROR] == run.planned
     cause = f"Every request failed. {commonest_error(store, run.id)}" if failed else None
-    return close_run(store, run, RunStatus.COMPLETE, now, cause)
+    return close_run(store, replace(run, error=cause, stopped_by=None), RunStatus.COMPLETE, now)

@@ -4,8 +4,7 @@ import re
 
 from nerfconsole.documents.blocks import Secret
 from nerfconsole.providers.presets import PRESETS
-from nerfconsole.records import CANCELLED, INTERRUPTED, Model, Run, Series
-from nerfconsole.runner.budget import CAP_REACHED
+from nerfconsole.records import Model, Run, Series
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import series_panel
 from nerfconsole.store.series import get_series
@@ -37,6 +36,6 @@ def is_public_address(provider: str, address: str | None) -> bool:
 def public_error(store: Store, model: Model | None, run: Run, error: str) -> str:
     """For an alert or a log. A server's complaint can repeat any part of the request."""
     shown = public_parts(store, get_series(store, run.series))
-    is_ours = error in (CANCELLED, INTERRUPTED) or error.startswith(CAP_REACHED)
+    is_ours = run.stopped_by and error == run.error
     is_plain = shown >= {"text", "address"} and not (model and model.headers)
     return error if is_ours or is_plain else _ERROR_LEFT_OUT

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from nerfconsole.providers.base import Setup
 from nerfconsole.providers.served import is_expected
@@ -15,6 +15,7 @@ from nerfconsole.records import (
     RunKind,
     RunStatus,
     Series,
+    Stop,
 )
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import (
@@ -50,9 +51,12 @@ def open_run(
         if same_work and run.planned == planned and _resumable(run, now, setup):
             resumed = run
         elif same_work or not _resumable(run, now):
-            close_run(store, run, RunStatus.PARTIAL, run.ended_at or now, _why_partial(run))
+            if run.stopped_by is Stop.INTERRUPTION or not run.error:  # too late to resume it
+                run = replace(run, error="Interrupted.", stopped_by=None)
+            close_run(store, run, RunStatus.PARTIAL, run.ended_at or now)
         elif run.status is RunStatus.RUNNING:
-            close_run(store, run, RunStatus.STOPPED, now, INTERRUPTED)
+            run = replace(run, error=INTERRUPTED, stopped_by=Stop.INTERRUPTION)
+            close_run(store, run, RunStatus.STOPPED, now)
     if resumed is None:
         run_id = begin_run(store, series, started_at=now, planned=planned, kind=kind, label=label)
         resumed = get_run(store, run_id)
@@ -62,13 +66,14 @@ def open_run(
     return get_run(store, resumed.id)
 
 
-def close_run(store: Store, run: Run, status: RunStatus, now: datetime, error: str | None) -> Run:
+def close_run(store: Store, run: Run, status: RunStatus, now: datetime) -> Run:
+    """Stores its end, with the `error` and `stopped_by` that it has, and judges its series."""
     if run.summary.samples >= run.planned and status is not RunStatus.COMPLETE:
-        status, error = RunStatus.COMPLETE, None
+        status, run = RunStatus.COMPLETE, replace(run, error=None, stopped_by=None)
     elif run.label == RESERVE and status is RunStatus.STOPPED:
         status = RunStatus.PARTIAL  # never resumed: the next run decides what is in doubt
     with store.transaction():
-        end_run(store, run.id, status, now, error)
+        end_run(store, run.id, status, now, run.error, run.stopped_by)
         if run.kind is RunKind.WATCH:
             _mark_other_models(store, run)
     if run.kind is RunKind.WATCH:
@@ -81,10 +86,6 @@ def _resumable(run: Run, now: datetime, setup: Setup | None = None) -> bool:
     if setup and run.summary.samples and setup != Setup(run.cli_version, run.digest):
         return False
     return run.kind is RunKind.CALIBRATE or now - run.started_at < _RESUMABLE_FOR
-
-
-def _why_partial(run: Run) -> str:
-    return run.error if run.error and run.error != INTERRUPTED else "Interrupted."
 
 
 def _mark_other_models(store: Store, run: Run) -> None:

@@ -39,7 +39,7 @@ class RequestBuilder:
     def __init__(
         self, model: Model, adaptations: Adaptations | None = None, *, may_adapt: bool = True
     ) -> None:
-        self.adaptations = adaptations or Adaptations(revised=True)
+        self.adaptations = adaptations or Adaptations()
         self._model, self.may_adapt = model, may_adapt
         self.on_output: OnOutput | None = None
         self._answers_at_once = False
@@ -143,14 +143,12 @@ def builder_for(
     own, others = related_series(store, model, panel_hash)
     adaptations = own.adaptations if own else None
     if adaptations is None:
-        learnt = next((series.adaptations for series in others if series.adaptations), None)
-        learnt = learnt and replace(learnt, too_long=())
-        # A probe is set beside its model's history, so it is counted in the same way.
-        adaptations = replace(learnt, legacy=False) if learnt and watched else learnt
+        borrowed = next((series.adaptations for series in others if series.adaptations), None)
+        adaptations = replace(borrowed or Adaptations(), too_long=())
     runs = list(every_run(store, own.id)) if own else []
-    answered = any(run.was_answered for run in runs)
-    if adaptations and watched and not answered:
-        adaptations = replace(adaptations, revised=True)
+    # A probe is set beside its model's history, so it keeps that form whole.
+    if watched and not any(run.was_answered for run in runs):
+        adaptations = adaptations.learnt()
     fixed = any(run.usable and run.status is not RunStatus.STOPPED for run in runs)
     return RequestBuilder(model, adaptations, may_adapt=not fixed)
 

@@ -10,8 +10,8 @@ from contextlib import asynccontextmanager, suppress
 
 from msgspec import Struct
 
-from nerfconsole.providers.base import Fault, FaultKind, Provider
-from nerfconsole.records import Item, Reply
+from nerfconsole.providers.base import Fault, Provider
+from nerfconsole.records import FaultKind, Item, Reply, Stop
 from nerfconsole.runner.budget import Meter
 from nerfconsole.runner.requests import RequestBuilder
 
@@ -32,7 +32,7 @@ _LONGEST_SILENCE = 900.0
 class Answered(Struct, frozen=True):
     reply: Reply | None
     attempts: int
-    error: str | None = None
+    fault: Fault | None = None
 
 
 class Asker:
@@ -42,6 +42,7 @@ class Asker:
         self, provider: Provider, requests: RequestBuilder, meter: Meter, concurrency: int
     ) -> None:
         self.stop_reason: str | None = None
+        self.stopped_by: Stop | None = None
         self._provider, self._requests, self._meter = provider, requests, meter
         self._throttle = Throttle(concurrency, meter.has_room)
         self._stopped = asyncio.Event()
@@ -49,8 +50,9 @@ class Asker:
         self._last_reply = time.monotonic()
         self._failed_in_a_row = 0
 
-    def stop(self, reason: str) -> None:
-        self.stop_reason = self.stop_reason or reason
+    def stop(self, reason: str, by: Stop | None = None) -> None:
+        if not self.stop_reason:
+            self.stop_reason, self.stopped_by = reason, by
         self._stopped.set()
 
     async def ask(self, item: Item) -> Answered | None:
@@ -62,10 +64,10 @@ class Asker:
             except Fault as fault:
                 faults[fault.kind] += 1
                 log.debug("attempt %d failed: %s", faults.total(), fault)
-                if fault.kind is FaultKind.ITEM:
-                    return Answered(None, faults.total(), str(fault))
-                too_long = (fault.retry_after or 0) > _LONGEST_WAIT
-                if faults[fault.kind] >= self._attempts_for(fault.kind) and not too_long:
+                if fault.kind in (FaultKind.ITEM, FaultKind.TOO_LONG):
+                    return Answered(None, faults.total(), fault)
+                hopeless = (fault.retry_after or 0) > _LONGEST_WAIT
+                if faults[fault.kind] >= self._attempts_for(fault.kind) and not hopeless:
                     return self._give_up(fault, faults.total())
                 await self._back_off(fault, faults[fault.kind])
             else:
@@ -76,7 +78,7 @@ class Asker:
             while self._throttle.pause and not self.stop_reason:
                 await self._sleep(self._throttle.pause)
             if reached := self._meter.exhausted():
-                self.stop(reached)
+                self.stop(*reached)
             if self.stop_reason:
                 return None
             sent_at = time.monotonic()
@@ -120,7 +122,7 @@ class Asker:
             silent and self._failed_in_a_row >= _OUTAGE
         ):
             self._stop_for(fault, "The provider keeps failing. Run again later to resume.")
-        return Answered(None, attempts, str(fault))
+        return Answered(None, attempts, fault)
 
     def _stop_for(self, fault: Fault, step: str) -> None:
         self.stop(f"{str(fault).splitlines()[0]}\n{step}")

@@ -14,9 +14,9 @@ from nerfconsole.providers.served import is_expected
 from nerfconsole.records import (
     CANCELLED,
     IDENTITY,
-    TOO_LONG,
     Adaptations,
     Ending,
+    FaultKind,
     Grade,
     Item,
     Outcome,
@@ -25,6 +25,7 @@ from nerfconsole.records import (
     Run,
     RunKind,
     Sample,
+    Stop,
     Turn,
 )
 from nerfconsole.runner.budget import Meter
@@ -70,8 +71,10 @@ class Sampler:
         self._route, self._model = route, route.model
         self._run, self._requests, self._meter = run, requests, meter
         self._usual_model, self._clock, self._on_reply = usual_model, clock, on_reply
-        # An older series goes on counting them, or its accuracy would seem to have fallen.
-        self._sets_apart = run.kind is RunKind.WATCH and not requests.adaptations.legacy
+        in_accuracy = run.kind is not RunKind.WATCH or requests.adaptations.open_items_in_accuracy
+        self._open_ended = {
+            i.id: 1 for i in items if i.open_ended and (i.probe == IDENTITY or not in_accuracy)
+        }
         self._replays = ReplayDetector(store, run, items)
         have = asked(store, run.id)
         self._planned, repeats = run.planned, run.planned // len(items)
@@ -89,8 +92,8 @@ class Sampler:
 
     async def fill(
         self, provider: Provider, thread: StoreThread, progress: Progress | None
-    ) -> str | None:
-        """Returns why the run stopped early, if it did."""
+    ) -> tuple[str | None, Stop | None]:
+        """Returns why the run stopped early, if it did: in words, and as data."""
 
         def report() -> None:
             if progress:
@@ -111,12 +114,12 @@ class Sampler:
                 if failures := [failure for task in ended if (failure := task.exception())]:
                     raise failures[0]
                 if workers and take_cancel(thread.home, self._model.name):
-                    return CANCELLED
+                    return CANCELLED, Stop.CANCEL
         finally:
             for worker in workers:
                 worker.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
-        return asker.stop_reason
+        return asker.stop_reason, asker.stopped_by
 
     async def _work(self, asker: Asker, thread: StoreThread, report: Callable[[], None]) -> None:
         while self._missing and not asker.stop_reason:
@@ -200,7 +203,8 @@ class Sampler:
         del self._unstored_turns[: len(turns)]
 
     def _sample(self, item: Item, repeat: int, answered: Answered, time: datetime) -> Sample:
-        reply, error = answered.reply or Reply(ending=Ending.FAILED), answered.error
+        reply, fault = answered.reply or Reply(ending=Ending.FAILED), answered.fault
+        error = str(fault) if fault else None
         if self._replays.is_replay(item.id, reply.raw) or reply.ending is Ending.CACHED:
             reply, error = replace(reply, ending=Ending.CACHED), _CACHED
         graded = Grade(Outcome.ERROR) if error else self._grade(item, reply)
@@ -213,12 +217,11 @@ class Sampler:
             outcome=graded.outcome,
             answer=storable(graded.answer) if graded.answer else graded.answer,
             features=graded.features,
-            open_ended=1
-            if item.open_ended and (self._sets_apart or item.probe == IDENTITY)
-            else None,
+            open_ended=self._open_ended.get(item.id),
             time=time,
             attempts=answered.attempts,
             error=error,
+            error_kind=fault.kind if fault else None,
             reply=replace(reply, native=None, cache_writes=(0, 0)),
         )
 
@@ -233,6 +236,6 @@ class Sampler:
 def _is_too_long(item: Item, answered: Answered) -> bool:
     """The host refused the prompt for its length, or read only a part of it."""
     if answered.reply is None:
-        return (answered.error or "").startswith(TOO_LONG)
+        return answered.fault is not None and answered.fault.kind is FaultKind.TOO_LONG
     counted = (answered.reply.input_tokens or 0) + (answered.reply.cached_tokens or 0)
     return _SMALLEST_CONTEXT <= counted < item.characters / _MOST_CHARACTERS_A_TOKEN

@@ -6,7 +6,7 @@ from sqlite_utils import Database, Migrations
 
 from nerfconsole.config import Home
 from nerfconsole.store.format import APPLICATION_ID, FORMAT_VERSION, as_json
-from nerfconsole.store.upgrades import as_record, first_release_form
+from nerfconsole.store.upgrades import as_record, old_form, old_stop
 
 migrations = Migrations("nerfconsole")
 
@@ -312,14 +312,15 @@ def m004_verdicts_as_records(db: Database) -> None:
 
 
 @migrations()
-def m005_what_the_first_release_implied(db: Database) -> None:
-    answered = (
-        "SELECT id, settings FROM series WHERE adaptations IS NULL AND EXISTS (SELECT 1 FROM runs"
-        " JOIN samples ON run = runs.id WHERE series = series.id AND outcome != 'error')"
+def m005_what_old_formats_implied(db: Database) -> None:
+    asked = (
+        "SELECT id, settings, adaptations FROM series WHERE adaptations IS NOT NULL OR EXISTS"
+        " (SELECT 1 FROM runs JOIN samples ON run = runs.id"
+        " WHERE series = series.id AND outcome != 'error')"
     )
-    for series, stored in db.execute(answered).fetchall():
+    for series, stored, learnt in db.execute(asked).fetchall():
         if "source" not in (settings := json.loads(stored)):
-            form = as_json(first_release_form(settings))
+            form = as_json(old_form(settings, learnt and json.loads(learnt)))
             db.execute("UPDATE series SET adaptations = ? WHERE id = ?", [form, series])
     db.execute("UPDATE runs SET machine = this_machine() WHERE machine IS NULL AND NOT imported")
 
@@ -359,6 +360,14 @@ CREATE TABLE agent_rows (
 def m006_watched_agents(db: Database) -> None:
     for statement in _AGENTS_SCHEMA.split("\n\n"):
         db.execute(statement)
+
+
+@migrations()
+def m007_kinds_of_error(db: Database) -> None:
+    db.execute("ALTER TABLE samples ADD COLUMN error_kind TEXT")
+    db.execute("ALTER TABLE runs ADD COLUMN stopped_by TEXT")
+    db.conn.create_function("old_stop", 1, old_stop)
+    db.execute("UPDATE runs SET stopped_by = old_stop(error) WHERE error IS NOT NULL")
 
 
 def migrate(home: Home) -> None:

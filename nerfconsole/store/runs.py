@@ -17,6 +17,7 @@ from nerfconsole.records import (
     RunKind,
     RunStatus,
     Series,
+    Stop,
     Summary,
     Verdict,
 )
@@ -25,7 +26,7 @@ from nerfconsole.store.format import as_json, stamp
 
 _SELECT = (
     "SELECT id, uid, series, model, number, kind, label, status, started_at, ended_at, planned,"
-    " error, version, cli_version, digest, machine, summary, verdict FROM runs"
+    " error, stopped_by, version, cli_version, digest, machine, summary, verdict FROM runs"
 )
 _ANSWERED = "EXISTS (SELECT 1 FROM samples WHERE run = runs.id AND outcome != 'error')"
 
@@ -62,8 +63,9 @@ def reopen_run(
     store: Store, run: int, *, started_at: datetime, cli_version: str | None, digest: str | None
 ) -> None:
     store.write(
-        "UPDATE runs SET status = 'running', ended_at = NULL, error = NULL, summary = NULL,"
-        " state = NULL, verdict = NULL, started_at = ?, cli_version = ?, digest = ? WHERE id = ?",
+        "UPDATE runs SET status = 'running', ended_at = NULL, error = NULL, stopped_by = NULL,"
+        " summary = NULL, state = NULL, verdict = NULL, started_at = ?, cli_version = ?, digest = ?"
+        " WHERE id = ?",
         *(stamp(started_at), cli_version, digest, run),
     )
 
@@ -73,12 +75,17 @@ def set_planned(store: Store, run: int, planned: int) -> None:
 
 
 def end_run(
-    store: Store, run: int, status: RunStatus, ended_at: datetime, error: str | None = None
+    store: Store,
+    run: int,
+    status: RunStatus,
+    ended_at: datetime,
+    error: str | None = None,
+    by: Stop | None = None,
 ) -> None:
     with store.transaction():
         store.write(
-            "UPDATE runs SET status = ?, ended_at = ?, error = ? WHERE id = ?",
-            *(status, stamp(ended_at), error, run),
+            "UPDATE runs SET status = ?, ended_at = ?, error = ?, stopped_by = ? WHERE id = ?",
+            *(status, stamp(ended_at), error, by, run),
         )
         refresh_summary(store, run)
 
@@ -168,7 +175,7 @@ def _runs(store: Store, clauses: str, *values: object) -> list[Run]:
 
 def _run(store: Store, row: Row) -> Run:
     run, uid, series, model, number, kind, label, status, started_at, ended_at = row[:10]
-    planned, error, version, cli_version, digest, machine, summary, verdict = row[10:]
+    planned, error, stopped_by, version, cli_version, digest, machine, summary, verdict = row[10:]
     return Run(
         id=run,
         uid=uid,
@@ -182,6 +189,7 @@ def _run(store: Store, row: Row) -> Run:
         ended_at=datetime.fromisoformat(ended_at) if ended_at else None,
         planned=planned,
         error=error,
+        stopped_by=stopped_by and Stop(stopped_by),
         version=version,
         cli_version=cli_version,
         digest=digest,

@@ -7,7 +7,17 @@ from typing import Any
 
 import msgspec
 
-from nerfconsole.records import SAMPLE_FIELDS, Ending, Grade, Outcome, Reply, Sample, ToolCall, Turn
+from nerfconsole.records import (
+    SAMPLE_FIELDS,
+    Ending,
+    FaultKind,
+    Grade,
+    Outcome,
+    Reply,
+    Sample,
+    ToolCall,
+    Turn,
+)
 from nerfconsole.store.connection import Row, Store
 from nerfconsole.store.format import as_json, stamp
 
@@ -22,6 +32,7 @@ _FEATURES, _TIME = _OWN_FIELDS.index("features"), _OWN_FIELDS.index("time")
 _DECODERS: dict[str, Callable[[str], Any]] = {
     "outcome": Outcome,
     "ending": Ending,
+    "error_kind": FaultKind,
     "time": datetime.fromisoformat,
     "features": msgspec.json.decode,
     "logprobs": msgspec.json.decode,

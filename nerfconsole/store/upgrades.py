@@ -5,7 +5,10 @@ import re
 from datetime import datetime
 from typing import Any
 
-from nerfconsole.records import Adaptations
+from msgspec import convert
+from msgspec.structs import replace
+
+from nerfconsole.records import Adaptations, Stop
 from nerfconsole.text import short_date
 
 _HEADLINES = {
@@ -24,6 +27,7 @@ _COLLAPSES = {
 }  # fmt: skip
 
 
+_PLAIN_EFFORTS = ("low", "medium", "high", "xhigh", "max")  # neither a budget nor a mode
 # Release 0.1 took these ids to reason. Never change the list.
 _FIRST_REASONERS = re.compile(
     r"(?:^|[/.:])(?:o[1-9]\b|gpt-[5-9]|gpt-oss|gemini-(?:2\.5|[3-9]|[a-z-]+-latest)|grok-[4-9]"
@@ -32,10 +36,35 @@ _FIRST_REASONERS = re.compile(
 )
 
 
-def first_release_form(settings: dict[str, Any]) -> Adaptations:
-    """How release 0.1, which recorded no form, asked a model with these settings."""
-    by_name = _FIRST_REASONERS.search(str(settings.get("model_id")))
-    return Adaptations(legacy=True, reasons=bool(by_name) and "effort" not in settings)
+def old_form(settings: dict[str, Any], stored: dict[str, Any] | None) -> Adaptations:
+    """How a series of format 2 was asked and counted, or with nothing `stored`, one of format 1."""
+    provider = settings.get("provider")
+    if stored is None:
+        by_name = _FIRST_REASONERS.search(str(settings.get("model_id")))
+        stored = {"legacy": True, "reasons": bool(by_name) and "effort" not in settings}
+    is_first = bool(stored.get("legacy"))
+    form = replace(
+        convert(stored, Adaptations),
+        no_adaptive_thinking=provider == "anthropic" and settings.get("effort") in _PLAIN_EFFORTS,
+        no_thinking_blocks=True,
+        no_alias_lookup=True,
+        no_inferred_reasoning=is_first,
+        no_effort_check=provider == "claude-cli" and "effort" in settings,
+        open_items_in_accuracy=is_first,
+    )
+    if provider not in ("claude-cli", "codex-cli", "gemini-cli") or "hermetic" in settings:
+        return form
+    return replace(form, isolation="flags" if is_first or provider == "claude-cli" else "folder")
+
+
+def old_stop(error: str | None) -> Stop | None:
+    """What stopped a run, which formats 1 and 2 said only in its error's words."""
+    words = error or ""
+    if cap := re.match(r"Stopped at the cap .*\s+Raise ((run|month)_(usd|tokens)) ", words):
+        return Stop(cap[1])
+    if words.startswith("The run was cancelled."):
+        return Stop.CANCEL
+    return Stop.INTERRUPTION if words.startswith("The run was interrupted.") else None
 
 
 def as_record(stored: str | None, times: dict[int, str]) -> str | None:

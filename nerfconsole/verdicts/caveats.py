@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from nerfconsole.records import TOO_LONG, Caveat, Outcome, Run
+from nerfconsole.records import Caveat, FaultKind, Outcome, Run
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import sample_rows
 from nerfconsole.store.series import get_series
@@ -47,8 +47,8 @@ def _too_long(store: Store, run: Run) -> Iterator[Caveat]:
         reason = f"{counted(len(left_out), 'item')} left out as too long"
         yield Caveat(f"{capitalised(reason)} for this model.", reason, items=left_out)
     failed = run.summary.outcomes[Outcome.ERROR]
-    rows = sample_rows(store, run.id, ("item", "error")) if failed else ()
-    if refused := [item for item, error in rows if error and error.startswith(TOO_LONG)]:
+    rows = sample_rows(store, run.id, ("item", "error_kind")) if failed else ()
+    if refused := [item for item, kind in rows if kind == FaultKind.TOO_LONG]:
         count = counted(len(refused), "item")
         text = f"In the latest usable run, the host refused {count} as too long."
         yield Caveat(text, f"{count} refused as too long", items=tuple(refused))

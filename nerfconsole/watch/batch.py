@@ -13,13 +13,8 @@ from nerfconsole.config import Config
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.panels.library import load_panel
 from nerfconsole.providers.presets import check_model, default_concurrency, endpoint, preset_of
-from nerfconsole.records import CANCELLED, RESERVE, Model, Outcome, Panel, Progress, Run, RunKind
-from nerfconsole.runner.budget import (
-    CostEstimate,
-    ModelCost,
-    estimate,
-    unknown_price_notice,
-)
+from nerfconsole.records import RESERVE, Model, Outcome, Panel, Progress, Run, RunKind, Stop
+from nerfconsole.runner.budget import CostEstimate, ModelCost, estimate, unknown_price_notice
 from nerfconsole.runner.exposure import public_error
 from nerfconsole.runner.locks import AlreadyRunningError, model_lock, wait_if_running
 from nerfconsole.runner.series import starts_new_series
@@ -145,7 +140,7 @@ class RunBatch:
                     self.failures.append(
                         f"{model.name}: {self._told(model, runs[0], runs[0].error)}"
                     )
-                if runs and (runs[0].error or runs[-1].error == CANCELLED):
+                if runs and (runs[0].error or runs[-1].stopped_by is Stop.CANCEL):
                     return
 
     @contextmanager

@@ -14,13 +14,13 @@ from nerfconsole.alerts.channels import channel_names, mistake_in
 from nerfconsole.config import Config, Home, header_variables
 from nerfconsole.errors import NerfError
 from nerfconsole.panels.library import load_panel
-from nerfconsole.providers.base import Fault, FaultKind, NoListError, Provider
+from nerfconsole.providers.base import Fault, NoListError, Provider
 from nerfconsole.providers.keys import locate_key, locate_variable, required_key, resolved_headers
 from nerfconsole.providers.presets import Kind, check_model, endpoint, preset_of, supports
 from nerfconsole.providers.prices import cost
 from nerfconsole.providers.registry import open_provider
 from nerfconsole.providers.served import is_listed
-from nerfconsole.records import Ending, Model, Reply
+from nerfconsole.records import Ending, FaultKind, Model, Reply
 from nerfconsole.runner.series import series_key
 from nerfconsole.schedule import reach
 from nerfconsole.schedule.control import is_active

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from nerfconsole.config import Caps
 from nerfconsole.errors import NerfError
 from nerfconsole.records import (
+    CAPS,
     IDENTITY,
     PULSE,
     RESERVE,
@@ -17,7 +20,6 @@ from nerfconsole.records import (
     RunKind,
     RunStatus,
 )
-from nerfconsole.runner.budget import CAP_REACHED
 from nerfconsole.runner.execute import execute
 from nerfconsole.runner.lifecycle import close_run
 from nerfconsole.store.connection import Store
@@ -72,10 +74,11 @@ class Errand:
         while plan.allowance.left and (survey := plan.survey()):
             caps = plan.caps(self._caps, SURVEY_SHARE * plan.budget)
             run = await self._ask(survey[0], SURVEY, caps, survey[1])
-            if run.error and not (run.error.startswith(CAP_REACHED) and run.summary.samples):
+            if run.error and not (run.stopped_by in CAPS and run.summary.samples):
                 return [run]
             # What its money did not reach is left unasked, and is never resumed.
-            close_run(self._store, run, RunStatus.PARTIAL, self._clock(), None)
+            run = replace(run, error=None, stopped_by=None)
+            close_run(self._store, run, RunStatus.PARTIAL, self._clock())
             plan = self._plan()
         if not (panel := plan.todays_pulse()).items or all(
             i.probe == IDENTITY for i in panel.items

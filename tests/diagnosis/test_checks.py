@@ -152,3 +152,10 @@ def test_a_slow_server_is_sent_no_longer_prompt(diagnose, monkeypatch):
     [context] = [check for check in checks if check["check"] == "context"]
     assert context["result"] == "unsure"
     assert "up to 200 words arrive whole. The server is too slow" in context["text"]
+
+
+def test_a_gateway_s_time_out_is_not_taken_for_a_small_context(diagnose, monkeypatch):
+    monkeypatch.setattr("nerfconsole.runner.retries.FIRST_WAIT", 0)
+    late, host = Answer("context deadline exceeded", status=504), Host()
+    printed = diagnose(lambda r: late if "red code" in r.question else host(r), "--output=json")
+    assert results(printed)["context"] == "unsure"

@@ -15,9 +15,11 @@ from nerfconsole.panels.freeze import content_hash, freeze
 from nerfconsole.panels.library import load_panel
 from nerfconsole.probes.registry import make_item
 from nerfconsole.records import Adaptations, Message
+from nerfconsole.runner.locks import cancel
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import set_correction
 from nerfconsole.store.panels import name_panel
+from nerfconsole.store.runs import model_runs
 from nerfconsole.store.series import set_adaptations
 from tests.runner import test_open_prompts
 from tests.runner.running import fall, panel_of, right, run, watch
@@ -462,3 +464,15 @@ def test_two_questions_that_were_added_under_one_id_are_not_paired(
         add_as_new(8)
         assert "'new' is another question" in nerf("import", "ann.zip").stderr
         assert bob.value("SELECT count(*) FROM runs") == 0
+
+
+@pytest.mark.parametrize("name", ["ann.zip", "ann.csv"])
+def test_a_cancelled_run_is_still_paused_in_an_export_without_text(at, server, nerf, export, name):
+    with at("ann") as store:
+        server.respond = lambda request: cancel(store.home, "m") or right(request, delay=0.1)
+        store.home.save_model(model := server.model("vllm", concurrency=1))
+        assert run(store, model, load_panel(store, "standard")).paused
+        export(name, "--no-text")
+    with at("bob") as store:
+        assert nerf("import", name).exit_code == 0
+        assert [(run.paused, run.error) for run in model_runs(store, "m")] == [(True, None)]

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from nerfconsole.providers.base import Fault, FaultKind
-from nerfconsole.records import Adaptations, Ending, Model
+from nerfconsole.providers.base import Fault
+from nerfconsole.records import Adaptations, Ending, FaultKind, Model
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.series import watched_series
+from nerfconsole.store.upgrades import old_form
 from nerfconsole.verdicts.facts import series_facts
 from tests.providers.asking import KEY, ask, item
 from tests.runner.running import panel_of, run
@@ -214,25 +215,27 @@ async def test_codex_is_kept_from_the_user_s_instructions(cli, tmp_path, monkeyp
     assert cli.seen["variables"]["CODEX_HOME"] == str(theirs)
 
 
-@pytest.mark.parametrize("revised", [True, False])
+@pytest.mark.parametrize("full", [True, False])
 @pytest.mark.parametrize(
     ("name", "variable"), [("claude", "ANTHROPIC_BASE_URL"), ("codex", "OPENAI_BASE_URL")]
 )
 async def test_the_user_s_route_is_kept_unless_the_series_ran_without(
-    cli, monkeypatch, name, variable, revised
+    cli, monkeypatch, name, variable, full
 ):
     cli.install(name)
     monkeypatch.setenv(variable, "http://127.0.0.1:9")
-    await ask(model(name), form=Adaptations(revised=revised))
-    assert (variable in cli.seen["variables"]) == revised
+    await ask(
+        model(name), form=Adaptations() if full else old_form({"provider": f"{name}-cli"}, {})
+    )
+    assert (variable in cli.seen["variables"]) == full
     mark = "client_composed" if name == "claude" else "model_catalog_json"
-    assert (mark in f"{cli.seen['stdin']} {cli.seen['arguments']}") == revised
+    assert (mark in f"{cli.seen['stdin']} {cli.seen['arguments']}") == full
 
 
 @pytest.mark.parametrize("question", ["/help", "Read @/etc/hosts"])
 async def test_a_question_is_never_a_command_or_a_file_in_any_series(cli, question):
     cli.install("claude")
-    await ask(model("claude"), item(question), Adaptations())
+    await ask(model("claude"), item(question), Adaptations(isolation="flags"))
     assert json.loads(cli.seen["stdin"])["client_composed"]
 
 
@@ -251,7 +254,7 @@ async def test_the_key_of_codex_s_gateway_is_no_argument(cli, tmp_path, monkeypa
 
 async def test_in_an_older_series_gemini_finds_its_settings_in_its_working_folder(cli):
     cli.install("gemini")
-    await ask(model("gemini"), form=Adaptations())
+    await ask(model("gemini"), form=Adaptations(isolation="folder"))
     settings = Path(cli.seen["variables"]["PWD"], ".gemini/settings.json")
     assert json.loads(settings.read_text())["tools"] == {"core": []}
 

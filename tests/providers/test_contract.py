@@ -6,10 +6,10 @@ from contextlib import aclosing
 import msgspec
 import pytest
 
-from nerfconsole.providers.base import Fault, FaultKind
+from nerfconsole.providers.base import Fault
 from nerfconsole.providers.presets import PRESETS
 from nerfconsole.providers.registry import open_provider
-from nerfconsole.records import Ending, ToolCall
+from nerfconsole.records import Ending, FaultKind, ToolCall
 from tests.providers.asking import HTTP, KEY, WEATHER, ask, item
 from tests.servers import Answer, closed_port_url
 
@@ -89,7 +89,7 @@ async def test_each_fault_has_its_kind(server, model):
         (Answer("oops", status=500, headers={"x-should-retry": "false"}), FaultKind.ITEM),
         (Answer("slow down", status=429), FaultKind.RATE_LIMIT),
         (Answer("no", status=429, error={"code": "insufficient_quota"}), FaultKind.FATAL),
-        (Answer("prompt is too long", status=400), FaultKind.ITEM),
+        (Answer("prompt is too long", status=400), FaultKind.TOO_LONG),
         (Answer("The model `m` does not exist", status=404), FaultKind.FATAL),
         (Answer(status=302, headers={"Location": server.url}, body=b""), FaultKind.FATAL),
         (Answer(body=b"<html>a sign-in page</html>"), FaultKind.UNREACHABLE),

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from nerfconsole.graders.grading import grade
-from nerfconsole.providers.base import Fault, FaultKind
-from nerfconsole.records import Ending, Outcome
+from nerfconsole.providers.base import Fault
+from nerfconsole.records import Ending, FaultKind, Outcome
 from tests.providers.asking import DIALECTS, WEATHER, ask, item
 from tests.servers import Answer, dialects
 from tests.servers.server import encoded_event

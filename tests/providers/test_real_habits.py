@@ -8,12 +8,13 @@ import pytest
 from msgspec.structs import replace
 
 from nerfconsole.providers import keys
-from nerfconsole.providers.base import Fault, FaultKind
+from nerfconsole.providers.base import Fault
 from nerfconsole.providers.dialects import vendors
 from nerfconsole.providers.presets import PRESETS
 from nerfconsole.providers.prices import cost
-from nerfconsole.records import TOO_LONG, Adaptations, Ending, Message, Model
-from nerfconsole.store.series import set_adaptations
+from nerfconsole.records import Ending, FaultKind, Message, Model
+from nerfconsole.store.series import get_series, set_adaptations
+from nerfconsole.store.upgrades import old_form
 from tests.providers.asking import WEATHER, ask, item
 from tests.runner.running import counts, panel_of, right, run
 from tests.servers import Answer, closed_port_url
@@ -76,7 +77,7 @@ async def test_litellm_s_alias_is_resolved_and_its_cache_is_passed_by(server, mo
     server.respond = respond
     reply = await ask(model())
     assert (reply.ending, reply.served_model) == (Ending.ANSWER, "small")
-    assert (await ask(model(), form=Adaptations())).served_model == "m"
+    assert (await ask(model(), form=old_form({}, {}))).served_model == "m"
 
 
 async def test_a_spent_quota_behind_litellm_stops_the_run(server, model):
@@ -92,8 +93,9 @@ async def test_a_prompt_that_fills_ollama_s_context_was_cut(server, model):
     server.respond = lambda _: Answer(input_tokens=511)
     assert (await ask(model("ollama"))).text == "ok"
     server.respond = lambda _: Answer(input_tokens=512)
-    with pytest.raises(Fault, match=f"{TOO_LONG} Ollama cut it to its context of 512"):
+    with pytest.raises(Fault, match=r"too long.* Ollama cut it to its context of 512") as raised:
         await ask(model("ollama"))
+    assert raised.value.kind is FaultKind.TOO_LONG
 
 
 @pytest.mark.parametrize("owner", ["llamacpp", "another program"])
@@ -115,7 +117,7 @@ async def test_llama_cpp_is_found_on_its_other_port(server, monkeypatch, owner):
 def test_anthropic_s_effort_switches_thinking_on_in_a_new_series_alone(store, server, model):
     server.respond, watched = right, model("anthropic", effort="high")
     first = run(store, watched, panel_of(1))
-    set_adaptations(store, first.series, Adaptations())  # as format 2 left it
+    set_adaptations(store, first.series, old_form(get_series(store, first.series).settings, {}))
     assert run(store, watched, panel_of(1)).series == first.series
     assert [r.body.get("thinking") for r in server.requests] == [{"type": "adaptive"}, None]
 

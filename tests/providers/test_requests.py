@@ -11,8 +11,9 @@ import pytest
 
 from nerfconsole.errors import InputError
 from nerfconsole.providers.presets import PRESETS, check_model
-from nerfconsole.records import Adaptations, Message, Model
+from nerfconsole.records import Message, Model
 from nerfconsole.runner.reproduce import reproduce
+from nerfconsole.store.upgrades import old_form
 from tests.providers.asking import DIALECTS, HTTP, KEY, WEATHER, ask, item
 
 GOLDEN = json.loads(Path(__file__).with_name("requests.json").read_text(encoding="utf-8"))
@@ -23,7 +24,10 @@ FULL = item(messages=(*TURNS, Message("user", "2?")), tools=(WEATHER,), logprobs
 async def sent_by(server, provider):
     """In a series of format 2."""
     warm = {"temperature": 0.5} if "temperature" in PRESETS[provider].settings else {}
-    model, form = partial(server.model, provider, key_env="TEST_KEY"), Adaptations()
+    model, form = (
+        partial(server.model, provider, key_env="TEST_KEY"),
+        old_form({"provider": provider, "effort": "low"}, {}),
+    )
     await ask(model(), form=form)
     await ask(model(system="Hello.", **warm), FULL, form)
     await ask(model(effort="low", max_tokens=900), FULL, form)

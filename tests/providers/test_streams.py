@@ -14,14 +14,14 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from nerfconsole.providers import reply_builder
-from nerfconsole.providers.base import Fault, FaultKind
+from nerfconsole.providers.base import Fault
 from nerfconsole.providers.complaints import Complaint
 from nerfconsole.providers.dialects.anthropic import MessagesReader
 from nerfconsole.providers.dialects.chat import ChatReader
 from nerfconsole.providers.dialects.gemini import GeminiReader
 from nerfconsole.providers.dialects.responses import ResponsesReader
 from nerfconsole.providers.http.reader import NotAReplyError
-from nerfconsole.records import Ending, Model
+from nerfconsole.records import Ending, FaultKind, Model
 from tests.providers.asking import ask, request
 from tests.servers import Answer, Request, dialects
 from tests.servers.server import encoded_event
@@ -154,7 +154,7 @@ async def test_what_llama_cpp_really_sent(server, name, provider):
 @pytest.mark.parametrize(
     ("name", "kind"),
     [
-        ("error-400-context-overflow", FaultKind.ITEM),
+        ("error-400-context-overflow", FaultKind.TOO_LONG),
         ("error-401-wrong-key", FaultKind.FATAL),
         ("error-503-loading", FaultKind.PASSING),
     ],

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from nerfconsole.providers.base import Fault, FaultKind
-from nerfconsole.records import Ending, Model
+from nerfconsole.providers.base import Fault
+from nerfconsole.records import Ending, FaultKind, Model
 from tests.providers.asking import ask
 from tests.servers import Answer
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from nerfconsole.providers.base import Fault, FaultKind
-from nerfconsole.records import Ending, Message, Model
+from nerfconsole.providers.base import Fault
+from nerfconsole.records import Ending, FaultKind, Message, Model
 from tests.providers.asking import WEATHER, ask, item
 from tests.real_programs.user import write
 from tests.runner.running import wait_for

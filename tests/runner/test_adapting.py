@@ -9,7 +9,7 @@ from nerfconsole.records import Adaptations, RunKind
 from nerfconsole.store.panels import name_panel
 from nerfconsole.store.samples import run_samples
 from nerfconsole.store.series import get_series, set_adaptations
-from nerfconsole.store.upgrades import first_release_form
+from nerfconsole.store.upgrades import old_form
 from nerfconsole.store.usage import run_usage
 from tests.providers.asking import KEY, WEATHER
 from tests.runner.running import counts, panel_of, right, run
@@ -79,7 +79,7 @@ def thinking(request):
 
 
 def as_release_0_1_left_it(store):
-    set_adaptations(store, 1, first_release_form(get_series(store, 1).settings))
+    set_adaptations(store, 1, old_form(get_series(store, 1).settings, None))
 
 
 @pytest.mark.parametrize("lesson", REFUSALS)
@@ -106,7 +106,7 @@ def test_a_form_that_did_not_help_is_not_remembered(store, server, model):
     ended = run(store, model("openrouter"), CUT)
     assert (server.count, get_series(store, ended.series).adaptations) == (
         6,
-        Adaptations(revised=True),
+        Adaptations(),
     )
 
 
@@ -140,7 +140,7 @@ def test_half_a_character_is_not_taken_for_reasoning(store, server, model):
     server.respond = lambda request: half if request.number == 1 else word
     ended = run(store, model(), CUT)
     assert (counts(ended)["truncated"], server.count) == (1, 3)
-    assert get_series(store, ended.series).adaptations == Adaptations(revised=True)
+    assert get_series(store, ended.series).adaptations == Adaptations()
 
 
 def test_a_series_that_has_a_run_keeps_its_requests(store, server, model):

@@ -10,7 +10,7 @@ from nerfconsole.panels.freeze import freeze
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.samples import run_samples
 from nerfconsole.store.series import set_adaptations
-from nerfconsole.store.upgrades import first_release_form
+from nerfconsole.store.upgrades import old_form
 from nerfconsole.watch.pulse import MOST_ROUNDS
 from tests.runner.running import number_in, panel_of, right, run, watch
 from tests.servers import Answer
@@ -72,5 +72,5 @@ def test_items_with_no_right_answer_stay_out_of_a_new_series_accuracy(store, ser
     ended = run(store, server.model(), panel)
     assert [sample.open_ended for sample in run_samples(store, ended.id)] == [None, 1]
     assert ended.summary.accuracy == 0
-    set_adaptations(store, ended.series, first_release_form({}))
+    set_adaptations(store, ended.series, old_form({}, None))
     assert run(store, server.model(), panel).summary.accuracy == 0.5

@@ -15,13 +15,14 @@ import pytest
 
 from nerfconsole.agent_logs.findings import summarise
 from nerfconsole.config import Home
-from nerfconsole.records import ALARMS, Verdict
+from nerfconsole.exchange.pipeline import import_path
+from nerfconsole.records import ALARMS, Stop, Verdict
 from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.agent_logs import log_events
 from nerfconsole.store.connection import Store
 from nerfconsole.store.format import FORMAT_VERSION
 from nerfconsole.store.runs import series_runs, unfinished_runs
-from nerfconsole.store.series import watched_series
+from nerfconsole.store.series import get_series, watched_series
 from nerfconsole.store.turns import open_turns
 from nerfconsole.verdicts.judge import judge_series
 from nerfconsole.verdicts.signals import RULE
@@ -71,7 +72,7 @@ def test_every_row_survives_opening(released, home, ask):
     assert [status["model"] for status in ask("status")][:-1] == list(home.config().models)
     after = contents(home.store_file, like=before)
     for table in ("runs", "series"):
-        for old, new in zip(verdicts_from(before, table), verdicts_from(after, table), strict=True):
+        for old, new in zip(column_from(before, table), column_from(after, table), strict=True):
             if old and released.name >= "format-3":
                 assert new == old
             elif old:  # a sentence then, and a record now
@@ -82,14 +83,18 @@ def test_every_row_survives_opening(released, home, ask):
                     e["change"] for e in old.get("effects", ())
                 ]
                 assert bool(new.changes) == (new.state in ALARMS)
+    if "adaptations" in before["series"][0]:
+        forms = (column_from(tables, "series", "adaptations") for tables in (before, after))
+        for old, new in zip(*forms, strict=True):
+            assert json.loads(old or "{}").items() <= json.loads(new or "{}").items()
     assert after == before
 
 
-def verdicts_from(tables, table):
+def column_from(tables, table, column="verdict"):
     """Takes that column out of the rows."""
     columns, rows = tables[table]
-    at = columns.index("verdict")
-    tables[table] = columns, [row[:at] + row[at + 1 :] for row in rows]
+    at = columns.index(column)
+    tables[table] = columns[:at] + columns[at + 1 :], [row[:at] + row[at + 1 :] for row in rows]
     return [row[at] for row in rows]
 
 
@@ -172,3 +177,45 @@ def test_the_logs_and_an_open_conversation_of_the_second_format_can_be_read(home
         assert [len(turn.reply.tool_calls) for turn in turns] == [1, 1]
         [(source,)] = store.rows("SELECT DISTINCT source FROM log_events")
         assert summarise(log_events(store, [source])).replies == 6
+
+
+@pytest.mark.parametrize("name", FORMATS[1:])
+def test_a_run_that_a_cap_stopped_says_so_as_data(name, home):
+    unpack(name, home)
+    with Store(home) as store:
+        [stopped] = unfinished_runs(store, "control.1")
+    assert stopped.stopped_by is Stop.RUN_TOKENS
+
+
+@pytest.mark.parametrize(
+    ("provider", "more", "stored", "kept"),
+    [
+        ("claude-cli", {"effort": "low"}, {}, {"isolation": "flags", "no_effort_check": True}),
+        ("codex-cli", {}, {}, {"isolation": "folder"}),
+        ("gemini-cli", {"hermetic": False}, {}, {}),
+        ("anthropic", {"effort": "high"}, {"least_cap": 16}, {"no_adaptive_thinking": True}),
+        ("anthropic", {"effort": "2048"}, {}, {}),
+        (
+            "codex-cli",
+            {},
+            {"legacy": True},
+            {"isolation": "flags", "no_inferred_reasoning": True, "open_items_in_accuracy": True},
+        ),
+    ],
+)
+def test_what_the_second_format_implied_of_a_series_is_stored(home, provider, more, stored, kept):
+    unpack("format-2", home)
+    with closing(sqlite3.connect(home.store_file)) as db, db:
+        values = json.dumps({"provider": provider, **more}), json.dumps(stored)
+        db.execute("UPDATE series SET settings = ?, adaptations = ? WHERE id = 1", values)
+    with Store(home) as store:
+        form = msgspec.to_builtins(get_series(store, 1).adaptations)
+    learnt = {name: value for name, value in stored.items() if name != "legacy"}
+    assert form == learnt | kept | {"no_thinking_blocks": True, "no_alias_lookup": True}
+
+
+def test_an_old_export_brings_the_form_that_its_store_has(released, home, tmp_path):
+    with Store(home) as store, Store(Home(tmp_path / "elsewhere")) as other:
+        import_path(other, released / "export.zip")
+        [ours], [theirs] = (watched_series(own, "watched") for own in (store, other))
+    assert theirs.adaptations == ours.adaptations

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from nerfconsole.records import ALARMS, CANCELLED, Ending, Outcome, Reply, RunStatus
+from nerfconsole.records import ALARMS, Ending, Outcome, Reply, RunStatus
 from nerfconsole.store.alerts import unseen_alerts
 from nerfconsole.store.runs import series_runs
 from nerfconsole.store.samples import run_samples
@@ -261,7 +261,7 @@ def test_only_items_that_stayed_wrong_are_said_to_have_turned(store):
 def test_a_cancelled_run_keeps_the_last_verdict(store):
     watched = Watched(store, items=80).run(5)
     watched.add(watched.samples()[:17], planned=80, status=RunStatus.STOPPED)
-    store.write("UPDATE runs SET error = ? WHERE status = 'stopped'", CANCELLED)
+    store.write("UPDATE runs SET stopped_by = 'cancel' WHERE status = 'stopped'")
     verdict = watched.judge()
     assert verdict.state == "stable" and "paused at 17 of 80" in verdict.reasons
 

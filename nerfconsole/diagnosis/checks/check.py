@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from nerfconsole.probes.probe import ADJECTIVES, NOUNS
-from nerfconsole.records import Ending, Item, Message, Model, Reply
+from nerfconsole.records import Ending, FaultKind, Item, Message, Model, Reply
 
 
 class CheckState(StrEnum):
@@ -33,6 +33,7 @@ class Trial(Struct, frozen=True):
     item: Item
     reply: Reply
     error: str | None = None
+    error_kind: FaultKind | None = None
 
     @property
     def answered(self) -> bool:

@@ -1,7 +1,6 @@
 """Does the whole of a long prompt reach the model?"""
 
 import random
-import re
 from functools import partial
 
 from nerfconsole.diagnosis.checks.check import (
@@ -16,7 +15,7 @@ from nerfconsole.diagnosis.checks.check import (
     no_reply,
     prompt,
 )
-from nerfconsole.records import Item, Model
+from nerfconsole.records import FaultKind, Item, Model
 from nerfconsole.text import one_line
 
 # Words, and how many prompts of that size. Servers cut at 2,048, 4,096 or 8,192 tokens.
@@ -24,7 +23,6 @@ _SIZES = {200: 2, 1000: 2, 3000: 2, 6000: 1, 12_000: 1}
 _LEAST_TOKENS_A_WORD = 0.8  # no tokenizer needs so few
 _LEAST_CONTEXT = 3000  # words. No current model has less, so it is the server that is set too low
 _SLOW_MS = 120_000  # a prompt of twice the size may then time out, again and again
-_TOO_LONG = re.compile(r"context|too long|too large|too many tokens|maximum.{0,30}length", re.I)
 
 
 def _steps(_model: Model, nonce: str) -> list[Step]:
@@ -92,7 +90,7 @@ def _judge(_model: Model, trials: Trials) -> Judgement:
         )
     taken = [(words, trial) for words in _SIZES for trial in answered(trials, _step(words))]
     failed = [(w, t) for w in _SIZES for t in trials.get(_step(w), ()) if not t.answered]
-    refused = [(words, trial) for words, trial in failed if _TOO_LONG.search(trial.error or "")]
+    refused = [(words, trial) for words, trial in failed if trial.error_kind is FaultKind.TOO_LONG]
     if refused and refused[0][0] <= _LEAST_CONTEXT:
         words, trial = refused[0]
         text = f"The context is too small for a prompt of {words:,} words. {trial.error}"

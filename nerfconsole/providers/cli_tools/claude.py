@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from nerfconsole.providers.base import Fault, FaultKind, Request, fatal
+from nerfconsole.providers.base import Fault, Request, fatal
 from nerfconsole.providers.cli_tools import program
 from nerfconsole.providers.cli_tools.process import Output
 from nerfconsole.providers.cli_tools.program import CliProvider, Invocation, ProgramError
@@ -26,7 +26,7 @@ from nerfconsole.providers.wire import (
     tables,
     without,
 )
-from nerfconsole.records import Ending, Model
+from nerfconsole.records import Ending, FaultKind, Model
 
 _ARGUMENTS = shlex.split(
     "--input-format stream-json --output-format stream-json --verbose --no-session-persistence"
@@ -83,8 +83,6 @@ class ClaudeCli(CliProvider):
         return without(super().environment(), "CLAUDECODE")
 
     async def isolate(self, invocation: Invocation, request: Request) -> None:
-        if not request.adaptations.revised:
-            return
         settings = _user_settings()
         variables = table(settings.get("env")).items()
         invocation.secrets |= {n: str(value) for n, value in variables if self.route.match(n)}
@@ -106,7 +104,7 @@ class ClaudeCli(CliProvider):
         reply.raw = without(result, "result")
         if any(event.get("apiKeySource", "none") != "none" for event in events):
             reply.cost_usd = result.get("total_cost_usd")  # or else it is only a notional price
-        if request.adaptations.revised:
+        if not request.adaptations.no_effort_check:
             _check_effort(events, request)
         reply.served_model, substituted = credit_models(self.model, _authors(events, result))
         if substituted:
@@ -132,7 +130,9 @@ def _input(model: Model, request: Request) -> str:
     question = program.transcript(request)
     message: Json = {"type": "user", "message": {"role": "user", "content": question}}
     # Without this, it runs a question that begins with / and attaches the files that @ names.
-    if (model.hermetic and request.adaptations.revised) or _COMMAND_OR_FILE.search(question):
+    if (model.hermetic and request.adaptations.isolation == "full") or _COMMAND_OR_FILE.search(
+        question
+    ):
         message["client_composed"] = True
     query = {"type": "control_request", "request_id": "1", "request": {"subtype": "get_settings"}}
     lines = [query, message] if request.settings.effort else [message]

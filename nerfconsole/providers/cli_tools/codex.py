@@ -83,7 +83,7 @@ class CodexCli(CliProvider):
         if model.hermetic:
             path = call.attach(folder, ".md", system or program.PLAIN_PROMPT)
             call.arguments += [*_HERMETIC_ARGUMENTS, "-c", f"model_instructions_file={path}"]
-            if request.adaptations.revised:
+            if request.adaptations.isolation == "full":
                 call.arguments += _overrides(*_PLAIN_SETTINGS, *_without_skills(call.stdin))
         elif system:
             call.stdin = f"{system}\n\n{call.stdin}"
@@ -93,7 +93,7 @@ class CodexCli(CliProvider):
     async def isolate(self, invocation: Invocation, request: Request) -> None:
         theirs = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").absolute()
         route: Json = {}
-        if request.adaptations.revised:
+        if request.adaptations.isolation == "full":
             route = _route(theirs / "config.toml", invocation.secrets)
             if catalogue := await self._catalogue_without_tools():
                 route["model_catalog_json"] = invocation.attach(

@@ -65,7 +65,7 @@ class GeminiCli(CliProvider):
         return call
 
     async def isolate(self, invocation: Invocation, request: Request) -> None:
-        if not request.adaptations.revised:
+        if request.adaptations.isolation == "folder":
             # It skips a system settings file that root does not own, but reads a trusted folder's.
             invocation.folder = self.home.folder("cli/gemini")
             settings_file = invocation.folder / ".gemini/settings.json"

@@ -13,14 +13,14 @@ from time import perf_counter
 from typing import ClassVar
 
 from nerfconsole.config import Home
-from nerfconsole.providers.base import Fault, FaultKind, Request, Setup, fatal
+from nerfconsole.providers.base import Fault, Request, Setup, fatal
 from nerfconsole.providers.cli_tools.process import Output, run_program
 from nerfconsole.providers.complaints import Complaint, explain, quoted
 from nerfconsole.providers.presets import preset_of
 from nerfconsole.providers.redaction import remember
 from nerfconsole.providers.reply_builder import ReplyBuilder
 from nerfconsole.providers.wire import Json, parse, table
-from nerfconsole.records import Model, Reply
+from nerfconsole.records import FaultKind, Model, Reply
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ class ProgramError(Exception):
 
 class CliProvider(ABC):
     # A hermetic run inherits no variable that matches `dropped`, but for those in `kept` and,
-    # in a revised series, those of the user's `route`: gateway, login and opt-outs.
+    # in full isolation, those of the user's `route`: gateway, login and opt-outs.
     dropped: ClassVar[re.Pattern[str]]
     kept: ClassVar[tuple[str, ...]] = ()
     route: ClassVar[re.Pattern[str]]
@@ -120,9 +120,9 @@ class CliProvider(ABC):
             raise Fault(FaultKind.ITEM, f"{self.model.provider} {cause}.")
         await self._check_version()
         invocation = self.invocation(self.model, request, self.home.folder("cli"))
-        if self.model.hermetic and request.adaptations.revised:
+        if self.model.hermetic and request.adaptations.isolation == "full":
             invocation.secrets = {n: v for n, v in os.environ.items() if self.route.match(n)}
-        if self.model.hermetic and not request.adaptations.legacy:
+        if self.model.hermetic and request.adaptations.isolation != "flags":
             await self.isolate(invocation, request)
         remember_keys(invocation.secrets)
         log.debug("%s: %s %s", self.model.name, self.program, invocation)

@@ -193,7 +193,7 @@ def _content(turn: Message) -> str | list[Json]:
 
 
 def _thinking(request: Request) -> Json:
-    effort, form = request.settings.effort, request.adaptations
+    effort = request.settings.effort
     if budget := thinking_budget(effort):
         return {"thinking": {"type": "enabled", "budget_tokens": budget}}
     if effort in _THINKING:
@@ -201,6 +201,5 @@ def _thinking(request: Request) -> Json:
     if not effort:
         return {}
     # An effort alone leaves thinking off in many models.
-    adaptive = form.revised and not form.no_adaptive_thinking
-    thinking = {"type": "adaptive"} if adaptive else None
+    thinking = None if request.adaptations.no_adaptive_thinking else {"type": "adaptive"}
     return wire.present(output_config={"effort": effort}, thinking=thinking)

@@ -102,8 +102,7 @@ class ChatReader(Reader):
         surplus = (count(usage.get("total_tokens")) or 0) - counted
         if reply.reasoning_tokens:
             return surplus if surplus == reply.reasoning_tokens else 0
-        # An older series goes on without them, or its replies would seem to have grown.
-        if self.adaptations.legacy or not reply.input_tokens:
+        if self.adaptations.no_inferred_reasoning or not reply.input_tokens:
             return 0
         # Some gateways leave cached tokens out of the input count alone.
         return 0 if surplus == reply.cached_tokens else max(0, surplus)
@@ -123,7 +122,7 @@ class ChatReader(Reader):
             fields["reasoning_content"] = thought
         elif "</think>" in text:
             fields["content"] = text
-        if self._blocks and self.adaptations.revised:
+        if self._blocks and not self.adaptations.no_thinking_blocks:
             fields["thinking_blocks"] = self._blocks
         if self._signatures:
             fields["tool_calls"] = [self._signatures.get(key, {}) for key in self.reply.calls]

@@ -1,13 +1,13 @@
 """OpenAI's Responses dialect."""
 
 from nerfconsole.providers import wire
-from nerfconsole.providers.base import TOP_LOGPROBS, Fault, FaultKind, Request
+from nerfconsole.providers.base import TOP_LOGPROBS, Fault, Request
 from nerfconsole.providers.complaints import Complaint
 from nerfconsole.providers.http.client import HttpProvider
 from nerfconsole.providers.http.reader import Reader
 from nerfconsole.providers.reply_builder import Call
 from nerfconsole.providers.wire import Json, count, string, table, tables, without
-from nerfconsole.records import Constraints, Ending, Message
+from nerfconsole.records import Constraints, Ending, FaultKind, Message
 
 _TERMINAL = ("response.completed", "response.incomplete", "response.failed")
 _INCOMPLETE = {"max_output_tokens": Ending.TRUNCATED, "content_filter": Ending.REFUSED}

@@ -3,11 +3,11 @@
 import asyncio
 from contextlib import aclosing, suppress
 
-from nerfconsole.providers.base import Fault, FaultKind, NoListError, Request, Setup
+from nerfconsole.providers.base import Fault, NoListError, Request, Setup, too_long
 from nerfconsole.providers.complaints import quoted
 from nerfconsole.providers.dialects.chat import ChatCompletions, ChatReader
 from nerfconsole.providers.wire import Json, count, number, string, table, tables, without
-from nerfconsole.records import TOO_LONG, Model, Reply
+from nerfconsole.records import Model, Reply
 
 _MOST_CHARACTERS_A_TOKEN = 7
 _OTHER_LLAMA_URL = "http://localhost:8080/v1"
@@ -90,7 +90,7 @@ class Ollama(_LocalServer):
             if dropped or reply.input_tokens >= self._context:
                 cause = f"Ollama cut it to its context of {self._context:,} tokens."
                 step = "Raise OLLAMA_CONTEXT_LENGTH, or num_ctx in the Modelfile."
-                raise Fault(FaultKind.ITEM, f"{TOO_LONG} {cause}\n{step}")
+                raise too_long(f"{cause}\n{step}")
         return reply
 
     async def _entry(self, listing: str) -> Json:

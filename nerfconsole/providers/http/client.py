@@ -15,21 +15,13 @@ import httpx
 import msgspec
 
 from nerfconsole import __version__
-from nerfconsole.providers.base import (
-    Fault,
-    FaultKind,
-    NoListError,
-    Request,
-    Setup,
-    fatal,
-    too_slow,
-)
+from nerfconsole.providers.base import Fault, NoListError, Request, Setup, fatal, too_slow
 from nerfconsole.providers.complaints import Complaint, explain, quoted
 from nerfconsole.providers.http.reader import NotAReplyError, Reader
 from nerfconsole.providers.presets import endpoint, is_local, preset_of
 from nerfconsole.providers.reply_builder import MAX_BODY_BYTES, too_large
 from nerfconsole.providers.wire import Json, merged, parse, string, table, tables
-from nerfconsole.records import Ending, Model, Reply
+from nerfconsole.records import Ending, FaultKind, Model, Reply
 
 log = logging.getLogger(__name__)
 
@@ -146,7 +138,8 @@ class HttpProvider(ABC):
         reply = reader.finish()
         header_id = headers.get("x-request-id") or headers.get("request-id")
         reply.request_id = header_id or reply.request_id
-        if request.adaptations.revised and (upstream := headers.get("x-litellm-model-name")):
+        upstream = headers.get("x-litellm-model-name")
+        if upstream and not request.adaptations.no_alias_lookup:
             # LiteLLM's reply names its own alias. The header is PROVIDER/MODEL.
             reply.served_model = upstream.split("/", 1)[-1]
         if _LITELLM_HIT in headers:

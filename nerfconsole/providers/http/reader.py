@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from nerfconsole.providers.base import Fault, FaultKind, Request
+from nerfconsole.providers.base import Fault, Request
 from nerfconsole.providers.complaints import Complaint
 from nerfconsole.providers.reply_builder import (
     MAX_BODY_BYTES,
@@ -12,7 +12,7 @@ from nerfconsole.providers.reply_builder import (
     too_large,
 )
 from nerfconsole.providers.wire import Json, as_json, parse, tables
-from nerfconsole.records import Ending, Reply
+from nerfconsole.records import Ending, FaultKind, Reply
 
 _BOM = b"\xef\xbb\xbf"
 _OTHER_FIELDS = (b":", b"event:", b"id:", b"retry:")
