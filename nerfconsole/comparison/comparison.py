@@ -62,7 +62,7 @@ def compare(
     no_accuracy = _why_no_accuracy(a, b, scored)
     has_keys, scored = bool(scored), scored or shared
     pairs, probes = _accuracy_pairs(a, b, scored, excluded_as_wrong)
-    estimate = pairs.estimate()
+    estimate = pairs.estimate
     tests = drop_tests(pairs, list(probes.values()), level)
     low, high = accuracy_interval(pairs, tests.confidence)
     state = State.STABLE if no_accuracy else accuracy_state(pairs, list(probes.values()), tests)
@@ -213,7 +213,7 @@ def _token_pairs(a: Side, b: Side, shared: list[str]) -> Pairs:
 def _token_change(pairs: Pairs, level: float) -> tuple[Effect | None, float | None]:
     if len(pairs) < 2:
         return None, None
-    estimate = pairs.estimate()
+    estimate = pairs.estimate
     p = min(1.0, 2 * drop_p(pairs, 1 if estimate.mean < 0 else -1))
     low, high = (math.expm1(min(bound, 50)) for bound in estimate.interval())
     return Effect(

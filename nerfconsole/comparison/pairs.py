@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import cached_property
 from math import sqrt
 from typing import NamedTuple
 
@@ -11,13 +12,16 @@ from numpy.typing import NDArray
 from nerfconsole.comparison.records import OUTCOMES, Side
 from nerfconsole.records import GRADED, Outcome, State
 from nerfconsole.stats import paired
-from nerfconsole.stats.observations import Floats, mantel_haenszel
-from nerfconsole.stats.paired import LEAST_DAYS, Estimate, SignFlips, day_sd
+from nerfconsole.stats.day_effect import between_group_variance, group_means
+from nerfconsole.stats.observations import Floats, Levels, Observations, mantel_haenszel, run_levels
+from nerfconsole.stats.paired import Estimate, SignFlips
 
 # The least day-to-day noise that is assumed, since a few days can show none by chance.
 _LEAST_DAY_NOISE = {"accuracy": 0.01, "output_tokens": 0.03, "latency_ms": 0.1}
+_USUAL_DAY_NOISE = _LEAST_DAY_NOISE | {"accuracy": 0.02}  # the centre of the estimate's prior
 # What is assumed until a history shows otherwise: the noisiest of real models' days.
 _UNKNOWN_DAY_NOISE = {"accuracy": 0.01, "output_tokens": 0.17, "latency_ms": 0.17}
+_LEAST_DAYS = 5  # for a history to count
 _ASSUMPTION_DAYS = 2  # it weighs as much as so many days of history
 _REPEATED_Z = 3.1
 # With few flips the error is itself unknown. No flip in n items still allows 3 / n.
@@ -39,6 +43,11 @@ class Values(NamedTuple):
         """By item; NaN for an item with no sample."""
         counts = np.bincount(self.item, minlength=size)
         return np.bincount(self.item, self.value, size) / np.where(counts, counts, np.nan)
+
+    def day_levels(self) -> Levels:
+        """As a verdict measures them: each day against the same items' other days."""
+        days, day = np.unique(self.day, return_inverse=True)
+        return run_levels(Observations.averaged(self.item, day, self.value), len(days), floor=0)
 
 
 def accuracy_values(side: Side, shared: list[str], excluded_as_wrong: bool = False) -> Values:
@@ -77,7 +86,7 @@ def least_noise(sides: Sequence[Side], signal: str) -> float | None:
     spans_days = bool(timed) and max(timed) - min(timed) > timedelta(hours=18)
     if not spans_days and not any(side.origin.dated or np.ptp(side.day) > 0 for side in sides):
         return None
-    variances, days = [], []
+    variances, days = [0.0], []
     for past in (side.history or side for side in sides):
         items = list(past.probes)
         own = (
@@ -85,9 +94,14 @@ def least_noise(sides: Sequence[Side], signal: str) -> float | None:
             if signal == "accuracy"
             else log_values(past, items, signal)
         )
-        variances.append(day_sd(own.day, own.item, own.value) ** 2)
         days.append(len(np.unique(own.day)))
-    seen = max(days) - 1 if max(days) >= LEAST_DAYS else 0
+        if days[-1] >= _LEAST_DAYS:
+            level, sampling, known = own.day_levels()
+            levels = Levels(level[:, None], sampling[:, None], known[:, None])
+            usual = np.array([_USUAL_DAY_NOISE[signal]])
+            means = group_means(levels, np.arange(days[-1]))
+            variances.append(float(between_group_variance(means, usual, delay=0)[-1, 0]))
+    seen = max(days) - 1 if max(days) >= _LEAST_DAYS else 0
     assumed = _ASSUMPTION_DAYS * _UNKNOWN_DAY_NOISE[signal] ** 2
     blended = (seen * max(variances) + assumed) / (seen + _ASSUMPTION_DAYS)
     return max(_LEAST_DAY_NOISE[signal], sqrt(max(blended, *variances)))
@@ -125,13 +139,18 @@ class Pairs:
     def within(self, items: NDArray[np.bool_]) -> "Pairs":
         return Pairs(self.a.of(items), self.b.of(items), len(items), self.least_noise)
 
+    @cached_property
     def estimate(self) -> Estimate:
         plain = paired.paired_estimate(self.differences)
         if self.least_noise is None:
             return plain
-        sums = [paired.day_noise(side.day, side.item, side.value) for side in (self.a, self.b)]
-        excess, weight, freedom = map(sum, zip(*sums, strict=True))
-        variance = max(excess / weight if weight else 0.0, self.least_noise**2)
+        # These very days may spread more than the history's, as when one of them is an off day.
+        excess, freedom = 0.0, 0
+        for level, sampling, known in (self.a.day_levels(), self.b.day_levels()):
+            if (days := int(known.sum())) > 1:
+                excess += (days - 1) * (level[known].var(ddof=1) - sampling[known].mean())
+                freedom += days - 1
+        variance = max(excess / max(freedom, 1), self.least_noise**2)
         return plain.with_noise(
             variance * (_one_over_days(self.a) + _one_over_days(self.b)), freedom
         )
@@ -183,8 +202,10 @@ def drop_p(pairs: Pairs, sign: int = 1) -> float:
     exact = SignFlips(sign * pairs.differences).p()
     if pairs.least_noise is None:
         return exact
-    estimate = pairs.estimate()
-    return max(exact, (estimate if sign > 0 else estimate.flipped()).p_below_zero())
+    estimate = pairs.estimate
+    return max(
+        exact, (estimate if sign > 0 else estimate._replace(mean=-estimate.mean)).p_below_zero()
+    )
 
 
 def accuracy_state(pairs: Pairs, probes: list[Pairs], drop: DropTests) -> State:
@@ -204,12 +225,12 @@ def holds_when_repeated(pairs: Pairs) -> bool:
     change, variance = mantel_haenszel(
         pairs.means_a * counts_a, counts_a, pairs.means_b * counts_b, counts_b
     )
-    variance += max(pairs.estimate().se ** 2 - paired.paired_estimate(pairs.differences).se ** 2, 0)
+    variance += max(pairs.estimate.se**2 - paired.paired_estimate(pairs.differences).se ** 2, 0)
     return not pairs.single and change < -_REPEATED_Z * sqrt(variance)
 
 
 def accuracy_interval(pairs: Pairs, confidence: float) -> tuple[float, float]:
-    estimate = pairs.estimate()
+    estimate = pairs.estimate
     se = max(estimate.se, LEAST_SE_ITEMS / len(pairs))
     low, high = estimate._replace(se=se).interval(confidence)
     return max(low, -1.0), min(high, 1.0)

@@ -131,7 +131,7 @@ def _figures(
     beats = []
     for one, other in combinations(values, 2):
         pairs = Pairs(values[one], values[other], size, noise)
-        estimate = pairs.estimate()
+        estimate = pairs.estimate
         if measure == "accuracy":
             p = drop_p(pairs, 1 if estimate.mean < 0 else -1)
         else:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from nerfconsole.diagnosis.measurements import Asked, by_question, family, timings
 from nerfconsole.graders.habits import LIKELIEST
 from nerfconsole.records import Sample
-from nerfconsole.stats.intervals import Range, mean_range, wilson
+from nerfconsole.stats.intervals import Range, wilson
+from nerfconsole.stats.paired import mean_range
 
 _LOGPROB_NOISE = 0.15  # nats; a restart of one server moves logprobs by less
 

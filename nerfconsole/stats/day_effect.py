@@ -53,7 +53,9 @@ def group_means(levels: Levels, group: Ints) -> GroupMeans:
     return GroupMeans(total / divisor, variance / divisor**2, count, firsts, lasts)
 
 
-def between_group_variance(groups: GroupMeans, usual: Floats, lag: int = 1) -> Floats:
+def between_group_variance(
+    groups: GroupMeans, usual: Floats, lag: int = 1, delay: int = _DELAY
+) -> Floats:
     """The variance that whole groups add to sampling, by group and signal, from earlier groups.
 
     The difference d between groups `lag` apart has variance v₁ + v₂ + 2τ², as in von Neumann's
@@ -70,8 +72,8 @@ def between_group_variance(groups: GroupMeans, usual: Floats, lag: int = 1) -> F
     total = variance[lag:] + variance[previous] + 2 * sizes
     square = (mean[lag:] - mean[previous]) ** 2 / total
     density = (np.exp(-np.minimum(square, 80) / 2) + 0.003 / (1 + square / 25)) / np.sqrt(total)
-    fit = np.zeros((len(sizes), len(known) + _DELAY, len(usual)))
-    np.cumsum(np.log(density) * usable, axis=1, out=fit[:, _DELAY + lag :])
+    fit = np.zeros((len(sizes), len(known) + delay, len(usual)))
+    np.cumsum(np.log(density) * usable, axis=1, out=fit[:, delay + lag :])
     posterior = fit[:, : len(known)] * _OVERLAP + _LOG_PRIOR[:, None, None]
     posterior = np.exp(np.maximum(posterior - posterior.max(axis=0), -40))
     estimate: Floats = np.exp((posterior * np.log(sizes)).sum(axis=0) / posterior.sum(axis=0))

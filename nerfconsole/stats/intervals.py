@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import NamedTuple
 
 _Z = 1.96
@@ -32,15 +32,6 @@ def wilson(share: float, count: int, z: float = _Z) -> Range:
     half = math.sqrt(pull * share * (1 - share) + pull * pull / 4)
     low, high = ((share + pull / 2 + side) / (1 + pull) for side in (-half, half))
     return Range(share, max(0.0, min(low, share)), min(1.0, max(high, share)))
-
-
-def mean_range(values: Sequence[float]) -> Range:
-    """Student's (1908) interval, mean ± t(n − 1) s / √n. One value bounds nothing."""
-    centre, degrees = fmean(values), len(values) - 1
-    if not degrees:
-        return Range(centre, -math.inf, math.inf)
-    half = t_quantile(degrees) * stdev(values) / math.sqrt(len(values))
-    return Range(centre, centre - half, centre + half)
 
 
 def paired_change(differences: Sequence[float]) -> Range:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from nerfconsole.stats.intervals import t_quantile
+from nerfconsole.stats.intervals import Range, t_quantile
 from nerfconsole.stats.observations import Floats
 
 ALPHA = 0.05
@@ -21,7 +21,6 @@ POWER = 0.8
 _TIE = 1e-9
 _MOST_EXACT_ITEMS = 1_000  # of unequal sizes; beyond this, the normal curve is as good
 _FINEST_STEPS = 360
-LEAST_DAYS = 5
 
 
 class Estimate(NamedTuple):
@@ -38,9 +37,6 @@ class Estimate(NamedTuple):
             return 0.0 if self.mean < 0 else 1.0
         return float(special.stdtr(self.freedom, self.mean / self.se))
 
-    def flipped(self) -> "Estimate":
-        return self._replace(mean=-self.mean)
-
     def with_noise(self, variance: float, freedom: int) -> "Estimate":
         """Adds independent noise, known to `freedom` degrees (0: taken as exact).
 
@@ -56,6 +52,12 @@ def paired_estimate(differences: Floats) -> Estimate:
     count = len(differences)
     spread = float(differences.std(ddof=1)) if count > 1 else 0.0
     return Estimate(float(differences.mean()), spread / math.sqrt(count), max(count - 1, 1))
+
+
+def mean_range(values: Sequence[float]) -> Range:
+    """Student's (1908) interval of the mean. One value bounds nothing."""
+    estimate = paired_estimate(np.array(values))
+    return Range(estimate.mean, *(estimate.interval() if values[1:] else (-math.inf, math.inf)))
 
 
 def mcnemar(worse: int, better: int) -> float:
@@ -136,46 +138,3 @@ def smallest_drop(se: float) -> float:
 def items_needed(variance: float, drop: float) -> int:
     """How many paired items find `drop`, when their differences have this variance."""
     return math.ceil((smallest_drop(math.sqrt(variance)) / drop) ** 2)
-
-
-class DayNoise(NamedTuple):
-    """Sums over one side. Those of two sides add up."""
-
-    excess: float  # the days' sum of squares, beyond what sampling explains
-    weight: float
-    freedom: int
-
-
-def day_noise(days: NDArray[np.int64], items: NDArray[np.int64], values: Floats) -> DayNoise:
-    """A two-way analysis of variance on days and items. The variance is `excess / weight`."""
-    width = int(items.max()) + 1
-    keys, member = np.unique(days * width + items, return_inverse=True)
-    means = np.bincount(member, values) / np.bincount(member)
-    day, item = np.divmod(keys, width)
-    again = np.bincount(item)[item] > 1
-    day, item, means = day[again], item[again], means[again]
-    if not len(means):
-        return DayNoise(0.0, 0.0, 0)
-    residuals = means - np.bincount(item, means)[item] / np.bincount(item)[item]
-    day = np.unique(day, return_inverse=True)[1]
-    between = float((np.bincount(day, residuals) ** 2 / np.bincount(day)).sum())
-    freedom, weight = int(day.max()), len(means) - len(np.unique(item))
-    within = (float(np.square(residuals).sum()) - between) / max(weight - freedom, 1)
-    return DayNoise(between - freedom * within, weight, freedom)
-
-
-def day_sd(days: NDArray[np.int64], items: NDArray[np.int64], values: Floats) -> float:
-    """The day effect's standard deviation, from a history that may hold one real change.
-
-    It is von Neumann's (1941) estimate from successive differences of the days' means, without the
-    largest difference, and less the variance that sampling explains. With too few days it is 0.
-    """
-    day = np.unique(days, return_inverse=True)[1]
-    sizes = np.bincount(day)
-    if len(sizes) < LEAST_DAYS:
-        return 0.0
-    residuals = values - np.bincount(items, values)[items] / np.bincount(items)[items]
-    means = np.bincount(day, residuals) / sizes
-    steps = np.sort(np.square(np.diff(means)))[:-1]
-    sampling = (residuals - means[day]).var() * np.mean(1 / sizes)
-    return math.sqrt(max(0.0, steps.mean() / 2 - sampling))

@@ -5,7 +5,8 @@ import math
 import pytest
 from scipy import stats
 
-from nerfconsole.stats.intervals import mean_range, paired_change, t_quantile, wilson
+from nerfconsole.stats.intervals import paired_change, t_quantile, wilson
+from nerfconsole.stats.paired import mean_range
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from nerfconsole.comparison.pairs import Pairs, Values
 from nerfconsole.stats.paired import (
     SignFlips,
-    day_noise,
     fisher,
     items_needed,
     largest_drop,
@@ -54,7 +54,8 @@ def test_day_noise_is_the_variance_component_of_a_two_way_analysis():
     days, items = np.indices(table.shape)
     residuals = table - table.mean(axis=0) - table.mean(axis=1, keepdims=True) + table.mean()
     between, within = 9 * table.mean(axis=1).var(ddof=1), (residuals**2).sum() / (5 * 8)
-    noise = day_noise(days.ravel(), items.ravel(), table.ravel())
-    assert (noise.excess / noise.weight, noise.freedom) == pytest.approx(
-        ((between - within) / 9, 5)
-    )
+    values = Values(items.ravel(), days.ravel(), table.ravel())
+    estimate = Pairs(values, values, 9, least_noise=0).estimate
+    # Each side's mean is of 6 days, and its spread has 5 degrees of freedom.
+    assert estimate.se**2 * 6 / 2 == pytest.approx((between - within) / 9, rel=0.1)
+    assert estimate.freedom == pytest.approx(2 * 5)
