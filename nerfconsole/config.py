@@ -114,9 +114,9 @@ class Home(Struct, frozen=True):
         """A random name for where runs are made. A backup lacks it, since that may be moved."""
         file = self.folder() / "machine-id"
         if not file.exists():
-            with self._lock():
+            with self.lock("config"):
                 if not file.exists():
-                    _write_whole(file, os.urandom(8).hex())
+                    write_whole(file, os.urandom(8).hex())
         return file.read_text(encoding="utf-8", errors="replace").strip()
 
     def config(self) -> Config:
@@ -178,23 +178,25 @@ class Home(Struct, frozen=True):
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        with self._lock():
+        with self.lock("config"):
             self.config()  # never rewrite a file that we cannot read
             yield
 
-    def _lock(self) -> AbstractContextManager[object]:
+    def lock(self, name: str, seconds: float = -1) -> AbstractContextManager[object]:
+        """Keeps other processes out. It waits so many `seconds`, or else for ever."""
         from filelock import FileLock
 
-        return FileLock(self.folder("locks") / "config.lock")
+        return FileLock(self.folder("locks") / f"{name}.lock", seconds)
 
     def _write_config(self, text: str) -> None:
-        _write_whole(self.config_file.resolve(), text)  # it may be a link into the user's dotfiles
+        write_whole(self.config_file.resolve(), text)  # it may be a link into the user's dotfiles
 
 
-def _write_whole(target: Path, text: str) -> None:
-    temporary = target.with_suffix(".new")
+def write_whole(target: Path, text: str, newline: str | None = None) -> None:
+    """A reader finds the old text or the new, and never a part."""
+    temporary = target.with_suffix(f".{os.getpid()}")
     temporary.touch(mode=0o600)
-    with temporary.open("w", encoding="utf-8") as stream:
+    with temporary.open("w", encoding="utf-8", newline=newline) as stream:
         stream.write(text)
         stream.flush()
         os.fsync(stream.fileno())

@@ -1,4 +1,4 @@
-"""The tools that a conversation plays against. They only read and change values in memory.
+"""A conversation's turns, and the tools that it plays against, which only touch values in memory.
 
 Each result is a pure function of the item and the calls so far. Released panels depend on every
 word of these tools, so a change needs a tool of a new name.
@@ -10,7 +10,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from nerfconsole.records import Item, Tool, ToolCall, Workspace
+from msgspec.structs import replace
+
+from nerfconsole.records import Ending, Item, Message, Reply, Tool, ToolCall, Turn, Workspace
 
 _SETTING = re.compile(r"^(\w+) = (.*)$", re.MULTILINE)
 _JSON_TYPES: dict[str, type | tuple[type, ...]] = {
@@ -21,6 +23,9 @@ _JSON_TYPES: dict[str, type | tuple[type, ...]] = {
     "array": list,
     "object": dict,
 }
+_SUMMED = (
+    "input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens", "latency_ms", "cost_usd",
+)  # fmt: skip
 
 
 def _tool(name: str, description: str, **types: str) -> Tool:
@@ -185,3 +190,53 @@ def route(item: Item) -> list[ToolCall]:
     """Calls that reach the item's end state, one a turn."""
     calls = json.loads(item.solution or "[]")
     return [ToolCall(name, json.dumps(arguments)) for name, arguments in calls]
+
+
+class Conversation:
+    """One item's turns. `earlier` are the stored ones, if it was interrupted."""
+
+    def __init__(self, item: Item, earlier: Iterable[Turn] = ()) -> None:
+        self.turns: list[Turn] = []
+        self.so_far = item  # with every turn among its messages, ready to be asked
+        self._toolbox = Toolbox(item)
+        self._most_turns = item.workspace.most_turns if item.workspace else 1
+        for turn in earlier:
+            self.add(turn.reply, turn.attempts)
+
+    @property
+    def is_over(self) -> bool:
+        if not self.turns:
+            return False
+        unanswered = not self.turns[-1].results
+        return unanswered or self._toolbox.ended or len(self.turns) >= self._most_turns
+
+    def add(self, reply: Reply, attempts: int = 1) -> Turn:
+        said = reply.as_message()
+        calls = said.tool_calls if reply.ending is Ending.ANSWER else ()
+        results = [Message("tool", self._toolbox.call(call), call_id=call.id) for call in calls]
+        self.so_far = replace(self.so_far, messages=(*self.so_far.messages, said, *results))
+        self.turns.append(Turn(reply, tuple(result.content for result in results), attempts))
+        return self.turns[-1]
+
+    def whole(self) -> Reply:
+        replies = [replace(turn.reply, native=None, raw=None) for turn in self.turns]
+        known = {name: [getattr(reply, name) for reply in replies] for name in _SUMMED}
+        return replace(
+            replies[-1],
+            raw=self.turns[-1].reply.raw,
+            first_token_ms=replies[0].first_token_ms,
+            turns=tuple(replace(t, reply=r) for t, r in zip(self.turns, replies, strict=True)),
+            **{name: None if None in values else sum(values) for name, values in known.items()},
+        )
+
+
+def expected_requests(item: Item) -> list[Item]:
+    """What is asked in each turn, if the model takes the item's own route."""
+    if not item.workspace:
+        return [item]
+    conversation, asked = Conversation(item), [item]
+    for call in route(item):
+        conversation.add(Reply(tool_calls=(call,)))
+        if not conversation.is_over:
+            asked.append(conversation.so_far)
+    return asked

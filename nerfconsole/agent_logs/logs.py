@@ -5,7 +5,6 @@ from datetime import UTC
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock
 from msgspec.structs import replace
 
 from nerfconsole import __version__
@@ -26,7 +25,7 @@ def read_logs(
     store: Store, path: Path | None = None, progress: Progress | None = None, *, utc: bool = False
 ) -> LogSummary:
     """Of `path`, or else of each agent's own folder. Raises NoLogsError if no log is there."""
-    with FileLock(store.home.folder("locks") / "logs.lock"):
+    with store.home.lock("logs"):
         sources = read_new(store, path, progress)
         zone = (("UTC", "UTC"), 0) if utc else (time.tzname, time.timezone)
         key = f"{__version__} {sources.keys} {zone}"

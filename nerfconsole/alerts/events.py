@@ -5,8 +5,6 @@ import shlex
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
-from filelock import FileLock
-
 from nerfconsole.alerts.channels import channel_names, send
 from nerfconsole.config import Config
 from nerfconsole.documents.blocks import Line, Private, plain
@@ -73,7 +71,7 @@ def raise_noticed(store: Store, config: Config, notice: Callable[[datetime], Non
     """Stores the alerts that `notice` adds, and sends all that are owed. Returns warnings."""
     try:
         # Runs of several models may end together, and each would send what is owed.
-        with FileLock(store.home.folder("locks") / "alerts.lock", timeout=_LOCK_SECONDS):
+        with store.home.lock("alerts", _LOCK_SECONDS):
             now = datetime.now(UTC)
             with store.transaction():
                 notice(now)

@@ -18,8 +18,7 @@ from nerfconsole.panels.library import built_in_names, check_name, listed_name, 
 from nerfconsole.providers.keys import without_shared_key
 from nerfconsole.records import GRADED, Model, Panel, Reply, Run, RunKind, RunStatus, Sample
 from nerfconsole.runner.budget import CostEstimate, estimate
-from nerfconsole.runner.execute import execute
-from nerfconsole.runner.lifecycle import close_run
+from nerfconsole.runner.execute import close_run, execute
 from nerfconsole.runner.locks import model_lock, wait_if_running
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import latest_questions, panel_names

@@ -27,8 +27,7 @@ from nerfconsole.providers.keys import without_shared_key
 from nerfconsole.providers.presets import endpoint, preset_of
 from nerfconsole.records import Item, Model, Panel, Progress, Run, RunKind, RunStatus
 from nerfconsole.runner.budget import CostEstimate, estimate
-from nerfconsole.runner.execute import execute
-from nerfconsole.runner.lifecycle import close_run
+from nerfconsole.runner.execute import close_run, execute
 from nerfconsole.runner.reproduce import reproduce
 from nerfconsole.runner.requests import builder_for
 from nerfconsole.store.connection import Store

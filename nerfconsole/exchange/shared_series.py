@@ -161,9 +161,7 @@ class SharedSeries:
         accepted = decisions.accepts(store, self._ours.id)
         for decision in (d for d in self._later("accept") if d.subject in runs):
             run, accepts = runs[decision.subject], decision.value is not None
-            (decisions.add_accept if accepts else decisions.remove_accept)(
-                store, run, decision.time
-            )
+            decisions.set_accept(store, run, accepts, decision.time)
             if self._earlier_runs and accepts != (run in accepted):
                 self.restate |= decision.subject in self._earlier_runs
                 self._notices[f"accept {accepts}"] = (
@@ -177,10 +175,7 @@ class SharedSeries:
         store, series = self._store, self._ours.id
         flagged = decisions.flags(store, series).keys()
         for flag in self._later("flag"):
-            if flag.value is None:
-                decisions.remove_flag(store, series, flag.subject, flag.time)
-            else:
-                decisions.add_flag(store, series, flag.subject, flag.value, flag.time)
+            decisions.set_flag(store, series, flag.subject, flag.value, flag.time)
         self.restate |= decisions.flags(store, series).keys() != flagged
 
     def _take_corrections(self, panel: Panel) -> None:
@@ -196,11 +191,9 @@ class SharedSeries:
             )
             return
         for key in later:
-            if key.value is None:
-                decisions.remove_correction(store, panel.hash, key.subject, key.time)
-                continue
             try:
-                check_item(with_target(items[key.subject], key.value))
+                if key.value is not None:
+                    check_item(with_target(items[key.subject], key.value))
             except ValueError as error:
                 raise self._first.mistake(f"a corrected key is of no use: {error}.") from None
             decisions.set_correction(store, panel.hash, key.subject, key.value, key.time)

@@ -13,10 +13,9 @@ from nerfconsole.panels.freeze import content_hash
 from nerfconsole.providers.presets import Kind, is_free, preset_of
 from nerfconsole.providers.prices import cost
 from nerfconsole.records import Item, Model, Panel, Reply, Run, Stop
-from nerfconsole.runner.conversation import expected_requests
 from nerfconsole.runner.requests import fitting_items
-from nerfconsole.runner.route import Route
 from nerfconsole.runner.series import series_settings
+from nerfconsole.simulated_tools import expected_requests
 from nerfconsole.store.connection import Store
 from nerfconsole.store.format import as_json
 from nerfconsole.store.runs import series_runs
@@ -160,13 +159,17 @@ class Meter:
     """
 
     def __init__(
-        self, store: Store, route: Route, run: Run, caps: Caps, clock: Callable[[], datetime]
+        self, store: Store, model: Model, run: Run, caps: Caps, clock: Callable[[], datetime]
     ) -> None:
         used = run_usage(store, run.id)
         self.spent, self._tokens = used.cost_usd, used.tokens
-        self._route, self._run, self._caps, self._clock = route, run, caps, clock
-        self._model, self._free = route.model, route.free
-        self._priced, self._output_price = route.output_price is not None, route.output_price or 0
+        self._model, self._run, self._caps, self._clock = model, run, caps, clock
+        # This also loads the table of prices, which must not happen while requests are timed.
+        thousand, self._free = (
+            cost(model, Reply(input_tokens=0, output_tokens=1000)),
+            is_free(model),
+        )
+        self._priced, self._output_price = thousand is not None, (thousand or 0) / 1000
         self._earlier_tokens = 0.0
         if not self._priced:
             self._earlier_tokens = unpriced_tokens_since(
@@ -194,7 +197,7 @@ class Meter:
         outputs = reply.output_tokens or round(written / _CHARACTERS_PER_TOKEN)
         tokens, usd = inputs + outputs, reply.cost_usd
         if usd is None:
-            usd = self._route.cost(replace(reply, input_tokens=inputs, output_tokens=outputs)) or 0
+            usd = cost(self._model, replace(reply, input_tokens=inputs, output_tokens=outputs)) or 0
         self._tokens += tokens
         self.spent += usd
         self._longest = max(self._longest, tokens, 1)

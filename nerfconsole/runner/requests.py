@@ -71,10 +71,8 @@ class RequestBuilder:
         # Nor would the first token, which logprobs describe, be the answer's.
         reasons = form.reasons or usual.effort not in (None, "none")
         cap = usual.max_tokens
-        constraints, least = (
-            item.constraints or Constraints(),
-            form.least_cap or self._preset.least_cap,
-        )
+        constraints = item.constraints or Constraints()
+        least = form.least_cap or self._preset.least_cap
         if item.max_tokens is not None and not reasons:
             cap = max(item.max_tokens, least)
         elif (logged := constraints.max_tokens) and not reasons:

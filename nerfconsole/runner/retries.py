@@ -136,7 +136,7 @@ class Asker:
 class Throttle:
     """Halves its limit on a rate limit, and wins one slot back for each round of replies."""
 
-    def __init__(self, most: int, has_room: Callable[[int], bool] = lambda _: True) -> None:
+    def __init__(self, most: int, has_room: Callable[[int], bool]) -> None:
         self._most, self._has_room = most, has_room
         self._limit = float(most)
         self._in_flight = 0

@@ -4,12 +4,17 @@ import asyncio
 import random
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from functools import cached_property
+from typing import Self, TypeVar
 
 from msgspec.structs import replace
 
 from nerfconsole.graders.grading import grade
 from nerfconsole.providers.base import Provider
+from nerfconsole.providers.presets import default_concurrency
+from nerfconsole.providers.prices import cost
 from nerfconsole.providers.served import is_expected
 from nerfconsole.records import (
     CANCELLED,
@@ -19,6 +24,7 @@ from nerfconsole.records import (
     FaultKind,
     Grade,
     Item,
+    Model,
     Outcome,
     Progress,
     Reply,
@@ -29,20 +35,18 @@ from nerfconsole.records import (
     Turn,
 )
 from nerfconsole.runner.budget import Meter
-from nerfconsole.runner.conversation import Conversation
 from nerfconsole.runner.locks import take_cancel
 from nerfconsole.runner.replays import ReplayDetector
 from nerfconsole.runner.requests import RequestBuilder
 from nerfconsole.runner.retries import Answered, Asker
-from nerfconsole.runner.route import Route
-from nerfconsole.runner.store_thread import StoreThread
+from nerfconsole.simulated_tools import Conversation
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import set_planned
-from nerfconsole.store.samples import add_samples, asked
+from nerfconsole.store.samples import add_open_turn, add_samples, asked, open_turns
 from nerfconsole.store.series import set_adaptations
-from nerfconsole.store.turns import add_open_turn, close_turns, open_turns
 from nerfconsole.text import dollars, storable
 
+_Result = TypeVar("_Result")
 _CACHED = (
     "The reply came from a gateway's cache, so it is no evidence.\n"
     "Switch the cache off for this model; a gateway takes a --header or --extra-body for that."
@@ -53,13 +57,39 @@ _MOST_CHARACTERS_A_TOKEN = 7
 _SMALLEST_CONTEXT = 1000  # tokens; a count below it is a gateway's miscount
 
 
+class StoreThread:
+    """A run's way to the store. A lock or a slow disk must never hold up requests, or be timed."""
+
+    def __init__(self, like: Store) -> None:
+        self.home, self._durable = like.home, like.durable
+        self._thread = ThreadPoolExecutor(1)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._thread:
+            self.wait_for(Store.close)
+
+    async def call(self, work: Callable[[Store], _Result]) -> _Result:
+        return await asyncio.wrap_future(self._thread.submit(lambda: work(self._store)))
+
+    def wait_for(self, work: Callable[[Store], _Result]) -> _Result:
+        """Blocks, for work that must be done even though the run is being cancelled."""
+        return self._thread.submit(lambda: work(self._store)).result()
+
+    @cached_property
+    def _store(self) -> Store:
+        return Store(self.home, durable=self._durable)
+
+
 class Sampler:
     """Requests go out from the event loop. It is built, grades and stores on the store's thread."""
 
     def __init__(
         self,
         store: Store,
-        route: Route,
+        model: Model,
         run: Run,
         items: list[Item],
         requests: RequestBuilder,
@@ -68,8 +98,7 @@ class Sampler:
         clock: Callable[[], datetime],
         on_reply: Callable[[Item, Reply], None] | None = None,
     ) -> None:
-        self._route, self._model = route, route.model
-        self._run, self._requests, self._meter = run, requests, meter
+        self._model, self._run, self._requests, self._meter = model, run, requests, meter
         self._usual_model, self._clock, self._on_reply = usual_model, clock, on_reply
         in_accuracy = run.kind is not RunKind.WATCH or requests.adaptations.open_items_in_accuracy
         self._open_ended = {
@@ -101,7 +130,7 @@ class Sampler:
                 progress(self._stored, self._planned, dollars(spent) if spent else "")
 
         report()
-        concurrency = self._route.concurrency
+        concurrency = self._model.concurrency or default_concurrency(self._model)
         asker = Asker(provider, self._requests, self._meter, concurrency)
         workers = {
             asyncio.create_task(self._work(asker, thread, report)) for _ in range(concurrency)
@@ -137,7 +166,7 @@ class Sampler:
         answered = await asker.ask(item)
         if answered is None or answered.reply is None:
             return answered
-        priced = replace(answered.reply, cost_usd=self._route.cost(answered.reply))
+        priced = replace(answered.reply, cost_usd=cost(self._model, answered.reply))
         self._meter.charge(item, priced, stored=stored)
         if self._on_reply:
             self._on_reply(item, priced)
@@ -190,9 +219,6 @@ class Sampler:
             for turn in turns:
                 add_open_turn(store, run.id, *turn)
             add_samples(store, run.id, self._unstored)
-            for sample in self._unstored:
-                if sample.reply.turns:
-                    close_turns(store, run.id, sample.item, sample.repeat)
             self._meter.synchronise(store)
             if adaptations != self._stored_adaptations:
                 set_adaptations(store, run.series, adaptations)

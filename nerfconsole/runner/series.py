@@ -58,13 +58,9 @@ def with_usual_host(store: Store, model: Model, panel_hash: str | None) -> Model
     if model.host or model.provider != "openrouter":
         return model
     own, others = related_series(store, model, panel_hash)
-    watched = [series.id for series in watched_series(store, model.name)]
-    related = [series.id for series in ([own] if own else []) + others[::-1]]
+    related = [series.id for series in filter(None, [own, *reversed(others)])]
+    watched = [s.id for s in watched_series(store, model.name) if s.id in related]
     # A series' own watch runs decide; failing those, the latest history of its model.
-    order = sorted(
-        related, key=lambda series: watched.index(series) if series in watched else len(watched)
-    )
-    if own and own.id in watched:
-        order.insert(0, own.id)
+    order = dict.fromkeys([*([own.id] if own and own.id in watched else []), *watched, *related])
     hosts = (run.summary.host for series in order for run in every_run(store, series))
     return replace(model, host=next(filter(None, hosts), None))

@@ -24,15 +24,13 @@ class Arrival(Struct, frozen=True):
 
 def latest_arrivals(store: Store, runs: Sequence[int], count: int) -> list[Arrival]:
     """The newest first."""
-    rows = store.rows(
-        "SELECT id, run, item, repeat, outcome, open_ended, output_tokens, latency_ms FROM samples"
+    return store.records(
+        Arrival,
+        "SELECT id, run, item, repeat, outcome, coalesce(open_ended, 0) > 0 AS open_ended,"
+        " output_tokens, latency_ms FROM samples"
         " WHERE run IN (SELECT value FROM json_each(?)) ORDER BY +id DESC LIMIT ?",
         *(as_json(runs), count),
     )
-    return [
-        Arrival(sample, run, item, repeat, Outcome(outcome), bool(is_open), tokens, latency)
-        for sample, run, item, repeat, outcome, is_open, tokens, latency in rows
-    ]
 
 
 def history_version(store: Store) -> int:

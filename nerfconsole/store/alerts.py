@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from nerfconsole.store.connection import Store
@@ -15,7 +14,6 @@ Kind = Literal[
     "opened", "worsened", "recovered", "withdrawn", "accepted", "failing", "finding", "fact"
 ]
 
-_SELECT = "SELECT id, model, key, kind, time, text, failure FROM alerts"
 # A row of this kind is no alert: it counts one failed scheduled run, until one succeeds.
 _FAILED_RUN = "failed_run"
 # Nor is a row of these kinds: it says whether a finding stands, or when it went.
@@ -110,12 +108,5 @@ def track_finding(store: Store, model: str, key: str, time: datetime, *, stands:
 
 
 def _alerts(store: Store, clauses: str, *values: object) -> list[Alert]:
-    return [
-        Alert(
-            *(alert, model, key, kind, datetime.fromisoformat(time), text),
-            msgspec.json.decode(failure) if failure else {},
-        )
-        for alert, model, key, kind, time, text, failure in store.rows(
-            f"{_SELECT} {clauses}", *values
-        )
-    ]
+    select = "SELECT *, coalesce(failure, '{}') AS failures FROM alerts "
+    return store.records(Alert, select + clauses, *values)

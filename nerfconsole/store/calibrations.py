@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nerfconsole.store.connection import Store
 from nerfconsole.store.format import as_json, stamp
@@ -36,9 +36,9 @@ class Calibration(Struct, frozen=True, kw_only=True):
     source: str
     started_at: datetime
     ended: bool  # until then, it resumes
-    done: int  # requests
+    done: int = 0  # requests
     planned: int
-    cost_usd: float | None
+    cost_usd: float | None = None
     error: str | None
     result: Calibrated | None
 
@@ -118,28 +118,16 @@ def used_before(store: Store, model: str, calibration: int, label: str) -> Usage
 
 
 def _calibration(store: Store, where: str, *values: object) -> Calibration | None:
-    rows = store.rows(
-        "SELECT id, model, source, started_at, ended_at, planned, error, result FROM calibrations"
-        f" WHERE {where} ORDER BY id DESC LIMIT 1",
-        *values,
+    latest = (
+        "SELECT *, ended_at IS NOT NULL AS ended FROM calibrations"
+        f" WHERE {where} ORDER BY id DESC LIMIT 1"
     )
-    if not rows:
-        return None
-    [(calibration, model, source, started_at, ended_at, planned, error, result)] = rows
-    [(done, cost_usd)] = store.rows(
-        "SELECT count(*), sum(samples.cost_usd) FROM runs JOIN samples ON run = runs.id"
-        f" WHERE {_ITS_RUNS}",
-        *(model, step_label(calibration)),
-    )
-    return Calibration(
-        id=calibration,
-        model=model,
-        source=source,
-        started_at=datetime.fromisoformat(started_at),
-        ended=ended_at is not None,
-        done=done,
-        planned=done if result else max(planned, done),
-        cost_usd=cost_usd,
-        error=error,
-        result=msgspec.json.decode(result, type=Calibrated) if result else None,
-    )
+    for stored in store.records(Calibration, latest, *values):
+        [(done, cost_usd)] = store.rows(
+            "SELECT count(*), sum(samples.cost_usd) FROM runs JOIN samples ON run = runs.id"
+            f" WHERE {_ITS_RUNS}",
+            *(stored.model, step_label(stored.id)),
+        )
+        planned = done if stored.result else max(stored.planned, done)
+        return replace(stored, done=done, planned=planned, cost_usd=cost_usd)
+    return None

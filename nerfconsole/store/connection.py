@@ -3,8 +3,11 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import product
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
+
+import msgspec
 
 from nerfconsole.config import Home
 from nerfconsole.errors import NerfError
@@ -12,6 +15,8 @@ from nerfconsole.store import renames
 from nerfconsole.store.format import APPLICATION_ID, FORMAT_VERSION
 
 Row = tuple[Any, ...]
+_Record = TypeVar("_Record")
+_JSON_COLUMNS = {"settings", "rule", "adaptations", "summary", "verdict", "result", "failures"}
 
 _BUSY_SECONDS = 600  # a run waits out another process's long import, and loses no sample
 
@@ -58,6 +63,16 @@ class Store:
         """Rows one by one, for results that may not fit in memory."""
         with self._explained():
             yield from self._db.execute(sql, values)
+
+    def records(self, kind: type[_Record], sql: str, *values: object) -> list[_Record]:
+        """Each row as a record, whose fields are named as its columns."""
+        with self._explained():
+            cursor = self._db.execute(sql, values)
+            names = [column[0] for column in cursor.description]
+            rows = [dict(zip(names, row, strict=True)) for row in cursor]
+        for row, name in product(rows, _JSON_COLUMNS.intersection(names)):
+            row[name] = row[name] and msgspec.Raw(row[name])
+        return [msgspec.json.decode(msgspec.json.encode(r), type=kind, strict=False) for r in rows]
 
     def value(self, sql: str, *values: object) -> Any:
         """The first column of the first row, or None."""
@@ -133,11 +148,9 @@ class Store:
 
     def _migrate(self) -> None:
         # Imported here because sqlite-utils loads numpy, which a plain read should not wait for.
-        from filelock import FileLock
-
         from nerfconsole.store.migrations import migrate
 
-        with FileLock(self.home.folder("locks") / "migrate.lock"), self._explained():
+        with self.home.lock("migrate"), self._explained():
             if self._format() < FORMAT_VERSION:
                 migrate(self.home)
         self._format()  # notices the switch to WAL before the first write

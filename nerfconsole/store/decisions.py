@@ -15,15 +15,13 @@ Kind = Literal["accept", "flag", "correction"]
 UNDATED = datetime(2000, 1, 1, tzinfo=UTC)  # for a decision whose time was not recorded
 
 
-def add_accept(store: Store, run: int, time: datetime) -> None:
+def set_accept(store: Store, run: int, accepted: bool, time: datetime | None = None) -> None:
     """`run` is the id of the series' latest run when the user accepted."""
-    store.write("INSERT OR REPLACE INTO accepts VALUES (?, ?)", run, stamp(time))
-    _record_accept(store, run, time)
-
-
-def remove_accept(store: Store, run: int, time: datetime | None = None) -> None:
     store.write("DELETE FROM accepts WHERE run = ?", run)
-    _record_accept(store, run, time)
+    if accepted:
+        store.write("INSERT INTO accepts VALUES (?, ?)", run, stamp(time or datetime.now(UTC)))
+    [(series, uid)] = store.rows("SELECT series, uid FROM runs WHERE id = ?", run)
+    _record(store, (uid, "accept", series, None), time)
 
 
 def accepts(store: Store, series: int) -> dict[int, datetime]:
@@ -34,16 +32,14 @@ def accepts(store: Store, series: int) -> dict[int, datetime]:
     return {run: datetime.fromisoformat(time) for run, time in rows}
 
 
-def add_flag(
-    store: Store, series: int, item: str, reason: str, time: datetime | None = None
+def set_flag(
+    store: Store, series: int, item: str, reason: str | None, time: datetime | None = None
 ) -> None:
-    store.write("INSERT OR REPLACE INTO flags VALUES (?, ?, ?)", series, item, reason)
-    _record(store, "flag", item, time, series=series)
-
-
-def remove_flag(store: Store, series: int, item: str, time: datetime | None = None) -> None:
+    """With None for a reason, it takes the flag away."""
     store.write("DELETE FROM flags WHERE series = ? AND item = ?", series, item)
-    _record(store, "flag", item, time, series=series)
+    if reason is not None:
+        store.write("INSERT INTO flags VALUES (?, ?, ?)", series, item, reason)
+    _record(store, (item, "flag", series, None), time)
 
 
 def flags(store: Store, series: int) -> dict[str, str]:
@@ -52,15 +48,13 @@ def flags(store: Store, series: int) -> dict[str, str]:
 
 
 def set_correction(
-    store: Store, panel: str, item: str, target: str, time: datetime | None = None
+    store: Store, panel: str, item: str, target: str | None, time: datetime | None = None
 ) -> None:
-    store.write("INSERT OR REPLACE INTO corrections VALUES (?, ?, ?)", panel, item, target)
-    _record(store, "correction", item, time, panel=panel)
-
-
-def remove_correction(store: Store, panel: str, item: str, time: datetime | None = None) -> None:
+    """With None for a target, the item's own holds again."""
     store.write("DELETE FROM corrections WHERE panel = ? AND item = ?", panel, item)
-    _record(store, "correction", item, time, panel=panel)
+    if target is not None:
+        store.write("INSERT INTO corrections VALUES (?, ?, ?)", panel, item, target)
+    _record(store, (item, "correction", None, panel), time)
 
 
 def corrections(store: Store, panel: str) -> dict[str, str]:
@@ -84,21 +78,10 @@ def after(earlier: str | None, time: datetime | None) -> str:
     return stamp(max(time or datetime.now(UTC), least))
 
 
-def _record_accept(store: Store, run: int, time: datetime | None) -> None:
-    [(series, uid)] = store.rows("SELECT series, uid FROM runs WHERE id = ?", run)
-    _record(store, "accept", uid, time, series=series)
-
-
 def _record(
-    store: Store,
-    kind: Kind,
-    subject: str,
-    time: datetime | None,
-    *,
-    series: int | None = None,
-    panel: str | None = None,
+    store: Store, key: tuple[str, Kind, int | None, str | None], time: datetime | None
 ) -> None:
-    key = (subject, kind, series, panel)
+    """`key` is the subject, the kind of decision, and the series or else the panel."""
     earlier = store.value(
         "SELECT max(time) FROM decisions"
         " WHERE subject = ? AND kind = ? AND series IS ? AND panel IS ?",

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from nerfconsole.records import RunStatus
 from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.store.format import as_json, stamp
@@ -104,7 +106,7 @@ def stored_briefs(store: Store, run: int) -> list[Brief]:
     return list(map(Brief._make, store.rows(f"SELECT {columns} FROM samples WHERE run = ?", run)))
 
 
-class HeldRun(NamedTuple):
+class HeldRun(Struct, frozen=True):
     id: int
     uid: str
     series: int
@@ -116,12 +118,12 @@ class HeldRun(NamedTuple):
 
 def held_runs(store: Store, model: str) -> list[HeldRun]:
     """A model's watch runs, oldest first."""
-    rows = store.rows(
-        "SELECT id, uid, series, imported, file_label, machine, started_at FROM runs"
+    return store.records(
+        HeldRun,
+        "SELECT id, uid, series, imported, file_label AS label, machine, started_at FROM runs"
         " WHERE model = ? AND kind = 'watch' ORDER BY started_at",
         model,
     )
-    return [HeldRun._make([*row, datetime.fromisoformat(start)]) for *row, start in rows]
 
 
 def run_ids_by_uid(store: Store, series: int) -> dict[str, int]:

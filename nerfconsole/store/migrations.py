@@ -256,7 +256,7 @@ def m002_second_schema(db: Database) -> None:
     db.execute("PRAGMA user_version = 2")
 
 
-_SHARING_SCHEMA = """
+_THIRD_SCHEMA = """
 CREATE TABLE decisions (
     subject TEXT NOT NULL,
     kind TEXT NOT NULL,
@@ -286,46 +286,7 @@ CREATE TABLE item_changes (
 ALTER TABLE runs ADD COLUMN file_label TEXT;
 
 UPDATE runs SET file_label = substr(uid, 34) WHERE imported AND substr(uid, 27, 7) = '+00:00/';
-"""
 
-
-@migrations()
-def m003_dated_decisions_and_growing_panels(db: Database) -> None:
-    for statement in _SHARING_SCHEMA.split("\n\n"):
-        db.execute(statement)
-
-
-@migrations()
-def m004_verdicts_as_records(db: Database) -> None:
-    """Each stored verdict keeps its state and its words, and gains a headline and dated changes."""
-    for series, current in db.execute("SELECT id, verdict FROM series").fetchall():
-        runs = db.execute(
-            "SELECT id, number, started_at, verdict FROM runs WHERE series = ? AND kind = 'watch'",
-            [series],
-        ).fetchall()
-        times = {number: started_at for _, number, started_at, _ in runs}
-        for run, _, _, verdict in runs:
-            db.execute("UPDATE runs SET verdict = ? WHERE id = ?", [as_record(verdict, times), run])
-        db.execute(
-            "UPDATE series SET verdict = ? WHERE id = ?", [as_record(current, times), series]
-        )
-
-
-@migrations()
-def m005_what_old_formats_implied(db: Database) -> None:
-    asked = (
-        "SELECT id, settings, adaptations FROM series WHERE adaptations IS NOT NULL OR EXISTS"
-        " (SELECT 1 FROM runs JOIN samples ON run = runs.id"
-        " WHERE series = series.id AND outcome != 'error')"
-    )
-    for series, stored, learnt in db.execute(asked).fetchall():
-        if "source" not in (settings := json.loads(stored)):
-            form = as_json(old_form(settings, learnt and json.loads(learnt)))
-            db.execute("UPDATE series SET adaptations = ? WHERE id = ?", [form, series])
-    db.execute("UPDATE runs SET machine = this_machine() WHERE machine IS NULL AND NOT imported")
-
-
-_AGENTS_SCHEMA = """
 ALTER TABLE log_events ADD COLUMN minutes_cache_tokens INTEGER;
 
 ALTER TABLE log_events ADD COLUMN hour_cache_tokens INTEGER;
@@ -353,21 +314,62 @@ CREATE TABLE agent_rows (
     warning TEXT,
     changed_at TEXT NOT NULL
 );
+
+ALTER TABLE samples ADD COLUMN error_kind TEXT;
+
+ALTER TABLE runs ADD COLUMN stopped_by TEXT;
 """
 
 
 @migrations()
-def m006_watched_agents(db: Database) -> None:
-    for statement in _AGENTS_SCHEMA.split("\n\n"):
+def m003_third_schema(db: Database) -> None:
+    for statement in _THIRD_SCHEMA.split("\n\n"):
         db.execute(statement)
 
 
 @migrations()
-def m007_kinds_of_error(db: Database) -> None:
-    db.execute("ALTER TABLE samples ADD COLUMN error_kind TEXT")
-    db.execute("ALTER TABLE runs ADD COLUMN stopped_by TEXT")
-    db.conn.create_function("old_stop", 1, old_stop)
+def m004_verdicts_as_records(db: Database) -> None:
+    """Each stored verdict keeps its state and its words, and gains a headline and dated changes."""
+    for series, current in db.execute("SELECT id, verdict FROM series").fetchall():
+        runs = db.execute(
+            "SELECT id, number, started_at, verdict FROM runs WHERE series = ? AND kind = 'watch'",
+            [series],
+        ).fetchall()
+        times = {number: started_at for _, number, started_at, _ in runs}
+        for run, _, _, verdict in runs:
+            db.execute("UPDATE runs SET verdict = ? WHERE id = ?", [as_record(verdict, times), run])
+        db.execute(
+            "UPDATE series SET verdict = ? WHERE id = ?", [as_record(current, times), series]
+        )
+
+
+_FOLLOW_UPS_AS_TALLIES = """
+UPDATE runs SET follow_up = (
+    SELECT json_group_object(item, json_object('correct', correct, 'graded', graded)) FROM (
+        SELECT item, sum(outcome = 'correct' AND open_ended IS NULL) AS correct,
+            sum(outcome IN ('correct', 'wrong', 'unparsed') AND open_ended IS NULL) AS graded
+        FROM runs AS again JOIN samples ON run = again.id
+        WHERE again.series = runs.series AND again.kind = 'follow_up' AND again.label = runs.uid
+        GROUP BY item
+    )
+) WHERE (series, uid) IN (SELECT series, label FROM runs WHERE kind = 'follow_up')
+"""
+
+
+@migrations()
+def m005_what_old_formats_implied(db: Database) -> None:
+    asked = (
+        "SELECT id, settings, adaptations FROM series WHERE adaptations IS NOT NULL OR EXISTS"
+        " (SELECT 1 FROM runs JOIN samples ON run = runs.id"
+        " WHERE series = series.id AND outcome != 'error')"
+    )
+    for series, stored, learnt in db.execute(asked).fetchall():
+        if "source" not in (settings := json.loads(stored)):
+            form = as_json(old_form(settings, learnt and json.loads(learnt)))
+            db.execute("UPDATE series SET adaptations = ? WHERE id = ?", [form, series])
+    db.execute("UPDATE runs SET machine = this_machine() WHERE machine IS NULL AND NOT imported")
     db.execute("UPDATE runs SET stopped_by = old_stop(error) WHERE error IS NOT NULL")
+    db.execute(_FOLLOW_UPS_AS_TALLIES)
 
 
 def migrate(home: Home) -> None:
@@ -376,6 +378,7 @@ def migrate(home: Home) -> None:
     try:
         db.enable_wal()
         db.conn.create_function("this_machine", 0, home.machine)
+        db.conn.create_function("old_stop", 1, old_stop)
         migrations.apply(db)
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     finally:

@@ -5,8 +5,7 @@ whoever opens the store next finishes a rename that got so far, and drops one th
 """
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from nerfconsole.config import Home
 from nerfconsole.errors import InputError
@@ -14,7 +13,7 @@ from nerfconsole.store.format import MODEL_TABLES
 
 
 def rename_watched(db: sqlite3.Connection, home: Home, old: str, new: str) -> None:
-    with _one_at_a_time(home):
+    with home.lock("rename"):
         db.execute("INSERT INTO renames VALUES (?, ?)", (old, new))
         try:
             home.rename_model(old, new)
@@ -25,7 +24,7 @@ def rename_watched(db: sqlite3.Connection, home: Home, old: str, new: str) -> No
 def finish_renames(db: sqlite3.Connection, home: Home) -> None:
     if db.execute("SELECT 1 FROM renames").fetchall():
         # A config.toml that cannot be read decides nothing yet, and is reported by its readers.
-        with _one_at_a_time(home), suppress(InputError):
+        with home.lock("rename"), suppress(InputError):
             _settle(db, home)
 
 
@@ -55,11 +54,3 @@ def _settle(db: sqlite3.Connection, home: Home) -> None:
             if new in watched and old not in watched:
                 move_history(db, old, new)
         db.execute("DELETE FROM renames")
-
-
-@contextmanager
-def _one_at_a_time(home: Home) -> Iterator[None]:
-    from filelock import FileLock
-
-    with FileLock(home.folder("locks") / "rename.lock"):
-        yield

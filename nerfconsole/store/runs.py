@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from statistics import median
 
-import msgspec
+from msgspec.structs import replace
 
 from nerfconsole import __version__
 from nerfconsole.records import (
@@ -21,14 +21,13 @@ from nerfconsole.records import (
     Summary,
     Verdict,
 )
-from nerfconsole.store.connection import Row, Store
+from nerfconsole.store.connection import Store
 from nerfconsole.store.format import as_json, stamp
 
-_SELECT = (
-    "SELECT id, uid, series, model, number, kind, label, status, started_at, ended_at, planned,"
-    " error, stopped_by, version, cli_version, digest, machine, summary, verdict FROM runs"
+_ANSWERED = (
+    "WHERE series = ?1 AND kind = 'watch'"
+    " AND EXISTS (SELECT 1 FROM samples WHERE run = runs.id AND outcome != 'error')"
 )
-_ANSWERED = "EXISTS (SELECT 1 FROM samples WHERE run = runs.id AND outcome != 'error')"
 
 
 def begin_run(
@@ -133,25 +132,15 @@ def count_ended_runs(store: Store, series: int) -> int:
 
 def first_answered_run(store: Store, series: int) -> Run | None:
     """The series' first finished run in which the provider answered at all."""
-    runs = _runs(
-        store,
-        f"WHERE series = ? AND kind = 'watch' AND status IN ('complete', 'partial') AND {_ANSWERED}"
-        " ORDER BY started_at LIMIT 1",
-        series,
-    )
-    return runs[0] if runs else None
+    first = f"{_ANSWERED} AND status IN ('complete', 'partial') ORDER BY started_at LIMIT 1"
+    return next(iter(_runs(store, first, series)), None)
 
 
 def accepted_run(store: Store, series: int) -> Run | None:
     """The last run with an answer, of those up to the series' latest `accept`."""
-    runs = _runs(
-        store,
-        "WHERE series = ? AND kind = 'watch' AND started_at <= (SELECT max(started_at) FROM accepts"
-        f" JOIN runs ON runs.id = run WHERE series = ?) AND {_ANSWERED}"
-        " ORDER BY started_at DESC LIMIT 1",
-        *(series, series),
-    )
-    return runs[0] if runs else None
+    accepted = "SELECT max(started_at) FROM accepts JOIN runs ON runs.id = run WHERE series = ?1"
+    last = f"{_ANSWERED} AND started_at <= ({accepted}) ORDER BY started_at DESC LIMIT 1"
+    return next(iter(_runs(store, last, series)), None)
 
 
 def model_runs(store: Store, model: str, kind: RunKind = RunKind.WATCH) -> list[Run]:
@@ -170,33 +159,12 @@ def unfinished_runs(store: Store, model: str) -> list[Run]:
 
 
 def _runs(store: Store, clauses: str, *values: object) -> list[Run]:
-    return [_run(store, row) for row in store.rows(f"{_SELECT} {clauses}", *values)]
-
-
-def _run(store: Store, row: Row) -> Run:
-    run, uid, series, model, number, kind, label, status, started_at, ended_at = row[:10]
-    planned, error, stopped_by, version, cli_version, digest, machine, summary, verdict = row[10:]
-    return Run(
-        id=run,
-        uid=uid,
-        series=series,
-        model=model,
-        number=number,
-        kind=RunKind(kind),
-        label=label,
-        status=RunStatus(status),
-        started_at=datetime.fromisoformat(started_at),
-        ended_at=datetime.fromisoformat(ended_at) if ended_at else None,
-        planned=planned,
-        error=error,
-        stopped_by=stopped_by and Stop(stopped_by),
-        version=version,
-        cli_version=cli_version,
-        digest=digest,
-        machine=machine,
-        summary=msgspec.json.decode(summary, type=Summary) if summary else summarise(store, run),
-        verdict=msgspec.json.decode(verdict, type=Verdict) if verdict else None,
-    )
+    """A run that has not ended has no stored summary, and gets that of its samples so far."""
+    select = """SELECT *, coalesce(summary, '{"outcomes": {}}') AS summary FROM runs """
+    return [
+        run if run.summary.outcomes else replace(run, summary=summarise(store, run.id))
+        for run in store.records(Run, select + clauses, *values)
+    ]
 
 
 def run_starts(store: Store, since: datetime) -> list[datetime]:
@@ -217,9 +185,8 @@ def summarise(store: Store, run: int) -> Summary:
     counts = Counter(row[0] for row in rows)
     costs = [row[1] for row in rows if row[1] is not None]
     open_ended = [row[0] for row in rows if row[3] and row[0] in GRADED]
-    answered = [row[4:-1] for row in rows if row[0] != "error" and row[-1] != IDENTITY] or [
-        (None,) * 6
-    ]
+    answered = [row[4:-1] for row in rows if row[0] != "error" and row[-1] != IDENTITY]
+    answered = answered or [(None,) * 6]
     output_tokens, input_tokens, latency, served, host, fingerprint = zip(*answered, strict=True)
     return Summary(
         outcomes={outcome: counts[outcome] for outcome in Outcome},

@@ -1,5 +1,9 @@
-"""Samples. Their long text sits in `replies`, so that statistics read a narrow table."""
+"""Samples, and the turns of conversations that have not ended, from which a stopped run goes on.
 
+Long text sits in `replies`, so that statistics read a narrow table.
+"""
+
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from operator import attrgetter
@@ -54,16 +58,17 @@ def add_samples(store: Store, run: int, samples: Sequence[Sample]) -> None:
     with store.transaction():
         for sample in samples:
             own, reply = list(_own_values(sample)), sample.reply
-            own[_FEATURES], own[_TIME] = (
-                as_json(sample.features),
-                sample.time and stamp(sample.time),
-            )
+            own[_FEATURES] = as_json(sample.features)
+            own[_TIME] = sample.time and stamp(sample.time)
             sample_id = store.write(_INSERT_SAMPLE, run, *own, *_reply_values(reply))
             calls, logprobs = as_json(reply.tool_calls or None), as_json(reply.logprobs)
             turns = as_json(reply.turns or None)
             texts = (reply.text, reply.reasoning, calls, logprobs, reply.raw, turns)
             if any(texts):
                 store.write(_INSERT_REPLY, sample_id, *texts)
+            if turns:  # the sample now holds them
+                close = "DELETE FROM open_turns WHERE run = ? AND item = ? AND repeat = ?"
+                store.write(close, run, sample.item, sample.repeat)
 
 
 def run_samples(store: Store, run: int, *, text: bool = True) -> Iterator[Sample]:
@@ -145,3 +150,17 @@ def texts_beyond_ascii(store: Store, run: int) -> tuple[int, list[tuple[str, str
         run,
     )
     return len(rows), [(item, text) for item, text in rows if text]
+
+
+def add_open_turn(store: Store, run: int, item: str, repeat: int, turn: Turn) -> None:
+    insert = "INSERT INTO open_turns (run, item, repeat, turn) VALUES (?, ?, ?, ?)"
+    store.write(insert, run, item, repeat, as_json(turn))
+
+
+def open_turns(store: Store, run: int) -> dict[tuple[str, int], list[Turn]]:
+    """By item and repeat."""
+    turns = defaultdict(list)
+    query = "SELECT item, repeat, turn FROM open_turns WHERE run = ? ORDER BY id"
+    for item, repeat, turn in store.rows(query, run):
+        turns[item, repeat].append(msgspec.json.decode(turn, type=Turn))
+    return dict(turns)

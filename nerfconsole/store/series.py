@@ -6,13 +6,8 @@ from typing import Any
 import msgspec
 
 from nerfconsole.records import Adaptations, Series, Verdict
-from nerfconsole.store.connection import Row, Store
+from nerfconsole.store.connection import Store
 from nerfconsole.store.format import as_json, stamp
-
-_SELECT = (
-    "SELECT id, model, key, panel, settings, rule, grader_version, imported, created_at,"
-    " adaptations FROM series"
-)
 
 
 def model_names(store: Store, *, listed_only: bool = False) -> list[str]:
@@ -51,40 +46,36 @@ def ensure_series(
             " WHERE imported AND NOT excluded.imported",
             *(model, key, panel, as_json(settings), grader_version, imported, stamp(created_at)),
         )
-        return _series(store.rows(f"{_SELECT} WHERE model = ? AND key = ?", model, key)[0])
+        return _series(store, "model = ? AND key = ?", model, key)[0]
 
 
 def get_series(store: Store, series: int) -> Series:
-    return _series(store.rows(f"{_SELECT} WHERE id = ?", series)[0])
+    return _series(store, "id = ?", series)[0]
 
 
 def watched_series(store: Store, model: str) -> list[Series]:
     """The model's series that have watch runs, the most recently run first."""
     latest = "(SELECT max(started_at) FROM runs WHERE series = series.id AND kind = 'watch')"
-    rows = store.rows(
-        f"{_SELECT} WHERE model = ? AND {latest} IS NOT NULL ORDER BY {latest} DESC", model
-    )
-    return [_series(row) for row in rows]
+    return _series(store, f"model = ? AND {latest} IS NOT NULL ORDER BY {latest} DESC", model)
 
 
 def series_before(store: Store, series: Series, began: datetime) -> Series | None:
     """The model's other series that had been run last, when this one `began`."""
-    rows = store.rows(
-        f"{_SELECT} WHERE id = (SELECT series FROM runs WHERE model = ? AND kind = 'watch'"
-        " AND series != ? AND NOT imported AND started_at <= ? ORDER BY started_at DESC LIMIT 1)",
-        *(series.model, series.id, stamp(began)),
+    last = (
+        "id = (SELECT series FROM runs WHERE model = ? AND kind = 'watch' AND series != ?"
+        " AND NOT imported AND started_at <= ? ORDER BY started_at DESC LIMIT 1)"
     )
-    return _series(rows[0]) if rows else None
+    return next(iter(_series(store, last, series.model, series.id, stamp(began))), None)
 
 
 def model_series(store: Store, model: str) -> list[Series]:
     """All the model's series, those of probes and calibrations too, the newest first."""
-    return [_series(r) for r in store.rows(f"{_SELECT} WHERE model = ? ORDER BY id DESC", model)]
+    return _series(store, "model = ? ORDER BY id DESC", model)
 
 
 def series_with_key(store: Store, key: str) -> list[Series]:
     """Of any model, the newest first."""
-    return [_series(row) for row in store.rows(f"{_SELECT} WHERE key = ? ORDER BY id DESC", key)]
+    return _series(store, "key = ? ORDER BY id DESC", key)
 
 
 def set_adaptations(store: Store, series: int, adaptations: Adaptations) -> None:
@@ -114,20 +105,8 @@ def set_current_verdict(store: Store, series: int, verdict: Verdict) -> None:
     store.write("UPDATE series SET verdict = ? WHERE id = ?", as_json(verdict), series)
 
 
-def _series(row: Row) -> Series:
-    series, model, key, panel, settings, rule, grader_version, imported, created_at, learnt = row
-    return Series(
-        id=series,
-        model=model,
-        key=key,
-        panel=panel,
-        settings=msgspec.json.decode(settings),
-        rule=msgspec.json.decode(rule) if rule else None,
-        grader_version=grader_version,
-        imported=bool(imported),
-        created_at=datetime.fromisoformat(created_at),
-        adaptations=msgspec.json.decode(learnt, type=Adaptations) if learnt else None,
-    )
+def _series(store: Store, condition: str, *values: object) -> list[Series]:
+    return store.records(Series, f"SELECT * FROM series WHERE {condition}", *values)
 
 
 def series_on_panel(store: Store, panel: str) -> list[int]:

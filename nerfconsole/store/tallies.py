@@ -108,19 +108,9 @@ def mixed_runs(store: Store, runs: Sequence[int], field: str) -> set[int]:
 
 def follow_up_tallies(store: Store, series: int) -> dict[str, dict[str, Tally]]:
     """By the uid of the run that was followed up, then by item."""
-    tallies = {
-        uid: msgspec.json.decode(imported, type=dict[str, Tally])
-        for uid, imported in store.rows(
-            "SELECT uid, follow_up FROM runs WHERE series = ? AND follow_up IS NOT NULL", series
-        )
-    }
-    for uid, item, *counts in store.rows(
-        f"SELECT label, item, {_COUNTS} FROM runs JOIN samples ON run = runs.id"
-        " WHERE series = ? AND kind = 'follow_up' GROUP BY label, item",
-        series,
-    ):
-        tallies.setdefault(uid, {})[item] = Tally(*counts)
-    return tallies
+    stored = "SELECT uid, follow_up FROM runs WHERE series = ? AND follow_up IS NOT NULL"
+    decode = msgspec.json.Decoder(dict[str, Tally]).decode
+    return {uid: decode(tallies) for uid, tallies in store.rows(stored, series)}
 
 
 def set_follow_up_tallies(store: Store, run: int, tallies: dict[str, Tally]) -> None:

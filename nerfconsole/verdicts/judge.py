@@ -9,18 +9,9 @@ from msgspec.structs import replace
 
 from nerfconsole import __version__
 from nerfconsole.errors import InputError
-from nerfconsole.records import (
-    ALARMS,
-    BASELINE_RUNS,
-    Caveat,
-    Outcome,
-    Run,
-    Series,
-    State,
-    Verdict,
-)
+from nerfconsole.records import ALARMS, BASELINE_RUNS, Caveat, Outcome, Run, Series, State, Verdict
 from nerfconsole.store.connection import Store
-from nerfconsole.store.decisions import accepts, add_accept, flags, remove_accept
+from nerfconsole.store.decisions import accepts, flags, set_accept
 from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import clear_run_verdict, series_runs, set_run_verdicts
 from nerfconsole.store.series import (
@@ -79,7 +70,7 @@ def accept(store: Store, series_id: int, now: datetime) -> Verdict | None:
     with store.transaction():
         if not can_accept(judge_series(store, series_id)):
             return None
-        add_accept(store, _ended_runs(store, series_id)[-1].id, now)
+        set_accept(store, _ended_runs(store, series_id)[-1].id, True, now)
         return judge_series(store, series_id)
 
 
@@ -91,7 +82,7 @@ def undo_accept(store: Store, series_id: int) -> datetime | None:
         if not places:
             return None
         last, *later = runs[places[-1] :]
-        remove_accept(store, last.id)
+        set_accept(store, last.id, False)
         for run in later:
             clear_run_verdict(store, series_id, run.uid)
         judge_series(store, series_id)

@@ -14,7 +14,6 @@ from nerfconsole.runner.locks import is_running
 from nerfconsole.runner.regrade import regrade_item
 from nerfconsole.store import decisions
 from nerfconsole.store.connection import Store
-from nerfconsole.store.decisions import remove_correction
 from nerfconsole.store.panels import series_panel
 from nerfconsole.store.series import current_verdict, get_series, series_on_panel
 from nerfconsole.store.tallies import accuracy, answer_counts, has_item
@@ -114,7 +113,7 @@ def flag_item(store: Store, series: Series, item_id: str, reason: str = "") -> V
     if item_id not in series_items(store, series) and not has_item(store, series.id, item_id):
         raise _unknown_item(series, item_id)
     with store.transaction():
-        decisions.add_flag(store, series.id, item_id, storable(reason))
+        decisions.set_flag(store, series.id, item_id, storable(reason))
         return judge_series(store, series.id)
 
 
@@ -125,7 +124,7 @@ def unflag_item(store: Store, series: Series, item_id: str) -> Verdict:
             f"`nerfconsole audit --model {series.model}` lists the flags."
         )
     with store.transaction():
-        decisions.remove_flag(store, series.id, item_id)
+        decisions.set_flag(store, series.id, item_id, None)
         return judge_series(store, series.id)
 
 
@@ -147,7 +146,7 @@ def correct_key(store: Store, series: Series, item_id: str, target: str) -> Corr
         _refuse_while_running(store, sharing)
         old_target = decisions.corrections(store, panel.hash).get(item_id, frozen.target)
         if target == frozen.target:
-            remove_correction(store, panel.hash, item_id)
+            decisions.set_correction(store, panel.hash, item_id, None)
         else:
             decisions.set_correction(store, panel.hash, item_id, target)
         item = corrected_items(store, panel)[item_id]

@@ -33,10 +33,10 @@ from nerfconsole.runner.budget import (
     month_began,
     prompt_tokens,
 )
-from nerfconsole.runner.conversation import expected_requests
 from nerfconsole.runner.requests import fitting_items
 from nerfconsole.runner.series import related_series
 from nerfconsole.schedule.plan import read_plan
+from nerfconsole.simulated_tools import expected_requests
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import added_ids
 from nerfconsole.store.runs import every_run

@@ -20,8 +20,7 @@ from nerfconsole.records import (
     RunKind,
     RunStatus,
 )
-from nerfconsole.runner.execute import execute
-from nerfconsole.runner.lifecycle import close_run
+from nerfconsole.runner.execute import close_run, execute
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import save_panel
 from nerfconsole.store.series import current_verdict

@@ -20,7 +20,7 @@ from nerfconsole.records import (
     Verdict,
 )
 from nerfconsole.store.alerts import mark_seen, unseen_alerts
-from nerfconsole.store.decisions import add_accept
+from nerfconsole.store.decisions import set_accept
 from nerfconsole.store.panels import name_panel, save_panel
 from nerfconsole.store.runs import begin_run, end_run, get_run, set_run_verdicts
 from nerfconsole.store.samples import add_samples
@@ -96,7 +96,7 @@ def test_once_as_it_opens_worsens_and_ends(history, hook, ending):
 @pytest.mark.parametrize("at_once", [True, False])
 def test_accepting_ends_it(history, at_once):
     history.run(alarm(1))
-    add_accept(history.store, history.last.id, START)
+    set_accept(history.store, history.last.id, True, START)
     if at_once:
         set_current_verdict(history.store, history.series.id, alarm(1, ended="accepted"))
         raise_alerts(history.store, history.config, history.last)

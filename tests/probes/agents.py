@@ -7,7 +7,7 @@ import json
 import re
 
 from nerfconsole.records import Reply, ToolCall
-from nerfconsole.runner.conversation import Conversation
+from nerfconsole.simulated_tools import Conversation
 
 
 def pay(account, amount):

@@ -13,9 +13,8 @@ from nerfconsole.probes.registry import make_item, make_items
 from nerfconsole.records import Outcome, RunStatus, State
 from nerfconsole.runner.budget import estimate
 from nerfconsole.store.panels import name_panel
-from nerfconsole.store.samples import run_samples
+from nerfconsole.store.samples import open_turns, run_samples
 from nerfconsole.store.series import current_verdict
-from nerfconsole.store.turns import open_turns
 from nerfconsole.store.usage import spent_since
 from tests.probes.agents import next_call
 from tests.runner.running import counts, run, start, wait_for

@@ -22,8 +22,9 @@ from nerfconsole.store.agent_logs import log_events
 from nerfconsole.store.connection import Store
 from nerfconsole.store.format import FORMAT_VERSION
 from nerfconsole.store.runs import series_runs, unfinished_runs
+from nerfconsole.store.samples import open_turns
 from nerfconsole.store.series import get_series, watched_series
-from nerfconsole.store.turns import open_turns
+from nerfconsole.store.tallies import follow_up_tallies, item_tallies
 from nerfconsole.verdicts.judge import judge_series
 from nerfconsole.verdicts.signals import RULE
 
@@ -219,3 +220,12 @@ def test_an_old_export_brings_the_form_that_its_store_has(released, home, tmp_pa
         import_path(other, released / "export.zip")
         [ours], [theirs] = (watched_series(own, "watched") for own in (store, other))
     assert theirs.adaptations == ours.adaptations
+
+
+def test_a_follow_up_of_the_second_format_becomes_the_tallies_of_its_run(home):
+    unpack("format-2", home)
+    with closing(sqlite3.connect(home.store_file)) as db, db:
+        (_, uid), (again, _), *_ = db.execute("SELECT id, uid FROM runs WHERE series = 1")
+        db.execute("UPDATE runs SET kind = 'follow_up', label = ? WHERE id = ?", (uid, again))
+    with Store(home) as store:
+        assert follow_up_tallies(store, 1) == {uid: item_tallies(store, [again])}

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from nerfconsole.config import Config
 from nerfconsole.errors import InputError
 from nerfconsole.records import Model, Outcome
-from nerfconsole.store.decisions import add_flag
+from nerfconsole.store.decisions import set_flag
 from nerfconsole.store.series import get_series, record_rule, set_listed
 from nerfconsole.verdicts.judge import accept
 from nerfconsole.verdicts.signals import RULE
@@ -126,7 +126,7 @@ def test_flagged_items_give_a_second_verdict(store):
         samples = watched.samples()
         watched.add([replace(s, outcome=Outcome.WRONG) for s in samples[:12]] + samples[12:])
     for sample in samples[:12]:
-        add_flag(store, watched.series.id, sample.item, "")
+        set_flag(store, watched.series.id, sample.item, "")
     verdict = watched.judge()
     assert (verdict.state, verdict.unflagged.state) == ("degraded", "stable")
 

@@ -9,7 +9,7 @@ from nerfconsole.panels.library import built_in_panel
 from nerfconsole.probes.registry import PROBES
 from nerfconsole.providers.simulated import Simulator
 from nerfconsole.records import Model, Outcome
-from nerfconsole.runner.conversation import Conversation
+from nerfconsole.simulated_tools import Conversation
 from nerfconsole.store.connection import Store
 from nerfconsole.watch.demo import prepare_demo
 from nerfconsole.watch.status import model_statuses

@@ -12,7 +12,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import ClassVar
 
-from nerfconsole.config import Home
+from nerfconsole.config import Home, write_whole
 from nerfconsole.providers.base import Fault, Request, Setup, fatal
 from nerfconsole.providers.cli_tools.process import Output, run_program
 from nerfconsole.providers.complaints import Complaint, explain, quoted
@@ -180,7 +180,9 @@ class CliProvider(ABC):
     async def run(self, invocation: Invocation, seconds: float) -> Output:
         try:
             for path, text in invocation.files.items():
-                _write_once(Path(path), text)
+                if not (file := Path(path)).exists():
+                    file.parent.mkdir(exist_ok=True)
+                    write_whole(file, text, newline="")
             folder = invocation.folder or self._folder()
             variables = self.environment() | invocation.secrets | invocation.variables
             return await run_program(
@@ -269,12 +271,3 @@ def _status_of(said: str, given: int | None) -> int | None:
     if phrase in (402, 404):  # a subscription's cap comes as an ordinary 429
         return phrase
     return given or (int(stated[1]) if stated else phrase)
-
-
-def _write_once(path: Path, text: str) -> None:
-    if not path.exists():  # written aside first: another run may be about to read it
-        path.parent.mkdir(exist_ok=True)
-        temporary = path.with_suffix(f".{os.getpid()}")
-        temporary.touch(mode=0o600)
-        temporary.write_bytes(text.encode())
-        temporary.replace(path)
