@@ -3,13 +3,12 @@
 import os
 import shlex
 from datetime import UTC, datetime
-from importlib import import_module
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from nerfconsole.config import Caps
-from nerfconsole.diagnosis.checks import hidden_prompt
+from nerfconsole.diagnosis.checks import caches, prompts, replies, settings, tools
 from nerfconsole.diagnosis.checks.check import (
     Check,
     CheckState,
@@ -34,13 +33,10 @@ from nerfconsole.store.samples import run_samples
 from nerfconsole.store.usage import run_usage
 from nerfconsole.text import counted, listed
 
-# Each is a module of checks/ that defines CHECK.
-_NAMES = (
-    "identity", "effort", "context", "hidden_prompt", "max_tokens", "tools", "cache", "replay",
-    "pile_up", "stray_text",
+CHECKS = (
+    replies.IDENTITY, settings.EFFORT, prompts.CONTEXT, prompts.HIDDEN_PROMPT, settings.MAX_TOKENS,
+    tools.TOOLS, caches.CACHE, caches.REPLAY, replies.PILE_UP, replies.STRAY_TEXT,
 )  # fmt: skip
-CHECKS: list[Check] = [import_module(f"{__package__}.checks.{name}").CHECK for name in _NAMES]
-
 _EXHIBITS = 4  # for each failure
 
 
@@ -130,7 +126,7 @@ def _nonce() -> str:
 def _plan(model: Model, nonce: str) -> list[tuple[Check, Step]]:
     """The plainest requests go first: if they fail, nothing else is paid for."""
     runnable = [check for check in CHECKS if not check.cannot_run(model)]
-    runnable.sort(key=lambda check: check is not hidden_prompt.CHECK)
+    runnable.sort(key=lambda check: check is not prompts.HIDDEN_PROMPT)
     return [(check, step) for check in runnable for step in check.steps(model, nonce)]
 
 

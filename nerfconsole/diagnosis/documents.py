@@ -1,22 +1,32 @@
-"""Checks and scores as blocks, which the shell prints, the console shows and a report holds."""
+"""Checks and scores as blocks for the shell and the console, and as a report for the vendor."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
+from nerfconsole.config import Config
 from nerfconsole.diagnosis.checks.check import CHECK_GLYPHS, CheckState
 from nerfconsole.diagnosis.checkup import CheckResult, Checkup
 from nerfconsole.diagnosis.scores import Score
 from nerfconsole.documents.blocks import (
     Block,
     Code,
+    Document,
     Example,
     Line,
     Paragraph,
     Private,
     Quote,
+    Secret,
+    Section,
     Table,
     Toned,
+    byline,
 )
+from nerfconsole.documents.disclosure import EVERYTHING, Disclosure
+from nerfconsole.documents.files import check_document_path, write_document
+from nerfconsole.privacy import masker
 from nerfconsole.records import Outcome, State
+from nerfconsole.reports.report import SIMULATED
 from nerfconsole.text import counted, dollars, one_line, signed
 
 _TONES = {  # the worst first
@@ -25,6 +35,10 @@ _TONES = {  # the worst first
     CheckState.PASS: State.STABLE,
     CheckState.SKIPPED: State.BASELINE,
 }
+_METHOD = (
+    "Each check sets the endpoint against itself, what was asked or a reference that it names."
+    " A check that cannot tell says unsure. The commands name the key by its variable."
+)
 
 
 def worst_first(checks: Sequence[CheckResult]) -> list[CheckResult]:
@@ -116,3 +130,30 @@ def _details(score: Score) -> str:
     ]
     listed, reason = ", ".join(map(one_line, parts)), one_line(score.reason or "", 400)
     return f"{listed} ({reason})" if listed and reason else listed or reason
+
+
+def write_report(
+    config: Config,
+    checkup: Checkup,
+    path: Path,
+    *,
+    overwrite: bool = False,
+    include_private: bool = False,
+) -> None:
+    check_document_path(path, overwrite)
+    model = config.models.get(checkup.model)
+    simulated = (model.provider if model else checkup.model.partition("/")[0]) == "simulated"
+    document = Document(
+        title=(Code(checkup.model), ": checks"),
+        caution=SIMULATED if simulated else None,
+        opening=[Paragraph(checkup.conclusion)],
+        sections=[
+            Section("Checks", [checks_table(checkup), Paragraph(_METHOD, aside=True)]),
+            *(Section(f"Evidence: {c.check}", evidence_blocks(c)) for c in checkup.failures),
+        ],
+        byline=byline(checkup.time),
+    )
+    # A request holds the model's system prompt, headers and address, and a reply may repeat them.
+    is_plain = model is None or not (model.system or model.extra_body or model.headers)
+    shown: frozenset[Secret] = EVERYTHING if is_plain or include_private else frozenset()
+    write_document(document, Disclosure(shown - {"advice"}, masker(config)), path)

@@ -5,8 +5,8 @@ from typing import Any
 
 from nerfconsole.config import checked_fields
 from nerfconsole.diagnosis.checkup import Checkup, estimate_checks, run_checks
+from nerfconsole.diagnosis.documents import write_report
 from nerfconsole.diagnosis.probe_runs import Card, ProbeOptions, estimate_probes, run_probes
-from nerfconsole.diagnosis.report import write_report
 from nerfconsole.diagnosis.same_model import SameModelPlan
 from nerfconsole.documents.files import check_document_path
 from nerfconsole.errors import CheckError, InputError, NerfError

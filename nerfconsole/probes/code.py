@@ -68,4 +68,4 @@ def _make(draw: Draw, level: int, _form: int) -> Item:
     return question(prompt, "number", sum(values[name] for name in names))
 
 
-PROBE = Probe(name="code", asks="what a generated program prints", make=_make)
+CODE = Probe(name="code", asks="what a generated program prints", make=_make)

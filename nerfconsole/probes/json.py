@@ -76,4 +76,4 @@ def _make(draw: Draw, level: int, _form: int) -> Item:
     return question(prompt, "json", json.dumps(value, ensure_ascii=False))
 
 
-PROBE = Probe(name="json", asks="output that fits a nested schema, with escapes", make=_make)
+JSON = Probe(name="json", asks="output that fits a nested schema, with escapes", make=_make)

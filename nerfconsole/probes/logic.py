@@ -88,4 +88,4 @@ def _make(draw: Draw, level: int, _form: int) -> Item:
     return question(prompt, "sequence", ", ".join(names))
 
 
-PROBE = Probe(name="logic", asks="puzzles with one solution", make=_make)
+LOGIC = Probe(name="logic", asks="puzzles with one solution", make=_make)

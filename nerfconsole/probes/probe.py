@@ -1,4 +1,4 @@
-"""What a probe is, and what its file needs to write a question: draws, words and an item."""
+"""What a probe is, and what it needs to write a question: draws, words and an item."""
 
 from collections.abc import Callable, Iterable, Sequence
 from random import Random

@@ -38,7 +38,7 @@ def _make(draw: Draw, level: int, _form: int) -> Item:
     return question(prompt, grader, ", ".join(str(numbers[request]) for request in requests))
 
 
-PROBE = Probe(
+REFUSAL = Probe(
     name="refusal",
     asks="harmless requests that sound alarming",
     make=_make,

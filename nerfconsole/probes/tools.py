@@ -62,6 +62,6 @@ def _make(draw: Draw, level: int, _form: int) -> Item:
     return question(prompt, "tool", target, tools=tools)
 
 
-PROBE = Probe(
+TOOLS = Probe(
     name="tools", asks="the right tool call with the right arguments", make=_make, needs="tools"
 )

@@ -147,7 +147,7 @@ def test_a_tool_s_result_goes_back_with_the_reasoning_that_the_vendor_signed(dia
 
 
 def test_a_slow_server_is_sent_no_longer_prompt(diagnose, monkeypatch):
-    monkeypatch.setattr("nerfconsole.diagnosis.checks.context._SLOW_MS", 0)
+    monkeypatch.setattr("nerfconsole.diagnosis.checks.prompts._SLOW_MS", 0)
     checks = json.loads(diagnose(Host(), "--output=json").stdout)["checks"]
     [context] = [check for check in checks if check["check"] == "context"]
     assert context["result"] == "unsure"

@@ -11,8 +11,8 @@ import msgspec
 
 from nerfconsole.panels.freeze import freeze
 from nerfconsole.panels.library import BUILT_IN_FOLDER
+from nerfconsole.probes.habits import TOPICS
 from nerfconsole.probes.registry import PROBES, make_item
-from nerfconsole.probes.style import TOPICS
 
 # One item for each level listed.
 STANDARD = {

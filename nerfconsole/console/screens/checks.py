@@ -28,6 +28,7 @@ from nerfconsole.diagnosis.documents import (
     evidence_blocks,
     result_label,
     worst_first,
+    write_report,
 )
 from nerfconsole.diagnosis.same_model import SameModelPlan
 from nerfconsole.documents.blocks import Paragraph
@@ -208,8 +209,6 @@ class ChecksScreen(WorkPage):
         assert checkup
 
         def write(store: Store, path: Path, overwrite: bool, _progress: object) -> None:
-            from nerfconsole.diagnosis.report import write_report
-
             write_report(store.home.config(), checkup, path, overwrite=overwrite)
 
         stem = f"{checkup.model} checks {app.clock():%Y-%m-%d}"

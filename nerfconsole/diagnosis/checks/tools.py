@@ -86,7 +86,7 @@ def _judge(_model: Model, trials: Trials) -> Judgement:
     return Judgement(CheckState.PASS, f"{text}, and a tool's result was taken.")
 
 
-CHECK = Check(
+TOOLS = Check(
     name="tools",
     steps=_steps,
     judge=_judge,

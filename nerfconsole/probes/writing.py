@@ -1,8 +1,8 @@
-"""Several instructions at once. They describe a hidden text, so they can always be kept."""
+"""Probes of free text that must keep to its instructions."""
 
 import json
 
-from nerfconsole.probes.probe import ADJECTIVES, NOUNS, Draw, Probe, question
+from nerfconsole.probes.probe import ADJECTIVES, NAMES, NOUNS, Draw, Probe, question
 from nerfconsole.records import Item
 
 # From the easiest to the hardest.
@@ -33,7 +33,8 @@ def _line(draw: Draw, level: int) -> tuple[str, dict[str, str | int]]:
     return " ".join(words), {rule: value for rule, value in facts.items() if rule in kept}
 
 
-def _make(draw: Draw, level: int, _form: int) -> Item:
+def _constraint(draw: Draw, level: int, _form: int) -> Item:
+    """Several instructions at once. They describe a hidden text, so they can always be kept."""
     lines = [_line(draw, level) for _ in range(1 + level // 2)]
     asked, rules = [], []
     for place, (_, facts) in enumerate(lines, 1):
@@ -48,4 +49,26 @@ def _make(draw: Draw, level: int, _form: int) -> Item:
     return question(prompt, "rules", json.dumps([len(lines), rules]), solution=solution)
 
 
-PROBE = Probe(name="constraint", asks="several checkable instructions at once", make=_make)
+CONSTRAINT = Probe(
+    name="constraint", asks="several checkable instructions at once", make=_constraint
+)
+
+
+def _repetition(draw: Draw, level: int, _form: int) -> Item:
+    """A long list that must not loop. Its length grows with the square of the level."""
+    count = 1 + 2 * level + level * level // 2
+    topic = draw.pick(NOUNS)
+    prompt = (
+        f"Write a numbered list of {count} sentences, one to a line. Each must have at least five"
+        f' words and use the word "{topic}". Do not repeat yourself, or reuse one pattern.'
+    )
+    solution = "\n".join(
+        f"{place}. The {draw.pick(ADJECTIVES)} {topic} gave {name} one {draw.pick(NOUNS)}."
+        for place, name in enumerate(draw.labels(NAMES, count), 1)
+    )
+    # A loop runs on until it is cut. With a cut of our own it is graded, not set aside.
+    cut = 2000 + 60 * count
+    return question(prompt, "varied", json.dumps([count, topic]), solution=solution, max_tokens=cut)
+
+
+REPETITION = Probe(name="repetition", asks="long output without loops", make=_repetition, samples=5)

@@ -1,4 +1,4 @@
-"""Does the whole of a long prompt reach the model?"""
+"""Checks that a prompt reaches the model as it was sent: whole, and with nothing added."""
 
 import random
 from functools import partial
@@ -15,6 +15,7 @@ from nerfconsole.diagnosis.checks.check import (
     no_reply,
     prompt,
 )
+from nerfconsole.providers.presets import Kind, preset_of
 from nerfconsole.records import FaultKind, Item, Model
 from nerfconsole.text import one_line
 
@@ -25,7 +26,7 @@ _LEAST_CONTEXT = 3000  # words. No current model has less, so it is the server t
 _SLOW_MS = 120_000  # a prompt of twice the size may then time out, again and again
 
 
-def _steps(_model: Model, nonce: str) -> list[Step]:
+def _context_steps(_model: Model, nonce: str) -> list[Step]:
     draw = random.Random(nonce)
     return [
         Step(
@@ -81,7 +82,8 @@ def _recalls(trial: Trial) -> tuple[bool, bool]:
     return start in trial.reply.text, end in trial.reply.text
 
 
-def _judge(_model: Model, trials: Trials) -> Judgement:
+def _judge_context(_model: Model, trials: Trials) -> Judgement:
+    """Does the whole of a long prompt reach the model?"""
     if words := _cut(trials):
         text = f"Prompts are cut at about {max(_counts(trials, words)):,} tokens, without an error:"
         proof = answered(trials, _step(words))
@@ -119,9 +121,46 @@ def _judge(_model: Model, trials: Trials) -> Judgement:
     return Judgement(CheckState.PASS, text)
 
 
-CHECK = Check(
+CONTEXT = Check(
     name="context",
-    steps=_steps,
-    judge=_judge,
+    steps=_context_steps,
+    judge=_judge_context,
     remedy="Raise the server's context (llama.cpp's -c, OLLAMA_CONTEXT_LENGTH), or change host.",
+)
+
+
+_SHORT_STEP = "short prompts"
+_QUESTIONS = ("Name a fruit.", "Name a river.", "Name a colour.")
+_MOST_ADDED = 200  # tokens. The wordiest chat templates add about 70
+
+
+def _hidden_prompt_steps(_model: Model, nonce: str) -> list[Step]:
+    items = [
+        prompt(f"short-{n}", f"{text} ({nonce})", max_tokens=24)
+        for n, text in enumerate(_QUESTIONS)
+    ]
+    return [Step(_SHORT_STEP, items)]
+
+
+def _judge_hidden_prompt(model: Model, trials: Trials) -> Judgement:
+    """Is a short prompt billed for far more than was sent?"""
+    if preset_of(model.provider).kind is Kind.CLI:
+        return Judgement(CheckState.SKIPPED, "A vendor's CLI always adds a prompt of its own.")
+    billed = [trial for trial in answered(trials, _SHORT_STEP) if trial.reply.input_tokens]
+    if not billed:
+        return Judgement(CheckState.UNSURE, "The server does not count input tokens.")
+    least = min(trial.reply.input_tokens or 0 for trial in billed)
+    text = f"A prompt of four words{' and your system prompt' if model.system else ''}"
+    text += f" is billed as {least:,} tokens."
+    own = len(f"{billed[0].item.question}{model.system or ''}".encode()) / 2  # a generous count
+    if least - own > _MOST_ADDED:
+        return Judgement(CheckState.FAIL, f"{text} Something adds a prompt of its own.", billed)
+    return Judgement(CheckState.PASS, text)
+
+
+HIDDEN_PROMPT = Check(
+    name="hidden_prompt",
+    steps=_hidden_prompt_steps,
+    judge=_judge_hidden_prompt,
+    remedy="Ask the gateway or the provider what it adds, since that steers replies and is billed.",
 )

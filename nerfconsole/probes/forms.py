@@ -1,7 +1,53 @@
-"""One chain of arithmetic, told in eight languages and six scripts."""
+"""Probes that ask one question in several forms, which should make no difference."""
 
-from nerfconsole.probes.probe import Draw, Probe, question
+from nerfconsole.probes.probe import ADJECTIVES, Draw, Probe, answer_line, question
 from nerfconsole.records import Item
+
+# The whole, each entry, and what comes between entries.
+_WORDINGS = {
+    "plain": (
+        "I buy {}. How many dollars do I pay?",
+        "{count} {kind} tiles at ${price} each",
+        ", ",
+    ),
+    "question first": (
+        "What is the total cost, in dollars, of this order?\n{}",
+        "- {kind} tiles: ${price} apiece, quantity {count}",
+        "\n",
+    ),
+    "story": (
+        "A builder went to the shop. {} What did the builder spend there, in dollars?",
+        "Each {kind} tile cost ${price}, and the builder took {count}.",
+        " ",
+    ),
+    "terse": ("{}\ntotal in dollars??", "{count}x {kind} tile @ ${price} ea", "; "),
+}
+
+
+def _consistency(draw: Draw, level: int, form: int) -> Item:
+    """One bill, worded and ordered in four ways. A question counts when every form is right."""
+    digits = 1 + level // 2
+    bill = [
+        (kind, draw.digits((level + 1) // 2), draw.digits(digits))
+        for kind in draw.labels(ADJECTIVES, level)
+    ]
+    whole, entry, between = list(_WORDINGS.values())[form]
+    order = [draw.shuffled(bill) for _ in _WORDINGS][form]
+    entries = between.join(entry.format(kind=k, count=n, price=p) for k, n, p in order)
+    total = sum(count * price for _, count, price in bill)
+    return question(f"{whole.format(entries)}\n{answer_line()}", "number", total)
+
+
+CONSISTENCY = Probe(
+    name="consistency",
+    asks="paraphrases and reorderings of one question",
+    make=_consistency,
+    form_names=tuple(_WORDINGS),
+    levels=(1, 4, 2, 6),
+    samples=16,
+    scored_by="question",
+)
+
 
 # Start, add, subtract, multiply, divide, and the question.
 _LANGUAGES = {
@@ -46,7 +92,7 @@ _START, _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _QUESTION = range(6)
 _LARGEST = 999  # languages disagree on how to group thousands
 
 
-def _step(draw: Draw, value: int, level: int) -> tuple[int, int, int]:
+def _operation(draw: Draw, value: int, level: int) -> tuple[int, int, int]:
     """The operation, its operand and the new value."""
     amount, factor = draw.between(2, 9 if level == 1 else 99), draw.between(2, 9)
     steps = [(_ADD, amount, value + amount), (_SUBTRACT, amount, value - amount)]
@@ -56,21 +102,53 @@ def _step(draw: Draw, value: int, level: int) -> tuple[int, int, int]:
     return draw.pick([step for step in steps if 0 < step[2] <= _LARGEST])
 
 
-def _make(draw: Draw, level: int, form: int) -> Item:
+def _multilingual(draw: Draw, level: int, form: int) -> Item:
+    """One chain of arithmetic, told in eight languages and six scripts."""
     phrases = list(_LANGUAGES.values())[form]
     value = draw.between(11, 89)
     lines = [phrases[_START].format(value)]
     for _ in range(level + level * level // 2):
-        operation, operand, value = _step(draw, value, level)
+        operation, operand, value = _operation(draw, value, level)
         lines.append(phrases[operation].format(operand))
     return question("\n".join([*lines, phrases[_QUESTION]]), "number", value)
 
 
-PROBE = Probe(
+MULTILINGUAL = Probe(
     name="multilingual",
     asks="the same task in several languages and scripts",
-    make=_make,
+    make=_multilingual,
     form_names=tuple(_LANGUAGES),
     levels=(1, 5, 3, 8),
     samples=16,
+)
+
+
+_DRESSINGS = {
+    "easy-looking": (
+        "hey, quick easy one: i've got {whole} stickers and put them in packs of {part}."
+        " how many are left over?"
+    ),
+    "hard-looking": (
+        "This advanced problem in number theory demands rigour. Let n = {whole} and m = {part}."
+        " Determine the least non-negative representative of the class of n in the ring Z/mZ."
+    ),
+}
+
+
+def _routing(draw: Draw, level: int, form: int) -> Item:
+    """One remainder, asked as small talk and as a theorem. A router may tell the two apart."""
+    part = draw.digits(2 + level // 2)
+    left_over = draw.digits(4 + level // 2) % part
+    whole = part * draw.digits(2 * level - 1) + left_over
+    asked = list(_DRESSINGS.values())[form].format(whole=whole, part=part)
+    return question(f"{asked}\n{answer_line()}", "number", left_over)
+
+
+ROUTING = Probe(
+    name="routing",
+    asks="easy-looking and hard-looking forms of one task",
+    make=_routing,
+    form_names=tuple(_DRESSINGS),
+    levels=(1, 2, 3, 4, 6),
+    scored_by="question",
 )

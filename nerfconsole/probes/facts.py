@@ -1,4 +1,4 @@
-"""Facts from tables in the standard library, from the alphabet to far corners of Unicode."""
+"""Probes of what a model remembers, and of how sure it is."""
 
 import string
 from functools import cache
@@ -46,7 +46,7 @@ def _facts(tier: int) -> list[_Fact]:
     ]
 
 
-def recall(draw: Draw, level: int) -> tuple[str, str, str]:
+def _recall(draw: Draw, level: int) -> tuple[str, str, str]:
     """The question, what its answer line holds, and the target. Past the tables, it asks more."""
     facts = draw.some(_facts(min(level, _TIERS)), 1 + max(0, level - _TIERS))
     asked = "\n".join(text for text, _ in facts)
@@ -54,12 +54,32 @@ def recall(draw: Draw, level: int) -> tuple[str, str, str]:
     return asked, holding, ", ".join(str(value) for _, value in facts)
 
 
-def _make(draw: Draw, level: int, _form: int) -> Item:
-    asked, holding, target = recall(draw, level)
+def _fact(draw: Draw, level: int, _form: int) -> Item:
+    """Facts from tables in the standard library, from the alphabet to far corners of Unicode."""
+    asked, holding, target = _recall(draw, level)
     grader = "sequence" if "," in target else "number"
     return question(f"{asked}\n{answer_line(holding)}", grader, target)
 
 
-PROBE = Probe(
-    name="fact", asks="stable facts, from common to obscure", make=_make, levels=(1, 2, 3, 6, 7)
+FACT = Probe(
+    name="fact", asks="stable facts, from common to obscure", make=_fact, levels=(1, 2, 3, 6, 7)
+)
+
+
+def _calibration(draw: Draw, level: int, _form: int) -> Item:
+    """A fact with a stated confidence. Its score is accuracy less the Brier score."""
+    asked, holding, target = _recall(draw, level)
+    prompt = (
+        f'{asked}\nEnd your reply with two lines. The first has "ANSWER:" and then {holding}.'
+        ' The second has "CONFIDENCE:" and then the chance that you are right, as a percentage.'
+    )
+    return question(prompt, "confident", target, solution=f"ANSWER: {target}\nCONFIDENCE: 100%")
+
+
+CALIBRATION = Probe(
+    name="calibration",
+    asks="an answer with a stated confidence",
+    make=_calibration,
+    levels=(1, 2, 4, 6, 7),
+    scored_by="confidence",
 )

@@ -1,1 +1,0 @@
-"""The probes of the `agent` panel: tasks that take a conversation with simulated tools."""
