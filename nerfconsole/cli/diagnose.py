@@ -14,7 +14,7 @@ from nerfconsole.store.connection import Store
 
 
 @click.command()
-@click.option("--quick", is_flag=True, help="Run the checks alone, in at most 60 requests.")
+@click.option("--quick", is_flag=True, help="Run the checks alone, in at most 51 requests.")
 @click.option(
     "--against",
     metavar="REF",

@@ -40,7 +40,8 @@ def test_a_sound_host_is_cleared_within_the_estimate(diagnose, server):
     assert server.count == 0
     printed = diagnose(Host(), "--output=json")
     assert (printed.exit_code, results(printed)) == (0, dict.fromkeys(NAMES, "pass"))
-    assert server.count == planned <= 60
+    assert server.count == planned
+    assert f"at most {planned} requests" in diagnose(Host(), "--help").stdout
     assert msgspec.json.decode(printed.stdout, type=Checkup).conclusion.startswith("No fault")
 
 
