@@ -65,6 +65,9 @@ class Quote(Struct, frozen=True):
     label: Line
     text: str | Private | None  # None when it was never stored
     whole: bool = False  # a command: better left out than cut
+    # Of a huge text, disclosure leaves only the start in `text`, and puts the rest here.
+    left_out: int = 0
+    end: str = ""
 
 
 class Example(Struct, frozen=True):
@@ -170,12 +173,13 @@ def plain(line: Line | None) -> str:
 def excerpt(quote: Quote, limit: int) -> str:
     """Keeps both ends of a long text, since a reply's answer comes last."""
     text = plain(quote.text).strip("\n")
-    if len(text) <= (limit * 5 if quote.whole else limit):
+    length = len(text) + quote.left_out + len(quote.end)
+    if length <= (limit * 5 if quote.whole else limit):
         return text
     if quote.whole:
-        return f"(It is {len(text):,} characters long. The .zip export holds the item in full.)"
-    half = limit // 2
-    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
+        return f"(It is {length:,} characters long. The .zip export holds the item in full.)"
+    start, end = text[: limit // 2], (quote.end if quote.left_out else text)[-(limit // 2) :]
+    return f"{start}\n[… {length - len(start) - len(end):,} characters left out …]\n{end}"
 
 
 def byline(time: datetime) -> str:
