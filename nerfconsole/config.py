@@ -237,8 +237,12 @@ def checked_model(fields: dict[str, Any]) -> Model:
     return msgspec.structs.replace(model, provider=model.provider.strip().lower(), effort=effort)
 
 
+def is_model_name(name: str) -> bool:
+    return bool(name.strip()) and name.isprintable() and len(name) <= 200
+
+
 def check_model_name(name: str) -> None:
-    if not name.strip() or not name.isprintable() or len(name) > 200:
+    if not is_model_name(name):
         raise InputError("A model's name must be 1 to 200 printable characters.")
 
 

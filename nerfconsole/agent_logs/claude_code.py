@@ -87,9 +87,8 @@ def _read(line: bytes, state: dict[str, Any]) -> Found:
 
 def _switch_of_mode(row: _TranscriptRow, state: dict[str, Any]) -> LogEvent | None:
     """Entering or leaving plan mode counts as a command, since `opusplan` then changes model."""
-    if row.permission_mode and (plans := row.permission_mode == "plan") != state.get(
-        "plans", False
-    ):
+    plans = row.permission_mode == "plan"
+    if row.permission_mode and plans != state.get("plans", False):
         state["plans"], state["switched"] = plans, True
     if row.type != "assistant" or row.is_sidechain or not isinstance(row.message, _Said):
         return None
@@ -124,12 +123,8 @@ def _nested(progress: _TranscriptRow, message: Raw) -> _TranscriptRow:
         inner = _decode(message)
     except msgspec.DecodeError:
         return progress
-    inner.session_id, inner.version, inner.is_sidechain = (
-        progress.session_id,
-        progress.version,
-        True,
-    )
-    inner.timestamp = inner.timestamp or progress.timestamp
+    inner.session_id, inner.version = progress.session_id, progress.version
+    inner.timestamp, inner.is_sidechain = inner.timestamp or progress.timestamp, True
     return inner
 
 

@@ -69,9 +69,8 @@ _decode = msgspec.json.Decoder(_RolloutRow).decode
 
 def _read(line: bytes, state: dict[str, Any]) -> Found:
     row = _decode(line)
-    if (
-        before := state.pop("replaying", None)
-    ) and row.timestamp.timestamp() - before < _REPLAY_GAP:
+    before = state.pop("replaying", None)
+    if before and row.timestamp.timestamp() - before < _REPLAY_GAP:
         state["replaying"] = row.timestamp.timestamp()
     event = _event_of(row, line, state)
     if "replaying" in state:  # its parent's work, with the wrong time

@@ -108,9 +108,7 @@ def _add_conversation(
     stints: dict[tuple[str | None, str | None], Stint] = {}
     before, before_time, stint = None, datetime.min, None  # noqa: DTZ901
     replies_before, asked, errors = result.everything.replies, False, 0
-    unasked: dict[
-        str, tuple[datetime, str]
-    ] = {}  # when each smaller model took over, and from which
+    unasked: dict[str, tuple[datetime, str]] = {}  # when a smaller model took over, and from which
     since_then: Counter[str] = Counter()
     for event in events:
         time = datetime.fromisoformat(event.time).astimezone(zone)
@@ -143,14 +141,10 @@ def _add_conversation(
         stint.totals.errors += errors
         result.stints += stints.values()
         result.main.append(max(stints.values(), key=lambda own: own.totals.replies))
-        if (
-            before.model
-            and before.model in unasked
-            and _size(before.model) < _size(next(iter(stints))[0])
-        ):
-            time, larger = unasked[before.model]
+        first, last = next(iter(stints))[0], before.model or ""
+        if last in unasked and _size(last) < _size(first):
             result.downgrades.append(
-                Downgrade(before.agent, time, larger, before.model, since_then[before.model])
+                Downgrade(before.agent, *unasked[last], last, since_then[last])
             )
 
 

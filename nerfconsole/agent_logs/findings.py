@@ -16,8 +16,7 @@ from nerfconsole.agent_logs.conversations import (
     conversations_in,
 )
 from nerfconsole.agent_logs.files import FORMATS
-from nerfconsole.agent_logs.limits import QuotaWindows, context_changes
-from nerfconsole.agent_logs.prices import list_prices
+from nerfconsole.agent_logs.limits import QuotaWindows, context_changes, list_prices
 from nerfconsole.agent_logs.records import (
     LogDay,
     LogFinding,
@@ -159,10 +158,8 @@ def _cache_life(conversations: Conversations) -> Iterator[LogFinding]:
 def _cost_of_expiry(conversations: Conversations, first: Stint) -> str:
     tokens, price = 0, 0.0
     for stint in conversations.stints:
-        if (stint.agent, stint.cache_life) == (
-            first.agent,
-            FIVE_MINUTES,
-        ) and stint.began >= first.began:
+        is_later = stint.agent == first.agent and stint.began >= first.began
+        if is_later and stint.cache_life == FIVE_MINUTES:
             tokens += stint.totals.expired_tokens
             if prices := list_prices(stint.agent, stint.model):
                 price += stint.totals.expired_tokens * (prices.minutes_cache - prices.cached)
@@ -245,14 +242,8 @@ def _pile_up(stints: list[Stint]) -> Iterator[LogFinding]:
             f" {sum(piles.values()) / long:.0%} of its longer replies"
             f" ({counted(len(hit), 'conversation')}). That is far beyond chance."
         )
-        yield LogFinding(
-            "pile_up",
-            text,
-            hit[0].agent,
-            hit[0].began.date(),
-            "reasoning stops short",
-            _who(hit[0]),
-        )
+        agent, day = hit[0].agent, hit[0].began.date()
+        yield LogFinding("pile_up", text, agent, day, "reasoning stops short", _who(hit[0]))
 
 
 def _shift(stints: list[Stint], read: Callable[[Totals], tuple[float, int]]) -> _Shift | None:

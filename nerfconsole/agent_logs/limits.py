@@ -5,22 +5,67 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from nerfconsole.agent_logs.prices import USUAL_PRICES, list_prices
+from nerfconsole.agent_logs.files import FORMATS
 from nerfconsole.agent_logs.records import LogFinding
+from nerfconsole.providers.prices import cost
+from nerfconsole.records import Model, Reply
 from nerfconsole.stats.changepoint import rank_split
 from nerfconsole.store.agent_logs import LogEvent, Reading
 from nerfconsole.text import counted, date
 
+_PROBE = 1000  # tokens. Few, since some prices rise for very long prompts
 _LEAST_SIGHTS = 3  # conversations, where a context window has gone to and fro
 _SAME_RESET = 600  # seconds by which the reset time of one window of quota may wander
 _LEAST_USED = 10  # percent. The readings are whole numbers, so less would be mostly rounding
 _ONE_MODEL = 0.8  # the share of a window's work that one model must have done
 _ALPHA, _LEAST_SIDE, _MOST_TESTED = 0.005, 4, 200  # the last two in windows
 _LARGEST_RATIO, _LEAST_DAYS = 0.6, 2  # of the work that a percent buys, and for so long
+
+
+class Prices(NamedTuple):
+    """Dollars for each kind of token, at the API's list prices."""
+
+    fresh: float
+    cached: float
+    minutes_cache: float
+    hour_cache: float
+    output: float
+
+    def of(self, reply: LogEvent) -> float:
+        parts = (reply.cached_tokens, reply.minutes_cache_tokens, reply.hour_cache_tokens)
+        cached = [count or 0 for count in parts]
+        counts = (
+            max(0, (reply.input_tokens or 0) - sum(cached)),
+            *cached,
+            reply.output_tokens or 0,
+        )
+        return sum(price * count for price, count in zip(self, counts, strict=True))
+
+
+# For weighing one kind of token against another, where a model has no list price.
+USUAL_PRICES = Prices(3e-6, 0.3e-6, 3.75e-6, 6e-6, 15e-6)
+
+
+@cache
+def list_prices(agent: str, model_id: str | None) -> Prices | None:
+    if not (model_id and (vendor := FORMATS[agent].vendor)):
+        return None
+    model = Model(name="", provider=vendor, model_id=model_id)
+    replies = (
+        Reply(input_tokens=_PROBE, output_tokens=0),
+        Reply(input_tokens=_PROBE, output_tokens=0, cached_tokens=_PROBE),
+        Reply(input_tokens=_PROBE, output_tokens=0, cache_writes=(_PROBE, 0)),
+        Reply(input_tokens=_PROBE, output_tokens=0, cache_writes=(0, _PROBE)),
+        Reply(input_tokens=0, output_tokens=_PROBE),
+    )
+    known = [price / _PROBE for reply in replies if (price := cost(model, reply)) is not None]
+    return Prices(*known) if known else None
 
 
 def context_changes(
@@ -43,10 +88,8 @@ def context_changes(
                 f" {'fell' if smaller else 'rose'} from {before.value:,.0f} to {after.value:,.0f}"
                 " tokens. A change of plan, or a setting of yours, could also do that."
             )
-            title, subject = (
-                f"{'smaller' if smaller else 'larger'} context",
-                f"{model} {after.value}",
-            )
+            title = "smaller context" if smaller else "larger context"
+            subject = f"{model} {after.value}"
             yield LogFinding("context_window", text, agent, day, title, subject, smaller)
 
 

@@ -56,13 +56,12 @@ _decode = msgspec.json.Decoder(tuple[str, str | None, bool, _Message]).decode
 def _read(line: bytes, _state: dict[str, Any]) -> Found:
     session, version, subagent, message = _decode(line)
     tokens, times = message.tokens, message.time
+    time = stamp(datetime.fromtimestamp(times.created / 1000, UTC))
     if message.role != "assistant":  # the user chooses the model of each message
-        time = stamp(datetime.fromtimestamp(times.created / 1000, UTC))
         return [LogEvent(hashed(_AGENT, times.created), "command", _AGENT, hashed(session), time)]
     if times.completed is None:
         return ()
     key = hashed(_AGENT, times, message.model_id)  # a fork copies messages, under new ids
-    time = stamp(datetime.fromtimestamp(times.created / 1000, UTC))
     place = _AGENT, hashed(session), time, subagent
     if not (tokens.output or tokens.reasoning):
         failed = message.error and message.error.name != "MessageAbortedError"

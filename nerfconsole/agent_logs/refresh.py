@@ -4,8 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from nerfconsole.agent_logs.files import NoLogsError
 from nerfconsole.agent_logs.logs import read_logs
-from nerfconsole.agent_logs.records import LogFinding
-from nerfconsole.agent_logs.rows import AgentRow
+from nerfconsole.agent_logs.records import AgentRow, LogFinding
 from nerfconsole.alerts.channels import channel_names
 from nerfconsole.alerts.events import raise_noticed
 from nerfconsole.config import Config

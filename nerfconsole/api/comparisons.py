@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Literal, TypedDict, Unpack, overload
 
 from nerfconsole.api.calls import as_list, check_keywords, open_store, unless, wait_for, warn
+from nerfconsole.comparison.documents import write_comparison
 from nerfconsole.comparison.plan import AskOptions, ComparisonPlan, failed_comparison
 from nerfconsole.comparison.records import MAX_DROP, Comparison
-from nerfconsole.comparison.report import write_comparison
 from nerfconsole.config import checked_fields
 from nerfconsole.documents.files import check_document_path
 from nerfconsole.errors import InputError

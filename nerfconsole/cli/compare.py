@@ -14,10 +14,9 @@ from nerfconsole.cli.output import (
     tell,
 )
 from nerfconsole.cli.read_options import read_options
-from nerfconsole.comparison.documents import result_blocks
+from nerfconsole.comparison.documents import result_blocks, write_comparison
 from nerfconsole.comparison.plan import MOST_REPEATS, AskOptions, ComparisonPlan, failed_comparison
 from nerfconsole.comparison.records import MAX_DROP
-from nerfconsole.comparison.report import write_comparison
 from nerfconsole.config import Home
 from nerfconsole.documents.files import check_document_path
 from nerfconsole.errors import InputError

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from nerfconsole.comparison.comparison import same_question
 from nerfconsole.comparison.records import Asking, Side
-from nerfconsole.comparison.stored_sides import runs_side
+from nerfconsole.comparison.sides import runs_side
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.panels.library import known_panel, load_panel
 from nerfconsole.providers.base import Fault, NoListError

@@ -2,11 +2,12 @@
 
 import math
 import unicodedata
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from nerfconsole.comparison import wording as compare_words
+from nerfconsole.comparison import wording
 from nerfconsole.comparison.decision import with_decision
 from nerfconsole.comparison.efforts import effort_finding
 from nerfconsole.comparison.keyless import compare_keyless
@@ -82,17 +83,11 @@ def compare(
         verdict = State.UNRELIABLE
     elif state is State.STABLE and has_keys and (round(estimate.mean, 9) < -max_drop or high < 0):
         verdict = State.WATCH
+    by_probe = zip(probes, tests.probes, strict=True)
     comparison = Comparison(
-        n=len(pairs),
-        accuracy_a=float(pairs.means_a.mean()),
-        accuracy_b=float(pairs.means_b.mean()),
-        delta=estimate.mean,
+        **_difference(pairs, tests.pooled, has_keys),
         se=estimate.se,
-        worse=int((pairs.differences < 0).sum()) if has_keys else 0,
-        better=int((pairs.differences > 0).sum()) if has_keys else 0,
-        p=tests.pooled,
         verdict=verdict,
-        sentence="",
         low=low,
         high=high,
         confidence=tests.confidence,
@@ -106,24 +101,21 @@ def compare(
         p_tokens=p_tokens,
         exploratory=a.origin.dated or b.origin.dated,
         day_noise=pairs.least_noise is not None,
-        probes=tuple(map(_probe_row, probes, probes.values(), tests.probes)),
+        probes=tuple(ProbeRow(probe=name, **_difference(probes[name], p)) for name, p in by_probe),
         flipped=_flips(a, scored, pairs) if has_keys else (),
         ungraded=tuple(scored[place] for place in np.flatnonzero(~pairs.paired)),
         reworded=reworded,
         a=_counts(a, b, written.a.value),
         b=_counts(b, a, written.b.value),
-        notices=(),
         max_drop=max_drop,
         repeated=repeated,
         keyless=keyless,
     )
-    otherwise = (
-        state if no_accuracy else _state_if_excluded_were_wrong(a, b, scored, level) or state
-    )
+    otherwise = None if no_accuracy else _state_if_excluded_were_wrong(a, b, scored, level)
     return replace(
         with_decision(comparison, a, b, shared),
-        sentence=compare_words.sentence(comparison, effort_finding(a, b, shared)),
-        notices=compare_words.notices(
+        sentence=wording.sentence(comparison, effort_finding(a, b, shared)),
+        notices=wording.notices(
             comparison, excluded_as_wrong, None if otherwise is state else otherwise
         ),
     )
@@ -226,17 +218,17 @@ def _token_change(pairs: Pairs, level: float) -> tuple[Effect | None, float | No
     ), p
 
 
-def _probe_row(name: str, pairs: Pairs, p: float) -> ProbeRow:
-    return ProbeRow(
-        probe=name,
-        n=len(pairs),
-        accuracy_a=float(pairs.means_a.mean()),
-        accuracy_b=float(pairs.means_b.mean()),
-        delta=float(pairs.differences.mean()),
-        worse=int((pairs.differences < 0).sum()),
-        better=int((pairs.differences > 0).sum()),
-        p=p,
-    )
+def _difference(pairs: Pairs, p: float, has_keys: bool = True) -> dict[str, Any]:
+    """The fields of a Difference."""
+    return {
+        "n": len(pairs),
+        "accuracy_a": float(pairs.means_a.mean()),
+        "accuracy_b": float(pairs.means_b.mean()),
+        "delta": float(pairs.differences.mean()),
+        "worse": int((pairs.differences < 0).sum()) if has_keys else 0,
+        "better": int((pairs.differences > 0).sum()) if has_keys else 0,
+        "p": p,
+    }
 
 
 def _flips(a: Side, shared: list[str], pairs: Pairs) -> tuple[Flip, ...]:

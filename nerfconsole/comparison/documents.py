@@ -1,14 +1,19 @@
-"""A comparison or a ranking as blocks, which the shell prints and the console shows."""
+"""A comparison as blocks for the shell and the console, and as a page for a pull request."""
 
+import re
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
 
-from nerfconsole.comparison.contrasts import Contrast
-from nerfconsole.comparison.records import Comparison, Flip, ProbeRow, Ranking, Said, SideCounts
+from nerfconsole.comparison.contrasts import Contrast, contrasts
+from nerfconsole.comparison.plan import ComparisonPlan
+from nerfconsole.comparison.records import Comparison, Difference, Flip, Ranking, Said, SideCounts
 from nerfconsole.comparison.wording import MEASURES, figure_text, not_graded, p_value
 from nerfconsole.documents.blocks import (
     Block,
     Bullets,
     Code,
+    Document,
     Example,
     Fields,
     Line,
@@ -18,12 +23,22 @@ from nerfconsole.documents.blocks import (
     Section,
     Table,
     Toned,
+    byline,
     state_label,
 )
+from nerfconsole.documents.disclosure import EVERYTHING, Disclosure
+from nerfconsole.documents.files import write_document
 from nerfconsole.exchange.date_ranges import span
-from nerfconsole.text import counted, one_line, percent, signed, whole
+from nerfconsole.privacy import masker
+from nerfconsole.store.connection import Store
+from nerfconsole.text import counted, listed, one_line, percent, signed, whole
 
 _MOST_FLIPS = 10
+_EXAMPLES = 10  # for each side that is set against the first
+_ADDRESS = re.compile(r"(?<= at )https?://\S+?(?=[.,:]?(?:\s|$))|(?<=base-url=)[^,\s]+")
+_LEFT_OUT = (
+    "Prompts and replies that may be private are left out. Pass --include-private to add them."
+)
 
 
 def result_blocks(result: Ranking, questions: Mapping[str, str]) -> list[Block | Section]:
@@ -135,7 +150,7 @@ def _side(side: SideCounts) -> str:
     return f"{origin.label}: {samples} in {counted(origin.runs, 'run')}{when}"
 
 
-def _row(name: Line, row: ProbeRow | Comparison) -> list[Line]:
+def _row(name: Line, row: Difference) -> list[Line]:
     accuracies = [percent(row.accuracy_a, 1), percent(row.accuracy_b, 1), signed(100 * row.delta)]
     return [name, whole(row.n), *accuracies, whole(row.worse), whole(row.better), p_value(row.p)]
 
@@ -172,3 +187,47 @@ def _flips(title: str, flips: Sequence[Flip], questions: Mapping[str, str]) -> l
     ]
     rows += [("", f"and {len(flips) - len(rows):,} more")] if len(flips) > len(rows) else []
     return [Section(f"{title}: {counted(len(flips), 'item')}", [Fields(rows)])] if flips else []
+
+
+def write_comparison(
+    store: Store,
+    plan: ComparisonPlan,
+    result: Ranking,
+    path: Path,
+    *,
+    include_private: bool = False,
+) -> None:
+    """As Markdown or HTML. Callers use `check_document_path` before the plan is carried out."""
+    first, *others = plan.sides
+    shows = include_private or all(side.is_public for side in plan.sides)
+    sections = []
+    for other, pair in zip(others, result.comparisons, strict=True):
+        found = contrasts(store, first, other, pair, _EXAMPLES) if shows else []
+        title = (
+            f"Where {other.origin.label} (B) differs most"
+            if plan.ranks
+            else "Where they differ most"
+        )
+        sections += [Section(title, list(map(contrast_block, found)))] if found else []
+    details = detail_blocks(result, plan.questions if shows else None)
+    document = Document(
+        title=(
+            Code(listed([side.origin.label for side in others])),
+            " against ",
+            Code(first.origin.label),
+        ),
+        opening=[
+            *decision_blocks(result),
+            *(block for block in details if not isinstance(block, Section)),
+            *([] if shows else [Paragraph(_LEFT_OUT, aside=True)]),
+        ],
+        sections=[*(block for block in details if isinstance(block, Section)), *sections],
+        byline=byline(datetime.now(UTC)),
+    )
+    masked = masker(store.home.config())
+
+    def mask(text: str) -> str:
+        """A side's label may hold its address."""
+        return masked(text if include_private else _ADDRESS.sub("(an address)", text))
+
+    write_document(document, Disclosure(EVERYTHING if shows else frozenset(), mask), path)

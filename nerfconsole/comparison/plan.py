@@ -142,10 +142,8 @@ class ComparisonPlan:
             return judged({}, ())
         from nerfconsole.comparison.asked_sides import AskedSides
 
-        asked, repeats = (
-            AskedSides(store, self.askings, self.panel, progress_for),
-            self._ask.repeats or 1,
-        )
+        asked = AskedSides(store, self.askings, self.panel, progress_for)
+        repeats = self._ask.repeats or 1
         await asked.ask(repeats)
         result = judged(asked.sides, asked.unanswered)
         for again in range(_MORE_ROUNDS):  # each doubles the samples

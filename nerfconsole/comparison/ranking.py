@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -35,16 +36,9 @@ def rank(
     unanswered: Sequence[str] = (),
     max_drop: float = MAX_DROP,
 ) -> Ranking:
-    comparisons = [
-        compare(
-            sides[0],
-            side,
-            excluded_as_wrong=excluded_as_wrong,
-            rivals=len(sides) - 1,
-            max_drop=max_drop,
-        )
-        for side in sides[1:]
-    ]
+    first, *others = sides
+    terms: dict[str, Any] = {"excluded_as_wrong": excluded_as_wrong, "max_drop": max_drop}
+    comparisons = [compare(first, side, rivals=len(others), **terms) for side in others]
     shared = _asked_of_all(sides)
     scored = [item for item in shared if not any(item in side.open_ended for side in sides)]
     if all(comparison.no_accuracy for comparison in comparisons):

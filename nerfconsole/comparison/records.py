@@ -104,15 +104,20 @@ class SideCounts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     standing: Standing | None = None
 
 
-class ProbeRow(Struct, frozen=True, kw_only=True):
-    probe: str
-    n: int
+class Difference(Struct, frozen=True, kw_only=True):
+    """Side B against side A, on the items that both answered."""
+
+    n: int  # paired items
     accuracy_a: float
     accuracy_b: float
-    delta: float
-    worse: int
+    delta: float  # B − A
+    worse: int  # items that did worse in B
     better: int
-    p: float
+    p: float  # one-sided, that B is worse
+
+
+class ProbeRow(Difference, frozen=True, kw_only=True):
+    probe: str
 
 
 class Flip(Struct, frozen=True, kw_only=True):
@@ -133,19 +138,12 @@ class Keyless(Struct, frozen=True, kw_only=True):
     distances: dict[str, float]
 
 
-class Comparison(Struct, frozen=True, kw_only=True):
-    """Side B against side A, on the items that both answered."""
+class Comparison(Difference, frozen=True, kw_only=True):
+    """The difference over all the probes, with all else that was found."""
 
-    n: int  # paired items
-    accuracy_a: float
-    accuracy_b: float
-    delta: float  # B − A
     se: float
-    worse: int  # items that did worse in B
-    better: int
-    p: float  # one-sided, that B is worse, pooled over the probes
     verdict: State
-    sentence: str
+    sentence: str = ""
     low: float  # the interval of `delta`
     high: float
     confidence: float  # of that interval, chosen so that it agrees with the one-sided test
@@ -165,7 +163,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     reworded: tuple[str, ...]  # shared ids whose questions differ
     a: SideCounts
     b: SideCounts
-    notices: tuple[str, ...]
+    notices: tuple[str, ...] = ()
     max_drop: float  # the loss of accuracy that matters
     repeated: bool  # a larger loss held up on these very items, each asked several times
     keyless: Keyless | None = None

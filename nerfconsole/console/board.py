@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from textual.message import Message
 from textual.worker import get_current_worker
 
-from nerfconsole.agent_logs.rows import AgentRow, agent_rows
+from nerfconsole.agent_logs.records import AgentRow, agent_rows
 from nerfconsole.config import Config, Home
 from nerfconsole.console.commands import resolve_keymap
 from nerfconsole.console.history import items_of, question_of

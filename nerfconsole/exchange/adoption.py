@@ -71,7 +71,11 @@ def adopt(store: Store, name: str, latest: IncomingRun, options: WatchOptions) -
             " that panel with `nerfconsole panel add`, and import again."
         )
     taken = {field: series.settings[field] for field in _TAKEN if field in series.settings}
-    named = watched.panel if watched else _panel_name(store, panel, grows=bool(series.item_changes))
+    named = (
+        watched.panel
+        if watched
+        else _panel_name(store, panel, grows=bool(series.bundled.item_changes))
+    )
     own = to_builtins(watched) if watched else taken | {"name": name, "panel": named}
     try:
         model = checked_model(own | options.settings)

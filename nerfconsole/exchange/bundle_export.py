@@ -11,7 +11,8 @@ from typing import IO, Any, get_args
 import msgspec
 from msgspec.structs import replace
 
-from nerfconsole import __version__, privacy
+from nerfconsole import __version__
+from nerfconsole.exchange.contents import Contents
 from nerfconsole.exchange.manifest import (
     BUNDLE_FORMAT,
     CHECKSUMS_FILE,
@@ -33,10 +34,10 @@ from nerfconsole.exchange.samples_export import (
 from nerfconsole.panels.freeze import item_hash
 from nerfconsole.panels.library import find_panel_hash, listed_name
 from nerfconsole.privacy import Scrub
-from nerfconsole.records import Item, Panel, Progress, Run, Series
+from nerfconsole.records import Item, Panel, Run, Series
 from nerfconsole.runner.exposure import PRIVATE_SETTINGS
 from nerfconsole.store import decisions
-from nerfconsole.store.connection import Store, snapshot
+from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import UNDATED, Kind
 from nerfconsole.store.panels import ItemChange, added_ids, item_changes, series_panel
 from nerfconsole.store.series import watched_series
@@ -45,49 +46,29 @@ from nerfconsole.store.tallies import follow_up_tallies, has_item
 _LEFT_OUT = "(left out)"
 
 
-def write_bundle(
-    store: Store,
-    model: str,
-    stream: IO[bytes],
-    *,
-    text: bool = True,
-    extra_files: Mapping[str, str] | None = None,
-    scrub: Scrub = privacy.scrub,
-    progress: Progress | None = None,
-) -> int:
-    """Writes a model's .zip, and returns how many samples it holds.
-
-    `extra_files` holds texts by name, such as the report.
-    """
+def write_bundle(contents: Contents, stream: IO[bytes], reports: Mapping[str, str]) -> int:
+    """Writes a model's .zip, and returns how many samples it holds. `reports` go by file name."""
     checksums: dict[str, str] = {}
-    with snapshot(store), zipfile.ZipFile(stream, "w") as archive:
-        for name, content in {**(extra_files or {}), **_context(store, model, text, scrub)}.items():
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, content in {**reports, **_context(contents)}.items():
             with _member(archive, name, checksums) as member:
                 member.write(content)
         with _member(archive, SAMPLES_FILE, checksums) as member:
-            count = write_samples(
-                store,
-                model,
-                member,
-                "jsonl",
-                text=text,
-                scrub=scrub,
-                progress=progress,
-                exact=False,
-            )
+            count = write_samples(contents, member)
         with _member(archive, CHECKSUMS_FILE, {}) as member:
             member.writelines(f"{digest}  {name}\n" for name, digest in checksums.items())
     return count
 
 
-def _context(store: Store, model: str, text: bool, scrub: Scrub) -> dict[str, str]:
+def _context(contents: Contents) -> dict[str, str]:
     """The manifest, the panels and the picks, by file name."""
+    store, model, text, scrub = contents.store, contents.model, contents.text, contents.scrub
     runs = ended_runs(store, model)
     files, bundled = {}, []
     for series in reversed(watched_series(store, model)):
         panel, changes = _panel_as_asked(store, series)
         own_runs = [run for run in runs if run.series == series.id]
-        bundled.append(_bundled_series(store, series, panel, changes, own_runs, text, scrub))
+        bundled.append(_bundled_series(contents, series, panel, changes, own_runs))
         if panel and text:
             files[panel_file(panel.hash)] = _pretty(_shareable(panel, scrub))
     manifest = Manifest(
@@ -117,14 +98,13 @@ def _panel_as_asked(store: Store, series: Series) -> tuple[Panel | None, dict[st
 
 
 def _bundled_series(
-    store: Store,
+    contents: Contents,
     series: Series,
     panel: Panel | None,
     changes: dict[str, ItemChange],
     runs: list[Run],
-    text: bool,
-    scrub: Scrub,
 ) -> BundledSeries:
+    store, text, scrub = contents.store, contents.text, contents.scrub
     items = panel.items if panel else ()
     withheld = {item.id for item in items if item.withheld}
     shown = {item.id for item in items if text} - withheld

@@ -2,20 +2,13 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from nerfconsole.errors import InputError
-from nerfconsole.exchange.incoming import (
-    Decision,
-    IncomingRun,
-    IncomingSeries,
-    Intake,
-    ReadOptions,
-    Samples,
-)
+from nerfconsole.exchange.incoming import IncomingRun, IncomingSeries, Intake, ReadOptions, Samples
 from nerfconsole.exchange.manifest import (
     BUNDLE_FORMAT,
     CHECKSUMS_FILE,
@@ -36,9 +29,8 @@ from nerfconsole.tables.source import Source
 from nerfconsole.tables.times import parse_time
 from nerfconsole.text import one_line
 
+_MISFIT = "{}. Export again."
 _MAX_CHECKSUM_CHARACTERS = 1_000_000
-
-_Record = TypeVar("_Record")
 
 
 def bundle_folder(archive: Archive) -> str | None:
@@ -77,7 +69,7 @@ def read_picks(path: Path) -> Picks | None:
         files = _Files(path, archive, folder)
         if PICKS_FILE not in files.checksums:
             return None
-        return files.record(PICKS_FILE, files.document(PICKS_FILE), Picks)
+        return files.source(PICKS_FILE).record(files.document(PICKS_FILE), Picks, _MISFIT)
 
 
 class _Files:
@@ -107,19 +99,13 @@ class _Files:
         self.verify(name)
         return content
 
-    def record(self, name: str, content: object, kind: type[_Record]) -> _Record:
-        try:
-            return msgspec.convert(content, kind)
-        except msgspec.ValidationError as error:
-            raise self.source(name).mistake(f"{one_line(str(error))}. Export again.") from None
-
 
 def _manifest(files: _Files) -> Manifest:
     content = files.document(MANIFEST_FILE)
     written = content.get("format") if isinstance(content, dict) else None
     if isinstance(written, int) and written > BUNDLE_FORMAT:
         raise InputError(f"{files.path} was written by a newer nerfconsole. Upgrade to read it.")
-    manifest = files.record(MANIFEST_FILE, content, Manifest)
+    manifest = files.source(MANIFEST_FILE).record(content, Manifest, _MISFIT)
     runs = [run for series in manifest.series for run in series.runs]
     times = [time for run in runs for time in (run.started_at, run.ended_at, run.accepted_at)]
     for series in manifest.series:
@@ -138,29 +124,18 @@ def _manifest(files: _Files) -> Manifest:
 def _series(files: _Files, bundled: BundledSeries) -> IncomingSeries:
     panel, added = None, []
     if bundled.panel and (name := panel_file(bundled.panel)) in files.checksums:
-        held = files.record(name, files.document(name), Panel)
+        held = files.source(name).record(files.document(name), Panel, _MISFIT)
         # Named by what it holds, not by what it claims: withheld items make the two differ.
         first = (item for item in held.items if item.id not in bundled.added)
         panel = freeze(held.name, first, description=held.description, private=held.private)
         added = [
             i for i in held.items if i.id in bundled.added and bundled.added[i.id] == item_hash(i)
         ]
-    accepted = {run.uid: "" for run in bundled.runs if run.accepted_at}
-    values = {"accept": accepted, "flag": bundled.flags, "correction": bundled.corrections}
     return IncomingSeries(
         key=bundled.key,
         settings=bundled.settings,
         panel_hash=bundled.panel,
         panel=panel,
-        added=bundled.added,
         added_items=added,
-        item_changes=bundled.item_changes,
-        rule=bundled.rule,
-        grader_version=bundled.grader_version,
-        adaptations=bundled.adaptations,
-        decisions=[
-            Decision(kind, subject, values[kind].get(subject), time)
-            for kind, times in (bundled.decided or {}).items()
-            for subject, time in times.items()
-        ],
+        bundled=bundled,
     )

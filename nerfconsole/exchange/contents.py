@@ -9,7 +9,7 @@ from nerfconsole.config import Config
 from nerfconsole.panels.exposure import SECRET_KINDS, SecretError, item_texts
 from nerfconsole.panels.library import corrected_items
 from nerfconsole.privacy import Scrub, sensitive_finder
-from nerfconsole.records import Series
+from nerfconsole.records import Progress, Series
 from nerfconsole.store import decisions
 from nerfconsole.store.connection import Store
 from nerfconsole.store.format import as_json
@@ -29,7 +29,9 @@ class Contents(Struct, frozen=True):
     store: Store
     model: str
     bundle: bool
-    text: bool
+    text: bool  # whether prompts and replies are included
+    scrub: Scrub
+    progress: Progress | None = None
 
     def describe(self) -> str:
         """One sentence that names what of the user's own it holds."""
@@ -37,11 +39,12 @@ class Contents(Struct, frozen=True):
         said = "every reply" if self.text else "no prompts or replies"
         return f"It holds {said}. Of your own, it holds {listed(own) or 'nothing'}."
 
-    def check_no_secret(self, config: Config, scrub: Scrub) -> None:
+    def check_no_secret(self, config: Config) -> None:
         kinds_in, found = sensitive_finder(config), defaultdict[str, dict[str, None]](dict)
         for place, text in self._own_texts(with_samples=True):
             # A bundle is scrubbed of the keys that can be recognised for certain.
-            for kind in SECRET_KINDS.intersection(kinds_in(scrub(text) if self.bundle else text)):
+            written = self.scrub(text) if self.bundle else text
+            for kind in SECRET_KINDS.intersection(kinds_in(written)):
                 found[kind][place] = None
         if found:
             secrets = "; ".join(f"{kind} in {listed(list(at))}" for kind, at in found.items())

@@ -3,7 +3,6 @@
 import io
 import os
 from pathlib import Path
-from typing import BinaryIO, Literal
 
 from nerfconsole.config import Config
 from nerfconsole.documents.files import check_free, replacing
@@ -20,7 +19,8 @@ from nerfconsole.reports.report import build_report
 from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.watch.status import model_status
 
-SUFFIXES = (".md", ".html", ".csv", ".jsonl", ".zip")
+_REPORTS = {".md": as_markdown, ".html": as_html}
+SUFFIXES = (*_REPORTS, ".csv", ".jsonl", ".zip")
 
 
 def export(
@@ -37,21 +37,40 @@ def export(
     """`text=False` leaves out prompts and replies. Returns how many samples, if it holds any."""
     model_status(store, config, model)  # refuses an unknown name
     check_destination(path, overwrite)
-    contents = contents_of(store, model, path, text)
+    suffix, samples = path.suffix.lower(), None
+    contents = contents_of(store, model, path, text, progress)
+
+    def report_as(*suffixes: str) -> dict[str, str]:
+        evidence = gather(store, config, model, progress)
+        report = build_report(store, evidence)
+        shown = disclosure_for(store, config, evidence, text=text, private=include_private)
+        return {f"report{own}": _REPORTS[own](report, shown) for own in suffixes}
+
     with replacing(Path(os.path.realpath(path))) as stream, snapshot(store):
         if contents and not include_private:
-            contents.check_no_secret(config, scrubber(config))
-        samples = _write(
-            store, config, model, path.suffix.lower(), stream, text, include_private, progress
-        )
+            contents.check_no_secret(config)
+        if contents is None:
+            stream.writelines(page.encode() for page in report_as(suffix).values())
+        elif contents.bundle:
+            samples = write_bundle(contents, stream, report_as(*_REPORTS))
+        else:
+            lines = io.TextIOWrapper(stream, "utf-8", newline="")
+            samples = write_samples(contents, lines, as_csv=suffix == ".csv")
+            lines.detach()
         check_destination(path, overwrite)  # a long export gives another file time to appear
     return samples
 
 
-def contents_of(store: Store, model: str, path: Path, text: bool) -> Contents | None:
+def contents_of(
+    store: Store, model: str, path: Path, text: bool, progress: Progress | None = None
+) -> Contents | None:
     """None for a report, which holds no samples."""
-    suffix = path.suffix.lower()
-    return None if suffix in (".md", ".html") else Contents(store, model, suffix == ".zip", text)
+    suffix, scrub = path.suffix.lower(), scrubber(store.home.config())
+    return (
+        None
+        if suffix in _REPORTS
+        else Contents(store, model, suffix == ".zip", text, scrub, progress)
+    )
 
 
 def check_destination(path: Path, overwrite: bool) -> None:
@@ -61,34 +80,3 @@ def check_destination(path: Path, overwrite: bool) -> None:
             "End it in .md or .html (the report), .csv or .jsonl (the samples), or .zip (both)."
         )
     check_free(path, overwrite)
-
-
-def _write(
-    store: Store,
-    config: Config,
-    model: str,
-    suffix: str,
-    stream: BinaryIO,
-    text: bool,
-    include_private: bool,
-    progress: Progress | None,
-) -> int | None:
-    scrub = scrubber(config)
-    if suffix in (".csv", ".jsonl"):
-        lines = io.TextIOWrapper(stream, "utf-8", newline="")
-        kind: Literal["csv", "jsonl"] = "csv" if suffix == ".csv" else "jsonl"
-        samples = write_samples(
-            store, model, lines, kind, text=text, scrub=scrub, progress=progress
-        )
-        lines.detach()
-        return samples
-    evidence = gather(store, config, model, progress)
-    report = build_report(store, evidence)
-    shown = disclosure_for(store, config, evidence, text=text, private=include_private)
-    if suffix == ".zip":
-        reports = {"report.md": as_markdown(report, shown), "report.html": as_html(report, shown)}
-        return write_bundle(
-            store, model, stream, text=text, extra_files=reports, scrub=scrub, progress=progress
-        )
-    stream.write((as_markdown if suffix == ".md" else as_html)(report, shown).encode())
-    return None

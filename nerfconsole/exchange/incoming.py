@@ -8,17 +8,25 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from nerfconsole.errors import InputError
-from nerfconsole.exchange.manifest import Note
+from nerfconsole.exchange.manifest import BundledSeries, Note
 from nerfconsole.graders.grading import pick_grader
-from nerfconsole.records import Adaptations, Ending, Item, Message, Panel, RunStatus, Stop
-from nerfconsole.store.decisions import Kind
+from nerfconsole.records import Ending, Item, Message, Panel, RunStatus, Stop
 from nerfconsole.store.format import stamp
-from nerfconsole.store.panels import ItemChange
 from nerfconsole.tables.source import TableOptions
 
 MAX_RUNS = 200_000
 MAX_QUESTIONS = 100_000
 MAX_QUESTION_CHARACTERS = 100_000_000
+_NO_BUNDLE = BundledSeries(
+    key="",
+    panel=None,
+    settings={},
+    rule=None,
+    grader_version=None,
+    flags={},
+    corrections={},
+    runs=[],
+)
 _STOP_REASONS = {
     **dict.fromkeys(("length", "max_tokens", "model_length"), Ending.TRUNCATED),
     **dict.fromkeys(("content_filter", "refusal"), Ending.REFUSED),
@@ -35,15 +43,6 @@ class ReadOptions(TableOptions, frozen=True, kw_only=True):
     epoch: Annotated[int, Meta(ge=1)] | None = None  # one Inspect epoch alone
 
 
-class Decision(Struct, frozen=True):
-    """The latest word on one run or item."""
-
-    kind: Kind
-    subject: str  # a run's uid, or an item's id
-    value: str | None  # a flag's reason or a corrected key; None where it was undone
-    time: datetime
-
-
 class IncomingSeries(Struct, kw_only=True, eq=False):
     key: str
     settings: dict[str, Any]
@@ -52,13 +51,8 @@ class IncomingSeries(Struct, kw_only=True, eq=False):
     unplanned: bool = False  # its runs do not say how many samples they meant to take
     # Only a bundle has the rest.
     panel: Panel | None = None  # as it was made
-    added: dict[str, str] = {}  # the hash of each item that the panel gained since
-    added_items: list[Item] = []  # those of them that the export did not leave out or alter
-    item_changes: dict[str, ItemChange] = {}
-    rule: dict[str, Any] | None = None
-    grader_version: int | None = None
-    adaptations: Adaptations | None = None
-    decisions: list[Decision] = []
+    added_items: list[Item] = []  # those gained since, unless the export left out or altered them
+    bundled: BundledSeries = _NO_BUNDLE
 
 
 class IncomingRun(Struct, kw_only=True, eq=False):
@@ -160,7 +154,3 @@ def ending_of(stop_reason: str | None) -> Ending:
 def folded(word: str) -> str:
     """A name or keyword, whatever its letter case and however it was typed."""
     return unicodedata.normalize("NFKC", word).strip().rstrip(".").casefold()
-
-
-def mapping(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

@@ -1,10 +1,13 @@
-"""Reads Inspect logs. The tasks that one command ran on one model are one run."""
+"""Reads Inspect's .eval and .json logs. The tasks that one command ran on one model are one run."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
 
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.incoming import (
@@ -15,21 +18,18 @@ from nerfconsole.exchange.incoming import (
     Samples,
     ending_of,
     folded,
-    mapping,
-)
-from nerfconsole.exchange.inspect_format import (
-    Header,
-    InspectOutput,
-    LogMessage,
-    LogSample,
-    open_log,
 )
 from nerfconsole.panels.freeze import content_hash
+from nerfconsole.providers.wire import table
 from nerfconsole.records import Ending, RunStatus
 from nerfconsole.store.format import stamp
-from nerfconsole.tables.source import quoted
+from nerfconsole.tables.archive import Archive, open_archive
+from nerfconsole.tables.objects import json_document
+from nerfconsole.tables.source import Source, quoted
 from nerfconsole.tables.times import parse_time
 
+_MISFIT = "Inspect's logs are not like this ({}). Copy the log again."
+_Count = Annotated[int, Meta(ge=0, le=10**9)]
 # What shapes a reply. The rest is transport, or may hold a key.
 _GENERATION = (
     "max_tokens", "temperature", "top_p", "top_k", "reasoning_effort", "reasoning_tokens",
@@ -43,12 +43,120 @@ _WORDS = {
 _LONGEST_ERROR = 2_000
 
 
+class Part(Struct):
+    type: str = "text"
+    text: str = ""
+    reasoning: str = ""
+    refusal: bool | None = None
+
+
+class LogMessage(Struct):
+    role: str = "user"
+    content: str | list[Part] = ""
+
+
+class InspectChoice(Struct):
+    message: LogMessage
+    stop_reason: str | None = None
+    stop_details: dict[str, Any] | None = None
+
+
+class InspectUsage(Struct):
+    input_tokens: _Count = 0
+    output_tokens: _Count = 0
+    input_tokens_cache_read: _Count | None = None
+    input_tokens_cache_write: _Count | None = None
+    reasoning_tokens: _Count | None = None
+
+
+class InspectOutput(Struct):
+    model: str | None = None
+    choices: list[InspectChoice] = []
+    usage: InspectUsage | None = None
+    time: Annotated[float, Meta(ge=0, le=1e9)] | None = None  # seconds
+    response_id: str | None = None
+    error: str | None = None
+
+
+class InspectScore(Struct):
+    value: Any = None
+    answer: str | None = None
+
+
+class LogSample(Struct):
+    id: int | str
+    epoch: Annotated[int, Meta(ge=1, le=10**9)] = 1
+    input: str | list[LogMessage] = ""
+    target: str | list[str] = ""
+    output: InspectOutput | None = None
+    scores: dict[str, InspectScore] | None = None
+    error: dict[str, Any] | None = None
+    limit: dict[str, Any] | None = None
+    completed_at: str | None = None
+    attachments: dict[str, str] = {}
+
+
+class Eval(Struct):
+    task: str
+    model: str
+    created: str
+    run_id: str = ""
+    task_id: str = ""
+    task_version: int | str = 0
+    dataset: dict[str, Any] = {}
+    config: dict[str, Any] = {}
+    model_generate_config: dict[str, Any] = {}
+
+
+class Header(Struct):
+    eval: Eval
+    status: str = "started"
+    plan: dict[str, Any] = {}
+    stats: dict[str, Any] = {}
+
+
+def is_log(path: Path) -> bool:
+    """Whether a file is an Inspect log. A .json is told by how it begins, since it may be large."""
+    if path.suffix.lower() != ".json":
+        return path.suffix.lower() == ".eval"
+    with suppress(InputError), Source.of(path).text() as stream:
+        head = stream.read(20_000)
+        return '"eval"' in head and '"task"' in head and '"created"' in head
+    return False
+
+
+def header_name(archive: Archive) -> str | None:
+    """The member that describes a log's run. A killed run has only its journal's first entry."""
+    return next((n for n in ("header.json", "_journal/start.json") if n in archive.names), None)
+
+
+@contextmanager
+def _open_log(path: Path) -> Iterator[tuple[Header, Iterator[LogSample]]]:
+    if path.suffix.lower() == ".json":
+        source = Source.of(path)
+        document = json_document(source)
+        header = source.record(document, Header, _MISFIT)
+        samples = enumerate(source.record(document.get("samples") or [], list[Any], _MISFIT), 1)
+        yield header, (source.record(sample, LogSample, _MISFIT, row) for row, sample in samples)
+        return
+    with open_archive(path) as archive:
+        if (name := header_name(archive)) is None:
+            raise InputError(f"{path}: it has no header, so it is not an Inspect log. Check it.")
+        names = (n for n in archive.names if n.startswith("samples/") and n.endswith(".json"))
+        header = archive.member(name).record(json_document(archive.member(name)), Header, _MISFIT)
+        members = map(archive.member, names)
+        yield (
+            header,
+            (member.record(json_document(member), LogSample, _MISFIT) for member in members),
+        )
+
+
 def read_inspect(paths: Sequence[Path], options: ReadOptions, intake: Intake) -> Samples:
     commands: dict[tuple[str, str, int], dict[Path, Header]] = defaultdict(dict)
     copies: set[str] = set()
     for path in paths:
-        with open_log(path) as log:
-            spec = log.header.eval
+        with _open_log(path) as (header, _):
+            spec = header.eval
         if (identity := f"{spec.run_id} {spec.task_id} {spec.created}") in copies:
             continue  # the same log in the other format
         copies.add(identity)
@@ -57,7 +165,7 @@ def read_inspect(paths: Sequence[Path], options: ReadOptions, intake: Intake) ->
         command = spec.run_id or str(path)
         while any(h.eval.task == spec.task for h in commands[command, spec.model, turn].values()):
             turn += 1
-        commands[command, spec.model, turn][path] = log.header
+        commands[command, spec.model, turn][path] = header
     for (_, _, turn), logs in commands.items():
         run = intake.add_run(_run(logs, turn, options))
         for path in logs:
@@ -69,7 +177,7 @@ def read_inspect(paths: Sequence[Path], options: ReadOptions, intake: Intake) ->
 def _run(logs: dict[Path, Header], turn: int, options: ReadOptions) -> IncomingRun:
     path, first = next(iter(logs.items()))
     spec, headers = first.eval, logs.values()
-    generation = mapping(first.plan.get("config")) | spec.model_generate_config
+    generation = table(first.plan.get("config")) | spec.model_generate_config
     tasks = sorted(f"{header.eval.task} {header.eval.task_version}" for header in headers)
     settings = {
         "source": "Inspect",
@@ -115,9 +223,9 @@ def _time(path: Path, value: object) -> datetime:
 
 def _samples(path: Path, options: ReadOptions, run: IncomingRun, intake: Intake) -> Samples:
     scorer = _Scorer(path, options.metric, intake)
-    with open_log(path) as log:
-        task, count = log.header.eval.task, 0
-        for count, sample in enumerate(log.samples, 1):
+    with _open_log(path) as (header, samples):
+        task, count = header.eval.task, 0
+        for count, sample in enumerate(samples, 1):
             if options.epoch in (None, sample.epoch):
                 item = f"{task}/{sample.id}"
                 target = (
@@ -152,7 +260,7 @@ def _content(message: LogMessage, sample: LogSample, kind: str) -> str:
 
 def _ending(sample: LogSample) -> Ending:
     output = sample.output or InspectOutput()
-    limit = mapping(sample.limit).get("type")
+    limit = table(sample.limit).get("type")
     if sample.error or output.error or limit in ("time", "working", "operator"):
         return Ending.FAILED
     if limit in ("token", "context"):
@@ -161,7 +269,7 @@ def _ending(sample: LogSample) -> Ending:
         return Ending.ANSWER
     choice = output.choices[0]
     parts = [] if isinstance(choice.message.content, str) else choice.message.content
-    if mapping(choice.stop_details).get("type") == "refusal" or any(p.refusal for p in parts):
+    if table(choice.stop_details).get("type") == "refusal" or any(p.refusal for p in parts):
         return Ending.REFUSED
     return ending_of(choice.stop_reason)
 
@@ -173,7 +281,7 @@ def _reply(sample: LogSample) -> dict[str, Any]:
     cached = (
         (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0) if usage else 0
     )
-    error = mapping(sample.error).get("message") or output.error
+    error = table(sample.error).get("message") or output.error
     return {
         "ending": str(_ending(sample)),
         "text": _content(choice.message, sample, "text") if choice else None,

@@ -7,16 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nerfconsole.errors import InputError
-from nerfconsole.exchange.incoming import (
-    IncomingRun,
-    IncomingSeries,
-    Intake,
-    ReadOptions,
-    Samples,
-    mapping,
-)
+from nerfconsole.exchange.incoming import IncomingRun, IncomingSeries, Intake, ReadOptions, Samples
 from nerfconsole.exchange.sample_cells import text
 from nerfconsole.panels.freeze import content_hash
+from nerfconsole.providers.wire import table
 from nerfconsole.tables.objects import json_document, json_lines
 from nerfconsole.tables.source import Source, quoted
 from nerfconsole.tables.times import parse_time
@@ -65,7 +59,7 @@ def read_lm_eval(paths: Sequence[Path], options: ReadOptions, intake: Intake) ->
 def _read_run(
     results_path: Path, tasks: dict[str, Source], options: ReadOptions, intake: Intake
 ) -> Samples:
-    results = mapping(json_document(Source.of(results_path))) if results_path.exists() else {}
+    results = table(json_document(Source.of(results_path))) if results_path.exists() else {}
     scores = _choose_scores(tasks, results, options, intake)
     run = intake.add_run(_run(results_path, results, tasks, scores))
     for task, (score, _) in scores.items():
@@ -91,10 +85,10 @@ def _run(
     settings = {
         "source": "lm-eval",
         "model_id": model,
-        "tasks": sorted(mapping(results.get("configs")) or tasks),
+        "tasks": sorted(table(results.get("configs")) or tasks),
         "scores": chosen,
         "shots": results.get("n-shot"),
-        "generation": mapping(results.get("config")).get("gen_kwargs"),
+        "generation": table(results.get("config")).get("gen_kwargs"),
         "system": results.get("system_instruction_sha"),
         "chat_template": results.get("chat_template_sha"),
     }
@@ -111,8 +105,8 @@ def _run(
 
 
 def _filters(results: dict[str, Any], task: str) -> list[str]:
-    listed = mapping(mapping(results.get("configs")).get(task)).get("filter_list")
-    return [str(mapping(entry).get("name")) for entry in listed] if isinstance(listed, list) else []
+    listed = table(table(results.get("configs")).get(task)).get("filter_list")
+    return [str(table(entry).get("name")) for entry in listed] if isinstance(listed, list) else []
 
 
 def _rows(source: Source, filters: list[str]) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -187,7 +181,7 @@ def _sample(
 ) -> dict[str, Any]:
     item = f"{task}/{row['doc_id']}"
     # The document and not the prompt, which differs with each model's chat template.
-    doc = mapping(row.get("doc"))
+    doc = table(row.get("doc"))
     question = next((doc[key] for key in _QUESTION_KEYS if isinstance(doc.get(key), str)), None)
     intake.add_item(series, item, task, question or text(doc or None), text(row.get("target")))
     value = row.get(score.metric)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from nerfconsole.config import is_model_name
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.adoption import WatchOptions, adopt
 from nerfconsole.exchange.incoming import IncomingRun, Intake, ReadOptions, folded
@@ -95,12 +96,8 @@ def _by_model(
     return models
 
 
-def _is_name(name: str) -> bool:
-    return bool(name.strip()) and name.isprintable() and len(name) <= 200
-
-
 def _chosen(runs: list[IncomingRun], chosen: str) -> list[IncomingRun]:
-    if not _is_name(chosen):
+    if not is_model_name(chosen):
         raise InputError(f"--model {_BAD_NAME}")
     named = list(dict.fromkeys(run.model for run in runs if run.model))
     same = [name for name in named if folded(name) == folded(chosen)]
@@ -117,7 +114,7 @@ def _local_name(store: Store, run: IncomingRun, known: list[str]) -> str:
         raise run.mistake("it names no model.\nAdd a `model` column, or pass --model NAME.")
     if run.model in known:
         return run.model
-    if not _is_name(run.model):
+    if not is_model_name(run.model):
         raise run.mistake(f"the model's name {_BAD_NAME} Correct it, or pass --model NAME.")
     # An export takes a home path out of a model's name.
     made_by = model_that_made(store, run.uid) if run.uid else None

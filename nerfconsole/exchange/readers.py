@@ -9,8 +9,7 @@ from nerfconsole.errors import InputError
 from nerfconsole.exchange import lm_eval
 from nerfconsole.exchange.bundle_import import bundle_folder, read_bundle
 from nerfconsole.exchange.incoming import IncomingRun, Intake, ReadOptions, Samples
-from nerfconsole.exchange.inspect_format import header_name, is_log
-from nerfconsole.exchange.inspect_logs import read_inspect
+from nerfconsole.exchange.inspect_logs import header_name, is_log, read_inspect
 from nerfconsole.exchange.samples_table import read_samples
 from nerfconsole.records import Progress
 from nerfconsole.store.samples import REPLY_COLUMNS

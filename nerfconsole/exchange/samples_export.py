@@ -3,18 +3,17 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from functools import lru_cache
-from typing import IO, Any, Literal
+from typing import IO, Any
 
 import msgspec
 from msgspec.structs import replace
 
-from nerfconsole import privacy
+from nerfconsole.exchange.contents import Contents
 from nerfconsole.panels.library import corrected_items
 from nerfconsole.privacy import Scrub
-from nerfconsole.records import SAMPLE_FIELDS, Item, Message, Panel, Progress, Run, Series
-from nerfconsole.store.connection import Store, snapshot
+from nerfconsole.records import SAMPLE_FIELDS, Item, Message, Panel, Run, Series
+from nerfconsole.store.connection import Store
 from nerfconsole.store.format import as_json, stamp
 from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import model_runs
@@ -48,31 +47,27 @@ _CORRECT = {"correct": 1, "wrong": 0, "unparsed": 0}
 _UNRULY = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
-def write_samples(
-    store: Store,
-    model: str,
-    stream: IO[str],
-    kind: Literal["csv", "jsonl"],
-    *,
-    text: bool = True,
-    scrub: Scrub = privacy.scrub,
-    progress: Progress | None = None,
-    exact: bool = True,
-) -> int:
+def write_samples(contents: Contents, stream: IO[str], *, as_csv: bool = False) -> int:
     """Every sample of the model's ended runs; returns how many. Open `stream` with newline="".
 
-    `scrub` is applied to metadata, and unless `exact`, to prompts and replies too. A bundle's
-    rows are not exact, and also lack the longest questions.
+    Metadata is always scrubbed. A bundle's prompts and replies are too, and its rows lack the
+    longest questions.
     """
-    with snapshot(store):
-        runs = ended_runs(store, model)
-        by_series = {
-            series.id: _SeriesRows(store, series, text, scrub, exact)
-            for series in watched_series(store, model)
-        }
-        rows = _rows(runs, by_series, progress)
-        (_write_csv if kind == "csv" else _write_jsonl)(stream, rows)
-    return sum(run.summary.samples for run in runs)
+    runs = ended_runs(contents.store, contents.model)
+    series = watched_series(contents.store, contents.model)
+    writers = {own.id: _SeriesRows(contents, own) for own in series}
+    total = sum(run.summary.samples for run in runs)
+
+    def rows() -> Iterator[dict[str, Any]]:
+        done = 0
+        for run in runs:
+            yield from writers[run.series].of(run)
+            done += run.summary.samples
+            if contents.progress:
+                contents.progress(done, total, "samples")
+
+    (_write_csv if as_csv else _write_jsonl)(stream, rows())
+    return total
 
 
 def ended_runs(store: Store, model: str) -> list[Run]:
@@ -101,7 +96,13 @@ def scrubbed_item(item: Item, scrub: Scrub) -> Item:
 
 
 class _SeriesRows:
-    def __init__(self, store: Store, series: Series, text: bool, scrub: Scrub, exact: bool) -> None:
+    def __init__(self, contents: Contents, series: Series) -> None:
+        store, text, scrub, exact = (
+            contents.store,
+            contents.text,
+            contents.scrub,
+            not contents.bundle,
+        )
         panel = series_panel(store, series)
         self._store, self._series, self._text, self._scrub = store, series, text, scrub
         self._exact = exact
@@ -145,13 +146,13 @@ class _SeriesRows:
         return {
             "model": self._scrub(run.model),
             "run": run.number,
-            "time": _stamp(run.started_at),
+            "time": stamp(run.started_at),
             "series": self._series.key,
             "panel": self._series.panel,
             "run_uid": run.uid,
             "run_status": str(run.status),
             "run_planned": run.planned,
-            "run_ended_at": _stamp(run.ended_at),
+            "run_ended_at": run.ended_at and stamp(run.ended_at),
             "run_error": self._scrub(run.error) if run.error and self._shows_all else None,
             "run_stopped_by": run.stopped_by,
             "version": run.version,
@@ -159,21 +160,6 @@ class _SeriesRows:
             "digest": run.digest,
             "machine": run.machine,
         }
-
-
-def _stamp(time: datetime | None) -> str | None:
-    return stamp(time) if time else None
-
-
-def _rows(
-    runs: list[Run], by_series: dict[int, _SeriesRows], progress: Progress | None
-) -> Iterator[dict[str, Any]]:
-    done, total = 0, sum(run.summary.samples for run in runs)
-    for run in runs:
-        yield from by_series[run.series].of(run)
-        done += run.summary.samples
-        if progress:
-            progress(done, total, "samples")
 
 
 def _write_jsonl(stream: IO[str], rows: Iterable[dict[str, Any]]) -> None:

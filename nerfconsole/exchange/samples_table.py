@@ -166,11 +166,7 @@ class _SamplesFile:
 
     def _run_of(self, row: Row, fields: _Fields, model: str, time: datetime | None) -> IncomingRun:
         """Rows are one run if they share a uid; else a model and a `run`; else a model and time."""
-        series, uid, label = (
-            fields.pop("series", ""),
-            fields.pop("run_uid", ""),
-            fields.pop("run", ""),
-        )
+        series, uid, label = (fields.pop(name, "") for name in ("series", "run_uid", "run"))
         if self._listed:
             if uid not in self._listed:
                 cause = "its run is not in the manifest. Export again."
@@ -208,9 +204,8 @@ class _SamplesFile:
     ) -> IncomingSeries:
         if (model, label) not in self._series:
             is_key = re.fullmatch(r"[0-9a-f]{16}", label)
-            settings = {"source": "samples file"} | (
-                {"series": label} if label and not is_key else {}
-            )
+            named = {"series": label} if label and not is_key else {}
+            settings = {"source": "samples file", **named}
             self._series[model, label] = IncomingSeries(
                 key=label if is_key else content_hash(settings),
                 settings=settings,

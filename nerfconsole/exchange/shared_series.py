@@ -3,13 +3,12 @@
 Two stores end up alike in whichever order they trade files: of two decisions, the later wins.
 """
 
-from collections.abc import Iterator
 from datetime import datetime
 
 import msgspec
 
 from nerfconsole.errors import NerfError
-from nerfconsole.exchange.incoming import Decision, IncomingRun
+from nerfconsole.exchange.incoming import IncomingRun
 from nerfconsole.graders.grading import check_item
 from nerfconsole.panels.freeze import freeze, item_hash
 from nerfconsole.panels.library import (
@@ -50,7 +49,7 @@ def place_series(store: Store, model: str, first: IncomingRun) -> int:
         panel=None,
         settings=first.series.settings,
         created_at=began,
-        grader_version=first.series.grader_version,
+        grader_version=first.series.bundled.grader_version,
         imported=True,
     )
     if _asked_otherwise(store, series, first):
@@ -64,7 +63,7 @@ def place_series(store: Store, model: str, first: IncomingRun) -> int:
 
 def _asked_otherwise(store: Store, series: Series, run: IncomingRun) -> bool:
     """Of what a series learns from its endpoint, only what moves this panel's figures counts."""
-    theirs, panel = run.series.adaptations, panels.series_panel(store, series)
+    theirs, panel = run.series.bundled.adaptations, panels.series_panel(store, series)
     ours = series.adaptations
     if not (ours and theirs):
         return False
@@ -93,7 +92,8 @@ class SharedSeries:
     ) -> None:
         self.has_new_samples = False
         self.restate = False  # whether verdicts that are already stored may have moved
-        self._store, self._first, self._theirs, self._notices = store, first, first.series, notices
+        self._store, self._first, self._notices = store, first, notices
+        self._file, self._theirs = first.series, first.series.bundled
         self._ours = get_series(store, series)
         self._earlier_runs = imports.run_ids_by_uid(store, series)
 
@@ -124,11 +124,11 @@ class SharedSeries:
     def _describe(self) -> None:
         """Fills in what an imported series lacks."""
         store, ours, theirs = self._store, self._ours, self._theirs
-        panel = known_panel(store, theirs.panel_hash) or theirs.panel or self._questions()
+        panel = known_panel(store, self._file.panel_hash) or self._file.panel or self._questions()
         if panel:
             panels.save_panel(store, panel)
         # A bundle knows the settings that a samples file of the same series did not.
-        settings = ours.settings if "source" in theirs.settings else theirs.settings
+        settings = ours.settings if "source" in self._file.settings else self._file.settings
         imports.describe_series(store, ours.id, panel.hash if panel else None, settings)
         if theirs.adaptations and ours.adaptations is None:
             set_adaptations(store, ours.id, theirs.adaptations)
@@ -145,44 +145,45 @@ class SharedSeries:
         """The series' panel so far, with any questions that it lacks."""
         panel = known_panel(self._store, self._ours.panel)
         items = corrected_items(self._store, panel) if panel else {}
-        if self._theirs.items.keys() <= items.keys():
+        if self._file.items.keys() <= items.keys():
             return panel
-        merged = self._theirs.items | items
+        merged = self._file.items | items
         return freeze("imported", (merged[item] for item in sorted(merged)), private=True)
 
-    def _later(self, kind: decisions.Kind) -> Iterator[Decision]:
-        """The file's decisions of one kind that come after ours on the same subject."""
-        times = decisions.decision_times(self._store, self._ours, kind)
-        theirs = (decision for decision in self._theirs.decisions if decision.kind == kind)
-        return (d for d in theirs if d.subject not in times or d.time > times[d.subject])
+    def _later(self, kind: decisions.Kind) -> dict[str, datetime]:
+        """When the file decided on each run or item, where that was after we did."""
+        ours = decisions.decision_times(self._store, self._ours, kind)
+        theirs = (self._theirs.decided or {}).get(kind, {}).items()
+        return {name: time for name, time in theirs if name not in ours or time > ours[name]}
 
     def _take_accepts(self) -> None:
         store, runs = self._store, imports.run_ids_by_uid(self._store, self._ours.id)
-        accepted = decisions.accepts(store, self._ours.id)
-        for decision in (d for d in self._later("accept") if d.subject in runs):
-            run, accepts = runs[decision.subject], decision.value is not None
-            decisions.set_accept(store, run, accepts, decision.time)
-            if self._earlier_runs and accepts != (run in accepted):
-                self.restate |= decision.subject in self._earlier_runs
+        ours = decisions.accepts(store, self._ours.id)
+        theirs = {run.uid for run in self._theirs.runs if run.accepted_at}
+        later = {uid: time for uid, time in self._later("accept").items() if uid in runs}
+        for uid, time in later.items():
+            decisions.set_accept(store, runs[uid], accepts := uid in theirs, time)
+            if self._earlier_runs and accepts != (runs[uid] in ours):
+                self.restate |= uid in self._earlier_runs
                 self._notices[f"accept {accepts}"] = (
-                    f"The file brought a new baseline, accepted on {date(decision.time)}."
+                    f"The file brought a new baseline, accepted on {date(time)}."
                     " `nerfconsole accept --undo` takes it back."
                     if accepts
-                    else f"The file took back a baseline: it was undone on {date(decision.time)}."
+                    else f"The file took back a baseline: it was undone on {date(time)}."
                 )
 
     def _take_flags(self) -> None:
         store, series = self._store, self._ours.id
         flagged = decisions.flags(store, series).keys()
-        for flag in self._later("flag"):
-            decisions.set_flag(store, series, flag.subject, flag.value, flag.time)
+        for item, time in self._later("flag").items():
+            decisions.set_flag(store, series, item, self._theirs.flags.get(item), time)
         self.restate |= decisions.flags(store, series).keys() != flagged
 
     def _take_corrections(self, panel: Panel) -> None:
         store, items = self._store, {item.id: item for item in panel.items}
-        later = [decision for decision in self._later("correction") if decision.subject in items]
-        held = decisions.corrections(store, panel.hash)
-        changed = [d.subject for d in later if d.value != held.get(d.subject)]
+        later = {item: time for item, time in self._later("correction").items() if item in items}
+        ours, theirs = decisions.corrections(store, panel.hash), self._theirs.corrections
+        changed = [item for item in later if theirs.get(item) != ours.get(item)]
         keys = f"{counted(len(changed), 'changed answer key')} for the {panel.name} panel"
         # A key belongs to the panel, so only someone who shares a series of ours may change it.
         if changed and self._ours.imported and imports.panel_is_asked_here(store, panel.hash):
@@ -190,13 +191,13 @@ class SharedSeries:
                 f"The file has {keys}, which you ask too. Your own keys were left as they are."
             )
             return
-        for key in later:
+        for item, time in later.items():
             try:
-                if key.value is not None:
-                    check_item(with_target(items[key.subject], key.value))
+                if item in theirs:
+                    check_item(with_target(items[item], theirs[item]))
             except ValueError as error:
                 raise self._first.mistake(f"a corrected key is of no use: {error}.") from None
-            decisions.set_correction(store, panel.hash, key.subject, key.value, key.time)
+            decisions.set_correction(store, panel.hash, item, theirs.get(item), time)
         if changed:
             self._notices[panel.hash] = f"The file brought {keys}; see `nerfconsole audit`."
             self._regrade_items(panel, changed)
@@ -220,8 +221,8 @@ class SharedSeries:
                     f"its item {quoted(item.id)} is another question than yours of that id, so its"
                     " runs cannot join yours.\nImport it under another NERFCONSOLE_HOME."
                 )
-        if self._theirs.added_items and panel.hash not in built_in_hashes():
-            panels.add_items(self._store, panel.hash, self._theirs.added_items)
+        if self._file.added_items and panel.hash not in built_in_hashes():
+            panels.add_items(self._store, panel.hash, self._file.added_items)
         return panels.stored_panel(self._store, panel.hash) or panel
 
     def _take_item_changes(self, panel: Panel, watched: Model, allow_cli: bool) -> None:
@@ -260,6 +261,5 @@ class SharedSeries:
             ours.imported and None in (ours.grader_version, theirs.grader_version)
         ):
             return False  # the outcomes of a samples file stand
-        keys = {d.subject: d.value for d in theirs.decisions if d.kind == "correction" and d.value}
         held = decisions.corrections(self._store, ours.panel)
-        return (theirs.grader_version, keys) != (ours.grader_version, held)
+        return (theirs.grader_version, theirs.corrections) != (ours.grader_version, held)

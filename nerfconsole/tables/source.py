@@ -9,13 +9,15 @@ from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path, PurePath
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
+import msgspec
 from msgspec import Struct
 
 from nerfconsole.errors import InputError
 from nerfconsole.text import one_line
 
+_Record = TypeVar("_Record")
 _ENCODINGS = "Say how it was saved, as in --encoding windows-1252."
 MAX_ROW_CHARACTERS = 64_000_000
 MAX_ROW_VALUES = 2_000_000
@@ -56,6 +58,15 @@ class Source:
 
     def mistake(self, cause: str, row: int | None = None) -> InputError:
         return InputError(f"{self.name}{'' if row is None else f', row {row}'}: {cause}")
+
+    def record(
+        self, value: object, kind: type[_Record], told: str, row: int | None = None
+    ) -> _Record:
+        """A parsed value as a record. `told` is the message for a misfit, with {} for its cause."""
+        try:
+            return msgspec.convert(value, kind)
+        except msgspec.ValidationError as error:
+            raise self.mistake(told.format(one_line(str(error))), row) from None
 
     @contextmanager
     def text(self) -> Iterator[io.TextIOWrapper]:

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from nerfconsole.agent_logs.rows import agent_rows
+from nerfconsole.agent_logs.records import agent_rows
 from nerfconsole.store.series import model_names
 from tests.agent_logs.writing import claude_reply, write
 from tests.real_programs.user import CAPTURES

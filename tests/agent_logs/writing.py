@@ -8,7 +8,7 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from nerfconsole.agent_logs.prices import USUAL_PRICES, list_prices
+from nerfconsole.agent_logs.limits import USUAL_PRICES, list_prices
 from nerfconsole.store.agent_logs import LogEvent, Reading
 from nerfconsole.store.format import stamp
 

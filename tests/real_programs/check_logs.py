@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from nerfconsole.agent_logs.rows import agent_rows
+from nerfconsole.agent_logs.records import agent_rows
 from nerfconsole.config import Home
 from nerfconsole.store.connection import Store
 from tests.real_programs.logs import SERVED, assert_counted

@@ -152,7 +152,7 @@ class ComparisonExportDialog(_PrivateSaveDialog):
         return _switch("ctrl+o", own, self._private, WARN)
 
     def _export(self, store: Store, path: Path, overwrite: bool, _progress: Progress) -> None:
-        from nerfconsole.comparison.report import write_comparison
+        from nerfconsole.comparison.documents import write_comparison
         from nerfconsole.documents.files import check_document_path
 
         check_document_path(path, overwrite)

@@ -11,7 +11,7 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from nerfconsole.agent_logs.files import has_logs
-from nerfconsole.agent_logs.rows import AgentRow
+from nerfconsole.agent_logs.records import AgentRow
 from nerfconsole.console import commands
 from nerfconsole.console.actions import agents, decisions, models, runs
 from nerfconsole.console.actions.errands import errand

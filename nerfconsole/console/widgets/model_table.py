@@ -7,7 +7,7 @@ from statistics import median
 from msgspec import Struct
 from rich.text import Text
 
-from nerfconsole.agent_logs.rows import AgentRow
+from nerfconsole.agent_logs.records import AgentRow
 from nerfconsole.console.board import Board
 from nerfconsole.console.content import (
     BAD,

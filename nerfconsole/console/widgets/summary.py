@@ -11,7 +11,7 @@ from textual import work
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from nerfconsole.agent_logs.rows import AgentRow
+from nerfconsole.agent_logs.records import AgentRow
 from nerfconsole.console.board import Board
 from nerfconsole.console.content import (
     BAD,

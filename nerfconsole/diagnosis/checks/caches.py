@@ -18,17 +18,17 @@ from nerfconsole.records import Ending, Model
 _CACHE_STEP = "long prompt again"
 _DOCUMENTED = ("openai", "openai-responses", "azure", "anthropic", "gemini", "deepseek", "xai")
 _WORDS = 4200  # some models cache nothing under 4,096 tokens
-_CACHE_TIMES = 4
+_TIMES = 4
 
 
 def _cache_steps(model: Model, nonce: str) -> list[Step]:
     text = f"{nonce}\n{filler(_WORDS)}\nReply with one word."
     settings: dict[str, object] = {"concurrency": 1}
     # The endings differ, so that a cache of whole replies cannot answer in the provider's place.
-    endings = [f" ({number})" for number in range(_CACHE_TIMES)]
+    endings = [f" ({number})" for number in range(_TIMES)]
     if model.provider == "anthropic":  # which caches only when asked, and then the whole prompt
         settings["extra_body"] = {"cache_control": {"type": "ephemeral"}} | (model.extra_body or {})
-        endings = [""] * _CACHE_TIMES
+        endings = [""] * _TIMES
     items = [prompt(f"again-{n}", text + ending, max_tokens=16) for n, ending in enumerate(endings)]
     return [Step(_CACHE_STEP, items, settings)]
 
@@ -40,11 +40,11 @@ def _judge_cache(_model: Model, trials: Trials) -> Judgement:
         return Judgement(
             CheckState.PASS, f"{read:,} tokens of a repeated prompt came from the cache."
         )
-    if len(replies) < _CACHE_TIMES:
+    if len(replies) < _TIMES:
         return no_reply(trials[_CACHE_STEP])
     if any(trial.reply.cached_tokens is None for trial in replies):
         return Judgement(CheckState.UNSURE, "The server does not count cached tokens.")
-    text = f"A prompt of {_WORDS:,} words was sent {_CACHE_TIMES} times, and never read from the cache."
+    text = f"A prompt of {_WORDS:,} words was sent {_TIMES} times, and never read from the cache."
     return Judgement(CheckState.FAIL, text, replies)
 
 
