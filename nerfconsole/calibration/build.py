@@ -138,12 +138,17 @@ async def calibrate(
 ) -> Calibrated:
     """Raises NerfError when it stops, or finds too few items. The store keeps the cause."""
     with model_lock(store.home, plan.model.name):
-        calibration = _open(store, plan, datetime.now(UTC))
+        if plan.resumed:
+            calibrations.set_stop_reason(store, calibration := plan.resumed.id, None)
+        else:
+            calibration = calibrations.begin_calibration(
+                store, plan.model.name, plan.key, plan.source, plan.requests, datetime.now(UTC)
+            )
         steps = CalibrationSteps(
             store, plan, calibration, progress, provider, store.home.config().caps
         )
         try:
-            return await _make_panel(store, plan, calibration, steps)
+            return await _make_panel(steps)
         except StoreError:
             raise
         except BaseException as error:
@@ -154,23 +159,13 @@ async def calibrate(
             raise
 
 
-def _open(store: Store, plan: Plan, now: datetime) -> int:
-    if plan.resumed:
-        calibrations.set_stop_reason(store, plan.resumed.id, None)
-        return plan.resumed.id
-    return calibrations.begin_calibration(
-        store, plan.model.name, plan.key, source=plan.source, planned=plan.requests, now=now
-    )
-
-
-async def _make_panel(
-    store: Store, plan: Plan, calibration: int, steps: CalibrationSteps
-) -> Calibrated:
+async def _make_panel(steps: CalibrationSteps) -> Calibrated:
+    store, plan, calibration = steps.store, steps.plan, steps.calibration
     # The built-in panels take their seeds from the small numbers.
     search = Search(steps.ask, size=plan.size, candidates=plan.candidates, seed=1000 + calibration)
     picked = await (search.in_pool(plan.pool.items) if plan.pool else search.in_probes(plan.probes))
     if len(picked) < min(LEAST_ITEMS, plan.size):
-        raise _NoPanelError(_why_too_few(store, plan, search, picked, steps))
+        raise _NoPanelError(_why_too_few(steps, search, picked))
     items = [*sorted(picked, key=lambda item: (item.probe, item.level, item.id)), *plan.carried]
     # Picked items regress to the mean, so every figure comes from samples that picked nothing.
     fresh = await steps.ask(CONFIRMING, items, SAMPLES)
@@ -186,12 +181,10 @@ async def _make_panel(
     return result
 
 
-def _why_too_few(
-    store: Store, plan: Plan, search: Search, picked: Sequence[Item], steps: CalibrationSteps
-) -> str:
-    name, tallies = plan.model.name, list(search.tallies.values())
+def _why_too_few(steps: CalibrationSteps, search: Search, picked: Sequence[Item]) -> str:
+    plan, name, tallies = steps.plan, steps.plan.model.name, list(search.tallies.values())
     if all(run.summary.accuracy is None for run in steps.last_runs):
-        cause = commonest_error(store, steps.last_runs[-1].id)
+        cause = commonest_error(steps.store, steps.last_runs[-1].id)
         return (
             f"No reply of {name} could be graded, so no panel was made.\n"
             f"{cause or 'They were cut short, refused or from another model: check its settings.'}"

@@ -18,7 +18,7 @@ from nerfconsole.providers.presets import PRESETS
 from nerfconsole.records import Progress, Run
 from nerfconsole.runner.exposure import public_parts
 from nerfconsole.store.connection import Store, snapshot
-from nerfconsole.store.panels import stored_panel
+from nerfconsole.store.panels import series_panel
 from nerfconsole.store.runs import model_runs
 from nerfconsole.store.samples import item_samples, sample_rows
 from nerfconsole.store.series import current_verdict, get_series, model_names, watched_series
@@ -171,7 +171,7 @@ def runs_side(
 ) -> Side:
     """`runs` are of one series, oldest first."""
     series = get_series(store, runs[0].series)
-    panel = stored_panel(store, series.panel) if series.panel else None
+    panel = series_panel(store, series)
     samples = SideSamples(label)
     with snapshot(store):
         for place, run in enumerate(runs):

@@ -21,10 +21,8 @@ from nerfconsole.records import (
     Turn,
 )
 from nerfconsole.store.format import as_json
-from nerfconsole.tables.damage import BOOLEANS
+from nerfconsole.tables.cells import BOOLEANS, Shown, parse_number, shows_decimal_mark
 from nerfconsole.tables.delimited import restored
-from nerfconsole.tables.number_formats import Shown
-from nerfconsole.tables.numbers import parse_number, shows_decimal_mark
 from nerfconsole.tables.objects import parse_json
 from nerfconsole.tables.source import Row, Source, quoted
 from nerfconsole.tables.times import DATE_ORDERS, parse_time, possible_orders

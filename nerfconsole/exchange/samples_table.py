@@ -26,7 +26,7 @@ from nerfconsole.graders.grading import check_item, grade
 from nerfconsole.panels.freeze import content_hash
 from nerfconsole.records import Ending, Grade, Outcome, Reply, RunStatus, Stop
 from nerfconsole.store.format import stamp
-from nerfconsole.tables.damage import check_undamaged
+from nerfconsole.tables.cells import check_undamaged
 from nerfconsole.tables.source import Row, Source, quoted, some_of
 from nerfconsole.tables.tables import Table, read_table
 from nerfconsole.text import counted

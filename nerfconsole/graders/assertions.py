@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from nerfconsole.graders import conversation, extraction, patterns, refusals
+from nerfconsole.providers.wire import as_json
 from nerfconsole.records import Grade, Item, Reply
 from nerfconsole.text import one_line
 
@@ -34,7 +35,7 @@ class Assertion(Struct, frozen=True, omit_defaults=True):
     def __str__(self) -> str:
         if self.members:
             return f"{self.threshold or 1:.0%} of ({'; '.join(map(str, self.members))})"
-        value = self.value if isinstance(self.value, str) else _as_json(self.value)
+        value = self.value if isinstance(self.value, str) else as_json(self.value)
         return self.type if self.value is None else f"{self.type}: {value}"
 
 
@@ -42,10 +43,6 @@ class _Output(Struct):
     text: str  # tool calls are spelled as JSON, as promptfoo shows them to its assertions
     item: Item
     reply: Reply
-
-
-def _as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def _whole_json(text: str) -> list[Any]:
@@ -160,7 +157,7 @@ def grade_assertions(item: Item, reply: Reply) -> Grade:
         {"type": "function", "function": {"name": call.name, "arguments": call.arguments}}
         for call in reply.tool_calls
     ]
-    output = _Output(_as_json(calls) if calls else reply.text, item, reply)
+    output = _Output(as_json(calls) if calls else reply.text, item, reply)
     if not output.text:  # it would pass every `not-` assertion
         return extraction.UNPARSED
     try:
@@ -214,5 +211,5 @@ def _check_schema(schema: dict[str, Any]) -> None:
         Draft7Validator.check_schema(schema)
     except SchemaError as error:
         raise ValueError(f"the JSON schema is not valid ({one_line(error.message, 80)})") from None
-    if re.search(r'"\$ref":"[^#]', _as_json(schema)):
+    if re.search(r'"\$ref":"[^#]', as_json(schema)):
         raise ValueError("the JSON schema has a `$ref` to another document, which is not fetched")

@@ -1,7 +1,7 @@
 """Gives a reply its outcome. docs/probes.md says how each grader reads."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -57,17 +57,7 @@ _TARGET_CHECKS: dict[str, Callable[[str], None]] = {
 }
 # With these, a refusal may be the very reply that the user wants.
 _LITERAL = ("exact", "contains", "regex", "json", "assert")
-_TAKE_ANY_TEXT = (
-    "exact",
-    "contains",
-    "regex",
-    "assert",
-    "rules",
-    "style",
-    "open",
-    "any",
-    "free_pick",
-)
+_TAKE_ANY_TEXT = {*_LITERAL, "rules", "style", "open", "any", "free_pick"} - {"json"}
 _UNREAD = {
     Ending.FAILED: Grade(Outcome.ERROR),
     Ending.CACHED: Grade(Outcome.ERROR),
@@ -122,10 +112,10 @@ def check_item(item: Item) -> None:
             _TARGET_CHECKS[item.grader](target)
 
 
-def pick_grader(target: str, choices: Sequence[str] = ()) -> str:
+def pick_grader(target: str) -> str:
     """The grader for a question that names none. `exact` also reads yes, no, true and false."""
     target = target.strip()
-    if choices or (len(bare := target.strip("()")) == 1 and "A" <= bare <= "J"):
+    if len(bare := target.strip("()")) == 1 and "A" <= bare <= "J":
         return "choice"
     if number.is_number(target):
         return "number"

@@ -33,11 +33,8 @@ def grade_regex(item: Item, reply: Reply) -> Grade:
             return extraction.UNPARSED
         if match is not None:
             return extraction.graded(True, match)
-    return (
-        extraction.graded(False, extraction.first_line(reply.text))
-        if reply.text
-        else extraction.UNPARSED
-    )
+    wrong = extraction.graded(False, extraction.first_line(reply.text))
+    return wrong if reply.text else extraction.UNPARSED
 
 
 def search(pattern: str, text: str) -> str | None:

@@ -16,7 +16,7 @@ from typing import Any
 
 from nerfconsole.graders.structure import is_container
 from nerfconsole.panels.choices import MAX_CHOICES
-from nerfconsole.tables.number_formats import Shown
+from nerfconsole.tables.cells import Shown
 from nerfconsole.tables.objects import parse_json
 from nerfconsole.tables.source import quoted
 

@@ -8,13 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from nerfconsole.graders.grading import USER_GRADERS
-from nerfconsole.panels.chats import (
-    as_list,
-    call_target,
-    joined_text,
-    messages_of,
-    tools_of,
-)
+from nerfconsole.panels.chats import as_list, call_target, joined_text, messages_of, tools_of
 from nerfconsole.panels.choices import TargetForm, right_letters, shuffled
 from nerfconsole.panels.expectations import (
     as_target,
@@ -27,7 +21,7 @@ from nerfconsole.panels.expectations import (
 from nerfconsole.panels.fields import is_empty, options_of, targets_of, text_of, unpacked
 from nerfconsole.panels.own_items import DEFAULT_PROBE, MAX_QUESTION_CHARACTERS
 from nerfconsole.records import Message, Tool
-from nerfconsole.tables.damage import check_undamaged
+from nerfconsole.tables.cells import check_undamaged
 from nerfconsole.tables.source import quoted
 
 MAX_TARGET_CHARACTERS = 100_000

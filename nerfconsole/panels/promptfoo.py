@@ -160,11 +160,8 @@ class _PromptfooConfig:
             return
         for file in self._folder.files(written):
             if file.suffix == ".csv":
-                yield from (
-                    row["prompt"]
-                    for _, row, *_ in read_table(file, ["prompt"]).rows
-                    if "prompt" in row
-                )
+                rows = read_table(file, ["prompt"]).rows
+                yield from (row.cells["prompt"] for row in rows if "prompt" in row.cells)
                 continue
             text = self._folder.text(file)
             parts = text.splitlines() if file.suffix == ".jsonl" else [text]
@@ -208,15 +205,13 @@ class _PromptfooConfig:
         known = {*_SPECIAL_COLUMNS, *re.findall(r"{{\s*(\w+)", str(self._document.get("prompts")))}
         for number, row, *_ in read_table(file, known | set(QUESTION_COLUMNS)).rows:
             options = {key: row[f"__{key}"] for key in ("prefix", "suffix") if row.get(f"__{key}")}
-            yield (
-                f"{name} row {number}",
-                {
-                    "vars": {key: _trimmed(cell) for key, cell in row.items() if key[:2] != "__"},
-                    "assert": cell_assertions(expected_cells(row)),
-                    "options": options,
-                    "threshold": row.get("__threshold") or None,
-                },
-            )
+            test = {
+                "vars": {key: _trimmed(cell) for key, cell in row.items() if key[:2] != "__"},
+                "assert": cell_assertions(expected_cells(row)),
+                "options": options,
+                "threshold": row.get("__threshold") or None,
+            }
+            yield f"{name} row {number}", test
 
     def _test(self, written: Any) -> _Fields:
         test = _fields(self._folder.loaded(self._followed(written)), "a test")

@@ -1,22 +1,21 @@
 """Reads a user's table of questions into items, or says which of its rows are wrong."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from msgspec.structs import replace
 
 from nerfconsole.errors import InputError
 from nerfconsole.graders.grading import check_item, pick_grader
-from nerfconsole.panels.choices import FORM_WORDS, TargetForm, lettered, unlettered
-from nerfconsole.panels.conventions import (
-    AmbiguousTargetError,
-    choice_letters,
-    common_form,
-    with_decimal_points,
-)
+from nerfconsole.panels.choices import FORM_WORDS, TargetForm, lettered, right_letters, unlettered
 from nerfconsole.panels.expectations import expected_columns
-from nerfconsole.panels.fields import one_spelling
+from nerfconsole.panels.fields import (
+    decimal_marks,
+    depends_on_decimal_mark,
+    one_spelling,
+    with_decimal_point,
+)
 from nerfconsole.panels.layouts import (
     QUESTION_COLUMNS,
     TARGET_COLUMNS,
@@ -37,12 +36,14 @@ from nerfconsole.panels.own_items import (
     within_limits,
 )
 from nerfconsole.records import Item, Message
-from nerfconsole.tables.damage import BOOLEANS
+from nerfconsole.tables.cells import BOOLEANS
 from nerfconsole.tables.source import Source, quoted, some_of
 from nerfconsole.tables.tables import Table
 from nerfconsole.text import counted, one_line
 
 _MOST_MISTAKES = 10
+# A position counted from 1 is never assumed: an index that is one too large looks the same.
+_UNASKED = (TargetForm.LETTER, TargetForm.TEXT, TargetForm.INDEX)
 
 
 def table_questions(
@@ -66,10 +67,7 @@ def table_questions(
     entries = list(within_limits(source, rows))
     if sample and file.read > len(entries):
         file.notes.append(sample_note(len(entries), file.read))
-    try:
-        entries, note = with_decimal_points(entries, decimal_comma, table.separator)
-    except AmbiguousTargetError as error:
-        raise file.source.mistake(str(error), error.row) from None
+    entries, note = _with_decimal_points(source, entries, decimal_comma, table.separator)
     file.notes += filter(None, [note])
     items = file.items(entries, form or file.target_form(entries))
     if file.mistakes and not (skip_bad_rows and items):
@@ -108,10 +106,7 @@ class _QuestionFile:
 
     def target_form(self, entries: list[QuestionRow]) -> TargetForm:
         undecided = [entry for entry in entries if entry.is_choice and not entry.form]
-        try:
-            form = common_form(undecided)
-        except AmbiguousTargetError as error:
-            raise self.source.mistake(str(error), error.row) from None
+        form = _common_form(self.source, undecided)
         if undecided:
             self.notes.append(f"Each multiple-choice target was read as {FORM_WORDS[form]}.")
         return form
@@ -195,7 +190,7 @@ def _item(entry: QuestionRow, form: TargetForm) -> Item:
         asked = Message(messages[-1].role, f"{messages[-1].content}\n\n{lettered(options)}")
         messages = (*messages[:-1], asked)
     if entry.is_choice:
-        grader, targets = "choice", choice_letters(entry, form)
+        grader, targets = "choice", _choice_letters(entry, form)
     else:
         picked = {pick_grader(target) for target in entry.targets}
         grader = entry.grader or (picked.pop() if len(picked) == 1 else "exact")
@@ -245,3 +240,82 @@ def _notes(items: list[Item], skipped: dict[int, str]) -> Iterator[str]:
     if skipped:
         row = min(skipped)
         yield f"Left out {counted(len(skipped), 'row')}, such as row {row}: {skipped[row]}."
+
+
+def _two_options(entry: QuestionRow, form: TargetForm, rival: TargetForm) -> str:
+    first, second = (
+        f"option {(_letters(entry, way) or '?')[0]} as {FORM_WORDS[way]}" for way in (form, rival)
+    )
+    return (
+        f"the target {quoted(entry.targets[0])} is {first}, but {second}, and no other row"
+        f" shows which.\nSay which with --targets {form} or --targets {rival}."
+    )
+
+
+def _common_form(source: Source, entries: Sequence[QuestionRow]) -> TargetForm:
+    """The one form for all these rows: whichever fits the most of them."""
+    letters = {form: [_letters(entry, form) for entry in entries] for form in _UNASKED}
+    misfits = {form: right.count(None) for form, right in letters.items()}
+    best = min(misfits, key=misfits.__getitem__)
+    for rival in _UNASKED if not misfits[best] else ():
+        if not misfits[rival] and letters[rival] != letters[best]:
+            pairs = zip(entries, letters[best], letters[rival], strict=True)
+            doubtful = next(entry for entry, one, other in pairs if one != other)
+            raise source.mistake(_two_options(doubtful, best, rival), doubtful.row)
+    return best
+
+
+def _choice_letters(entry: QuestionRow, form: TargetForm) -> tuple[str, ...]:
+    """The letters of a row's right options. Raises ValueError if its target is not among them."""
+    form = entry.form or form
+    if letters := _letters(entry, form):
+        return letters
+    cause = f"the target {quoted(', '.join(entry.targets))} is not among the choices"
+    fits = next((other for other in TargetForm if _letters(entry, other)), None)
+    if fits is None or entry.form:
+        raise ValueError(cause)
+    raise ValueError(
+        f"{cause} as {FORM_WORDS[form]}, which is how this file is read"
+        f" (--targets {fits} reads every row as {FORM_WORDS[fits]})"
+    )
+
+
+def _letters(entry: QuestionRow, form: TargetForm) -> tuple[str, ...] | None:
+    return right_letters(entry.targets, entry.options, form)
+
+
+def _with_decimal_points(
+    source: Source, entries: list[QuestionRow], decimal_comma: bool | None, separator: str | None
+) -> tuple[list[QuestionRow], str | None]:
+    """The rows with decimal points, and a note when there was a choice to make."""
+    rows = {t: entry for entry in entries[::-1] if _may_be_number(entry) for t in entry.targets}
+    doubtful = sorted(filter(depends_on_decimal_mark, rows), key=lambda target: rows[target].row)
+    may_be_commas = separator not in (None, ",") if decimal_comma is None else decimal_comma
+    if not (doubtful and may_be_commas):
+        return entries, None
+    example, marks = doubtful[0], decimal_marks(rows)
+    if not decimal_comma and marks != {","}:
+        if separator == ";" and not marks:  # spreadsheets write these where commas are decimal
+            raise source.mistake(
+                f"the target {quoted(example)} is {with_decimal_point(example)} with a decimal"
+                f" comma, but {one_spelling(example, 'number')} with a decimal point.\n"
+                "Say which with --decimal-comma or --decimal-point.",
+                rows[example].row,
+            )
+        if marks == {"."}:
+            return entries, None
+        return entries, (
+            f"{quoted(example)} was not read with a decimal comma; --decimal-comma reads it so."
+        )
+    pointed = [
+        replace(entry, targets=tuple(map(with_decimal_point, entry.targets)))
+        if _may_be_number(entry)
+        else entry
+        for entry in entries
+    ]
+    note = f"Numbers have a decimal comma: {quoted(example)} is {with_decimal_point(example)}."
+    return pointed, note if decimal_comma else f"{note} --decimal-point reads them otherwise."
+
+
+def _may_be_number(entry: QuestionRow) -> bool:
+    return entry.grader == "number" or (entry.grader is None and not entry.options)

@@ -8,6 +8,8 @@ from msgspec import Struct
 from nerfconsole.errors import NerfError
 from nerfconsole.records import Adaptations, Constraints, FaultKind, Item, Message, Reply, Tool
 
+# No tokenizer packs this many characters into a token, so a lower count means a cut prompt.
+MOST_CHARACTERS_A_TOKEN = 7
 TOP_LOGPROBS = 5  # the most that every vendor with logprobs allows
 
 # Told of each piece of a stream, with a function that gives the text and reasoning so far.

@@ -12,7 +12,7 @@ from typing import Self, TypeVar
 from msgspec.structs import replace
 
 from nerfconsole.graders.grading import grade
-from nerfconsole.providers.base import Provider
+from nerfconsole.providers.base import MOST_CHARACTERS_A_TOKEN, Provider
 from nerfconsole.providers.presets import default_concurrency
 from nerfconsole.providers.prices import cost
 from nerfconsole.providers.served import is_expected
@@ -52,8 +52,6 @@ _CACHED = (
     "Switch the cache off for this model; a gateway takes a --header or --extra-body for that."
 )
 _CANCEL_POLL_SECONDS = 0.25
-# No tokenizer packs this many characters into a token, so a lower count means a cut prompt.
-_MOST_CHARACTERS_A_TOKEN = 7
 _SMALLEST_CONTEXT = 1000  # tokens; a count below it is a gateway's miscount
 
 
@@ -264,4 +262,4 @@ def _is_too_long(item: Item, answered: Answered) -> bool:
     if answered.reply is None:
         return answered.fault is not None and answered.fault.kind is FaultKind.TOO_LONG
     counted = (answered.reply.input_tokens or 0) + (answered.reply.cached_tokens or 0)
-    return _SMALLEST_CONTEXT <= counted < item.characters / _MOST_CHARACTERS_A_TOKEN
+    return _SMALLEST_CONTEXT <= counted < item.characters / MOST_CHARACTERS_A_TOKEN

@@ -48,7 +48,7 @@ def step_label(calibration: int, step: str = "") -> str:
 
 
 def begin_calibration(
-    store: Store, model: str, key: str, *, source: str, planned: int, now: datetime
+    store: Store, model: str, key: str, source: str, planned: int, now: datetime
 ) -> int:
     with store.transaction():
         ensure_model(store, model)

@@ -43,22 +43,11 @@ def add_items(store: Store, panel_hash: str, items: Iterable[Item]) -> None:
 
 def _insert_items(store: Store, panel_hash: str, items: Iterable[Item], *, added: bool) -> int:
     first = store.value("SELECT max(position) + 1 FROM items WHERE panel = ?", panel_hash) or 0
-    return store.write_many(
-        "INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            (
-                panel_hash,
-                item.id,
-                place,
-                item.probe,
-                item.question,
-                item.target,
-                as_json(item),
-                added,
-            )
-            for place, item in enumerate(items, first)
-        ),
+    rows = (
+        (panel_hash, item.id, place, item.probe, item.question, item.target, as_json(item), added)
+        for place, item in enumerate(items, first)
     )
+    return store.write_many("INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
 
 def added_ids(store: Store, panel_hash: str) -> set[str]:

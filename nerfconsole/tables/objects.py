@@ -116,10 +116,7 @@ def object_rows(source: Source, rows: Iterable[Row], known: Collection[str]) -> 
         if not any(cell not in (None, "") for cell in fields.values()):
             source.check_gap(last_filled, number)
             continue
-        cells, last_filled = (
-            dict(zip(map(column_name, fields), fields.values(), strict=True)),
-            number,
-        )
+        cells, last_filled = {column_name(key): cell for key, cell in fields.items()}, number
         for key, cell in fields.items() if len(cells) < len(fields) else ():  # a key spelt twice
             if cells[name := column_name(key)] is None:
                 cells[name] = cell

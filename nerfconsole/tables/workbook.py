@@ -3,13 +3,15 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from decimal import ROUND_HALF_UP, Decimal
+from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.etree.ElementTree import ParseError
+from xml.etree.ElementTree import Element, ParseError, iterparse
 
-from nerfconsole.tables.archive import open_archive
-from nerfconsole.tables.number_formats import cell_formats, shown
+from nerfconsole.tables.archive import Archive, open_archive
+from nerfconsole.tables.cells import Shown
 from nerfconsole.tables.objects import numbered, object_rows
 from nerfconsole.tables.source import (
     HEAD_ROWS,
@@ -25,6 +27,12 @@ MAX_CELLS = 20_000_000
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]{0,99}?\br="([A-Z]{1,3})(\d{1,9})"[^>]{0,99}(?<!/)>')
 _EXACT_BELOW = 1e15  # a spreadsheet keeps 15 digits
+_BUILT_IN = {
+    "1": "0", "2": "0.00", "3": "0", "4": "0.00", "7": "0.00", "8": "0.00", "9": "0%",
+    "10": "0.00%", "12": "# ?/?", "13": "# ??/??", "37": "0", "38": "0", "39": "0.00",
+    "40": "0.00", "43": "0.00", "44": "0.00",
+}  # fmt: skip
+_DECORATION = re.compile(r'"[^"]*"|\[[^]]*\]|[\\_*].')
 
 
 class _Sheet(NamedTuple):
@@ -44,7 +52,7 @@ def workbook_rows(source: Source, known: Collection[str]) -> Iterator[Row]:
         sheet = _choose_sheet(source, workbook, known)
         rows = _rows(workbook, sheet.name)
         with open_archive(Path(source.name)) as archive:
-            formats = cell_formats(archive, sheet.name)
+            formats = _cell_formats(archive, sheet.name)
     except (CalamineError, ParseError, StopIteration):
         raise source.mistake("this is not a readable workbook. Save it again as .xlsx.") from None
     for name, code in formats.items():
@@ -52,7 +60,7 @@ def workbook_rows(source: Source, known: Collection[str]) -> Iterator[Row]:
             with suppress(IndexError):  # the cell holds an error, or a formula with no value
                 row, column = rows[int(place[2]) - 1], _column_number(place[1].encode()) - 1
                 if type(number := _value(row[column])) in (int, float):
-                    row[column] = shown(number, code)
+                    row[column] = _shown(number, code)
     check_header(source, sheet.columns, known, sheet.header_row)
     table = numbered(_fields(sheet.columns, row) for row in rows)
     return object_rows(source, islice(table, sheet.header_row, None), known)
@@ -122,3 +130,56 @@ def _value(cell: Any) -> Any:
     if abs(cell) >= _EXACT_BELOW:
         return f"{cell:.14E}"
     return int(cell) if cell.is_integer() else float(f"{cell:.15g}")
+
+
+def _shown(value: float, code: str) -> float:
+    """A number under a format such as 0.0%, without currency signs and grouping."""
+    code = _DECORATION.sub("", code).partition(";")[0]
+    if fraction := re.search(r"\?/(\?{1,6})", code):
+        text = str(Fraction(value).limit_denominator(10 ** len(fraction[1]) - 1))
+    elif (
+        digits := re.search(r"[0#](?:\.([0#]{0,10}))?%?[ )]*$", code)
+    ) and "E" not in code.upper():
+        sign = "%" if "%" in code else ""
+        exact = Decimal(repr(value)) * (100 if sign else 1)
+        text = f"{exact.quantize(Decimal(10) ** -len(digits[1] or ''), ROUND_HALF_UP):f}{sign}"
+        if not sign and Decimal(text) == exact:
+            return value
+    else:
+        return value
+    return Shown(value, text)
+
+
+def _cell_formats(archive: Archive, sheet: str) -> dict[str, str]:
+    """Each cell's number format, which calamine does not tell, by a name such as B2."""
+    own = {f.get("numFmtId"): f.get("formatCode") for f in _all(archive, "styles.xml", "numFmt")}
+    codes = {
+        str(style): own.get(number) or _BUILT_IN.get(number or "")
+        for styles in _all(archive, "styles.xml", "cellXfs")
+        for style, number in enumerate(entry.get("numFmtId") for entry in styles)
+    }
+    if not any(re.search(r"[0?]", code or "") for code in codes.values()):
+        return {}
+    link = next(
+        value
+        for entry in _all(archive, "workbook.xml", "sheet")
+        for key, value in entry.items()
+        if entry.get("name") == sheet and key.endswith("}id")
+    )
+    links = _all(archive, "_rels/workbook.xml.rels", "Relationship")
+    member = next(entry.get("Target", "") for entry in links if entry.get("Id") == link)
+    return {
+        cell.get("r", ""): code
+        for row in _all(archive, member.removeprefix("/xl/"), "row")
+        for cell in row
+        if len(cell) and (code := codes.get(cell.get("s", "0")))
+    }
+
+
+def _all(archive: Archive, member: str, tag: str) -> Iterator[Element]:
+    if f"xl/{member}" in archive.names:
+        with archive.member(f"xl/{member}").open_bytes() as stream:
+            for _, element in iterparse(stream):
+                if element.tag.endswith(f"}}{tag}"):
+                    yield element
+                    element.clear()

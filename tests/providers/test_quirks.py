@@ -5,11 +5,10 @@ from contextlib import aclosing
 
 import pytest
 
-from nerfconsole.providers.complaints import Complaint, explain
+from nerfconsole.providers.complaints import Complaint, asked_wait, explain
 from nerfconsole.providers.prices import cost
 from nerfconsole.providers.registry import open_provider
 from nerfconsole.providers.served import is_expected
-from nerfconsole.providers.waits import asked_wait
 from nerfconsole.records import FaultKind, Model, Reply
 from tests.providers.asking import ask, request
 from tests.servers import Answer

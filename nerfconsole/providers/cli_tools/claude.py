@@ -20,7 +20,6 @@ from nerfconsole.providers.wire import (
     as_json,
     count,
     last_object,
-    parse,
     string,
     table,
     tables,
@@ -83,7 +82,8 @@ class ClaudeCli(CliProvider):
         return without(super().environment(), "CLAUDECODE")
 
     async def isolate(self, invocation: Invocation, request: Request) -> None:
-        settings = _user_settings()
+        theirs = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+        settings = program.user_settings(theirs / "settings.json")
         variables = table(settings.get("env")).items()
         invocation.secrets |= {n: str(value) for n, value in variables if self.route.match(n)}
         if login := {name: settings[name] for name in _LOGIN_SETTINGS if name in settings}:
@@ -137,15 +137,6 @@ def _input(model: Model, request: Request) -> str:
     query = {"type": "control_request", "request_id": "1", "request": {"subtype": "get_settings"}}
     lines = [query, message] if request.settings.effort else [message]
     return "".join(f"{as_json(line)}\n" for line in lines)
-
-
-def _user_settings() -> Json:
-    file = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "settings.json")
-    if not file.is_file() or not (text := file.read_bytes().strip()):
-        return {}
-    if (settings := parse(text)) is None:
-        raise program.unreadable(file)
-    return table(settings)
 
 
 def _pieces_before_caps(events: list[Json]) -> list[str]:

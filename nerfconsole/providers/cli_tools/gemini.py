@@ -35,7 +35,6 @@ _HERMETIC_SETTINGS = {
     "general": {"enableAutoUpdate": False},
 }
 _LOGIN_FILES = (".env", "oauth_creds.json", "google_accounts.json", "gemini-credentials.json")
-_COMMENT = re.compile(rb'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _EVENT = re.compile(rb'^  "attributes": (\{$.*?^  \})', re.MULTILINE | re.DOTALL)
 _ENDINGS = {"length": Ending.TRUNCATED, "content_filter": Ending.REFUSED}
 _EXIT_STATUSES = {41: 401, 42: 400, 53: 400}  # sign-in, input and the turn limit
@@ -77,7 +76,7 @@ class GeminiCli(CliProvider):
         ours = self.home.folder("cli/gemini-home/.gemini")
         for name in _LOGIN_FILES:
             program.link(ours / name, theirs / name)
-        own = _user_settings(theirs / "settings.json")
+        own = program.user_settings(theirs / "settings.json")
         settings = _HERMETIC_SETTINGS | {
             "general": {"enableAutoUpdate": False, "maxAttempts": 1},
             "security": {"auth": table(table(own.get("security")).get("auth"))},
@@ -158,11 +157,3 @@ def _stop_reason(output: Output) -> str | None:
     replies = reversed(_main_requests(output))
     reasons = next((e["finish_reasons"] for e in replies if e.get("finish_reasons")), None)
     return string(reasons[-1]) if isinstance(reasons, list) else None
-
-
-def _user_settings(file: Path) -> Json:
-    if not file.is_file():
-        return {}
-    if (settings := parse(_COMMENT.sub(rb"\1", file.read_bytes()))) is None:
-        raise program.unreadable(file)
-    return table(settings)

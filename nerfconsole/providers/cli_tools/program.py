@@ -43,6 +43,7 @@ _PHRASES = {
     r"rate.?limit|too many requests": 429,
     r"overloaded|high demand|stream disconnected|timed out": 503,
 }
+_COMMENT = re.compile(rb'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _PERSONAL_LOGIN = "Code Assist for individuals"
 _BAD_USAGE = re.compile(r"unknown (option|argument)|unexpected argument|unrecognized (option|arg)")
 
@@ -241,6 +242,15 @@ def link(ours: Path, theirs: Path) -> None:
         if ours.resolve() != theirs.resolve():
             ours.unlink(missing_ok=True)
             ours.symlink_to(theirs)
+
+
+def user_settings(file: Path) -> Json:
+    """A CLI's settings.json, which may hold comments."""
+    if not file.is_file() or not (text := file.read_bytes().strip()):
+        return {}
+    if (settings := parse(_COMMENT.sub(rb"\1", text))) is None:
+        raise unreadable(file)
+    return table(settings)
 
 
 def unreadable(file: Path) -> Fault:

@@ -21,6 +21,7 @@ _ENDINGS = {
 _BREAKDOWNS = ("error", "insufficient_system_resource", "aborted", "abort")
 # At DeepSeek, Mistral and Moonshot.
 _CACHED_COUNTS = ("prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens")
+_DETAIL_FIELDS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 _TEXT_FIELDS = ("role", "content", "refusal", "tool_calls")
 _REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details", "thinking_blocks")
 
@@ -131,9 +132,7 @@ class ChatReader(Reader):
     def _read_detail(self, detail: Json) -> None:
         """A block is streamed in pieces, and its signature comes with the last."""
         last = self._details[-1] if self._details else {}
-        field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(
-            str(last.get("type"))
-        )
+        field = _DETAIL_FIELDS.get(str(last.get("type")))
         if field and all(detail.get(name) == last.get(name) for name in ("type", "index")):
             joined = (string(last.get(field)) or "") + (string(detail.get(field)) or "")
             _keep(last, detail | {field: joined})

@@ -145,9 +145,7 @@ def _tool_config(wanted: Constraints) -> Json | None:
 
 def _contents(turns: Iterable[Message]) -> list[Json]:
     contents: list[Json] = []
-    called: dict[
-        str | None, Json
-    ] = {}  # by our id: the call's name, and Gemini's id if it gave one
+    called: dict[str | None, Json] = {}  # by our id: the call's name, and any id of Gemini's
     for are_results, group in groupby(turns, lambda turn: turn.role == "tool"):
         if are_results:  # those of one turn's calls must come in one content
             results = (

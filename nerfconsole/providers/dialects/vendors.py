@@ -3,13 +3,19 @@
 import asyncio
 from contextlib import aclosing, suppress
 
-from nerfconsole.providers.base import Fault, NoListError, Request, Setup, too_long
+from nerfconsole.providers.base import (
+    MOST_CHARACTERS_A_TOKEN,
+    Fault,
+    NoListError,
+    Request,
+    Setup,
+    too_long,
+)
 from nerfconsole.providers.complaints import quoted
 from nerfconsole.providers.dialects.chat import ChatCompletions, ChatReader
 from nerfconsole.providers.wire import Json, count, number, string, table, tables, without
 from nerfconsole.records import Model, Reply
 
-_MOST_CHARACTERS_A_TOKEN = 7
 _OTHER_LLAMA_URL = "http://localhost:8080/v1"
 
 
@@ -84,7 +90,7 @@ class Ollama(_LocalServer):
             characters = sum(len(message.content) for message in request.messages)
             dropped = (
                 len(request.messages) > 1
-                and characters > _MOST_CHARACTERS_A_TOKEN * reply.input_tokens
+                and characters > MOST_CHARACTERS_A_TOKEN * reply.input_tokens
                 and characters > self._context
             )
             if dropped or reply.input_tokens >= self._context:

@@ -1,9 +1,28 @@
-"""Counts and measures as people write them: 1,234.5, 1.234,5 or 1 234,5."""
+"""Numbers as people write them (1,234.5 or 1 234,5), and what a spreadsheet does to a cell."""
 
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from datetime import date, time, timedelta
+from typing import Self
 
+from nerfconsole.tables.source import quoted
+
+# How spreadsheets in other languages write TRUE and FALSE.
+BOOLEANS = dict.fromkeys(
+    ("WAHR", "VRAI", "VERDADERO", "VERDADEIRO", "VERO", "WAAR", "SANT", "PRAWDA", "ИСТИНА"), True
+) | dict.fromkeys(("FALSCH", "FAUX", "FALSO", "ONWAAR", "FALSKT", "FAŁSZ", "ЛОЖЬ"), False)
+
+_MONTH = "(?:Jan|Feb|Mar|Mrz|Mär|Apr|May|Mai|Jun|Jul|Aug|Sep|Oct|Okt|Nov|Dec|Dez)"
+_SIGNS = {
+    "an error": re.compile(
+        r"#(?:N/[AD]|NV|NB|DIV/0!|ERROR!|[¡¿]?[A-ZÜ]{3,10}[!?]|#{3,})|Err:5\d\d"
+    ),
+    "a long number, cut short": re.compile(r"-?\d(?:[.,]\d+)?E\+[1-9]\d"),
+    "something such as 1/2, turned into a date": re.compile(
+        rf"\d\d?(?:-|\. ){_MONTH}|{_MONTH}-\d\d"
+    ),
+}
 _LARGEST = 10**12
 _LONGEST = 100
 _NOT_A_NUMBER = "is not a number of zero or more. Write it alone, or leave the cell empty."
@@ -16,6 +35,32 @@ _SPELLINGS = {
     )
     for mark, group in (".,", ",.")
 }
+
+
+def check_undamaged(cell: object, what: str) -> None:
+    """Refuses a cell that looks damaged. Raises ValueError with the cause."""
+    if isinstance(cell, date | time | timedelta):
+        raise ValueError(
+            f"{what} is stored as the date or time {cell}, which may not be what was typed;"
+            " format the column as text and type it again"
+        )
+    for meaning, pattern in _SIGNS.items():
+        if isinstance(cell, str) and pattern.fullmatch(cell.strip()):
+            raise ValueError(
+                f"{what} {quoted(cell)} looks like a spreadsheet's damage ({meaning}); type it"
+                " again as text or, if it is meant, name its grader in a `grader` column"
+            )
+
+
+class Shown(float):
+    """A number whose cell shows other digits than it holds."""
+
+    text: str
+
+    def __new__(cls, value: float, text: str) -> Self:
+        number = super().__new__(cls, value)
+        number.text = text
+        return number
 
 
 def parse_number(value: object, decimal_mark: Callable[[str], str | None]) -> float | None:
