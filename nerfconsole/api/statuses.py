@@ -2,7 +2,8 @@ from collections.abc import Sequence
 
 from nerfconsole.api.calls import as_list, open_store, unless
 from nerfconsole.watch.gate import failed_check
-from nerfconsole.watch.results import RunResult, Status, chosen_statuses, run_history, status_record
+from nerfconsole.watch.results import RunResult, Status, run_history, status_record
+from nerfconsole.watch.status import chosen_statuses
 
 
 def status(

@@ -1,23 +1,12 @@
 """An inquiry's replies as blocks, which the shell prints and the console shows."""
 
 from nerfconsole.asking.inquiry import Column, Inquiry
-from nerfconsole.documents.blocks import Block, Fields, Line, Paragraph, Private, Toned
-from nerfconsole.records import Outcome, Sample, State
-from nerfconsole.text import counted, dollars
+from nerfconsole.documents.blocks import Block, Fields, Paragraph, Private, Toned
+from nerfconsole.records import Outcome, State
+from nerfconsole.reports.wording import reply_figures
+from nerfconsole.text import dollars
 
 _TONES = {Outcome.CORRECT: State.STABLE, Outcome.WRONG: State.DEGRADED}
-
-
-def figures(inquiry: Inquiry, sample: Sample) -> Line:
-    """Its outcome, tokens, time and cost."""
-    reply, word = sample.reply, sample.outcome.word(inquiry.item.open_ended)
-    known = [
-        reply.output_tokens and counted(reply.output_tokens, "token"),
-        reply.latency_ms and f"{reply.latency_ms / 1000:.1f} s",
-        reply.cost_usd and dollars(reply.cost_usd),
-    ]
-    rest = "".join(f" · {figure}" for figure in known if figure)
-    return Toned(word, _TONES.get(sample.outcome, State.WATCH)), rest
 
 
 def tally_blocks(inquiry: Inquiry, column: Column) -> list[Block]:
@@ -34,5 +23,7 @@ def column_blocks(inquiry: Inquiry, column: Column) -> list[Block]:
     if len(column.samples) != 1:
         return tally_blocks(inquiry, column) if column.samples else []
     [sample] = column.samples
-    text = Private(sample.reply.written, "text")
-    return [Paragraph(text), Paragraph(figures(inquiry, sample))]
+    word = sample.outcome.word(inquiry.item.open_ended)
+    outcome = Toned(word, _TONES.get(sample.outcome, State.WATCH))
+    figures = (f" · {figure}" for figure in reply_figures(sample.reply))
+    return [Paragraph(Private(sample.reply.written, "text")), Paragraph((outcome, *figures))]

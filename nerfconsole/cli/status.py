@@ -12,8 +12,8 @@ from nerfconsole.reports.metrics import as_prometheus
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, percent, whole
 from nerfconsole.watch.gate import NONE_WATCHED, failed_check
-from nerfconsole.watch.results import chosen_statuses, status_record
-from nerfconsole.watch.status import ModelStatus
+from nerfconsole.watch.results import status_record
+from nerfconsole.watch.status import ModelStatus, chosen_statuses
 
 
 @click.command()

@@ -117,12 +117,6 @@ def tokens(count: float | None) -> str:
     return f"{count:,.0f}" if count < 9999.5 else f"{count / 1000:.0f}k"
 
 
-def seconds(milliseconds: float | None) -> str:
-    if milliseconds is None:
-        return "–"
-    return f"{milliseconds / 1000:.{int(milliseconds < 9950)}f} s"
-
-
 def explained(error: BaseException) -> str:
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""

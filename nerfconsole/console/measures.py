@@ -11,8 +11,9 @@ from statistics import fmean, median
 from msgspec import Struct
 from rich.text import Text
 
-from nerfconsole.console.content import plain, seconds, tokens
+from nerfconsole.console.content import plain, tokens
 from nerfconsole.records import Band, Effect, Outcome, Run, Verdict
+from nerfconsole.reports.wording import seconds
 from nerfconsole.text import capitalised, percent, signed
 
 _BLOCKS, _CENTRE = "▁▂▃▄▅▆▇", 3  # the full block is left out, so that rows never touch

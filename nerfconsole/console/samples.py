@@ -17,11 +17,10 @@ from nerfconsole.console.content import (
     long_text,
     paragraphs,
     plain,
-    seconds,
 )
 from nerfconsole.graders.grading import target_text
 from nerfconsole.records import Item, Sample
-from nerfconsole.text import counted, dollars
+from nerfconsole.reports.wording import reply_figures
 from nerfconsole.transcripts import reply_text
 
 _ALIKE = 0.4  # below this share of common words, marking every other word would say nothing
@@ -53,11 +52,7 @@ def described(sample: Sample | None, text: Text) -> Text:
     reply, (mark, style) = sample.reply, OUTCOME_MARKS[sample.outcome]
     facts = joined(
         plain(f"{mark} {sample.outcome.word(sample.open_ended)}", f"bold {style}"),
-        plain(counted(len(reply.turns), "turn"), MUTED) if reply.turns else None,
-        plain(counted(reply.output_tokens, "token"), MUTED) if reply.output_tokens else None,
-        plain(f"{reply.reasoning_tokens:,} reasoning", MUTED) if reply.reasoning_tokens else None,
-        plain(seconds(reply.latency_ms), MUTED) if reply.latency_ms else None,
-        plain(dollars(reply.cost_usd), MUTED) if reply.cost_usd else None,
+        *(plain(figure, MUTED) for figure in reply_figures(reply)),
     )
     answer = plain("Read as ", MUTED) + line(sample.answer, style, 120) if sample.answer else None
     reasoning = None if reply.turns else reply.reasoning

@@ -1,22 +1,25 @@
 """Lays out a series' history as a chart, in percentages, so that it fits any width."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from msgspec import Struct
 
 from nerfconsole.documents.blocks import Chart, Point, Private, Tick
-from nerfconsole.records import Band, Run
-from nerfconsole.text import date
+from nerfconsole.records import Band, Fact, Run
+from nerfconsole.reports.evidence import Evidence
+from nerfconsole.text import date, percent, whole
 
 _MOST_POINTS = 366
 _MOST_DOTS = 100  # beyond this, the line alone reads better
 _DATE_TICKS = 4
 
 
-class ChartMeasure(Struct, frozen=True):
+class _Measure(Struct, frozen=True):
     title: str
+    signal: str
     of: Callable[[Run], float | None]
     spell: Callable[[float], str]
     # The axis always spans this much, or starts at 0, so that noise looks like noise.
@@ -24,19 +27,28 @@ class ChartMeasure(Struct, frozen=True):
     ceiling: float = math.inf
 
 
-def chart(
-    measure: ChartMeasure,
-    runs: Sequence[Run],
-    usable: set[int],
-    *,
-    band: Band | None,
-    incident: int | None,
-    marks: dict[int, str | Private],
-) -> Chart | None:
-    """Runs stand evenly spaced. `usable`, `incident` and `marks` name them by number."""
+_ACCURACY = _Measure("Accuracy", "accuracy", lambda run: run.accuracy, percent, 0.4, ceiling=1.0)
+_TOKENS = _Measure(
+    "Output tokens, median per sample", "output_tokens", lambda run: run.output_tokens, whole
+)
+
+
+def charts(evidence: Evidence) -> list[Chart]:
+    accuracy = _chart(_ACCURACY, evidence, evidence.verdict.accuracy_band)
+    return list(filter(None, [accuracy, _chart(_TOKENS, evidence, evidence.verdict.tokens_band)]))
+
+
+def _chart(measure: _Measure, evidence: Evidence, band: Band | None) -> Chart | None:
+    """Runs stand evenly spaced. Each chart shades the change of its own signal."""
+    runs, changes = evidence.runs, evidence.verdict.changes
+    own = (change for change in changes if change.alarmed and change.signal == measure.signal)
+    incident = min((change.runs[0] for change in own), default=None)
+    facts = defaultdict(list)
+    for fact in evidence.marks:
+        facts[fact.run].append(fact)
     size = math.ceil(len(runs) / _MOST_POINTS) or 1
     groups = [runs[first : first + size] for first in range(0, len(runs), size)]
-    values = [_value(measure, group, usable) for group in groups]
+    values = [_value(measure, group) for group in groups]
     known = [value for value in values if value is not None]
     if not known:
         return None
@@ -55,8 +67,8 @@ def chart(
             Point(
                 x(place),
                 y(value),
-                _label(measure, group[0], value),
-                any(run.number in usable for run in group),
+                f"Run {group[0].number}, {date(group[0].started_at)}: {measure.spell(value)}",
+                any(run.usable for run in group),
             )
             for place, (group, value) in enumerate(zip(groups, values, strict=True))
             if value is not None
@@ -68,21 +80,22 @@ def chart(
         dates=[Tick(x(place), label) for place, label in _dates([group[0] for group in groups])],
         band=(y(band.high), y(band.centre), y(band.low)) if band else None,
         incident=x(place_of[incident] - 0.5) if incident in place_of else None,
-        marks=[Tick(x(place_of[run]), text) for run, text in marks.items() if run in place_of],
+        marks=[Tick(x(place_of[run]), _mark(own)) for run, own in facts.items() if run in place_of],
     )
 
 
-def _value(measure: ChartMeasure, group: Sequence[Run], usable: set[int]) -> float | None:
-    counted = [run for run in group if run.number in usable] or group
+def _value(measure: _Measure, group: Sequence[Run]) -> float | None:
+    counted = [run for run in group if run.usable] or group
     values = [value for run in counted if (value := measure.of(run)) is not None]
     return fmean(values) if values else None
 
 
-def _label(measure: ChartMeasure, run: Run, value: float) -> str:
-    return f"Run {run.number}, {date(run.started_at)}: {measure.spell(value)}"
+def _mark(facts: list[Fact]) -> Private:
+    public = "; ".join(fact.text if fact.kind != "note" else "a note" for fact in facts)
+    return Private("; ".join(fact.text for fact in facts), "note", public)
 
 
-def _levels(measure: ChartMeasure, values: list[float]) -> list[float]:
+def _levels(measure: _Measure, values: list[float]) -> list[float]:
     """Round numbers that enclose the values."""
     low, high = 0.0, min(measure.ceiling, max(*values, 0.0))
     if measure.least_span is None:

@@ -1,13 +1,12 @@
 """The report's sections on how the model was asked, and when."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
-from nerfconsole.documents.blocks import Block, Chart, Code, Fields, Line, Paragraph, Private, Table
+from nerfconsole.documents.blocks import Block, Code, Fields, Line, Paragraph, Private, Table
 from nerfconsole.panels.freeze import content_hash
-from nerfconsole.records import Fact, Run, Verdict
-from nerfconsole.reports.charts import ChartMeasure, chart
+from nerfconsole.records import Run
 from nerfconsole.reports.evidence import EXCLUDED, Evidence
 from nerfconsole.reports.wording import moment, setting, span, state
 from nerfconsole.runner.exposure import PRIVATE_SETTINGS
@@ -18,8 +17,6 @@ _PUBLIC_SETTINGS = {
 }  # fmt: skip
 _LATEST_RUNS = 10
 _MOST_VALUES = 4
-_ACCURACY = ChartMeasure("Accuracy", lambda run: run.accuracy, percent, 0.4, ceiling=1.0)
-_TOKENS = ChartMeasure("Output tokens, median per sample", lambda run: run.output_tokens, whole)
 _OBSERVED: dict[str, Callable[[Run], str | None]] = {
     "Served as": lambda run: run.summary.served_model,
     "Serving host": lambda run: "several" if run.summary.mixed_hosts else run.summary.host,
@@ -31,37 +28,6 @@ _OBSERVED: dict[str, Callable[[Run], str | None]] = {
         f"rule {run.verdict.method}" if run.verdict and run.verdict.method else None
     ),
 }
-
-
-def charts(evidence: Evidence) -> list[Chart]:
-    verdict = evidence.verdict
-    usable = {run.number for run in evidence.runs if run.usable}
-    texts: dict[int, list[Fact]] = defaultdict(list)
-    for fact in evidence.marks:
-        texts[fact.run].append(fact)
-    marks = {run: _mark(facts) for run, facts in texts.items()}
-    drawn = (
-        chart(
-            measure, evidence.runs, usable, band=band, incident=_start(verdict, signal), marks=marks
-        )
-        for measure, band, signal in (
-            (_ACCURACY, verdict.accuracy_band, "accuracy"),
-            (_TOKENS, verdict.tokens_band, "output_tokens"),
-        )
-    )
-    return [layout for layout in drawn if layout]
-
-
-def _start(verdict: Verdict, signal: str) -> int | None:
-    """Each chart shades the change of its own signal."""
-    return min(
-        (c.runs[0] for c in verdict.changes if c.alarmed and c.signal == signal), default=None
-    )
-
-
-def _mark(facts: list[Fact]) -> str | Private:
-    public = "; ".join(fact.text if fact.kind != "note" else "a note" for fact in facts)
-    return Private("; ".join(fact.text for fact in facts), "note", public)
 
 
 def setting_line(name: str, value: object) -> Line:

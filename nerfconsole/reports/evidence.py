@@ -1,7 +1,5 @@
 """Gathers from the store all that a model's report rests on."""
 
-from datetime import UTC, datetime
-
 from msgspec import Struct
 
 from nerfconsole.config import Config
@@ -12,7 +10,6 @@ from nerfconsole.records import (
     GRADED,
     Fact,
     Incident,
-    Model,
     Outcome,
     Panel,
     Progress,
@@ -20,17 +17,17 @@ from nerfconsole.records import (
     Series,
     Verdict,
 )
-from nerfconsole.reports.periods import Period, named_periods, outcome_counts
+from nerfconsole.reports.periods import Period, outcome_counts, read_period
 from nerfconsole.runner.exposure import public_parts
 from nerfconsole.store import decisions
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import series_panel
-from nerfconsole.store.runs import model_runs, series_runs
-from nerfconsole.store.series import get_series, watched_series
+from nerfconsole.store.runs import series_runs
+from nerfconsole.store.series import watched_series
 from nerfconsole.verdicts.facts import series_facts
 from nerfconsole.verdicts.judge import what_if
-from nerfconsole.verdicts.periods import past_incidents
-from nerfconsole.watch.status import ModelStatus, model_status
+from nerfconsole.verdicts.periods import past_incidents, split_runs
+from nerfconsole.watch.status import ModelStatus, model_status, series_of_verdict
 
 EXCLUDED = [outcome for outcome in Outcome if outcome not in GRADED]
 
@@ -44,9 +41,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     name: str
     status: ModelStatus
     verdict: Verdict
-    made_at: datetime
     models: int  # that are watched now
-    model: Model | None
     controls: list[Control]
     series: Series | None = None
     other_series: int = 0
@@ -62,14 +57,14 @@ class Evidence(Struct, frozen=True, kw_only=True):
     @property
     def provider(self) -> str | None:
         if self.series is None:
-            return self.model.provider if self.model else None
+            return self.status.model.provider if self.status.model else None
         return str(self.series.settings.get("provider") or "") or None
 
     @property
     def source(self) -> str | None:
         """PROVIDER/MODEL_ID, where it is known."""
         asked = self.series.settings.get("model_id") if self.series else None
-        asked = asked or (self.model.model_id if self.model else None)
+        asked = asked or (self.status.model.model_id if self.status.model else None)
         return f"{self.provider}/{asked}" if self.provider and asked else None
 
     @property
@@ -80,20 +75,14 @@ class Evidence(Struct, frozen=True, kw_only=True):
 def gather(store: Store, config: Config, name: str, progress: Progress | None = None) -> Evidence:
     """Call it inside a snapshot, so that a run that ends meanwhile is in all of it or none."""
     now = model_status(store, config, name)
-    series, verdict = now.series, now.verdict
-    if verdict.carried and verdict.incident:  # its evidence is in the series that raised it
-        raised = verdict.incident.alarm_run
-        series = next(
-            get_series(store, r.series) for r in model_runs(store, name) if r.number == raised
-        )
+    series, verdict = series_of_verdict(store, now), now.verdict
     runs = _ended_runs(store, series)
     past = past_incidents(runs, decisions.accepts(store, series.id) if series else ())
-    periods = named_periods(runs, verdict)
+    named = zip(("Baseline", "Present"), split_runs(runs, verdict), strict=True)
+    periods = [read_period(store, title, own, progress) for title, own in named if own]
     usable = [run for run in runs if run.usable]
     counts = outcome_counts(usable)
     recount = len(usable) >= BASELINE_RUNS and any(counts[outcome] for outcome in EXCLUDED)
-    for period in periods:
-        period.count(store, progress)
     recounts = {}
     if series and recount:
         recounts = {o: what_if(store, series.id, o) for o in (Outcome.WRONG, Outcome.CORRECT)}
@@ -101,9 +90,7 @@ def gather(store: Store, config: Config, name: str, progress: Progress | None = 
         name=name,
         status=now,
         verdict=verdict,
-        made_at=datetime.now(UTC),
         models=len({*config.models, name}),
-        model=now.model,
         controls=_controls(store, config, name),
         series=series,
         other_series=len(watched_series(store, name)) - (series is not None),

@@ -1,7 +1,6 @@
 """The few items that show a change or a finding best, with their replies."""
 
-from collections.abc import Callable, Iterator
-from math import log
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -10,10 +9,9 @@ from nerfconsole.documents.blocks import Code, Example, Line, Private, Quote
 from nerfconsole.errors import InputError
 from nerfconsole.panels.library import corrected_items
 from nerfconsole.providers.presets import check_model
-from nerfconsole.records import FINDING_NAMES, Finding, Item, Outcome, Run, Sample, State, Verdict
+from nerfconsole.records import FINDING_NAMES, Finding, Item, Outcome, Run, Sample
 from nerfconsole.reports.evidence import Evidence
-from nerfconsole.reports.lengths import LENGTH_SIGNALS
-from nerfconsole.reports.periods import ItemTally
+from nerfconsole.reports.periods import ItemTally, Pair, telling_pairs
 from nerfconsole.reports.wording import moment
 from nerfconsole.runner.reproduce import reproduce
 from nerfconsole.runner.series import with_usual_host
@@ -27,7 +25,6 @@ _MOST_REPEATS = 4
 _LONGEST_PASTED = 4000  # characters of a prompt whose request still fits in the Markdown
 _STAND_IN = {"provider": "openai-compatible", "base_url": "http://127.0.0.1:8080/v1"}
 _SOME_ADDRESS = "https://YOUR-ENDPOINT/v1"
-_OUTCOME_RATES = {"refused", "truncated", "unparsed", "other_model"}
 
 
 def examples(store: Store, evidence: Evidence) -> tuple[list[Example], str]:
@@ -37,18 +34,13 @@ def examples(store: Store, evidence: Evidence) -> tuple[list[Example], str]:
         return [], ""
     before, after = (period.items for period in evidence.periods)
     items = corrected_items(store, evidence.panel) if evidence.panel else {}
-    paired = sorted(before.keys() & after.keys())
     open_ended = {name for name, item in items.items() if item.open_ended}
-    gains = [_right(after[item]) - _right(before[item]) for item in set(paired) - open_ended]
-    weigh, chosen_by = _criterion(verdict)
-    weights = {item: weigh(before[item], after[item]) for item in paired}
-    if verdict.state is State.CHANGED and weigh is not _stretch and not _of_rates(verdict):
-        moved = verdict.lead.items[::-1] if verdict.lead else ()
-        weights = {item: moved.index(item) + 1 if item in moved else 0 for item in paired}
-        weigh, chosen_by = _stretch, "that moved the most"
+    keyed = (before.keys() & after.keys()) - open_ended
+    gains = [after[item].share_right - before[item].share_right for item in keyed]
+    pairs, chosen_by = telling_pairs(verdict, *evidence.periods)
     chosen = sorted(
-        (item for item in paired if weights[item] > 0 and item not in evidence.flags),
-        key=lambda item: (item in items and _cannot_be_pasted(items[item]), -weights[item]),
+        (pair for pair in pairs if pair.item not in evidence.flags),
+        key=lambda pair: pair.item in items and _cannot_be_pasted(items[pair.item]),
     )[:_MOST_EXAMPLES]
     summary = (
         f"Of {counted(len(gains), 'item')} asked in both periods,"
@@ -58,21 +50,17 @@ def examples(store: Store, evidence: Evidence) -> tuple[list[Example], str]:
         else "No item that was asked in both periods has a right answer."
     )
     if chosen:
-        passed_over = max((weights[item] for item in paired if item not in chosen), default=0)
-        if passed_over > min(weights[item] for item in chosen):
+        if any(pair not in chosen for pair in pairs[: len(chosen)]):
             chosen_by += ", of those that are not flagged and can be quoted in full"
         summary += f" The examples are those {chosen_by}: they illustrate, and do not prove."
-    rights = (None, None) if weigh is _stretch else (weigh is _fall, weigh is _rise)
-    found = []
-    for name in chosen:
-        tallies = (before[name], after[name])
-        samples = [
-            (when, *_latest_sample(store, name, tally, right))
-            for when, tally, right in zip(("Before", "Now"), tallies, rights, strict=True)
-        ]
-        note = _note(*tallies, open_ended=name in open_ended)
-        found.append(_example(store, evidence, name, items.get(name), note, samples))
-    return found, summary
+
+    def example(pair: Pair) -> Example:
+        sides = zip(("Before", "Now"), (pair.before, pair.now), pair.samples(store), strict=True)
+        shown = [(when, run, sample) for when, run, sample in sides if run and sample]
+        note = _note(before[pair.item], after[pair.item], open_ended=pair.item in open_ended)
+        return _example(store, evidence, pair.item, items.get(pair.item), note, shown)
+
+    return list(map(example, chosen)), summary
 
 
 def proofs(store: Store, evidence: Evidence, finding: Finding) -> Iterator[Example]:
@@ -113,35 +101,6 @@ def _cannot_be_pasted(item: Item) -> bool:
     return item.withheld or item.characters > _LONGEST_PASTED
 
 
-def _criterion(verdict: Verdict) -> tuple[Callable[[ItemTally, ItemTally], float], str]:
-    alarmed = {effect.signal for effect in verdict.effects if effect.alarmed}
-    if verdict.state is State.IMPROVED:
-        return _rise, "that gained the most"
-    if verdict.state is State.CHANGED and alarmed & LENGTH_SIGNALS and not _of_rates(verdict):
-        return _stretch, "whose replies changed the most in length"
-    return _fall, "that fell the most"
-
-
-def _of_rates(verdict: Verdict) -> bool:
-    return any(effect.alarmed and effect.signal in _OUTCOME_RATES for effect in verdict.effects)
-
-
-def _right(tally: ItemTally) -> float:
-    return tally.correct / tally.answered
-
-
-def _fall(before: ItemTally, after: ItemTally) -> float:
-    return _right(before) - _right(after)
-
-
-def _rise(before: ItemTally, after: ItemTally) -> float:
-    return _fall(after, before)
-
-
-def _stretch(before: ItemTally, after: ItemTally) -> float:
-    return abs(log(after.tokens / before.tokens)) if before.tokens and after.tokens else 0.0
-
-
 def _command(store: Store, evidence: Evidence, item: Item) -> Quote | None:
     """From the series, and not from config.toml, which may have changed or be another's."""
     if evidence.series is None:
@@ -156,7 +115,7 @@ def _command(store: Store, evidence: Evidence, item: Item) -> Quote | None:
         check_model(model := checked_model(settings))
     except InputError:  # an imported series may not say how it was asked
         return None
-    if now := evidence.model:
+    if now := evidence.status.model:
         model = replace(model, key_env=now.key_env, headers=now.headers, stream=now.stream)
     model = with_usual_host(store, model, evidence.series.panel)
     bare = replace(model, headers=None)  # a header may name an account
@@ -184,22 +143,6 @@ def _prompt(item: Item) -> Quote:
         ("Prompt, with the expected answer ", Code(item.target)) if plain_target else "Prompt"
     )
     return Quote(label, prompt_text(item))
-
-
-def _latest_sample(
-    store: Store, item: str, tally: ItemTally, right: bool | None
-) -> tuple[Run, Sample]:
-    """The period's latest sample: a correct one, another, or (with None) either."""
-    latest = {True: tally.last_correct, False: tally.last_other}
-    runs = [run for correct, run in latest.items() if run and right in (None, correct)]
-    run = max(runs, key=lambda run: run.started_at)
-    sample = next(
-        sample
-        for sample in item_samples(store, run.id, item)
-        if sample.outcome is not Outcome.ERROR
-        and right in (None, sample.outcome is Outcome.CORRECT)
-    )
-    return run, sample
 
 
 def _label(period: str, run: Run, sample: Sample) -> Line:

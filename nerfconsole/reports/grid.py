@@ -1,11 +1,14 @@
 """Items by runs, one mark for each sample, sorted so that a change stands out."""
 
-from collections import defaultdict
-from statistics import fmean
-
 from nerfconsole.documents.blocks import Grid, Private
 from nerfconsole.records import Outcome, Run
-from nerfconsole.reports.lengths import LENGTH_MARKS, MOST_RUNS, Length, Lengths, length_mark
+from nerfconsole.reports.lengths import (
+    LENGTH_MARKS,
+    MOST_RUNS,
+    Lengths,
+    length_marks,
+    length_shifts,
+)
 from nerfconsole.store.connection import Store
 from nerfconsole.store.tallies import Tally, item_tallies, outcome_grid
 from nerfconsole.text import date
@@ -29,53 +32,30 @@ def grid_of_outcomes(store: Store, baseline: list[Run], present: list[Run]) -> G
         return (0, 0) if old is None or new is None else (new - old, old)
 
     ordered = sorted(marks, key=order)
-    return _grid("Outcomes", ordered, marks, runs, len(baseline), _OUTCOME_LEGEND)
+    return _grid("Outcomes", ordered, marks, baseline, present, _OUTCOME_LEGEND)
 
 
 def grid_of_lengths(lengths: Lengths, baseline: list[Run], present: list[Run]) -> Grid:
     marks, shifts = length_marks(lengths), length_shifts(lengths)
-    runs = [*baseline[-MOST_RUNS:], *present[-MOST_RUNS:]]
     ordered = sorted(marks, key=lambda item: shifts.get(item, 0))
     title = f"{lengths.kind} tokens, against each item's usual length"
-    return _grid(title, ordered, marks, runs, len(baseline), LENGTH_MARKS)
-
-
-def length_marks(lengths: Lengths) -> dict[str, dict[int, str]]:
-    """By item, then by run id."""
-    marks: dict[str, dict[int, str]] = defaultdict(dict)
-    for own in lengths.periods.values():
-        for length in own:
-            marks[length.item].setdefault(length.run, length_mark(length, lengths.spike))
-    return marks
-
-
-def length_shifts(lengths: Lengths) -> dict[str, float]:
-    """Each item's mean log ratio in the present."""
-    by_item: dict[str, list[Length]] = defaultdict(list)
-    for length in lengths.periods.get("Present", ()):
-        by_item[length.item].append(length)
-    return {item: fmean(length.log_ratio or 0 for length in own) for item, own in by_item.items()}
+    return _grid(title, ordered, marks, baseline, present, LENGTH_MARKS)
 
 
 def _grid(
     title: str,
     ordered: list[str],
     marks: dict[str, dict[int, str]],
-    runs: list[Run],
-    baseline_runs: int,
+    baseline: list[Run],
+    present: list[Run],
     legend: dict[str, str],
 ) -> Grid:
+    runs = [*baseline[-MOST_RUNS:], *present[-MOST_RUNS:]]
     rows: list[tuple[str | Private, str]] = [
         (Private(item, "name", ""), "".join(marks[item].get(run.id, " ") for run in runs))
         for item in ordered[:_MOST_ROWS]
     ]
     used = {mark for _, row in rows for mark in row}
     legend = {mark: meaning for mark, meaning in legend.items() if mark in used}
-    return Grid(
-        title,
-        rows,
-        len(ordered),
-        min(baseline_runs, MOST_RUNS),
-        legend,
-        [date(run.started_at) for run in runs],
-    )
+    dates = [date(run.started_at) for run in runs]
+    return Grid(title, rows, len(ordered), len(baseline[-MOST_RUNS:]), legend, dates)

@@ -2,7 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from math import exp, floor, log
+from statistics import fmean
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -60,32 +62,24 @@ def read_lengths(
     # Unless both periods report reasoning, it cannot be compared.
     reasons = all(any(row[3] for row in own) for own in rows.values() if own)
     counts = {
-        name: [
-            (run, item, reasoning if reasons else output) for run, item, output, reasoning in own
-        ]
+        name: [(*row[:2], tokens) for row in own if (tokens := row[3 if reasons else 2])]
         for name, own in rows.items()
     }
-    usual: dict[str, list[float]] = defaultdict(lambda: [0.0, 0])  # the sum of logs, and how many
+    totals, times = defaultdict[str, float](float), Counter[str]()  # of the baseline's log lengths
     for _, item, tokens in counts["Baseline"]:
-        if tokens:
-            usual[item] = [usual[item][0] + log(tokens), usual[item][1] + 1]
+        totals[item] += log(tokens)
+        times[item] += 1
 
-    def log_ratio(item: str, tokens: int, in_baseline: bool) -> float | None:
-        total, count = usual[item]
+    def length(run: int, item: str, tokens: int, in_baseline: bool) -> Length:
+        total, count = totals[item], times[item]
         if in_baseline:  # set against itself, a reply would look more usual than it is
             total, count = total - log(tokens), count - 1
-        return log(tokens) - total / count if count else None
+        return Length(run, item, tokens, log(tokens) - total / count if count else None)
 
     periods = {
-        name: lengths
+        name: [length(*row, name == "Baseline") for row in own]
         for name, own in counts.items()
-        if (
-            lengths := [
-                Length(run, item, tokens, log_ratio(item, tokens, name == "Baseline"))
-                for run, item, tokens in own
-                if tokens
-            ]
-        )
+        if own
     }
     numbers = {run.id: run.number for own in runs.values() for run in own}
     return Lengths("Reasoning" if reasons else "Output", periods, _spike(periods, numbers, verdict))
@@ -110,13 +104,22 @@ def _spike(
     return None
 
 
-def length_mark(length: Length, spike: int | None) -> str:
-    """For a grid. LENGTH_MARKS says what each means."""
-    if length.tokens == spike:
-        return "◆"
-    if abs(ratio := length.log_ratio or 0) > log(2):
-        return "▴" if ratio > 0 else "▾"
-    return "·"
+def length_marks(lengths: Lengths) -> dict[str, dict[int, str]]:
+    """By item, then by run id. LENGTH_MARKS says what each means."""
+    marks: dict[str, dict[int, str]] = defaultdict(dict)
+    for length in chain(*lengths.periods.values()):
+        ratio = length.log_ratio or 0
+        mark = "▴" if ratio > log(2) else "▾" if ratio < -log(2) else "·"
+        marks[length.item].setdefault(length.run, "◆" if length.tokens == lengths.spike else mark)
+    return marks
+
+
+def length_shifts(lengths: Lengths) -> dict[str, float]:
+    """Each item's mean log ratio in the present."""
+    ratios = defaultdict(list)
+    for length in lengths.periods.get("Present", ()):
+        ratios[length.item].append(length.log_ratio or 0)
+    return {item: fmean(own) for item, own in ratios.items()}
 
 
 def histograms(lengths: Lengths) -> list[Histogram]:

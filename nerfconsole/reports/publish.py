@@ -20,7 +20,7 @@ from nerfconsole.documents.html import as_html, render
 from nerfconsole.errors import InputError
 from nerfconsole.privacy import Scrub, scrubber
 from nerfconsole.records import ALARMS, GLYPHS, Effect, Progress, State, Verdict
-from nerfconsole.reports import context
+from nerfconsole.reports.charts import charts
 from nerfconsole.reports.evidence import Evidence, disclosure_for, gather
 from nerfconsole.reports.periods import Period
 from nerfconsole.reports.report import build_report
@@ -28,14 +28,10 @@ from nerfconsole.reports.wording import UNKNOWN, account, badges, sized, span
 from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.store.tallies import item_tallies
 from nerfconsole.text import counted, date, percent, whole
-from nerfconsole.watch.status import model_status, model_statuses
+from nerfconsole.watch.status import chosen_statuses, worst_first
 
 _SIGNATURE = b'<meta name="generator" content="nerfconsole dashboard">'
 _PAGE_NAME = re.compile(r"[a-z0-9-]+-[0-9a-f]{8}\.html")
-_WORST_FIRST = (
-    State.DEGRADED, State.CHANGED, State.WATCH, State.UNRELIABLE,
-    State.IMPROVED, State.STABLE, State.BASELINE,
-)  # fmt: skip
 _FIGURES = ("Baseline accuracy", "Present accuracy", "Last run's accuracy", "Last run's tokens")
 _MOST_PROBES = 24
 _LEAST_SE_ITEMS = 1.5  # with no item that differs, the error is unknown and not zero
@@ -79,8 +75,7 @@ def publish(
     progress: Progress | None = None,
 ) -> list[str]:
     """Returns the models' names. `private` shows the user's own prompts, notes and endpoints."""
-    names = [model_status(store, config, name).name for name in dict.fromkeys(names)]
-    names = names or [status.name for status in model_statuses(store, config)]
+    names = [status.name for status in chosen_statuses(store, config, names)]
     if not names:
         raise InputError("No model is watched. Add one with `nerfconsole add PROVIDER/MODEL_ID`.")
     scrub = scrubber(config)
@@ -153,11 +148,8 @@ def _entry(store: Store, evidence: Evidence, disclosure: Disclosure, link: str) 
     ]
     if evidence.runs:
         last = evidence.runs[-1]
-        day = date(last.started_at)
-        figures += [
-            (percent(last.accuracy, 1), day),
-            (whole(last.output_tokens), ""),
-        ]
+        figures += [(percent(last.accuracy, 1), date(last.started_at))]
+        figures += [(whole(last.output_tokens), "")]
     else:
         figures += [(UNKNOWN, "")] * 2
     title = f"Imported, {counted(len(items), 'item')} with the same ids"
@@ -178,7 +170,7 @@ def _entry(store: Store, evidence: Evidence, disclosure: Disclosure, link: str) 
         stale=evidence.status.stale,
         account=disclosed(account(evidence.verdict), disclosure),
         since=_since(evidence),
-        charts=disclosed(context.charts(evidence), disclosure),
+        charts=disclosed(charts(evidence), disclosure),
         figures=figures,
         questions=series.panel if series and series.panel else frozenset(items),
         panel=title,
@@ -201,7 +193,7 @@ def _since(evidence: Evidence) -> str:
 
 
 def _as_index(entries: list[Entry]) -> str:
-    entries = sorted(entries, key=_worst_first)
+    entries = sorted(entries, key=lambda entry: worst_first(entry.verdict))
     alike = defaultdict(list)
     for entry in entries:
         if entry.by_item:
@@ -217,12 +209,6 @@ def _as_index(entries: list[Entry]) -> str:
         rankings=[_ranking(group) for group in sorted(alike.values(), key=len, reverse=True)],
         byline=byline(datetime.now(UTC)),
     )
-
-
-def _worst_first(entry: Entry) -> tuple[int, float, bool]:
-    verdict = entry.verdict
-    lead = verdict.lead if verdict.changes else None
-    return _WORST_FIRST.index(verdict.state), -abs(lead.change if lead else 0), not verdict.findings
 
 
 def _counts(entries: list[Entry]) -> list[Toned]:

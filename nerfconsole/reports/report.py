@@ -1,6 +1,7 @@
 """The report for a vendor. It opens as a bug report does, and folds the rest of its evidence."""
 
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -19,6 +20,7 @@ from nerfconsole.documents.blocks import (
 )
 from nerfconsole.records import BASELINE_RUNS, FINDING_NAMES, State, Verdict
 from nerfconsole.reports import context, results
+from nerfconsole.reports.charts import charts
 from nerfconsole.reports.evidence import Evidence
 from nerfconsole.reports.examples import examples, proofs
 from nerfconsole.reports.lengths import read_lengths
@@ -68,10 +70,10 @@ def build_report(store: Store, evidence: Evidence) -> Document:
         caution=SIMULATED if evidence.simulated else None,
         opening=list(_opening(evidence, next(iter(shown), None))),
         sections=[
-            Section("History", context.charts(evidence)),
+            Section("History", charts(evidence)),
             *(Section(title, list(blocks), folded=True) for title, blocks in folded.items()),
         ],
-        byline=byline(evidence.made_at),
+        byline=byline(datetime.now(UTC)),
     )
 
 

@@ -159,7 +159,7 @@ def excluded(evidence: Evidence) -> Iterator[Block]:
 def controls(evidence: Evidence) -> Iterator[Block]:
     if not evidence.runs:
         return
-    if evidence.model and evidence.model.control:
+    if evidence.status.model and evidence.status.model.control:
         yield Paragraph("This model is itself watched as a control for others.")
     if not evidence.controls:
         yield Paragraph(

@@ -7,8 +7,18 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from nerfconsole.documents.blocks import Block, Bullets, Line, Private, Table, Toned
-from nerfconsole.records import FINDING_NAMES, GLYPHS, Change, Effect, Finding, Run, State, Verdict
-from nerfconsole.text import capitalised, counted, date, listed, one_line, some
+from nerfconsole.records import (
+    FINDING_NAMES,
+    GLYPHS,
+    Change,
+    Effect,
+    Finding,
+    Reply,
+    Run,
+    State,
+    Verdict,
+)
+from nerfconsole.text import capitalised, counted, date, dollars, listed, one_line, some
 from nerfconsole.verdicts.wording import (
     blind_spot,
     interval,
@@ -48,6 +58,24 @@ def state(verdict: Verdict | None) -> str:
 def sized(effect: Effect | None) -> str:
     """Such as "−8.1 points (−12.3 to −3.9)"."""
     return UNKNOWN if effect is None else f"{size(effect)} ({interval(effect)})"
+
+
+def reply_figures(reply: Reply) -> list[str]:
+    """Those that are known, of its turns, tokens, time and cost."""
+    figures = (
+        reply.turns and counted(len(reply.turns), "turn"),
+        reply.output_tokens and counted(reply.output_tokens, "token"),
+        reply.reasoning_tokens and f"{reply.reasoning_tokens:,} reasoning",
+        reply.latency_ms and seconds(reply.latency_ms),
+        reply.cost_usd and dollars(reply.cost_usd),
+    )
+    return [str(figure) for figure in figures if figure]
+
+
+def seconds(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return UNKNOWN
+    return f"{milliseconds / 1000:.{int(milliseconds < 9950)}f} s"
 
 
 def badges(status: ModelStatus) -> list[Toned]:

@@ -16,7 +16,9 @@ _SECONDS = 1.0
 _MOST_MODELS = 20  # of one server
 
 
-class Route(Struct, frozen=True):
+class Candidate(Struct, frozen=True):
+    """A provider that seems to be within reach, with what is known of its address and model."""
+
     provider: str
     found: str  # how, in a few words
     base_url: str | None = None
@@ -32,21 +34,21 @@ class _Listing(Struct):
     data: list[_Listed]
 
 
-async def find_routes() -> list[Route]:
+async def find_candidates() -> list[Candidate]:
     # No proxy, no redirect and no key: a look around must send nothing anywhere else.
     async with httpx.AsyncClient(trust_env=False) as client:
         served = await asyncio.gather(*(_served(client, url) for url in _addresses()))
     keys = [
-        Route(name, f"key in {preset.key_env}")
+        Candidate(name, f"key in {preset.key_env}")
         for name, preset in PRESETS.items()
         if preset.kind is Kind.HOSTED and os.environ.get(preset.key_env or "")
     ]
     programs = [
-        Route(name, f"{preset.title} is installed")
+        Candidate(name, f"{preset.title} is installed")
         for name, preset in PRESETS.items()
         if preset.kind is Kind.CLI and shutil.which(preset.title)
     ]
-    return [*(route for routes in served for route in routes), *keys, *programs]
+    return [*(each for own in served for each in own), *keys, *programs]
 
 
 def _usual_servers() -> dict[str, str]:
@@ -60,7 +62,7 @@ def _addresses() -> list[str]:
     return [f"http://127.0.0.1:{port}/v1" for port in numbers if int(port) < 2**16]
 
 
-async def _served(client: httpx.AsyncClient, url: str) -> list[Route]:
+async def _served(client: httpx.AsyncClient, url: str) -> list[Candidate]:
     try:
         async with asyncio.timeout(_SECONDS):
             response = await client.get(f"{url}/models")
@@ -68,10 +70,10 @@ async def _served(client: httpx.AsyncClient, url: str) -> list[Route]:
     except (httpx.HTTPError, TimeoutError, ValueError, RecursionError):
         return []  # nothing listens there, or something else does
     usual, found = _usual_servers(), f"running on port {httpx.URL(url).port}"
-    routes = []
+    candidates = []
     for model in listing.data[:_MOST_MODELS]:
         # A gateway may sit on any server's usual port, and would be taken as free.
         known = model.owned_by if model.owned_by in usual.values() else None
         provider = known or (usual.get(url) if usual.get(url) in ("ollama", "lmstudio") else None)
-        routes.append(Route(provider or "openai-compatible", found, url, model.id))
-    return routes
+        candidates.append(Candidate(provider or "openai-compatible", found, url, model.id))
+    return candidates

@@ -3,7 +3,6 @@
 The records are dataclasses, which pandas turns into a table by itself.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -16,7 +15,6 @@ from nerfconsole.watch.status import (
     ImportedHistory,
     ModelStatus,
     model_status,
-    model_statuses,
     series_boundaries,
 )
 
@@ -108,11 +106,6 @@ class RunResult:
     headline: str | None
     changes: list[StatusChange]
     facts: list[StatusFact]
-
-
-def chosen_statuses(store: Store, config: Config, names: Sequence[str]) -> list[ModelStatus]:
-    chosen = [model_status(store, config, name) for name in dict.fromkeys(names)]
-    return chosen or model_statuses(store, config)
 
 
 def status_record(status: ModelStatus) -> Status:

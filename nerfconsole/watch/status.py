@@ -29,7 +29,7 @@ from nerfconsole.runner.series import series_key, series_settings
 from nerfconsole.schedule.plan import read_plan, second_due
 from nerfconsole.store.alerts import failed_runs, last_failure
 from nerfconsole.store.connection import Store
-from nerfconsole.store.runs import count_ended_runs, series_runs, unfinished_runs
+from nerfconsole.store.runs import count_ended_runs, model_runs, series_runs, unfinished_runs
 from nerfconsole.store.series import (
     current_verdict,
     get_series,
@@ -39,6 +39,8 @@ from nerfconsole.store.series import (
 )
 from nerfconsole.text import counted, date, one_line
 from nerfconsole.verdicts.carried import carry, changed_settings, standing_alarm
+
+NOTABLE = (State.DEGRADED, State.CHANGED, State.WATCH, State.UNRELIABLE, State.IMPROVED)
 
 _STALE_AFTER = timedelta(days=3)  # for runs that keep to no known schedule
 _TWO_DAILY_RUNS = timedelta(days=2, hours=1)
@@ -77,7 +79,7 @@ class ModelStatus(Struct, frozen=True, kw_only=True):
     @property
     def latest(self) -> Run | None:
         """The last run that ended."""
-        return _last_ended(self.runs)
+        return next((run for run in reversed(self.runs) if run.has_ended), None)
 
     @property
     def worth_calibrating(self) -> bool:
@@ -113,6 +115,12 @@ def model_status(
         if model.control
     ]
     return _beside_controls(_own_status(store, config, name, last, now), controls)
+
+
+def chosen_statuses(store: Store, config: Config, names: Sequence[str]) -> list[ModelStatus]:
+    """With no name, every model's."""
+    chosen = [model_status(store, config, name) for name in dict.fromkeys(names)]
+    return chosen or model_statuses(store, config)
 
 
 def _own_status(
@@ -240,6 +248,21 @@ def alarm_left_open(store: Store, name: str) -> str | None:
     return None
 
 
+def worst_first(verdict: Verdict) -> tuple[int, float, bool]:
+    """A key to sort by: the state, then the loss of accuracy, then whether it has a finding."""
+    rank = NOTABLE.index(verdict.state) if verdict.state in NOTABLE else len(NOTABLE)
+    loss = verdict.effect_on("accuracy") if verdict.state is State.DEGRADED else None
+    return rank, loss.change if loss else 0, not verdict.findings
+
+
+def series_of_verdict(store: Store, status: ModelStatus) -> Series | None:
+    """An alarm from before the settings changed has its evidence in the series that raised it."""
+    if not (status.verdict.carried and (incident := status.verdict.incident)):
+        return status.series
+    raisers = (run for run in model_runs(store, status.name) if run.number == incident.alarm_run)
+    return next((get_series(store, run.series) for run in raisers), None)
+
+
 def series_boundaries(store: Store, runs: Sequence[Run]) -> dict[int, str]:
     """What changed, by the id of each run whose series is not that of its model's run before."""
     return {
@@ -247,10 +270,6 @@ def series_boundaries(store: Store, runs: Sequence[Run]) -> dict[int, str]:
         for last, run in pairwise(runs)
         if last.model == run.model and last.series != run.series
     }
-
-
-def _last_ended(runs: list[Run]) -> Run | None:
-    return next((run for run in reversed(runs) if run.has_ended), None)
 
 
 def _before_first_run(store: Store, model: Model | None, earlier: list[Series]) -> Verdict:

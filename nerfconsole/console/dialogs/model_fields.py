@@ -24,7 +24,7 @@ from nerfconsole.text import counted
 from nerfconsole.watch.models import describe_reply, list_models, try_model, with_budget
 
 if TYPE_CHECKING:
-    from nerfconsole.watch.discovery import Route
+    from nerfconsole.watch.discovery import Candidate
 
 LABELS = {
     "base_url": "Base URL",
@@ -61,10 +61,10 @@ def provider_choices() -> list[Choice]:
     ]
 
 
-def found_routes() -> list["Route"]:
-    from nerfconsole.watch.discovery import find_routes  # loads httpx
+def candidates() -> list["Candidate"]:
+    from nerfconsole.watch.discovery import find_candidates  # loads httpx
 
-    return run_until_cancelled(find_routes())
+    return run_until_cancelled(find_candidates())
 
 
 def hints(preset: Preset) -> dict[str, str]:

@@ -218,7 +218,7 @@ async def choose_route(app: Session, title: str) -> Model | None:
 
     async def look_around() -> list[Choice]:
         choices = []
-        for place, route in enumerate(await in_thread(model_fields.found_routes)):
+        for place, route in enumerate(await in_thread(model_fields.candidates)):
             provider, model_id = route.provider, route.model_id
             found[str(place)] = Model(
                 name="", provider=provider, model_id=model_id, base_url=route.base_url

@@ -27,8 +27,7 @@ from nerfconsole.console.screens.tabs import HistoryTab
 from nerfconsole.console.widgets.labels import Label
 from nerfconsole.console.widgets.table import Column, Table
 from nerfconsole.records import Outcome, Run
-from nerfconsole.reports.grid import length_marks, length_shifts
-from nerfconsole.reports.lengths import LENGTH_MARKS, read_lengths
+from nerfconsole.reports.lengths import LENGTH_MARKS, length_marks, length_shifts, read_lengths
 from nerfconsole.store.connection import Store
 from nerfconsole.store.tallies import Tally, item_tallies, outcome_grid
 from nerfconsole.text import percent

@@ -40,9 +40,8 @@ from nerfconsole.console.widgets.table import Table
 from nerfconsole.documents.terminal import TONES
 from nerfconsole.records import GLYPHS, State
 from nerfconsole.text import counted, dollars
-from nerfconsole.watch.status import ModelStatus
+from nerfconsole.watch.status import NOTABLE, ModelStatus, worst_first
 
-_NOTABLE = (State.DEGRADED, State.CHANGED, State.IMPROVED, State.UNRELIABLE, State.WATCH)
 _WITHOUT_MODELS = {
     "add",
     "ask",
@@ -69,15 +68,8 @@ _ABOUT = (
 )
 
 
-def _worst_first(status: ModelStatus) -> tuple[int, bool]:
-    state = status.verdict.state
-    return _NOTABLE.index(state) if state in _NOTABLE else len(
-        _NOTABLE
-    ), not status.verdict.findings
-
-
 _ORDERS: dict[str, Callable[[ModelStatus], Any]] = {
-    "verdict": _worst_first,
+    "verdict": lambda status: worst_first(status.verdict),
     "name": lambda status: status.name.casefold(),
     "accuracy": lambda status: -(status.latest.accuracy or 0) if status.latest else 0,
     "last run": lambda status: -status.latest.started_at.timestamp() if status.latest else 0,
@@ -300,8 +292,8 @@ def _counts(board: Board, width: int) -> list[Text]:
     states = Counter(status.verdict.state for status in board.statuses)
     findings = sum(len(status.verdict.findings) for status in board.statuses)
     findings += sum(len(agent.warnings) for agent in board.agents)
-    counts = [(GLYPHS[s], states[s], str(s), TONES[s]) for s in (*_NOTABLE, State.STABLE)]
-    counts.insert(len(_NOTABLE), ("⚑", findings, "finding" + "s" * (findings != 1), WARN))
+    counts = [(GLYPHS[s], states[s], str(s), TONES[s]) for s in (*NOTABLE, State.STABLE)]
+    counts.insert(len(NOTABLE), ("⚑", findings, "finding" + "s" * (findings != 1), WARN))
     return [
         plain(f"{glyph} {count}" + (f" {word}" if width >= 110 or not place else ""), tone)
         for place, (glyph, count, word, tone) in enumerate(each for each in counts if each[1])

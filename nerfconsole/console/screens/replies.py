@@ -23,12 +23,11 @@ from nerfconsole.console.content import (
 )
 from nerfconsole.console.history import (
     History,
-    Pair,
     history_of_verdict,
     ids,
-    pair_for,
     proofs,
     read_history,
+    with_earlier_reply,
 )
 from nerfconsole.console.samples import answer_key, described, mark_differences, text_of
 from nerfconsole.console.screens.page import Page
@@ -36,11 +35,12 @@ from nerfconsole.console.widgets.labels import Label, TextPane
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.privacy import scrubber
 from nerfconsole.records import Item, Run, Sample, Series, Verdict
+from nerfconsole.reports.periods import Pair
 from nerfconsole.runner.reproduce import reproduce
 from nerfconsole.runner.series import with_usual_host
 from nerfconsole.store.activity import still_stored
 from nerfconsole.store.connection import Store
-from nerfconsole.store.samples import asked, item_samples
+from nerfconsole.store.samples import asked
 from nerfconsole.store.series import get_series
 from nerfconsole.transcripts import prompt_text, reply_text
 from nerfconsole.watch.status import ModelStatus
@@ -65,9 +65,9 @@ class RepliesScreen(Page):
     OFFERS = commands.REPLIES
     BINDINGS = commands.bindings(OFFERS)
 
-    def __init__(self, model: str, find: _Finder, repeat: int = 0) -> None:
+    def __init__(self, model: str, find: _Finder) -> None:
         super().__init__()
-        self._model, self._find, self._repeat = model, find, repeat
+        self._model, self._find = model, find
         self._question, self._key = TextPane(id="question"), Label(id="answer-key")
         self._panes = [TextPane(id="before"), TextPane(id="now")]
         self._pairs: list[Pair] = []
@@ -96,9 +96,9 @@ class RepliesScreen(Page):
                 raise InputError("This run holds no reply.")
             history = read_history(store, get_series(store, run.series), verdict)
             place = items.index(item) if item in items else 0
-            return history, [Pair(name, None, run) for name in items], place
+            return history, [Pair(name, None, run, (repeat, repeat)) for name in items], place
 
-        return cls(run.model, find, repeat)
+        return cls(run.model, find)
 
     def body(self) -> ComposeResult:
         yield from (self._question, self._key, Horizontal(*self._panes))
@@ -120,9 +120,7 @@ class RepliesScreen(Page):
             if not self._pairs:
                 raise InputError("No single pair of replies shows this. The charts show the trend.")
             pair = self._pairs[self._place]
-            self._view = await self.app.read(
-                lambda s: _read(s, history, pair, self._repeat, afresh)
-            )
+            self._view = await self.app.read(lambda s: _read(s, history, pair, afresh))
         except (NerfError, OSError) as error:
             self._question.show("", line(explained(error), WARN))
         else:
@@ -209,18 +207,14 @@ class RepliesScreen(Page):
         self.app.copy(await self.app.read(lambda store: scrub(text(store))), what)
 
 
-def _read(store: Store, history: History, pair: Pair, repeat: int, afresh: bool) -> _View:
-    def sample_in(run: Run | None) -> Sample | None:
-        samples = item_samples(store, run.id, pair.item) if run else []
-        return next((s for s in samples if s.repeat == repeat), next(iter(samples), None))
-
+def _read(store: Store, history: History, pair: Pair, afresh: bool) -> _View:
     if not still_stored(store, history.series):
         raise InputError(f"The history of {history.series.model} was deleted or renamed meanwhile.")
     if afresh:
         history = read_history(store, history.series, history.verdict)
     if pair.before is None:
-        pair = pair_for(store, history, pair.item, pair.now)
-    samples = [sample_in(pair.before), sample_in(pair.now)]
+        pair = with_earlier_reply(store, history, pair)
+    samples = pair.samples(store)
     texts = list(map(text_of, samples))
     mark_differences(*texts)
     return _View(history, pair, samples, list(map(described, samples, texts)))

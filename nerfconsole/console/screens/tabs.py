@@ -28,7 +28,6 @@ from nerfconsole.console.content import (
     moment,
     paragraphs,
     plain,
-    seconds,
     tokens,
     verdict_label,
 )
@@ -42,7 +41,7 @@ from nerfconsole.documents.blocks import Bullets, Fields, Histogram, Section
 from nerfconsole.documents.terminal import TONES, as_text, axis_line, bar_lines
 from nerfconsole.records import GRADED, Fact, Outcome, Run, RunStatus
 from nerfconsole.reports.lengths import BINS, histograms, read_lengths
-from nerfconsole.reports.wording import account, setting, span
+from nerfconsole.reports.wording import account, seconds, setting, span
 from nerfconsole.store.connection import Store
 from nerfconsole.store.tallies import Tally, probe_tallies
 from nerfconsole.text import capitalised, date, dollars, percent, short_date, signed, whole

@@ -19,13 +19,13 @@ from nerfconsole.console.content import (
     joined,
     line,
     plain,
-    seconds,
     span,
     tokens,
     verdict_label,
 )
 from nerfconsole.console.widgets.table import Column, Table
 from nerfconsole.records import FINDING_NAMES, Run
+from nerfconsole.reports.wording import seconds
 from nerfconsole.text import dollars, percent, short_date
 from nerfconsole.watch.status import ModelStatus
 

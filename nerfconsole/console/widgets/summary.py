@@ -39,10 +39,9 @@ from nerfconsole.documents.blocks import Line, Table, Toned
 from nerfconsole.documents.terminal import TONES, as_text
 from nerfconsole.errors import NerfError
 from nerfconsole.panels.library import load_panel
-from nerfconsole.records import BASELINE_RUNS, Change, Run, State, Verdict
+from nerfconsole.records import BASELINE_RUNS, Change, Sample, State, Verdict
 from nerfconsole.reports.wording import signal_line
 from nerfconsole.store.connection import Store
-from nerfconsole.store.samples import item_samples
 from nerfconsole.text import counted, date, listed, short_date
 from nerfconsole.transcripts import reply_text
 from nerfconsole.verdicts.wording import fresh_fact, interval, level, new_model_at, size
@@ -216,8 +215,7 @@ def _budget(now: datetime, status: ModelStatus, store: Store) -> Text | None:
 
 
 def _example(status: ModelStatus, store: Store) -> Text | None:
-    def reply(when: str, run: Run | None) -> Text | None:
-        sample = next(iter(item_samples(store, run.id, pair.item)), None) if run else None
+    def reply(when: str, sample: Sample | None) -> Text | None:
         if sample is None:
             return None
         mark, style = OUTCOME_MARKS[sample.outcome]
@@ -228,6 +226,5 @@ def _example(status: ModelStatus, store: Store) -> Text | None:
     history = history_of_verdict(store, status)
     if not (pairs := proofs(store, history)):
         return None
-    pair = pairs[0]
-    question = line(history.title(pair.item), "italic")
-    return lines(question, joined(reply("before", pair.before), reply("now", pair.now), by="  →  "))
+    replies = map(reply, ("before", "now"), pairs[0].samples(store))
+    return lines(line(history.title(pairs[0].item), "italic"), joined(*replies, by="  →  "))
