@@ -12,8 +12,7 @@ from nerfconsole.records import Item, Outcome, Run, Series, Verdict
 from nerfconsole.reports.periods import Pair, read_period, telling_pairs
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import flags
-from nerfconsole.store.runs import model_runs, series_runs
-from nerfconsole.store.series import get_series
+from nerfconsole.store.runs import series_runs
 from nerfconsole.store.tallies import outcome_grid
 from nerfconsole.text import one_line
 from nerfconsole.verdicts.periods import split_runs
@@ -69,11 +68,6 @@ def read_history(
 
 def history_of_verdict(store: Store, status: ModelStatus) -> History:
     if (series := series_of_verdict(store, status)) is None:
-        raisers = (
-            run for run in model_runs(store, status.name) if run.number == incident.alarm_run
-        )
-        series = next((get_series(store, run.series) for run in raisers), None)
-    if series is None:
         raise InputError(f"{status.name} has no runs.")
     return read_history(store, series, status.verdict)
 
