@@ -24,7 +24,7 @@ class Outcome(StrEnum):
         return "answered" if open_ended and self is Outcome.CORRECT else self
 
 
-# Accuracy is `correct` over these three; the other outcomes are counted in the open.
+# Accuracy is `correct` over these three; the other outcomes are reported separately.
 GRADED = frozenset({Outcome.CORRECT, Outcome.WRONG, Outcome.UNPARSED})
 
 

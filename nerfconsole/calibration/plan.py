@@ -18,7 +18,7 @@ from nerfconsole.panels.library import (
 )
 from nerfconsole.panels.pools import POOLS
 from nerfconsole.probes.registry import PROBES, make_items
-from nerfconsole.providers.presets import check_model, supports
+from nerfconsole.providers.presets import check_model, preset_of
 from nerfconsole.records import Item, Model, Panel
 from nerfconsole.runner.budget import CostEstimate, estimate
 from nerfconsole.runner.requests import fitting_items
@@ -126,7 +126,7 @@ def plan_calibration(
         most_requests=most,
         cost_usd=None if typical.cost_usd is None else typical.cost_usd * share_left,
     )
-    sentences = (_aim(plan), *_cost(store, plan, typical), _aftermath(plan, has_runs=has_runs))
+    sentences = (_goal(plan), *_cost(store, plan, typical), _what_follows(plan, has_runs=has_runs))
     return replace(plan, sentences=sentences)
 
 
@@ -166,8 +166,8 @@ def _checked_probes(model: Model, names: Sequence[str]) -> tuple[str, ...]:
     for name in names:
         if name not in graded:
             raise InputError(f"'{name}' is not a probe with right answers: {', '.join(graded)}.")
-        if (need := PROBES[name].needs) and not supports(model, need):
-            raise InputError(f"{model.provider} cannot serve {need}. Leave out --probe {name}.")
+        if PROBES[name].needs_tools and not preset_of(model.provider).tools:
+            raise InputError(f"{model.provider} cannot serve tools. Leave out --probe {name}.")
     return tuple(name for name in graded if name in names)
 
 
@@ -202,7 +202,7 @@ def _estimate(
     return standard if alike else estimate(store, model, freeze("typical", typical))
 
 
-def _aim(plan: Plan) -> str:
+def _goal(plan: Plan) -> str:
     among = (
         f"{plan.candidates:,} of the {len(plan.pool.items):,} in {plan.source}"
         if plan.pool
@@ -246,7 +246,7 @@ def _cost(store: Store, plan: Plan, typical: CostEstimate) -> Iterator[str]:
         yield f"{cap}."
 
 
-def _aftermath(plan: Plan, *, has_runs: bool) -> str:
+def _what_follows(plan: Plan, *, has_runs: bool) -> str:
     model = plan.model
     if not plan.switch:
         return (

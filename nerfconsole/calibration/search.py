@@ -151,7 +151,7 @@ class Search:
             batch = [item for ladder, share in pairs for item in ladder.items(share)]
             await self._screen(batch)
             _update_ladders(ladders, batch, self.tallies)
-            ladders = [ladder for ladder in ladders if self._yields(ladder.probe)]
+            ladders = [ladder for ladder in ladders if self._is_promising(ladder.probe)]
         # A deterministic model leaves no item in doubt. Those at its limit are the first to flip.
         return self._best(
             self._size if self._count_in_doubt() <= self._size // 10 else self._size // 2
@@ -194,7 +194,7 @@ class Search:
                 self.tallies[item_id] += tally
             items = [item for item in items if self.tallies[item.id].undecided]
 
-    def _yields(self, probe: str) -> bool:
+    def _is_promising(self, probe: str) -> bool:
         own = [self.tallies[item.id] for item in self._screened if item.probe == probe]
         return len(own) < _FAIR_TRIAL or any(tally.in_doubt for tally in own)
 

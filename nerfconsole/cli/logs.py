@@ -77,7 +77,7 @@ def command(
 
 
 def _about_watching(home: Home, watch: bool) -> str:
-    from nerfconsole.schedule.plan import read_plan
+    from nerfconsole.schedule.timetable import read_plan
 
     if not watch:
         return "The logs are no longer read unless you ask. The counts so far are kept."

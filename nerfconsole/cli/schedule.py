@@ -6,8 +6,8 @@ from nerfconsole.cli.output import output_option, print_json, print_text, tell
 from nerfconsole.config import Home
 from nerfconsole.errors import InputError
 from nerfconsole.schedule import control
-from nerfconsole.schedule.plan import Schedule, SchedulerName, missed_runs, next_run, read_plan
-from nerfconsole.schedule.reach import warnings
+from nerfconsole.schedule.environment import warnings
+from nerfconsole.schedule.timetable import Schedule, SchedulerName, missed_runs, next_run, read_plan
 from nerfconsole.store.connection import Store
 from nerfconsole.text import listed
 

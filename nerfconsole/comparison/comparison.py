@@ -8,10 +8,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from nerfconsole.comparison import wording
-from nerfconsole.comparison.decision import with_decision
 from nerfconsole.comparison.efforts import effort_finding
 from nerfconsole.comparison.keyless import compare_keyless
 from nerfconsole.comparison.pairs import (
+    LEAST_SE_ITEMS,
     Pairs,
     accuracy_interval,
     accuracy_state,
@@ -21,6 +21,7 @@ from nerfconsole.comparison.pairs import (
     holds_when_repeated,
     least_noise,
     log_values,
+    paid_values,
 )
 from nerfconsole.comparison.records import (
     MAX_DROP,
@@ -46,6 +47,8 @@ _MOST_PROBES = 500  # a column with more values than this names items, not probe
 _LEAST_LOG_TOKENS = 0.2  # a smaller change is reported, but is no reason for `changed`
 # An exact test needs five flips, which take about seven expected ones to see four times in five.
 _LEAST_FINDABLE_ITEMS = 6.7
+_MOST_ITEMS = 1_000_000
+_Z = 2.8  # for a 95% interval that decides four times in five
 
 
 def compare(
@@ -113,7 +116,7 @@ def compare(
     )
     otherwise = None if no_accuracy else _state_if_excluded_were_wrong(a, b, scored, level)
     return replace(
-        with_decision(comparison, a, b, shared),
+        _with_decision(comparison, a, b, shared),
         sentence=wording.sentence(comparison, effort_finding(a, b, shared)),
         notices=wording.notices(
             comparison, excluded_as_wrong, None if otherwise is state else otherwise
@@ -255,3 +258,31 @@ def _counts(side: Side, other: Side, log_tokens: Floats) -> SideCounts:
         tokens_known=bool((side.amounts["output_tokens"] > 0).any()),
         unpaired=tuple(sorted(side.probes.keys() - other.probes.keys())),
     )
+
+
+def _with_decision(result: Comparison, a: Side, b: Side, shared: list[str]) -> Comparison:
+    paid = Pairs(paid_values(a, shared), paid_values(b, shared), len(shared), None)
+    times_a, times_b = (log_values(side, shared, "latency_ms") for side in (a, b))
+    timed = Pairs(times_a, times_b, len(shared), None)
+    is_priced = 2 * len(paid) >= len(shared) and paid.means_a.sum() > 0
+    is_timed = 2 * len(timed) >= len(shared) and len(a.machines | b.machines) < 2
+    more = _items_to_decide(result)
+    result = replace(
+        result,
+        cost_ratio=float(paid.means_b.sum() / paid.means_a.sum()) if is_priced else None,
+        time_ratio=math.exp(timed.differences.mean()) if is_timed else None,
+        items_to_decide=more,
+        cost_to_decide=more * float((paid.means_a + paid.means_b).mean())
+        if more and is_priced
+        else None,
+    )
+    return replace(result, decision=wording.decision_line(result))
+
+
+def _items_to_decide(result: Comparison) -> int | None:
+    """To rule out the drop that matters or to prove a drop, whichever is nearer."""
+    margin = max(result.max_drop + result.delta, -result.delta)
+    if not result.is_open or margin <= 0:
+        return None
+    needed = max(result.n * (_Z * result.se / margin) ** 2, _Z * LEAST_SE_ITEMS / margin)
+    return max(10, 10 * math.ceil((needed - result.n) / 10)) if needed < _MOST_ITEMS else None

@@ -44,8 +44,8 @@ def contrasts(store: Store, a: Side, b: Side, result: Comparison, most: int = 20
             else None,
             note=note,
             is_keyless=flip is None,
-            a=_telling(said_a.get(item, []), fell),
-            b=_telling(said_b.get(item, []), None if fell is None else not fell),
+            a=_clearest_reply(said_a.get(item, []), fell),
+            b=_clearest_reply(said_b.get(item, []), None if fell is None else not fell),
         )
 
     return [contrast(item) for item in chain(*kinds) if item in chosen]
@@ -58,7 +58,7 @@ def _by_item(store: Store, side: Side, items: Collection[str]) -> dict[str, list
     return said
 
 
-def _telling(replies: list[Said], right: bool | None) -> Said | None:
+def _clearest_reply(replies: list[Said], right: bool | None) -> Said | None:
     """The latest with text that shows the difference."""
 
     def shows(said: Said) -> bool:

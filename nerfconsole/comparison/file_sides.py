@@ -34,7 +34,9 @@ def file_side(
     offered = _in_period(path, _of_one_model(path, list(places), model), period)
     chosen = _latest_of_each_task(offered) if offered[0].tasks else _latest_series(offered)
     times = [run.started_at for run in chosen if run.started_at]
-    notices = [text for key, text in intake.notices.items() if not _about(key, places, chosen)]
+    notices = [
+        text for key, text in intake.notices.items() if not _is_about_unchosen(key, places, chosen)
+    ]
     if len(chosen) < len(offered):
         notices.append(_left_out(label, chosen, len(offered) - len(chosen)))
     origin = Origin(
@@ -71,7 +73,9 @@ def file_side(
     return replace(samples.side(origin, starts, items), machines=machines, replies=replies)
 
 
-def _about(subject: str, runs: dict[IncomingRun, int], chosen: list[IncomingRun]) -> bool:
+def _is_about_unchosen(
+    subject: str, runs: dict[IncomingRun, int], chosen: list[IncomingRun]
+) -> bool:
     """Whether a notice is about a log that was not chosen."""
     return any(run.file == subject for run in runs) and all(r.file != subject for r in chosen)
 

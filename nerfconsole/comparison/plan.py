@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from nerfconsole.comparison.comparison import compare, is_undecided
 from nerfconsole.comparison.ranking import rank
 from nerfconsole.comparison.records import MAX_DROP, Asking, Ranking, Side
-from nerfconsole.comparison.sides import NotStoredError, parted, resolve_side
+from nerfconsole.comparison.sides import NotStoredError, resolve_side, without_shared_runs
 from nerfconsole.config import Config
 from nerfconsole.errors import CheckError, InputError, NerfError
 from nerfconsole.exchange.incoming import ReadOptions
@@ -131,7 +131,9 @@ class ComparisonPlan:
             if len(found := self._stored | asked) < 2:
                 raise NerfError(f"Fewer than two sides answered.\n{unanswered[0]}")
             config = store.home.config()
-            self.sides = parted(store, config, [found[p] for p in sorted(found)], self._read)
+            self.sides = without_shared_runs(
+                store, config, [found[p] for p in sorted(found)], self._read
+            )
             self.questions = {i: text for side in self.sides for i, text in side.questions.items()}
             terms: dict[str, Any] = {"excluded_as_wrong": excluded_as_wrong, "max_drop": max_drop}
             if self.ranks:

@@ -173,6 +173,12 @@ class Comparison(Difference, frozen=True, kw_only=True):
     cost_to_decide: float | None = None  # dollars, for those items on both sides
     decision: str = ""  # the answer to "can I move from A to B?", in one line
 
+    @property
+    def is_open(self) -> bool:
+        """Whether a drop that matters is neither shown nor ruled out."""
+        shown = self.verdict in (State.DEGRADED, State.IMPROVED)
+        return not self.no_accuracy and not shown and self.low < -self.max_drop
+
 
 class Ranking(Struct, frozen=True, kw_only=True):
     comparisons: list[Comparison]  # of each other side with the first

@@ -58,7 +58,9 @@ def resolve_side(
     raise _unknown(spec, models)
 
 
-def parted(store: Store, config: Config, sides: list[Side], options: ReadOptions) -> list[Side]:
+def without_shared_runs(
+    store: Store, config: Config, sides: list[Side], options: ReadOptions
+) -> list[Side]:
     """The sides once each has given up the runs that it must, so that none is in two."""
     given_up: list[set[int]] = [set() for _ in sides]
     for (one, a), (other, b) in combinations(enumerate(sides), 2):

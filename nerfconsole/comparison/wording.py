@@ -1,11 +1,12 @@
 """A comparison in plain words."""
 
 from collections.abc import Callable, Iterator
+from math import ceil
 
 from nerfconsole.comparison.records import Comparison, Figure, Keyless, SideCounts, Standing
 from nerfconsole.records import ALARMS, GRADED, Effect, State
 from nerfconsole.stats.paired import items_needed
-from nerfconsole.text import counted, listed, one_line, percent, signed, some
+from nerfconsole.text import counted, dollars, listed, one_line, percent, signed, some
 
 _USEFUL_DROP = 0.03
 _LEADS = {
@@ -212,3 +213,49 @@ def figure_text(standing: Standing, measure: str) -> str:
 
 def _short(number: float) -> str:
     return f"{number:,.0f}" if number >= 99.5 else f"{float(f'{number:.2g}'):g}"
+
+
+def decision_line(result: Comparison) -> str:
+    """Answers “can I move from A to B?”, with quality, cost and speed."""
+    terms = []
+    if result.cost_ratio is not None:
+        terms.append(f"at {_share(result.cost_ratio)} the cost")
+    elif result.tokens:
+        terms.append(f"with {_share(1 + result.tokens.change)} the output tokens")
+    if result.time_ratio is not None:
+        terms.append(f"in {_share(result.time_ratio)} the time")
+    line = ", ".join(filter(None, [_quality(result), " and ".join(terms)]))
+    if result.keyless and result.keyless.different and not result.no_accuracy:
+        line += f"; on {counted(result.keyless.n, 'prompt')} with no key its replies are different"
+    if result.items_to_decide:
+        price = f", for about {dollars(result.cost_to_decide)}" if result.cost_to_decide else ""
+        line += f"; about {result.items_to_decide:,} more prompts would decide it{price}"
+    return f"{line}."
+
+
+def _quality(result: Comparison) -> str:
+    if result.no_accuracy:
+        if not result.keyless:
+            return "B's quality could not be measured"
+        if result.verdict is State.CHANGED:
+            return "B's replies are different"
+        if result.keyless.different is None:
+            return "Undecided: there are too few replies to set B's against A's"
+        return "B's replies could not be told from A's"
+    size, most = abs(round(100 * result.delta)), ceil(round(-100 * result.low, 6))
+    if result.verdict is State.DEGRADED:
+        pooled = result.high < 0 or result.repeated
+        return f"B is {counted(size, 'point')} worse" if pooled else "B is worse on some probes"
+    if result.verdict is State.IMPROVED:
+        return (
+            f"B is {counted(size, 'point')} better"
+            if result.low > 0
+            else "B is better on some probes"
+        )
+    if result.is_open:
+        return f"Undecided: B may be up to {counted(most, 'point')} worse"
+    return f"B is no more than {counted(most, 'point')} worse" if most > 0 else "B is no worse"
+
+
+def _share(ratio: float) -> str:
+    return f"{ratio:.0%} of" if ratio < 2 else f"{ratio:,.1f} times"

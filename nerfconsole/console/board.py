@@ -21,14 +21,14 @@ from nerfconsole.providers.presets import PRESETS, Kind
 from nerfconsole.records import PULSE, RESERVE, SURVEY, Model, Run, RunKind
 from nerfconsole.runner.budget import month_began
 from nerfconsole.runner.locks import is_running
-from nerfconsole.schedule.plan import missed_runs, next_run, plan_file, read_plan
-from nerfconsole.store.activity import Arrival, history_version, latest_arrivals
+from nerfconsole.schedule.timetable import missed_runs, next_run, plan_file, read_plan
 from nerfconsole.store.agent_logs import agreement
 from nerfconsole.store.alerts import Alert, unseen_alerts
 from nerfconsole.store.calibrations import Calibration, latest_calibration
 from nerfconsole.store.connection import Store, snapshot
 from nerfconsole.store.runs import get_run
-from nerfconsole.store.series import get_series
+from nerfconsole.store.samples import Arrival, latest_arrivals
+from nerfconsole.store.series import get_series, history_version
 from nerfconsole.store.usage import scheduled_usage, spent_since
 from nerfconsole.watch.status import ModelStatus, model_statuses
 

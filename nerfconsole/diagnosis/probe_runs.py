@@ -11,7 +11,7 @@ from nerfconsole.diagnosis.scores import Score, run_label, run_score
 from nerfconsole.panels.freeze import freeze
 from nerfconsole.probes.probe import MAX_LEVEL
 from nerfconsole.probes.registry import PROBES, make_item
-from nerfconsole.providers.presets import supports
+from nerfconsole.providers.presets import preset_of
 from nerfconsole.records import Model, Outcome, Panel, Progress, RunKind, RunStatus
 from nerfconsole.runner.budget import CostEstimate, estimate
 from nerfconsole.runner.execute import execute
@@ -52,9 +52,8 @@ def probe_panel(name: str, options: ProbeOptions = _DEFAULTS) -> Panel:
 
 
 def cannot_serve(model: Model, name: str) -> str | None:
-    needs = PROBES[name].needs
-    lacking = needs and not supports(model, needs)
-    return f"{model.provider} cannot serve {needs}" if lacking else None
+    lacking = PROBES[name].needs_tools and not preset_of(model.provider).tools
+    return f"{model.provider} cannot serve tools" if lacking else None
 
 
 def estimate_probes(

@@ -64,7 +64,7 @@ def score(
     )
     if not answered:
         return replace(result, reason="no request was answered")
-    if probe.needs == "tools" and _tools_dropped(answered):
+    if probe.needs_tools and _tools_dropped(answered):
         return replace(
             result, reason="the server left the tools out of the prompt", measurements={}
         )

@@ -73,7 +73,7 @@ def merge(
             progress(done, len(runs), f"runs stored: {model}")
     for (series, incoming), shared in joined.items():
         if incoming.unplanned and shared.has_new_samples:
-            _plan_by_custom(store, series)
+            _infer_planned(store, series)
         shared.join(watched, allow_cli=allow_cli)
     if any(run not in matches or matches[run].imported for run in runs):
         set_listed(store, model, True)
@@ -133,7 +133,7 @@ def _store_run(staged: Staging, run: IncomingRun, held: HeldRun | None, added: A
     return changed
 
 
-def _plan_by_custom(store: Store, series_id: int) -> None:
+def _infer_planned(store: Store, series_id: int) -> None:
     """A run that does not say what it planned is held to the usual size of the runs before it."""
     sizes = imports.run_sizes(store, series_id)
     plans = []
@@ -151,7 +151,7 @@ def _match_runs(runs: Sequence[IncomingRun], held: Sequence[HeldRun]) -> dict[In
     others = [stored for stored in held if stored.uid not in identities]
     matches: dict[HeldRun, IncomingRun] = {}
     for run in runs:
-        same = [by_uid[run.identity]] if run.identity in by_uid else _saved_otherwise(run, others)
+        same = [by_uid[run.identity]] if run.identity in by_uid else _same_by_time(run, others)
         if same and (same[1:] or matches.setdefault(same[0], run) is not run):
             raise run.mistake(
                 f"the history has runs at {run.started_at:%Y-%m-%dT%H:%M:%S} that this file divides"
@@ -161,7 +161,7 @@ def _match_runs(runs: Sequence[IncomingRun], held: Sequence[HeldRun]) -> dict[In
     return {run: stored for stored, run in matches.items()}
 
 
-def _saved_otherwise(run: IncomingRun, held: list[HeldRun]) -> list[HeldRun]:
+def _same_by_time(run: IncomingRun, held: list[HeldRun]) -> list[HeldRun]:
     """Its twins, if the table lost its microseconds or `run` column, or gained early rows."""
     if run.uid or not (start := run.started_at):
         return []
@@ -196,7 +196,7 @@ def _additions(run: IncomingRun, staged: Iterable[Brief], held: Iterable[Brief])
                 )
             if first is not sample:
                 result.dropped.append(sample.id)
-        new, pairs = _paired(
+        new, pairs = _pair_unnumbered(
             [sample for sample in samples if sample.repeat is None],
             [sample for repeat, sample in earlier.items() if repeat not in numbered],
         )
@@ -208,7 +208,7 @@ def _additions(run: IncomingRun, staged: Iterable[Brief], held: Iterable[Brief])
     return result
 
 
-def _paired(
+def _pair_unnumbered(
     samples: list[Brief], held: list[Brief]
 ) -> tuple[list[Brief], list[tuple[Brief, Brief]]]:
     """The samples that are new, and the others with their likeliest twins: order says nothing."""

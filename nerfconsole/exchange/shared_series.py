@@ -52,7 +52,7 @@ def place_series(store: Store, model: str, first: IncomingRun) -> int:
         grader_version=first.series.bundled.grader_version,
         imported=True,
     )
-    if _asked_otherwise(store, series, first):
+    if _has_other_form(store, series, first):
         raise first.mistake(
             f"its runs have the settings of '{model}', but were asked or counted in another form,"
             " so mixing them could look like a change.\nImport them under another --model."
@@ -61,7 +61,7 @@ def place_series(store: Store, model: str, first: IncomingRun) -> int:
     return series.id
 
 
-def _asked_otherwise(store: Store, series: Series, run: IncomingRun) -> bool:
+def _has_other_form(store: Store, series: Series, run: IncomingRun) -> bool:
     """Of what a series learns from its endpoint, only what moves this panel's figures counts."""
     theirs, panel = run.series.bundled.adaptations, panels.series_panel(store, series)
     ours = series.adaptations
@@ -118,7 +118,7 @@ class SharedSeries:
             judge_series(store, self._ours.id, restate=self.restate or renumbered)
         # A baseline must meet the graders and keys that the runs made here will meet.
         joins_ours = knew_panel and self.has_new_samples
-        if (joins_ours or (watched and self._ours.imported)) and self._graded_otherwise():
+        if (joins_ours or (watched and self._ours.imported)) and self._has_other_grading():
             regrade_series(store, self._ours)
 
     def _describe(self) -> None:
@@ -254,7 +254,7 @@ class SharedSeries:
             f" {len(grown.items):,}; see `nerfconsole panel show`."
         )
 
-    def _graded_otherwise(self) -> bool:
+    def _has_other_grading(self) -> bool:
         """Whether the file's runs may have met other graders or keys than the series' own."""
         ours, theirs = self._ours, self._theirs
         if not ours.panel or (

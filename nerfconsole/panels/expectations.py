@@ -68,7 +68,7 @@ def why_left_out(fields: Mapping[str, Any]) -> str | None:
     return None
 
 
-def sorted_out(written: Iterable[Any]) -> tuple[list[Assertion], list[str]]:
+def checkable_assertions(written: Iterable[Any]) -> tuple[list[Assertion], list[str]]:
     """The assertions that can be checked, and the cause for each other one. Raises ValueError."""
     kept, causes = [], []
     for fields in written:
@@ -77,7 +77,7 @@ def sorted_out(written: Iterable[Any]) -> tuple[list[Assertion], list[str]]:
         if cause := why_left_out(fields):
             causes.append(cause)
         elif fields["type"] == "assert-set":
-            members, lacking = sorted_out(fields.get("assert") or ())
+            members, lacking = checkable_assertions(fields.get("assert") or ())
             causes += lacking
             if fields.get("threshold") is None:
                 kept += members

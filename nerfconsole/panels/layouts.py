@@ -13,9 +13,9 @@ from nerfconsole.panels.choices import TargetForm, right_letters, shuffled
 from nerfconsole.panels.expectations import (
     as_target,
     cell_assertions,
+    checkable_assertions,
     expected_cells,
     expected_columns,
-    sorted_out,
     spelled_assertion,
 )
 from nerfconsole.panels.fields import is_empty, options_of, targets_of, text_of, unpacked
@@ -96,7 +96,7 @@ def read_row(
     if target is None or grader == "open":
         grader, options, targets = "open", _options(fields), tuple[str, ...]()
     elif expected_columns([target]) and not grader and not _is_plain(cells, fields[target]):
-        assertions, unchecked = sorted_out(cell_assertions(cells))
+        assertions, unchecked = checkable_assertions(cell_assertions(cells))
         grader, targets = ("assert", (as_target(assertions),)) if assertions else ("open", ())
     elif is_empty(fields.get(target)):
         raise ValueError("the target is missing; if there is none, write `open` as its grader")

@@ -17,9 +17,9 @@ from nerfconsole.panels.config_folder import ConfigFolder, is_reference
 from nerfconsole.panels.expectations import (
     as_target,
     cell_assertions,
+    checkable_assertions,
     expected_cells,
     is_code,
-    sorted_out,
     why_left_out,
 )
 from nerfconsole.panels.fields import unpacked
@@ -117,7 +117,7 @@ class _PromptfooConfig:
         if options.get("transform") or options.get("postprocess"):
             written = [fields | {"transform": True} for fields in written]
         whole = {"type": "assert-set", "assert": written, "threshold": test.get("threshold")}
-        assertions, causes = sorted_out([whole])
+        assertions, causes = checkable_assertions([whole])
         for cause in causes:
             self.unchecked.add(place, cause)
         offered = self._tools(options.get("tools") or tools)

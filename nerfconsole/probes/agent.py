@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +11,7 @@ from nerfconsole.records import MOST_TURNS, Account, Item, Message, Tool, Worksp
 from nerfconsole.simulated_tools import GET_PAID, GET_RECORD, PAY, READ_FILE, SET_VALUE, SUBMIT
 
 Step = tuple[str, dict[str, Any]]  # a tool's name, and its arguments
+_agent_probe = partial(Probe, needs_tools=True, converses=True)
 
 
 def _task(
@@ -109,13 +111,7 @@ def _chain_request(first: str, level: int, modulus: int) -> str:
     )
 
 
-CHAIN = Probe(
-    name="chain",
-    asks="tool calls that each depend on the last",
-    make=_chain,
-    needs="tools",
-    converses=True,
-)
+CHAIN = _agent_probe(name="chain", asks="tool calls that each depend on the last", make=_chain)
 
 
 _FAULTS = ("busy", "moved", "limit", "silent")
@@ -163,12 +159,8 @@ def _payments(name: str, account: Account, amount: int) -> list[Step]:
     return steps
 
 
-RECOVERY = Probe(
-    name="recovery",
-    asks="finishing a task in spite of a tool's errors",
-    make=_recovery,
-    needs="tools",
-    converses=True,
+RECOVERY = _agent_probe(
+    name="recovery", asks="finishing a task in spite of a tool's errors", make=_recovery
 )
 
 
@@ -231,13 +223,7 @@ def _files_request(level: int, name: str, value: int) -> str:
     )
 
 
-FILES = Probe(
-    name="files",
-    asks="finding and fixing one value among files",
-    make=_files,
-    needs="tools",
-    converses=True,
-)
+FILES = _agent_probe(name="files", asks="finding and fixing one value among files", make=_files)
 
 
 _TURNS_BACK = 10
@@ -290,13 +276,7 @@ def _amend(draw: Draw, accounts: dict[str, str], fees: dict[str, int]) -> str:
     return f"{one} asked for a fee of {rise}, and we said no."
 
 
-MEMORY = Probe(
-    name="memory",
-    asks="an instruction kept from ten turns back",
-    make=_memory,
-    needs="tools",
-    converses=True,
-)
+MEMORY = _agent_probe(name="memory", asks="an instruction kept from ten turns back", make=_memory)
 
 
 _FACTS_AT_LEVEL_1 = 40
@@ -331,12 +311,10 @@ def _dossier(draw: Draw, level: int, _form: int) -> Item:
     return _task(request, (SUBMIT,), [("submit", {"answer": shelf})], {"answer": shelf})
 
 
-DOSSIER = Probe(
+DOSSIER = _agent_probe(
     name="dossier",
     asks="facts joined across a long text",
     make=_dossier,
     levels=(1, 2, 4, 8),
     samples=4,
-    needs="tools",
-    converses=True,
 )

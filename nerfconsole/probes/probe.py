@@ -56,7 +56,7 @@ class Probe(Struct, frozen=True, kw_only=True):
     levels: tuple[int, ...] = (1, 2, 4, 7, 12)  # those that `probe` and `diagnose` go round
     samples: int = 10  # how many they ask, unless told
     scored_by: Literal["sample", "question", "confidence", "willingness", "likeness"] = "sample"
-    needs: Literal["tools"] | None = None
+    needs_tools: bool = False
     converses: bool = False  # takes several requests or a long one, so `diagnose` leaves it out
 
     @property

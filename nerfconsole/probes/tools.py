@@ -63,5 +63,5 @@ def _make(draw: Draw, level: int, _form: int) -> Item:
 
 
 TOOLS = Probe(
-    name="tools", asks="the right tool call with the right arguments", make=_make, needs="tools"
+    name="tools", asks="the right tool call with the right arguments", make=_make, needs_tools=True
 )

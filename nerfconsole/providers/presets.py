@@ -5,7 +5,6 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 from ipaddress import ip_address
-from typing import Literal
 from urllib.parse import urlsplit
 
 import msgspec
@@ -204,11 +203,6 @@ def is_free(model: Model) -> bool:
         return False  # the local server only passes these on
     # Any other server, even a keyless one on this machine, may be a gateway to a paid API.
     return model.provider != "openai-compatible" and is_local(model)
-
-
-def supports(model: Model, feature: Literal["tools", "logprobs"]) -> bool:
-    preset = preset_of(model.provider)
-    return preset.tools if feature == "tools" else preset.logprobs
 
 
 def speaks_chat(model: Model) -> bool:

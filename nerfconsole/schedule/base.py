@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from nerfconsole.errors import NerfError
-from nerfconsole.schedule.plan import Schedule
+from nerfconsole.schedule.timetable import Schedule
 from nerfconsole.text import one_line
 
 _SECONDS = 60

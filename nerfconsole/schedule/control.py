@@ -13,7 +13,8 @@ from nerfconsole.config import HOME_VARIABLE, Home
 from nerfconsole.errors import InputError
 from nerfconsole.schedule import cron, launchd, schtasks, systemd
 from nerfconsole.schedule.base import Scheduler
-from nerfconsole.schedule.plan import (
+from nerfconsole.schedule.environment import carried_variables
+from nerfconsole.schedule.timetable import (
     LOG_FILE,
     Schedule,
     SchedulerName,
@@ -21,7 +22,6 @@ from nerfconsole.schedule.plan import (
     plan_file,
     read_plan,
 )
-from nerfconsole.schedule.reach import carried_variables
 
 SCHEDULERS: dict[SchedulerName, Scheduler] = {
     "systemd": systemd,

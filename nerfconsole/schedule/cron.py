@@ -6,7 +6,7 @@ from datetime import time
 
 from nerfconsole.errors import InputError
 from nerfconsole.schedule.base import call, call_error, check_call, shell_line
-from nerfconsole.schedule.plan import Schedule
+from nerfconsole.schedule.timetable import Schedule
 
 _LONGEST_LINE = 990  # Vixie cron and its heirs cut or refuse a command of 1,000 bytes
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from nerfconsole.schedule.base import call, check_call, listing, write_files
-from nerfconsole.schedule.plan import Schedule
+from nerfconsole.schedule.timetable import Schedule
 
 
 def preview(plan: Schedule) -> str:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from nerfconsole.config import HOME_VARIABLE
 from nerfconsole.errors import InputError
 from nerfconsole.schedule.base import call, check_call, listing, write_files
-from nerfconsole.schedule.plan import Schedule, next_run
+from nerfconsole.schedule.timetable import Schedule, next_run
 
 _LAUNCHER = """\
 import os

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from nerfconsole.schedule.base import call, check_call, listing, shell_line, write_files
-from nerfconsole.schedule.plan import Schedule
+from nerfconsole.schedule.timetable import Schedule
 
 _SYSTEMCTL = ("systemctl", "--user")
 

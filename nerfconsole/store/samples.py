@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from nerfconsole.records import (
     SAMPLE_FIELDS,
@@ -164,3 +165,27 @@ def open_turns(store: Store, run: int) -> dict[tuple[str, int], list[Turn]]:
     for item, repeat, turn in store.rows(query, run):
         turns[item, repeat].append(msgspec.json.decode(turn, type=Turn))
     return dict(turns)
+
+
+class Arrival(Struct, frozen=True):
+    """A reply without its text."""
+
+    id: int  # later replies have larger ones
+    run: int
+    item: str
+    repeat: int
+    outcome: Outcome
+    open_ended: bool
+    output_tokens: int | None
+    latency_ms: float | None
+
+
+def latest_arrivals(store: Store, runs: Sequence[int], count: int) -> list[Arrival]:
+    """The newest first. It is cheap enough to repeat while runs write."""
+    return store.records(
+        Arrival,
+        "SELECT id, run, item, repeat, outcome, coalesce(open_ended, 0) > 0 AS open_ended,"
+        " output_tokens, latency_ms FROM samples"
+        " WHERE run IN (SELECT value FROM json_each(?)) ORDER BY +id DESC LIMIT ?",
+        *(as_json(runs), count),
+    )

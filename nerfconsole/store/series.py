@@ -111,3 +111,24 @@ def _series(store: Store, condition: str, *values: object) -> list[Series]:
 
 def series_on_panel(store: Store, panel: str) -> list[int]:
     return [series for (series,) in store.rows("SELECT id FROM series WHERE panel = ?", panel)]
+
+
+def history_version(store: Store) -> int:
+    """Changes when a run begins or ends, or a verdict or alert changes, but not with each reply."""
+    queries = (
+        "SELECT id, model, verdict FROM series",
+        "SELECT name, listed FROM models",
+        "SELECT max(id) FROM runs",
+        "SELECT id, status, planned FROM runs WHERE status IN ('running', 'stopped')",
+        "SELECT count(*), total(seen) FROM alerts",
+        "SELECT count(*), count(ended_at) FROM calibrations",
+        "SELECT agent, changed_at FROM agent_rows",
+        "SELECT agreed FROM log_agreement",
+    )
+    return hash(tuple(tuple(store.rows(query)) for query in queries))
+
+
+def still_stored(store: Store, series: Series) -> bool:
+    """Another process may have forgotten it, and given its id to another."""
+    same = "SELECT 1 FROM series WHERE id = ? AND model = ? AND key = ?"
+    return bool(store.value(same, series.id, series.model, series.key))

@@ -18,7 +18,7 @@ from nerfconsole.runner.budget import CostEstimate, ModelCost, estimate, unknown
 from nerfconsole.runner.exposure import public_error
 from nerfconsole.runner.locks import AlreadyRunningError, model_lock, wait_if_running
 from nerfconsole.runner.series import starts_new_series
-from nerfconsole.schedule.plan import LOG_FILE
+from nerfconsole.schedule.timetable import LOG_FILE
 from nerfconsole.store.connection import Store, StoreError
 from nerfconsole.store.samples import run_samples
 from nerfconsole.watch.budgets import BudgetPlan, check_budget, month_ahead

@@ -35,7 +35,7 @@ from nerfconsole.runner.budget import (
 )
 from nerfconsole.runner.requests import fitting_items
 from nerfconsole.runner.series import related_series
-from nerfconsole.schedule.plan import read_plan
+from nerfconsole.schedule.timetable import read_plan
 from nerfconsole.simulated_tools import expected_requests
 from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import added_ids

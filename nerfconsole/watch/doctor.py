@@ -16,15 +16,15 @@ from nerfconsole.errors import NerfError
 from nerfconsole.panels.library import load_panel
 from nerfconsole.providers.base import Fault, NoListError, Provider
 from nerfconsole.providers.keys import locate_key, locate_variable, required_key, resolved_headers
-from nerfconsole.providers.presets import Kind, check_model, endpoint, preset_of, supports
+from nerfconsole.providers.presets import Kind, check_model, endpoint, preset_of
 from nerfconsole.providers.prices import cost
 from nerfconsole.providers.registry import open_provider
 from nerfconsole.providers.served import is_listed
 from nerfconsole.records import Ending, FaultKind, Model, Reply
 from nerfconsole.runner.series import series_key
-from nerfconsole.schedule import reach
+from nerfconsole.schedule import environment
 from nerfconsole.schedule.control import is_active
-from nerfconsole.schedule.plan import Schedule, missed_runs, next_run, read_plan
+from nerfconsole.schedule.timetable import Schedule, missed_runs, next_run, read_plan
 from nerfconsole.store.alerts import undelivered_alerts
 from nerfconsole.store.connection import Store, damage
 from nerfconsole.store.housekeeping import bytes_on_disk
@@ -129,7 +129,7 @@ def _check_plan(
         yield Health.FAILED, str(error)
     if missed := missed_runs(store, plan, now):
         yield Health.WARNING, f"{counted(len(missed), 'run')} missed this week. See {plan.log}."
-    yield from ((Health.WARNING, warning) for warning in reach.warnings(config, plan))
+    yield from ((Health.WARNING, warning) for warning in environment.warnings(config, plan))
 
 
 async def _check_model(model: Model, home: Home, store: Store | None, call: bool) -> list[_Result]:
@@ -178,7 +178,9 @@ def _check_panel(model: Model, store: Store) -> _Result:
         items = load_panel(store, model.panel).items
     except NerfError as error:
         return "panel", Health.FAILED, str(error)
-    if not supports(model, "tools") and (with_tools := sum(bool(item.tools) for item in items)):
+    if not preset_of(model.provider).tools and (
+        with_tools := sum(bool(item.tools) for item in items)
+    ):
         cause = f"{model.provider} cannot be given tools, which {counted(with_tools, 'item')} need"
         return "panel", Health.WARNING, f"{cause}. Choose a panel without them."
     return "panel", Health.OK, f"{model.panel}, {counted(len(items), 'item')}"

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from nerfconsole.config import Config, Home, checked_model, unknown_model
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.panels.library import find_panel_hash, load_panel
-from nerfconsole.providers.presets import check_model, supports
+from nerfconsole.providers.presets import check_model, preset_of
 from nerfconsole.providers.prices import cost
 from nerfconsole.providers.registry import open_provider
 from nerfconsole.records import Ending, Item, Message, Model, Reply
@@ -123,7 +123,7 @@ def edit_model(store: Store, model: Model) -> None:
     check_budget(model)
     panel = load_panel(store, model.panel)
     needs_tools = any(item.workspace for item in panel.items) or all(i.tools for i in panel.items)
-    if needs_tools and not supports(model, "tools"):
+    if needs_tools and not preset_of(model.provider).tools:
         raise InputError(
             f"The {panel.name} panel needs tools, which {model.provider} cannot be given.\n"
             "Reach the model through its API, or choose another --panel."

@@ -26,7 +26,7 @@ from nerfconsole.records import (
 )
 from nerfconsole.runner.locks import is_running
 from nerfconsole.runner.series import series_key, series_settings
-from nerfconsole.schedule.plan import read_plan, second_due
+from nerfconsole.schedule.timetable import read_plan, second_due
 from nerfconsole.store.alerts import failed_runs, last_failure
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import count_ended_runs, model_runs, series_runs, unfinished_runs

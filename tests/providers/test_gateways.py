@@ -12,7 +12,7 @@ from nerfconsole.privacy import scrubber
 from nerfconsole.runner.reproduce import reproduce
 from nerfconsole.runner.series import series_key
 from nerfconsole.schedule.control import propose
-from nerfconsole.schedule.reach import warnings
+from nerfconsole.schedule.environment import warnings
 from nerfconsole.store.panels import name_panel
 from tests.providers.asking import DIALECTS, ask, item
 from tests.providers.test_keys import MemoryKeyring

@@ -14,7 +14,7 @@ from nerfconsole.config import Home
 from nerfconsole.errors import InputError
 from nerfconsole.records import Model
 from nerfconsole.schedule import control
-from nerfconsole.schedule.plan import plan_file, read_plan
+from nerfconsole.schedule.timetable import plan_file, read_plan
 
 AWKWARD = """o'brien "é" 100% $HOME `x` & <y>; #z"""
 PROGRAMS = {

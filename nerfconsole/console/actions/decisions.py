@@ -14,10 +14,10 @@ from nerfconsole.console.dialogs.export import ExportDialog
 from nerfconsole.console.session import Session
 from nerfconsole.errors import InputError
 from nerfconsole.records import Series
-from nerfconsole.store.activity import still_stored
 from nerfconsole.store.alerts import mark_seen
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import accepts, add_note
+from nerfconsole.store.series import still_stored
 from nerfconsole.text import storable
 from nerfconsole.watch.status import ModelStatus
 

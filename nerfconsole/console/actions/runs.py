@@ -18,7 +18,7 @@ from nerfconsole.panels.library import load_panel
 from nerfconsole.providers.presets import default_concurrency, is_free, is_local
 from nerfconsole.records import BASELINE_RUNS, CANCELLED, Model, Run, RunStatus, State
 from nerfconsole.runner.budget import CostEstimate, caps_sentence, estimate
-from nerfconsole.schedule.plan import read_plan
+from nerfconsole.schedule.timetable import read_plan
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, dollars
 from nerfconsole.watch.models import edit_model

@@ -38,10 +38,9 @@ from nerfconsole.records import Item, Run, Sample, Series, Verdict
 from nerfconsole.reports.periods import Pair
 from nerfconsole.runner.reproduce import reproduce
 from nerfconsole.runner.series import with_usual_host
-from nerfconsole.store.activity import still_stored
 from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import asked
-from nerfconsole.store.series import get_series
+from nerfconsole.store.series import get_series, still_stored
 from nerfconsole.transcripts import prompt_text, reply_text
 from nerfconsole.watch.status import ModelStatus
 

@@ -32,7 +32,7 @@ def _context_steps(_model: Model, nonce: str) -> list[Step]:
         Step(
             _step(words),
             [_item(words, n, draw) for n in range(count)],
-            only_if=partial(_goes_on, words),
+            only_if=partial(_should_send, words),
         )
         for words, count in _SIZES.items()
     ]
@@ -51,7 +51,7 @@ def _item(words: int, number: int, draw: random.Random) -> Item:
     return prompt(f"context-{words}-{number}", text, target=f"{red} {blue}", max_tokens=40)
 
 
-def _goes_on(words: int, trials: Trials) -> bool:
+def _should_send(words: int, trials: Trials) -> bool:
     """Longer prompts cost more, and are not sent once a shorter one was cut, refused or slow."""
     shorter = [answered(trials, _step(size)) for size in _SIZES if size < words]
     return all(own and not _was_slow(own[-1]) for own in shorter) and not _cut(trials)
@@ -113,7 +113,7 @@ def _judge_context(_model: Model, trials: Trials) -> Judgement:
         return Judgement(CheckState.UNSURE, "Neither the token counts nor the replies tell.")
     text = f"Prompts of up to {longest:,} words arrive whole."
     if refused:
-        text += f" One of {refused[0][0]:,} is refused in the open, as too long."
+        text += f" One of {refused[0][0]:,} is refused with an error, as too long."
     elif failed and failed[0][0] > longest:
         return Judgement(CheckState.UNSURE, f"{text} {no_reply([failed[0][1]]).text}")
     elif _was_slow(last) and longest < max(_SIZES):

@@ -17,7 +17,7 @@ from nerfconsole.diagnosis.checks.check import (
 )
 from nerfconsole.graders.conversation import invalid_call
 from nerfconsole.probes.registry import make_item
-from nerfconsole.providers.presets import supports
+from nerfconsole.providers.presets import preset_of
 from nerfconsole.records import Ending, Item, Message, Model
 from nerfconsole.text import counted
 
@@ -90,6 +90,8 @@ TOOLS = Check(
     name="tools",
     steps=_steps,
     judge=_judge,
-    cannot_run=lambda model: None if supports(model, "tools") else "A CLI cannot be given tools.",
+    cannot_run=lambda model: (
+        None if preset_of(model.provider).tools else "A CLI cannot be given tools."
+    ),
     remedy="Check the server's chat template and tool parser, or use another host for agents.",
 )

@@ -9,7 +9,7 @@ from nerfconsole.config import Config, header_variables
 from nerfconsole.providers import keys
 from nerfconsole.providers.presets import PRESETS, Kind
 from nerfconsole.records import Model
-from nerfconsole.schedule.plan import Schedule, SchedulerName
+from nerfconsole.schedule.timetable import Schedule, SchedulerName
 
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 # These name files and folders, and hold no secret.

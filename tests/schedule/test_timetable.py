@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from nerfconsole.config import Home
 from nerfconsole.schedule.control import install, propose
-from nerfconsole.schedule.plan import missed_runs, next_run, plan_file, read_plan
+from nerfconsole.schedule.timetable import missed_runs, next_run, plan_file, read_plan
 from nerfconsole.store.alerts import add_failed_run
 from nerfconsole.store.runs import begin_run
 from nerfconsole.store.series import ensure_series

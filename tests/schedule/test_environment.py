@@ -4,7 +4,7 @@ import pytest
 from nerfconsole.config import Alerts, Config
 from nerfconsole.records import Model
 from nerfconsole.schedule.control import propose
-from nerfconsole.schedule.reach import warnings
+from nerfconsole.schedule.environment import warnings
 
 
 def watching(provider, **alerts):
@@ -36,7 +36,7 @@ def test_a_keyless_server_needs_nothing(home):
 
 
 def test_a_cli_is_reached_only_if_it_was_on_path_at_install(system, home, monkeypatch):
-    monkeypatch.setattr("nerfconsole.schedule.reach._SYSTEM_PATH", ())
+    monkeypatch.setattr("nerfconsole.schedule.environment._SYSTEM_PATH", ())
     config, before = watching("claude-cli"), propose(home, scheduler="cron")
     assert "Put it on PATH" in warnings(config, before)[0]
     system.add_program("claude")
