@@ -15,8 +15,10 @@ from nerfconsole.providers.presets import PRESETS, Kind
 from nerfconsole.text import listed
 
 _P = 0.005
+_P_SECOND = 0.1  # where the answers at temperature 0 have differed already
 _SHUFFLES = 2000
 _LEAST_PICKS = 16  # a side
+_STEADY_FAVOURITES, _OTHER_FAVOURITES = 5, 3  # of six
 _TEMPLATE_TOKENS = 3  # too few to hold a system prompt
 _LEAST_LOGPROB = -4.0  # rarer tokens are the noisiest
 # In nats. A restart or a prompt cache moves logprobs by less than the first.
@@ -26,8 +28,10 @@ _SEEN_SHARES = (0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 _Tables = list[NDArray[np.int64]]  # for each item, two rows that count each pick
 
 
-def resemblance(ours: Picks, theirs: Picks, reference: str) -> Judgement:
-    """`reference` names `theirs` for people."""
+def resemblance(
+    ours: Picks, theirs: Picks, reference: str, greedy: Sequence[Picks] = ()
+) -> Judgement:
+    """`reference` names `theirs` for people. `greedy` has each side's picks at temperature 0."""
     tables, added = _tables(ours, theirs), _added_tokens(ours, theirs)
     usable = [sum(int(table[side].sum()) for table in tables) for side in (0, 1)]
     gap, noise = _logprob_gap(ours, theirs), max(map(_logprob_noise, (ours, theirs)))
@@ -41,16 +45,20 @@ def resemblance(ours: Picks, theirs: Picks, reference: str) -> Judgement:
         seen.append(f"its token probabilities differ by {gap:.2f} nats")
     elif shortfall := _shortfall(ours, theirs, usable):
         return Judgement(CheckState.UNSURE, shortfall)
-    if tables and (p := _p(tables, np.random.default_rng(0))) <= _P:
+    other = _other_favourites(greedy)
+    if moved := (other or 0) >= _OTHER_FAVOURITES:
+        seen.insert(0, f"it gives other answers to {other} questions at temperature 0")
+    if tables and (p := _p(tables, np.random.default_rng(0))) <= (_P_SECOND if moved else _P):
         seen.insert(0, f"it makes other free picks (p {'< 0.001' if p < 0.001 else f'= {p:.3f}'})")
         if not proven:
-            proven, excuse = True, excuse or _other_sampling(ours, theirs, tables, gap)
+            proven, excuse = True, excuse or _other_sampling(ours, theirs, tables, gap, other)
     if not seen:
         return Judgement(CheckState.PASS, _cleared(reference, tables, usable, gap, added))
     text = f"Set against {reference}, {listed(seen)}."
     if proven and not excuse:
         return Judgement(CheckState.FAIL, f"{text} No setting that was seen explains that.")
-    excuse = excuse or "a gateway may do its own counting, and the picks are alike"
+    cause = "rounding can break a close tie" if moved else "a gateway may do its own counting"
+    excuse = excuse or f"{cause}, and the picks are alike"
     return Judgement(CheckState.UNSURE, f"{text} That proves nothing, since {excuse}.")
 
 
@@ -161,10 +169,32 @@ def _other_prompt(ours: Picks, theirs: Picks) -> str | None:
     return None
 
 
-def _other_sampling(ours: Picks, theirs: Picks, tables: _Tables, gap: float | None) -> str | None:
+def _other_favourites(greedy: Sequence[Picks]) -> int | None:
+    """How many answers differ at temperature 0. None if a side still varies, or was not asked.
+
+    No sampling setting changes a model's likeliest answer, though rounding may break a close tie.
+    """
+    steady = [
+        {
+            item: first.pick
+            for item, (first, *again) in side.draws.items()
+            if first.pick and again and all(draw.pick == first.pick for draw in again)
+        }
+        for side in greedy
+    ]
+    if not greedy or min(map(len, steady)) < _STEADY_FAVOURITES:
+        return None
+    return sum(pick != steady[1].get(item, pick) for item, pick in steady[0].items())
+
+
+def _other_sampling(
+    ours: Picks, theirs: Picks, tables: _Tables, gap: float | None, other_favourites: int | None
+) -> str | None:
     """A lower temperature, or a top-k, keeps a model's favourites and repeats them more often."""
     if gap is not None and gap < _LOGPROBS_AGREE:
         return "the token probabilities agree, so the hosts may only sample differently"
+    if (other_favourites or 0) >= _OTHER_FAVOURITES:
+        return None
     # The chance that two picks match: within each side, and across the sides.
     within = np.mean(
         [
@@ -175,10 +205,12 @@ def _other_sampling(ours: Picks, theirs: Picks, tables: _Tables, gap: float | No
     )
     across = fmean((t[0] * t[1]).sum() / t.sum(axis=1).prod() for t in tables)
     loose, tight = sorted(within)
-    fits = tight >= 1.4 * loose and across >= 0.7 * loose
+    # A sharper copy matches the looser side as often as that matches itself, to within three SDs.
+    draws = np.hstack(tables).sum(axis=1).min()
+    fits = tight >= 1.25 * loose and across >= loose - 3 * sqrt(loose * tight / draws)
     sampling = {(s.settings.get("temperature"), s.settings.get("top_p")) for s in (ours, theirs)}
-    if len(sampling) == 1 and ours.settings.get("temperature") is not None:
-        # Some hosts take a temperature and use another, so a close fit still excuses them.
+    if len(sampling) == 1 and other_favourites is None:
+        # Both were asked alike, but a host may use its own temperature, so a close fit is excused.
         fits &= across >= 0.7 * sqrt(loose * tight) or tight >= 0.95
     return "another temperature would have the same effect" if fits else None
 

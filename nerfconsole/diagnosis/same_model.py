@@ -38,6 +38,8 @@ from nerfconsole.watch.specs import model_of
 _PICKS = 76  # of 80 requests a side; the rest count tokens, and one may be turned down
 # Few items asked often tell more than many asked seldom.
 _ITEMS = [item for item in IDENTITY_ITEMS if item.id.endswith(("number", "colour", "city", "name"))]
+# Asked twice at temperature 0, where top-k and the like no longer matter.
+_GREEDY_ITEMS, _GREEDY_REPEATS = IDENTITY_ITEMS[:6], 2
 _CUT = 16  # tokens
 _REASONING_TOKENS = 300  # assumed for a pick, in the estimate
 _SYSTEM = "You are a helpful assistant."  # takes the place of a host's default
@@ -63,6 +65,9 @@ class SameModelPlan:
             self._items = [i for i in IDENTITY_ITEMS if i.id in self._stored.draws] or _ITEMS
             self._sampling = {name: self._stored.settings.get(name) for name in _SAMPLING}
         self._sides = [self._as_asked(side) for side in sides]
+        self._greedy = not self._stored and [side.temperature for side in self._sides] == [1, 1]
+        picks = _PICKS - self._greedy * len(_GREEDY_ITEMS) * _GREEDY_REPEATS
+        self._repeats = picks // len(self._items)
         self.cost = sum((self._estimate(store, side) for side in self._sides), CostEstimate())
 
     async def check(self, store: Store, progress: Progress | None = None) -> Checkup:
@@ -106,12 +111,19 @@ class SameModelPlan:
             runs.append([run])
         for side, own in zip(sides, runs, strict=True):
             own.append(await ask(side, COUNTED_ITEMS[1:]))
-            own.append(run := await ask(side, self._items, _PICKS // len(self._items)))
+            own.append(run := await ask(side, self._items, self._repeats))
             if run.status is not RunStatus.COMPLETE:
                 close_run(store, run, RunStatus.PARTIAL, datetime.now(UTC))
                 raise NerfError(f"{side.name}: {run.error}")
+        greedy = []
+        for side in sides if self._greedy and all(side.temperature for side in sides) else ():
+            run = await ask(replace(side, temperature=0.0), _GREEDY_ITEMS, _GREEDY_REPEATS)
+            if run.status is not RunStatus.COMPLETE:  # some hosts turn that temperature down
+                close_run(store, run, RunStatus.PARTIAL, datetime.now(UTC))
+            greedy.append(picks_of(store, [run]))
         ours, *asked = (picks_of(store, own) for own in runs)
-        return self._concluded(store, checkup, sides[0], ours, next(iter(asked), self._stored))
+        theirs = next(iter(asked), self._stored)
+        return self._concluded(store, checkup, sides[0], ours, theirs, greedy)
 
     def _as_asked(self, side: Model) -> Model:
         """In the way of the reference, though never with a system prompt that is another's own."""
@@ -127,18 +139,26 @@ class SameModelPlan:
         learnt = (series.adaptations for series in model_series(store, side.name))
         reasons = any(form and form.reasons for form in learnt) or side.effort not in (None, "none")
         length = _REASONING_TOKENS if reasons else _CUT
-        picks = estimate(store, side, _panel(self._items, length), _PICKS // len(self._items))
-        return picks + estimate(store, side, _panel(COUNTED_ITEMS, length))
+        steps = [(self._items, self._repeats), (COUNTED_ITEMS, 1)]
+        steps += [(_GREEDY_ITEMS, _GREEDY_REPEATS)] * self._greedy
+        costs = (estimate(store, side, _panel(items, length), times) for items, times in steps)
+        return sum(costs, CostEstimate())
 
     def _concluded(
-        self, store: Store, checkup: Checkup, asked: Model, ours: Picks, theirs: Picks | None
+        self,
+        store: Store,
+        checkup: Checkup,
+        asked: Model,
+        ours: Picks,
+        theirs: Picks | None,
+        greedy: Sequence[Picks],
     ) -> Checkup:
         name, quoted = self.model.name, shlex.quote(self.model.name)
         if theirs is None:
             text = "These picks are stored, and are its reference from now on."
             judgement = Judgement(CheckState.UNSURE, text)
         else:
-            judgement = resemblance(ours, theirs, self.reference)
+            judgement = resemblance(ours, theirs, self.reference, greedy)
         result = CheckResult(check=SAME_MODEL, result=judgement.state, text=judgement.text)
         if theirs and judgement.state is CheckState.FAIL:
             result = replace(result, remedy=_REMEDY, evidence=_evidence(store, asked, ours, theirs))

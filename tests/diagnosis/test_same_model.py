@@ -13,6 +13,8 @@ from nerfconsole.runner.execute import execute
 from tests.servers import Answer, Server
 
 SYSTEM = "Speak as a pirate about the secret harbour."
+SECOND, CLOSE = [0.04, 0.93, 0.01, 0.01, 0.01], [0.4, 0.35, 0.1, 0.1, 0.05]
+TIE = [0.34, 0.11, 0.11, 0.11, 0.32]
 
 
 class Picker:
@@ -26,8 +28,11 @@ class Picker:
         if self.more.get("no_temperature") and "temperature" in request.body:
             return Answer("Unsupported parameter: 'temperature'.", status=400)
         habits = random.Random(self.weights + request.question).sample(range(100), 5)
-        odds = [0.5, 0.2, 0.15, 0.1, 0.05]
+        odds = self.more.get("odds", [0.5, 0.2, 0.15, 0.1, 0.05])
         temperature = self.forced or request.body.get("temperature", self.default)
+        if self.more.get("no_greedy") and not temperature:
+            return Answer("temperature must be above 0.", status=400)
+        temperature = max(temperature * self.more.get("scales", 1), 0.005)
         [pick] = self.random.choices(habits, [p ** (1 / temperature) for p in odds])
         noise = random.Random(request.question)
         logprobs = {
@@ -63,7 +68,14 @@ def check(against="ref", model="m"):
     ("ours", "theirs", "result", "words"),
     [
         (Picker(), Picker(seed=1), "pass", "would most likely have seen"),
-        (Picker(default=0.1), Picker(seed=1), "pass", "76 picks against 76"),
+        (Picker(default=0.1), Picker(seed=1), "pass", "64 picks against 64"),
+        (Picker(no_temperature=True), Picker(seed=1), "pass", "could not be told"),
+        (Picker(no_greedy=True), Picker(seed=1), "pass", "could not be told"),
+        # Sharper habits, as a lower temperature would give, but for the model's second favourites.
+        (Picker(odds=SECOND), Picker(odds=CLOSE), "fail", "6 questions at temperature 0"),
+        (Picker(odds=SECOND, forced=1), Picker(odds=CLOSE, forced=1), "unsure", "temperature"),
+        (Picker(odds=CLOSE, scales=0.05), Picker(odds=CLOSE), "unsure", "another temperature"),
+        (Picker(odds=TIE), Picker(odds=TIE[::-1], seed=1), "unsure", "break a close tie"),
         (Picker("small"), Picker(), "fail", "other free picks"),
         (Picker("small", no_temperature=True), Picker(), "fail", "other free picks"),
         (Picker("small", packs=2), Picker(), "fail", "in other tokens"),
