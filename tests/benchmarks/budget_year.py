@@ -1,6 +1,6 @@
-"""A year on the default budget through the real commands, with a change in every other month.
+"""A year on the default budget through the real commands, with a change every ten weeks.
 
-python -m tests.benchmarks.budget_year [--seed 200000] [--quiet]
+python -m tests.benchmarks.budget_year [--years 4] [--first-seed 200000]
 
 It needs faketime, and starts itself again under it. The model is a server on loopback.
 """
@@ -11,9 +11,11 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
+from itertools import cycle, islice
 from pathlib import Path
+from statistics import median
 
 from click.testing import CliRunner
 
@@ -23,12 +25,18 @@ from nerfconsole.records import ALARMS
 from nerfconsole.store.connection import Store
 from nerfconsole.watch.budgets import spent_of_budget
 from tests.servers import Server
+from tests.verdicts.cases import NEVER
 from tests.watch.test_budgets import Host
 
 BEGAN = datetime.now(UTC)
 CLOCK = "FAKETIME_TIMESTAMP_FILE"
-CHANGES = {50: (0.38, 0.86), 110: (0.74, 0.93), 170: (1, 0.58), 230: (1, 0.75), 290: (0.38, 0.86)}
-LASTS = 15  # days
+CHANGES = {  # what each reply's tokens and chance are multiplied by
+    "low effort": (0.38, 0.86),
+    "−15 points": (1, 0.75),
+    "medium effort": (0.74, 0.93),
+    "−25 points": (1, 0.58),
+}
+STARTS, LASTS = range(21, 365, 70), 20  # days
 
 
 def command(*words):
@@ -37,47 +45,51 @@ def command(*words):
     return json.loads(result.stdout)
 
 
-def year(seed, changes):
+def year(seed):
+    """The days from each change to a standing alarm, the false alarms, and the dearest month."""
+    kinds = dict(zip(STARTS, islice(cycle(CHANGES), seed % len(CHANGES), None), strict=False))
+    called, false, spent, was_alarm = dict.fromkeys(STARTS, NEVER), 0, Counter(), False
     with Server() as server, Store(Home.find(), durable=False) as store:
-        host, spent, seen = Host(store, server, seed), Counter(), None
+        host = Host(store, server, seed)
         for day in range(365):
             today = datetime(2027, 1, 1, 9, tzinfo=UTC) + timedelta(days=day)
             Path(os.environ[CLOCK]).write_text(f"+{(today - BEGAN).total_seconds():.0f}")
-            began = max((start for start in changes if start <= day < start + LASTS), default=None)
-            host.tokens, host.skill = changes.get(began, (1, 1))
+            began = next((start for start in STARTS if start <= day < start + LASTS), None)
+            host.tokens, host.skill = CHANGES.get(kinds.get(began), (1, 1))
             command("run", "--scheduled")
             spent[today.month] = spent_of_budget(store, host.model, today)
             [status] = command("status")
-            if (
-                now := (
-                    status["verdict"] in ALARMS and status["verdict"],
-                    status["provisional"],
-                    began,
-                )
-            ) != seen:
-                print(
-                    day,
-                    f"tokens ×{host.tokens}, skill ×{host.skill}:",
-                    status["verdict"],
-                    status["provisional"],
-                    flush=True,
-                )
-                seen = now
-        print("dollars a month:", *(f"{usd:.2f}" for usd in spent.values()))
+            is_alarm = status["verdict"] in ALARMS
+            if began and is_alarm and not status["provisional"]:
+                called[began] = min(called[began], day + 1 - began)
+            false += is_alarm and not was_alarm and not began
+            was_alarm = is_alarm
+    return [(kinds[start], called[start]) for start in STARTS], false, max(spent.values())
+
+
+def years(seeds):
+    delays = defaultdict(list)
+    for seed in seeds:
+        os.environ["NERFCONSOLE_HOME"] = f"{os.environ[CLOCK]}-{seed}"
+        changes, false, dearest = year(seed)
+        print(f"{changes}; {false} false alarms; dearest month ${dearest:.2f}", flush=True)
+        for kind, days in changes:
+            delays[kind].append(days)
+    for kind, own in delays.items():
+        print(f"| {kind} | median {median(own):g} days of {sorted(own)} |")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=200_000)
-    parser.add_argument("--quiet", action="store_true", help="Nothing changes.")
+    parser.add_argument("--years", type=int, default=4)
+    parser.add_argument("--first-seed", type=int, default=200_000)
     options = parser.parse_args()
     if CLOCK in os.environ:
-        return year(options.seed, {} if options.quiet else CHANGES)
+        return years(range(options.first_seed, options.first_seed + options.years))
     with tempfile.TemporaryDirectory() as folder:
         (clock := Path(folder, "clock")).write_text("+0")
         variables = {
             CLOCK: str(clock),
-            "NERFCONSOLE_HOME": f"{folder}/home",
             "FAKETIME_NO_CACHE": "1",
             "DONT_FAKE_MONOTONIC": "1",
         }

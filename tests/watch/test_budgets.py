@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import random
 import re
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -27,20 +28,24 @@ class Host:
     """78 items of the simulated world's lengths and chances, behind a real server."""
 
     def __init__(self, store, server, seed=0, budget=5, size=78, **settings):
-        self.store, self.server, self.random = store, server, random.Random(seed)
-        self.lengths = [self.random.lognormvariate(6.4, 0.9) for _ in range(200)]
-        self.chances = [self.random.betavariate(2.2, 1.5) for _ in range(200)]
+        self.store, self.server, self.seed, self.asked = store, server, seed, Counter()
+        draw = random.Random(seed)
+        self.lengths = [draw.lognormvariate(6.4, 0.9) for _ in range(200)]
+        self.chances = [draw.betavariate(2.2, 1.5) for _ in range(200)]
         self.day, self.tokens, self.skill, self.taste = 0, 1.0, 1.0, "7"
         self.model = watch(store, server, size, budget=budget, concurrency=1, **PRICES | settings)
         server.respond = self.respond
 
     def respond(self, request):
+        # A run asks in a random order, so each reply has a generator of its own.
+        self.asked[request.question] += 1
+        draw = random.Random(f"{self.seed} {request.question} {self.asked[request.question]}")
         if "Reply with that alone" in request.question:
-            return Answer(self.random.choice([self.taste] * 4 + ["1"]), output_tokens=3)
+            return Answer(draw.choice([self.taste] * 4 + ["1"]), output_tokens=3)
         number = number_in(request)
-        tokens = round(self.tokens * self.lengths[number] * self.random.lognormvariate(0, 0.5))
+        tokens = round(self.tokens * self.lengths[number] * draw.lognormvariate(0, 0.5))
         cap = request.body.get("max_tokens") or tokens + 1
-        answer = number if self.random.random() < self.skill * self.chances[number] else -1
+        answer = number if draw.random() < self.skill * self.chances[number] else -1
         ending = "truncated" if tokens >= cap else "answer"
         return Answer(f"ANSWER: {answer}", ending, input_tokens=220, output_tokens=min(tokens, cap))
 
