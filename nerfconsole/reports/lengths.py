@@ -21,6 +21,7 @@ LENGTH_SIGNALS = {
     "output_tokens",
     "item_tokens",
     "token_profile",
+    "item_lengths",
     "short_replies",
     "long_replies",
     "pile_up",

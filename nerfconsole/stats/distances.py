@@ -10,9 +10,10 @@ import numpy as np
 
 from nerfconsole.stats.observations import Floats, Ints, Observations
 
-REFERENCES = 3
+REFERENCES, WEEK = 3, 7
 
 _HUBER_STEPS = 3
+_RESOLUTION = 0.1  # a far smaller distance counts for next to nothing
 _TAIL = 0.04  # the share of usual values that lies beyond the gap, on each side
 
 
@@ -36,6 +37,19 @@ def centred_distance(observed: Observations, cap: float | None) -> Observations:
     for later, move in _moves(observed):
         total[later] += np.abs(_centred(move, observed.run[later], cap)).clip(max=cap or np.inf)
     return _after(observed, 1, total / observed.ages.clip(1, REFERENCES))
+
+
+def log_distance(observed: Observations, cap: float | None) -> Observations:
+    """The mean of ½ ln(1 + (d / 0.1)²), for d = min(|x − reference|, cap): the Cauchy loss.
+
+    In logs, an item that moves by twice its own spread counts alike whether it is steady or
+    erratic, so no spread has to be estimated, and erratic items do not drown the steady ones.
+    It takes a week of references, since an item may have two usual values and three can miss one.
+    """
+    total = np.zeros(len(observed.run))
+    for later, move in _moves(observed, WEEK):
+        total[later] += np.log1p((np.abs(move).clip(max=cap or 1) / _RESOLUTION) ** 2) / 2
+    return _after(observed, 1, total / observed.ages.clip(1, WEEK))
 
 
 def least_distance(observed: Observations, cap: float | None) -> Observations:
@@ -64,10 +78,10 @@ def in_tail(observed: Observations, least_gap: float | None, side: int) -> Obser
     return _after(observed, REFERENCES, np.interp(gaps, (0.6, 2), (0, 1)))
 
 
-def _moves(observed: Observations) -> Iterator[tuple[Ints, Floats]]:
+def _moves(observed: Observations, references: int = REFERENCES) -> Iterator[tuple[Ints, Floats]]:
     """For each reference in turn, the indices of the later values, and each less the reference."""
     age, first = observed.ages, observed.per_value(observed.firsts)
-    for place in range(REFERENCES):
+    for place in range(references):
         later = np.flatnonzero(age > place)
         yield later, observed.value[later] - observed.value[first[later] + place]
 

@@ -87,7 +87,8 @@ class AlarmCourse:
     def _beyond_own_runs(self, shift: float, runs: int) -> bool:
         """Failures come together in real runs, so whole runs are the null, and not items."""
         alarm, rule = self._alarm, self._rule
-        if runs < 3 and shift < rule.gross * self._least:
+        runs -= int(self._scan.echoes[alarm.start + 1 : alarm.raised + 1].sum())
+        if runs < (2 if shift >= rule.gross * self._least else 3):
             return False
         before = self._departures[: alarm.baseline]
         usual = np.sort(before[np.isfinite(before)])
@@ -116,7 +117,8 @@ class AlarmCourse:
         first = int(np.searchsorted(self._day, fresh))
         for at in range(first, len(self._day)):
             shift, error, runs = self._since(fresh, at)
-            refuted = runs and shift < min(claimed / 2, claimed - self._rule.band * error)
+            # The log likelihood ratio for the baseline, against the shift that was claimed.
+            refuted = runs and claimed * (claimed / 2 - shift) / error**2 >= self._rule.recovery
             needed = max(self._least, self._limits.borne_out * error)
             if runs and shift >= needed and not refuted:
                 resolution.confirmed = start + at

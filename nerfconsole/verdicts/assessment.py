@@ -115,7 +115,7 @@ class Assessor:
         scan, at = self.scan, moment.at
         suspects = sorted(moment.suspects, key=lambda s: not scan.tracks[s.track].signal.can_alarm)
         names = {scan.tracks[suspect.track].signal.name for suspect in suspects}
-        suspects = [s for s in suspects if scan.tracks[s.track].signal.implied_by not in names]
+        suspects = [s for s in suspects if names.isdisjoint(scan.tracks[s.track].signal.implied_by)]
         lead = suspects[0]
         start = max(lead.start, scan.after_gap(at))
         if start < at:

@@ -60,14 +60,15 @@ class Detection:
         )
         is_young = np.arange(len(day))[:, None] < rule.young_runs
         self._young_least = is_young * np.array([own.young_items for own in limits]) / items.clip(1)
-        residuals = partial(RecursiveResiduals, cap=rule.z_cap, full_step=rule.full_day)
-        steps = residuals(levels, day, days, self.day_variance)
+        residuals = partial(RecursiveResiduals, full_step=rule.full_day)
+        steps = residuals(levels, day, days, self.day_variance, cap=rule.z_cap)
         self.by_day = self._weigh(steps, np.zeros_like(day), baseline, 1.0)
         self.strength = self.by_day
         if day[-1] + 1 < len(day):
             run = np.arange(len(day))
             runs = group_means(levels, run)
-            steps = residuals(levels, run, runs, between_group_variance(runs, usual / 2))
+            between = between_group_variance(runs, usual / 2)
+            steps = residuals(levels, run, runs, between, cap=rule.same_day_cap)
             yesterday = days.firsts[(day - 1).clip(0)]
             earliest = np.where(run - yesterday > day - day[yesterday], yesterday, len(day))
             by_run = self._weigh(steps, earliest, baseline, rule.same_day)

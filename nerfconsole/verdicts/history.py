@@ -22,6 +22,7 @@ _QUICKEST_MS = 100.0  # below this, a time says more about this machine than abo
 # Short replies share counts for ordinary reasons, and whole replies sooner than their reasoning.
 _LEAST_REASONING_PILE, _LEAST_OUTPUT_PILE = 128, 256
 _PILE_IN_ONE_RUN = 0.01
+_USUAL_LENGTH = 0.03  # in logs, either side of an item's first
 _HUGE = 1e100  # keeps sums of features finite
 _decode_features = msgspec.json.Decoder(dict[str, float | None]).decode
 
@@ -117,7 +118,7 @@ class History:
         """The samples of these runs, and of those between them."""
         return slice(*np.searchsorted(self.run, (first, last + 1)))
 
-    def pile_up(self, chosen: slice) -> Spike | None:
+    def pile_up(self, chosen: slice | Ints) -> Spike | None:
         """The sharpest among these samples. One item that repeats itself is no pile."""
         stops, item = self.stops[chosen], self.item[chosen]
         known = stops > 0
@@ -127,15 +128,22 @@ class History:
 
     @cached_property
     def piled(self) -> Floats:
-        """1 for each sample that is in its own run's pile."""
-        piled = np.where(np.isnan(self.stops), np.nan, 0.0)
-        long = self.stops >= _LEAST_REASONING_PILE
-        keys = self.run[long] << 32 | self.stops[long].astype(np.int64)
+        """1 for each sample that has left its item's first length for its own run's pile.
+
+        Steady items whose usual lengths happen to be equal would make a pile in many runs.
+        """
+        known = np.flatnonzero(self.stops > 0)
+        _, first, item = np.unique(self.item[known], return_index=True, return_inverse=True)
+        moves = np.abs(np.log(self.stops[known] / self.stops[known[first]][item]))
+        piled = np.full(len(self.run), np.nan)
+        piled[np.delete(known, first)] = 0
+        moved = known[(moves > _USUAL_LENGTH) & (self.stops[known] >= _LEAST_REASONING_PILE)]
+        keys = self.run[moved] << 32 | self.stops[moved].astype(np.int64)
         keys, sizes = np.unique(keys, return_counts=True)
         for run in np.unique(keys[sizes >= LEAST_SIZE] >> 32):
-            own = self.of_runs(run, run)
+            own = moved[self.run[moved] == run]
             if (spike := self.pile_up(own)) and spike.p <= _PILE_IN_ONE_RUN:
-                piled[own][self.stops[own] == spike.at] = 1
+                piled[own[self.stops[own] == spike.at]] = 1
         return piled
 
     def family(self, name: str) -> FeatureObservations:

@@ -141,7 +141,8 @@ def _worth_naming(measured: Sequence[_Measured]) -> list[_Measured]:
     return [
         m
         for m, size in zip(measured, sizes, strict=True)
-        if (size.probe is None or size in worst) and SIGNALS[size.signal].implied_by not in whole
+        if (size.probe is None or size in worst)
+        and whole.keys().isdisjoint(SIGNALS[size.signal].implied_by)
     ][:_MOST_NAMED]
 
 
@@ -180,7 +181,7 @@ def _back(moment: Moment, since: int) -> Caveat:
     latest = "The latest run is" if count == 1 else f"The latest {count:,} runs are"
     ending = "The incident ends once that has held on three separate days."
     if not any(resolution.is_confirmed(moment.at) for _, resolution in moment.alarms):
-        ending = "The alarm is withdrawn if a run on a later day agrees."
+        ending = "The alarm is withdrawn if runs on a later day agree."
     text = f"{latest} back at the baseline, since {date(moment.scan.time(since))}. {ending}"
     return Caveat(text, "the latest runs are back at the baseline", leads=True)
 

@@ -42,7 +42,11 @@ class Moment:
 
     @property
     def in_doubt(self) -> bool:
-        return not self.alarms and self.scan.in_doubt(self.at)
+        """Whether more samples are worth their price now, to raise an alarm or to settle one."""
+        if not self.alarms:
+            return self.scan.in_doubt(self.at)
+        raised = min(alarm.raised for alarm, _ in self.alarms)
+        return not self.borne_out and bool(self.scan.day[self.at] > self.scan.day[raised])
 
     @property
     def suspects(self) -> list[Suspect]:

@@ -66,6 +66,7 @@ class Rule(Struct, frozen=True, kw_only=True):
     lasting_flip: _Positive | None = None  # how far an item must move to count towards flips
     # Provisional alarms, and the end of an incident
     same_day: _Positive = 2.0  # times the evidence, when runs and not days are the steps
+    same_day_cap: _Positive = 3.0  # on each z there
     days_to_settle: _Count = 3  # to bear an alarm out, or to show a return
     band: _Positive = 2.0  # SDs within which a day is back at the baseline
     recovery: _Positive = 5.0  # the log likelihood ratio for a return to the baseline

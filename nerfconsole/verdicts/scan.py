@@ -150,6 +150,21 @@ class Scan:
         """The places that follow the runs of an ended incident."""
         return [int(place) + 1 for place in np.flatnonzero(np.diff(self.runs) > 1)]
 
+    @cached_property
+    def echoes(self) -> Bools:
+        """The runs that repeat the one before, length for length, though most runs differ.
+
+        Such a model is the same all day, so a second run on that day is no second piece of luck.
+        """
+        lengths = self.observations[OUTPUT_TOKENS]
+        follows = (np.diff(lengths.run, prepend=0) == 1) & (lengths.ages > 0)
+        changes = follows & (np.diff(lengths.value, prepend=0) != 0)
+        compared, differs = (
+            np.bincount(lengths.run, own, len(self.runs)) > 0 for own in (follows, changes)
+        )
+        varies = 2 * np.cumsum(differs) > np.cumsum(compared)
+        return np.asarray(compared & ~differs & varies & (np.diff(self.day, prepend=0) == 0))
+
     def _suspects(self, at: int, chosen: Bools, strength: Floats) -> list[Suspect]:
         suspects = sorted(zip(*np.nonzero(chosen), strict=True), key=lambda pair: -strength[pair])
         return [

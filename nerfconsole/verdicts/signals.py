@@ -10,9 +10,11 @@ import numpy as np
 
 from nerfconsole.records import BASELINE_RUNS, IDENTITY, Outcome, State
 from nerfconsole.stats.distances import (
+    WEEK,
     centred_distance,
     in_tail,
     least_distance,
+    log_distance,
     mean_distance,
 )
 from nerfconsole.stats.observations import Ints, Observations
@@ -35,7 +37,7 @@ class Signal:
     words: str = "{title} [is|was] {direction} {size} points"  # verbs for now, and for the past
     directions: tuple[str, str] = ("down", "up")
     states: tuple[State, State] = (State.CHANGED, State.CHANGED)  # after a fall, after a rise
-    implied_by: str | None = None  # under that signal's alarm, this one goes without saying
+    implied_by: tuple[str, ...] = ()  # under an alarm of one of those, this goes without saying
 
     @property
     def can_alarm(self) -> bool:
@@ -60,7 +62,7 @@ def _tail(name: str, length: str, side: int, limits: Limits) -> Signal:
         read=lambda history: history.logs("output_tokens"),
         distance=partial(in_tail, side=side),
         limits=limits,
-        implied_by="output_tokens",
+        implied_by=("output_tokens",),
     )
 
 
@@ -213,12 +215,26 @@ _TABLE = (
         words="different items [get|got] the long replies, by {size} in log tokens",
     ),
     Signal(
+        name="item_lengths",
+        title="reply lengths",
+        headlines=("", "Some questions get replies of another length"),
+        read=lambda history: history.logs("output_tokens"),
+        distance=log_distance,
+        baseline_runs=WEEK - 1,
+        limits=Limits(
+            fall=None, rise=50, cap=1.5, least=0.2, least_items=1.4, day_sd=0.02, floor=0.3
+        ),
+        unit="size",
+        words="replies [have|had] left their items' usual lengths, by {size} on a log scale",
+        implied_by=("output_tokens", "token_profile"),
+    ),
+    Signal(
         name="flips",
         title="the share of steady items that flip",
         headlines=("", "It gets other questions right"),
         read=History.accuracy,
         distance=least_distance,
-        implied_by="accuracy",
+        implied_by=("accuracy",),
         baseline_runs=BASELINE_RUNS - 1,
         limits=Limits(fall=None, least=0.01, least_items=2.1, day_sd=0.003, floor=0.7),
     ),
@@ -249,6 +265,7 @@ _TABLE = (
         headlines=("", "Replies stop at one exact length"),
         read=lambda history: history.share(history.piled),
         measures=("reasoning_tokens",),
+        baseline_runs=BASELINE_RUNS - 1,
         limits=_RARE_EVENT,
     ),
     Signal(
@@ -291,6 +308,7 @@ RULE = Rule(
     few_items=10,
     clear_sampling=3.5,
     lasting_flip=0.6,
+    same_day_cap=4,  # or one day's three runs could never convince a series that is months old
     limits={signal.name: signal.limits for signal in _TABLE},
 )
 

@@ -121,7 +121,8 @@ def _account(verdict: Verdict) -> Iterator[str | None]:
 
 
 def resized_items(verdict: Verdict) -> list[str]:
-    return [item for c in verdict.changes if c.signal == "token_profile" for item in c.items]
+    uneven = (c for c in verdict.changes if c.signal in ("token_profile", "item_lengths"))
+    return [item for change in uneven for item in change.items]
 
 
 def blind_spot(verdict: Verdict) -> str | None:

@@ -31,6 +31,10 @@ STEPS = {
     "a young baseline asks for more": {"young_runs": 0},
     "flips must last": {"lasting_flip": None},
     "alarms within a day": {"same_day": OFF},
+    "higher cap within a day": {"same_day_cap": RULE.z_cap},
+    "lengths on a log scale": {
+        "limits": {name: own for name, own in RULE.limits.items() if name != "item_lengths"}
+    },
 }
 SIMULATED = (
     "off",
@@ -40,6 +44,7 @@ SIMULATED = (
     "together",
     "tiny",
     "sameday",
+    "sameday_late",
     "broken",
     "drop8",
     "weak16",
@@ -63,7 +68,7 @@ def results(rule, seeds):
         found[name] = (
             f"{share:.0%}" if CASES[name].world.change_at is None else f"{delay:g} ({share:.0%})"
         )
-    quiet = {"noisy host": trackers.noisy_host}
+    quiet = {"noisy host": trackers.noisy_host, "two lengths": trackers.two_lengths}
     if trackers.FOLDER.is_dir():
         stretches = trackers.quiet_stretches()
         quiet["groq"] = lambda _: stretches["groq"]

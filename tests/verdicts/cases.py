@@ -97,6 +97,14 @@ HARDER = {
         "15 items in doubt, 10% missing, −4.2 points", drop=0.042, in_doubt=15, missing=0.1
     ),
     "sameday": _change("low effort, all runs in one day", 3, tokens=-0.62, then=10, first_day=20),
+    "sameday_late": _change(
+        "low effort on 16 items, after 100 days of three runs",
+        tokens=-0.62,
+        at=300,
+        then=6,
+        items=16,
+        per_day=3,
+    ),
     "picks": _change("other one-word picks", new_picks=True),
     "style": _change("another style (SD 0.4 in each feature's log)", style=0.4),
     "logprobs": _change("logprobs move by 0.33 nats", logprobs=0.33),

@@ -147,7 +147,7 @@ def watch_on_budget(table, budget, began=date(2027, 1, 1), rule=RULE, until=ALAR
                 alarms.append((day, moment.state, moment.provisional, signal))
                 if not moment.provisional and moment.state in until:
                     break
-            elif place >= settled and ask < MOST_ROUNDS and moment.in_doubt:
+            if place >= settled and ask < MOST_ROUNDS and moment.in_doubt:
                 rounds[day], settled, tripped = ask + 1, place + 1, True
                 break
         if not tripped:

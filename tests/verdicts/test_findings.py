@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
@@ -148,3 +149,11 @@ def test_a_step_within_a_day_is_no_effect_of_the_hour_and_what_could_hide_is_sai
         not verdict.findings and "No effect of the hour is proven; one of up to" in verdict.sentence
     )
     assert "hour" not in Watched(store, "daily").run(12).judge().sentence
+
+
+def test_steady_items_whose_usual_lengths_coincide_are_no_pile(store):
+    watched = Watched(store, items=16, chance=1)
+    for last in [354] * 6 + [351] * 4:
+        watched.lengths = np.array([*range(300, 340, 7), *range(366, 408, 7), 351, 351, 351, last])
+        watched.run(noise=0)
+    assert set(watched.states()[2:]) == {"stable"}

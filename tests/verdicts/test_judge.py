@@ -250,3 +250,44 @@ def test_first_runs_that_happen_to_be_alike_do_not_make_later_ones_a_change(stor
         watched.lengths = np.array(counts.split(), float)
         watched.run(noise=0)
     assert not set(watched.states()) & {"changed", "degraded"}
+
+
+def test_a_few_steady_items_of_another_length_are_seen_among_erratic_ones(store):
+    watched, noise = Watched(store, items=7, chance=1), [0.03] * 4 + [0.6] * 3
+    watched.run(14, noise=noise)
+    watched.lengths *= [1.4, 0.7, 1.4, 0.7, 1, 1, 1]
+    verdict = watched.run(4, noise=noise).judge()
+    assert (verdict.state, verdict.lead.signal) == ("changed", "item_lengths")
+    assert all(f"item00{number}" in verdict.sentence for number in range(4))
+
+
+def test_one_lucky_pulse_asks_for_more_and_does_not_withdraw_an_alarm(store):
+    watched = Watched(store, items=16, chance=0.6).run(21)
+
+    def pulse(right, after):
+        outcomes = [Outcome.CORRECT] * right + [Outcome.WRONG] * (16 - right)
+        watched.random.shuffle(outcomes)
+        samples = zip(watched.samples(), outcomes, strict=True)
+        watched.add([replace(sample, outcome=own) for sample, own in samples], after=after)
+        return watched.judge()
+
+    raised = [pulse(3, after) for after in (DAY, MINUTE, MINUTE)][-1]
+    assert (raised.label, raised.in_doubt) == ("degraded (provisional)", False)
+    lucky = pulse(9, DAY)
+    assert (lucky.label, lucky.in_doubt) == ("degraded (provisional)", True)
+    settled = [pulse(3, MINUTE) for _ in range(2)][-1]
+    assert (settled.label, settled.in_doubt) == ("degraded", False)
+
+
+def test_a_cut_in_effort_is_provisional_the_same_day_in_an_old_series_too(store):
+    watched = Watched(store, items=16).run(300).run(tokens=0.38).run(2, after=MINUTE, tokens=0.38)
+    assert watched.judge().label == "changed (provisional)"
+
+
+@pytest.mark.parametrize(("noise", "state"), [(0.2, "watch"), (0, "changed")])
+def test_runs_that_only_echo_an_odd_one_count_once_unless_the_model_never_varies(
+    store, noise, state
+):
+    watched = Watched(store, items=16, chance=1).run(14, noise=noise)
+    odd = watched.samples(tokens=0.6, noise=noise)
+    assert watched.add(odd).add(odd, after=MINUTE).add(odd, after=MINUTE).judge().state == state

@@ -123,7 +123,7 @@ def test_a_mended_model_is_said_to_be_back_before_all_else(store):
     assert verdict.sentence.startswith("The latest 5 runs are back at the baseline"), (
         verdict.sentence
     )
-    assert "withdrawn if a run on a later day agrees" in verdict.sentence
+    assert "withdrawn if runs on a later day agree" in verdict.sentence
     assert "(4 runs), accuracy was down 4" in verdict.sentence
 
 

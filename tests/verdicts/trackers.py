@@ -173,3 +173,11 @@ def noisy_host(seed):
     ]
     items = [f"item{number}" for number in range(35)]
     return Stretch("noisy", "simulated", items, np.arange(15.0) * DAY, correct, correct * np.nan)
+
+
+def two_lengths(seed):
+    """A stand-in for Granite 350M, which answers some items in 2 tokens or in 9, by chance."""
+    random = np.random.default_rng([seed, 18])
+    terse = random.random((100, 18)) < random.choice([0, 0.3, 0.7, 1], 18)
+    items, tokens = [f"item{number}" for number in range(18)], np.where(terse, 2.0, 9.0)
+    return Stretch("two", "simulated", items, np.arange(100.0) * DAY, tokens * 0 + 1, tokens)
