@@ -91,8 +91,7 @@ class AlarmCourse:
         if runs < (2 if shift >= rule.gross * self._least else 3):
             return False
         before = self._departures[: alarm.baseline]
-        usual = np.sort(before[np.isfinite(before)])
-        usual = usual[: len(usual) - rule.off_days]
+        usual = before[np.isfinite(before)]
         needed = self._limits.rise if alarm.direction > 0 else self._limits.fall
         chance = (
             start_prior(self._scan.day[alarm.baseline]) / (needed or 1) / (rule.resampling or 1)

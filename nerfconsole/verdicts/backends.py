@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from math import expm1, log, nan
+from math import log, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +16,14 @@ from nerfconsole.store.connection import Store
 from nerfconsole.store.samples import run_samples
 from nerfconsole.store.series import get_series
 from nerfconsole.store.tallies import mixed_runs
-from nerfconsole.text import listed, one_line, signed
+from nerfconsole.text import listed, one_line
+from nerfconsole.verdicts.effects import normal_effect
+from nerfconsole.verdicts.rule import Rule
+from nerfconsole.verdicts.wording import interval, reason
 
-_RECENT_RUNS = 21
 _LATEST_RUNS = 3  # one of these must still be mixed
-_Z = 4.3  # allows for a look after every run of a year
 _LEAST_REPLIES = 8  # of a back end
-_LEAST_DROP = {"accuracy": 0.04, "output_tokens": 0.1}
+_SIGNALS = ("accuracy", "output_tokens")
 _SWEEPS = 4  # of centring by run and by item; runs that ask the same items need only one
 _NAMED, _PROOFS = 6, 5
 _FIELDS = {"host": "hosts", "served_model": "served names", "fingerprint": "fingerprints"}
@@ -51,25 +52,28 @@ class Gap(NamedTuple):
         return self.change / self.se
 
 
-def backends(store: Store, runs: Sequence[Run], without: Collection[str] = ()) -> Finding | None:
+def backends(
+    store: Store, runs: Sequence[Run], rule: Rule, without: Collection[str]
+) -> Finding | None:
     """`runs` are usable runs of one series, oldest first."""
     found = []
     for field, plural in _FIELDS.items():
         if not mixed_runs(store, [run.id for run in runs[-_LATEST_RUNS:]], field):
             continue
-        mixed = mixed_runs(store, [run.id for run in runs[-_RECENT_RUNS:]], field)
+        mixed = mixed_runs(store, [run.id for run in runs[-rule.backend_runs :]], field)
         served = _served(store, [run for run in runs if run.id in mixed], field, without)
         present = served.backend[served.run >= runs[-_LATEST_RUNS:][0].number]
-        if gap := worst_gap(served, set(present)):
+        if gap := worst_gap(served, set(present), rule):
             found.append((gap.z, _finding(served, gap, plural)))
     return min(found, key=lambda each: each[0])[1] if found else None
 
 
-def worst_gap(served: Served, among: Collection[str]) -> Gap | None:
+def worst_gap(served: Served, among: Collection[str], rule: Rule) -> Gap | None:
     """The clearest shortfall that is proven, in accuracy before tokens."""
-    for signal, least in _LEAST_DROP.items():
+    for signal in _SIGNALS:
+        least = rule.least_finding(signal)
         gaps = filter(None, (_gap(served, backend, signal) for backend in sorted(among)))
-        if proven := [gap for gap in gaps if gap.z <= -_Z and gap.change <= -least]:
+        if proven := [gap for gap in gaps if gap.z <= -rule.backend_z and gap.change <= -least]:
             return min(proven, key=lambda gap: gap.z)
     return None
 
@@ -139,11 +143,13 @@ def _finding(served: Served, worst: Gap, plural: str) -> Finding:
         for name, count in counts.most_common(_NAMED)
     ]
     shares += [f"{len(counts) - _NAMED} more"] if len(counts) > _NAMED else []
-    gaps = filter(None, (_gap(served, worst.backend, signal) for signal in _LEAST_DROP))
+    gaps = filter(None, (_gap(served, worst.backend, signal) for signal in _SIGNALS))
+    sizes = (normal_effect(gap.signal, gap.change, gap.se) for gap in gaps)
+    figures = listed([f"{reason(size)} ({interval(size)})" for size in sizes])
     stands = "is worse than" if worst.signal == "accuracy" else "writes less than"
     text = (
         f"{one_line(worst.backend, 60)} {stands} the rest on the same items:"
-        f" {listed([_size(gap) for gap in gaps])}. The replies of {len(set(served.run))} recent"
+        f" {figures}. The replies of {len(set(served.run))} recent"
         f" runs came from {len(counts)} {plural}: {listed(shares)}."
     )
     own = np.flatnonzero(served.backend == worst.backend)
@@ -152,12 +158,3 @@ def _finding(served: Served, worst: Gap, plural: str) -> Finding:
     below = [values[i] - np.nanmean(values[served.item == served.item[i]]) for i in own]
     proof = ((int(served.run[i]), str(served.item[i])) for i in own[np.argsort(below)[:_PROOFS]])
     return Finding("backends", text, tuple(proof))
-
-
-def _size(gap: Gap) -> str:
-    values = [gap.change + side * 1.96 * gap.se for side in (0, -1, 1)]
-    if gap.signal == "accuracy":
-        change, low, high = (signed(100 * min(max(value, -1), 1), ".0f") for value in values)
-        return f"accuracy {change} points ({low} to {high})"
-    change, low, high = (signed(100 * expm1(value), ".0f") for value in values)
-    return f"output tokens {change}% ({low} to {high})"

@@ -7,30 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from nerfconsole.records import Band, Change, Run
+from nerfconsole.records import Band, Change, Effect, Run
 from nerfconsole.stats.observations import paired_shift, run_levels
 from nerfconsole.verdicts.history import History
 from nerfconsole.verdicts.scan import Scan
-from nerfconsole.verdicts.signals import (
-    ACCURACY,
-    OUTPUT_TOKENS,
-)
+from nerfconsole.verdicts.signals import ACCURACY, OUTPUT_TOKENS, SIGNALS
 
 _BAND = 2.0  # SDs
 _BAND_RUNS = 60  # the latest of the baseline
 _FIRST_TOKEN_SD = 0.08  # of log median tokens, until the runs show their own
-_PICKED_BASELINE = 1.25  # set by simulation, so that a confirmed interval holds in 95%
 _MOST_ITEMS = 200
 _DIGITS = 6  # so that a verdict does not depend on the order in which sums were taken
 
 
-def confirmed_effect(
-    scan: Scan, track: int, baseline: int, alarm: int, at: int, *, alarmed: bool = False
-) -> Change | None:
+def confirmed_effect(scan: Scan, track: int, baseline: int, alarm: int, at: int) -> Change | None:
     """From the runs after the alarm alone. They had no part in raising it, but the baseline had."""
     if alarm >= at:
         return None
-    return effect(scan, track, baseline, alarm + 1, at, alarmed=alarmed, widen=_PICKED_BASELINE)
+    return effect(scan, track, baseline, alarm + 1, at, widen=scan.rule.confirmed_width)
 
 
 def effect(
@@ -69,6 +63,13 @@ def effect(
         high=_reported(signal.unit, shift.change + widen * shift.margin),
         alarmed=alarmed,
     )
+
+
+def normal_effect(signal: str, change: float, se: float) -> Effect:
+    """From an estimate in the signal's own scale, with Wald's 95% interval."""
+    unit = SIGNALS[signal].unit
+    change, low, high = (_reported(unit, change + side * 1.96 * se) for side in (0, -1, 1))
+    return Effect(signal=signal, unit=unit, change=change, low=low, high=high)
 
 
 def stretch(scan: Scan, first: int, last: int) -> dict[str, Any]:

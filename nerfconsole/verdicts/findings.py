@@ -7,22 +7,17 @@ from math import ceil, expm1
 import numpy as np
 from msgspec.structs import replace
 
-from nerfconsole.records import Caveat, Effect, Finding, Run, Verdict
-from nerfconsole.stats.hours import HourEffect, hour_effect
+from nerfconsole.records import Caveat, Finding, Run, Verdict
+from nerfconsole.stats.hours import hour_effect
 from nerfconsole.stats.observations import Floats
 from nerfconsole.text import counted
-from nerfconsole.verdicts.effects import item_moves
+from nerfconsole.verdicts.effects import item_moves, normal_effect
 from nerfconsole.verdicts.history import History
+from nerfconsole.verdicts.rule import Rule
 from nerfconsole.verdicts.scan import Scan
 from nerfconsole.verdicts.signals import ACCURACY, OUTPUT_TOKENS
 from nerfconsole.verdicts.wording import clause
 
-_RECENT_RUNS = 7
-_RECENT_DAYS = 28  # for the hour of day
-_PILE_P = 5e-5
-_HOUR_Z = 4.8
-_LEAST_HOUR_EFFECT = {ACCURACY: 0.04, OUTPUT_TOKENS: 0.1}
-_LEAST_STRAY_ITEMS = 2
 _PROOFS = 5
 
 
@@ -31,19 +26,19 @@ def with_findings(
 ) -> Verdict:
     """`runs` are the history's. `at` is the place of the last of them in the scan."""
     by_hour, no_effect = time_of_day(history, runs, scan, at)
-    findings = (pile_up(history, runs), stray_text(runs), by_hour)
+    findings = (pile_up(history, runs, scan.rule), stray_text(runs, scan.rule), by_hour)
     verdict = replace(verdict, findings=tuple(filter(None, findings)))
     if no_effect:
         verdict = verdict.with_caveats(Caveat(no_effect))
     return verdict
 
 
-def pile_up(history: History, runs: Sequence[Run]) -> Finding | None:
+def pile_up(history: History, runs: Sequence[Run], rule: Rule) -> Finding | None:
     """A faint pile shows only over several runs, and a new one only in the latest."""
     last = len(runs) - 1
-    for first in (max(len(runs) - _RECENT_RUNS, 0), last):
+    for first in (max(len(runs) - rule.finding_runs, 0), last):
         own = history.of_runs(first, last)
-        if (spike := history.pile_up(own)) and spike.p <= _PILE_P:
+        if (spike := history.pile_up(own)) and spike.p <= rule.pile_p:
             break
     else:
         return None
@@ -59,13 +54,13 @@ def pile_up(history: History, runs: Sequence[Run]) -> Finding | None:
     return Finding("pile_up", text, tuple((run, item) for item, run in proof.items())[:_PROOFS])
 
 
-def stray_text(runs: Sequence[Run]) -> Finding | None:
-    recent = [run for run in runs[-_RECENT_RUNS:] if run.summary.texts]
+def stray_text(runs: Sequence[Run], rule: Rule) -> Finding | None:
+    recent = [run for run in runs[-rule.finding_runs :] if run.summary.texts]
     stray = [(run.number, *each) for run in reversed(recent) for each in run.summary.stray_text]
     # Where most of an item's replies have that script, the item calls for it.
     times = Counter(item for _, item in {(number, item) for number, item, _ in stray})
     stray = [each for each in stray if times[each[1]] <= max(1, len(recent) / 2)]
-    if len({item for _, item, _ in stray}) < _LEAST_STRAY_ITEMS:
+    if len({item for _, item, _ in stray}) < rule.stray_items:
         return None
     replies = sum(run.summary.texts or 0 for run in recent)
     text = (
@@ -80,17 +75,20 @@ def time_of_day(
     history: History, runs: Sequence[Run], scan: Scan, at: int
 ) -> tuple[Finding | None, str | None]:
     """A finding, or else a sentence on how large an effect could hide, or neither."""
-    recent = slice(int(np.searchsorted(scan.day, scan.day[at] - _RECENT_DAYS + 1)), at + 1)
+    rule = scan.rule
+    recent = slice(int(np.searchsorted(scan.day, scan.day[at] - rule.hour_days + 1)), at + 1)
     hour = np.array(scan.seconds[recent]) / 3600 % 24
     hidden = []
     for track in (OUTPUT_TOKENS, ACCURACY):
         best = hour_effect(scan.levels.part((recent, track)), scan.day[recent], hour)
         if best is None:
             continue
-        if abs(best.change) >= max(_HOUR_Z * best.se, _LEAST_HOUR_EFFECT[track]):
+        signal = scan.tracks[track].signal.name
+        if abs(best.change) >= max(rule.hour_z * best.se, rule.least_finding(signal)):
+            size = normal_effect(signal, best.change, best.se)
             places = recent.start + np.flatnonzero(best.runs)
             text = (
-                f"In runs that begin {_hours(hour[best.runs])}, {clause(_size(track, best))},"
+                f"In runs that begin {_hours(hour[best.runs])}, {clause(size)},"
                 f" against the same days' other runs ({counted(best.days, 'day')})."
             )
             proof = _furthest(history, runs, scan, track, places[-1], best.change)
@@ -102,16 +100,6 @@ def time_of_day(
     if not hidden:
         return None, None
     return None, f"No effect of the hour is proven; one of up to {' or '.join(hidden)} could hide."
-
-
-def _size(track: int, effect: HourEffect) -> Effect:
-    values = [effect.change + side * 2 * effect.se for side in (0, -1, 1)]
-    if track == ACCURACY:
-        return Effect(
-            signal="accuracy", unit="points", change=values[0], low=values[1], high=values[2]
-        )
-    change, low, high = map(expm1, values)
-    return Effect(signal="output_tokens", unit="ratio", change=change, low=low, high=high)
 
 
 def _hours(hours: Floats) -> str:

@@ -208,7 +208,7 @@ def _verdicts(
     current = walk.verdict(runs[-1] if runs else None)
     if moment := walk.moment:
         current = with_findings(current, history, usable, moment.scan, moment.at)
-        if worse := backends(store, usable, without):
+        if worse := backends(store, usable, rule, without):
             current = replace(current, findings=(*current.findings, worse))
         if any(finding.excerpts for finding in current.findings) and _is_withheld(store, series):
             unquoted = tuple(replace(finding, excerpts=()) for finding in current.findings)

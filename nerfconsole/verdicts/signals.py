@@ -303,7 +303,6 @@ SIGNALS = {signal.name: signal for signal in _TABLE}
 RULE = Rule(
     version=3,
     resampling=200,
-    off_days=0,
     slow_lag=5,
     few_items=10,
     clear_sampling=3.5,

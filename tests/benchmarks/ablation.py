@@ -26,7 +26,6 @@ STEPS = {
     "slow day effect": {"slow_lag": None},
     "slow day effect from tokens": {"slow_from_tokens": False},
     "whole runs as the null": {"resampling": OFF**-0.5},
-    "no off day is forgiven": {"off_days": 1},
     "two runs for a gross shift": {"gross": OFF},
     "a young baseline asks for more": {"young_runs": 0},
     "flips must last": {"lasting_flip": None},

@@ -9,7 +9,8 @@ from statistics import median
 import numpy as np
 from scipy.special import expit
 
-from nerfconsole.verdicts.backends import _RECENT_RUNS, Served, worst_gap
+from nerfconsole.verdicts.backends import Served, worst_gap
+from nerfconsole.verdicts.signals import RULE
 
 
 def first_finding(random, items, shares, runs, logits=0.0, tokens=1.0):
@@ -21,9 +22,11 @@ def first_finding(random, items, shares, runs, logits=0.0, tokens=1.0):
     length = random.normal(6, 1, items)[item] + random.normal(0, 0.05, runs)[run]
     length += 0.3 * random.standard_t(4, len(run)) + np.log(tokens) * (backend == 0)
     for last in range(2, runs + 1):
-        recent = slice(max(0, last - _RECENT_RUNS) * items, last * items)
+        recent = slice(max(0, last - RULE.backend_runs) * items, last * items)
         columns = (run, item, backend, correct.astype(float), length)
-        if gap := worst_gap(Served(*(column[recent] for column in columns)), range(len(shares))):
+        if gap := worst_gap(
+            Served(*(column[recent] for column in columns)), range(len(shares)), RULE
+        ):
             return last, gap.backend
     return None, None
 

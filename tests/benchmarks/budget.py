@@ -124,14 +124,14 @@ def real_swaps(seeds, rule=RULE):
                     for m in moments(trackers.swap(before, after, seed).history(), rule)[14:]
                 ):
                     table = real_table([before, after], [BEFORE + 1, 5], seed)
-                    watched = watch_on_budget(table, _tenth(before), began(seed), rule)
-                    held_out = bool({before.name, after.name} & set(trackers.HELD_OUT))
-                    found = bool(watched.alarms) and watched.alarms[0][0] >= BEFORE
-                    called[before.tracker, held_out].append((found, len(watched.pulse)))
-    for (tracker, held_out), results in called.items():
+                    for tenths in (1, 2, 4):
+                        watched = watch_on_budget(table, tenths * _tenth(before), began(seed), rule)
+                        found = bool(watched.alarms) and watched.alarms[0][0] >= BEFORE
+                        called[before.tracker, tenths].append((found, len(watched.pulse)))
+    for (tracker, tenths), results in called.items():
         found, items = zip(*results, strict=True)
         print(
-            f"| {tracker}{', held out' * held_out} | {sum(found)} of {len(found)} in 5 days",
+            f"| {tracker}, at {tenths}/10 of the tokens | {sum(found)} of {len(found)} in 5 days",
             f"| {median(items):g} items |",
         )
 

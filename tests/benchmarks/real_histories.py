@@ -8,6 +8,7 @@ Seeds below 200,000 are for tuning. The docs report the default ones.
 import argparse
 import sys
 from dataclasses import replace
+from itertools import chain, permutations
 from statistics import mean
 
 import numpy as np
@@ -46,8 +47,9 @@ def swaps(seeds):
         "8 points apart or more, 13 items": [p for p in kinds["far"] if len(p[0].items) == 13],
         "closer, with three items or more that flip": kinds["close"],
     }
-    for pair in trackers.spliced_siblings():
+    for pair in (siblings := trackers.spliced_siblings()):
         groups[f"of {pair[0].name}, 7 items"] = [pair, pair[::-1]]
+    groups["of any two of those four models"] = list(permutations(chain(*siblings), 2))
     for title, pairs in groups.items():
         delays, named = [], []
         for before, after in pairs:

@@ -191,7 +191,8 @@ def first_finding(history, seen, every=1):
     for run in range(every - 1, len(seen), every):
         so_far, moment = runs[: run + 1], seen[run]
         finding = (
-            pile_up(history, so_far) or time_of_day(history, so_far, moment.scan, moment.at)[0]
+            pile_up(history, so_far, RULE)
+            or time_of_day(history, so_far, moment.scan, moment.at)[0]
         )
         if finding:
             return run, finding

@@ -24,14 +24,6 @@ FOLDER = Path(
     or Path(__file__).parents[3] / "shared/data/trackers"
 )
 QUIET_FILES = ("claude-code", "gpt-checkup", "hosted-models", "open-model-hosts")
-# Not looked at while the rule for small panels and the pulse were designed.
-HELD_OUT = (
-    "gpt-4o-october",
-    "cerebras",
-    "grok-4.5",
-    "claude-haiku-4-5",
-    "gpt-5.4-then-gpt-5.4-mini",
-)
 DAY = 86_400
 OLD_OPUS, NEW_OPUS = "claude-opus-4-6", "claude-opus-4-7"
 
