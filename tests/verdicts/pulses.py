@@ -138,6 +138,8 @@ def watch_on_budget(table, budget, began=date(2027, 1, 1), rule=RULE, until=ALAR
     rounds, settled = {}, 0
     while True:
         runs, spent = plan(rounds)
+        if not runs:  # the money buys no item at all
+            return Watched([], spent, [], 0, 0)
         replay, alarms = Replay(rule, _history(table, runs), range(len(runs))), []
         tripped = False
         for place, (day, ask, _) in enumerate(runs):

@@ -1,10 +1,14 @@
 """The table of signals."""
 
+import numpy as np
+import pytest
 from msgspec.structs import replace
 
 from nerfconsole.verdicts import judge, signals
 from nerfconsole.verdicts.rule import Limits
+from tests.verdicts.cases import moments
 from tests.verdicts.stored import Watched
+from tests.verdicts.trackers import DAY, Stretch
 
 
 def test_a_new_signal_is_one_row(store, monkeypatch):
@@ -26,3 +30,15 @@ def test_a_new_signal_is_one_row(store, monkeypatch):
     assert verdict.state == "changed"
     assert verdict.headline.startswith("Less of each prompt is cached since 11 Mar")
     assert "75% less of each prompt comes from the cache" in verdict.sentence
+
+
+def test_the_example_in_the_manual_is_what_the_rule_computes():
+    correct = np.ones((13, 20))
+    correct[10:, :4] = 0
+    series = Stretch(
+        "", "", list("abcdefghijklmnopqrst"), np.arange(13) * DAY, correct, correct * 0
+    )
+    *_, second, third = moments(series.history())
+    evidence = third.scan.detection.by_day[11:, signals.ACCURACY, 0] * 20
+    assert evidence == pytest.approx([50, 3400], rel=0.1)
+    assert (second.state, third.state) == ("watch", "degraded")
