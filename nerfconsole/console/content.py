@@ -117,8 +117,5 @@ def tokens(count: float | None) -> str:
     return f"{count:,.0f}" if count < 9999.5 else f"{count / 1000:.0f}k"
 
 
-def explained(error: BaseException) -> str:
-    if isinstance(error, OSError):
-        place = f"{error.filename}: " if error.filename else ""
-        return f"{place}{error.strerror or error}. Fix that and try again."
-    return str(error)
+def failure(cause: str) -> Text:
+    return plain(f"✕ {cause}", BAD)

@@ -19,7 +19,7 @@ from nerfconsole.console.content import (
     plain,
 )
 from nerfconsole.graders.grading import target_text
-from nerfconsole.records import Item, Sample
+from nerfconsole.records import Item, Outcome, Sample
 from nerfconsole.reports.wording import reply_figures
 from nerfconsole.transcripts import reply_text
 
@@ -45,13 +45,18 @@ def mark_differences(before: Text, now: Text) -> None:
                 text.stylize(f"bold reverse {tone}", side[start].start(), side[end - 1].end())
 
 
+def outcome_label(outcome: Outcome, open_ended: int | None) -> Text:
+    mark, style = OUTCOME_MARKS[outcome]
+    return plain(f"{mark} {outcome.word(open_ended)}", f"bold {style}")
+
+
 def described(sample: Sample | None, text: Text) -> Text:
     """Its outcome and figures, above its `text`, which may have been marked."""
     if sample is None:
         return plain("This run did not ask the item.", MUTED)
-    reply, (mark, style) = sample.reply, OUTCOME_MARKS[sample.outcome]
+    reply, (_, style) = sample.reply, OUTCOME_MARKS[sample.outcome]
     facts = joined(
-        plain(f"{mark} {sample.outcome.word(sample.open_ended)}", f"bold {style}"),
+        outcome_label(sample.outcome, sample.open_ended),
         *(plain(figure, MUTED) for figure in reply_figures(reply)),
     )
     answer = plain("Read as ", MUTED) + line(sample.answer, style, 120) if sample.answer else None

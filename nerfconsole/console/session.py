@@ -5,12 +5,12 @@ It names no screen, so that screens, dialogs and actions can all import it.
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
-from textual import events, on, work
+from textual import on, work
 from textual.app import App
 from textual.message import Message
 from textual.reactive import var
@@ -19,9 +19,10 @@ from textual.worker import WorkerCancelled, WorkerFailed, get_current_worker
 from nerfconsole.config import Home
 from nerfconsole.console import commands
 from nerfconsole.console.board import Board, Follower
-from nerfconsole.console.content import explained, line, plain
+from nerfconsole.console.content import line, plain
 from nerfconsole.console.jobs import Jobs, launch
-from nerfconsole.errors import NerfError
+from nerfconsole.errors import NerfError, describe_os_error
+from nerfconsole.privacy import scrubber
 from nerfconsole.store.connection import Store
 from nerfconsole.text import printable
 from nerfconsole.watch.demo import demo_home
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
     from nerfconsole.diagnosis.checkup import Checkup
 
 Result = TypeVar("Result")
+_Args = ParamSpec("_Args")
+_OnStore = Callable[Concatenate[Store, _Args], Result]
 
 _AGENT_SECONDS = 300
 _MOST_COPIED = 70_000  # characters; terminals drop a larger copy without a word
@@ -89,18 +92,12 @@ class Session(App[None]):
 
     @work(exclusive=True, group="agents")
     async def refresh_agents(self) -> None:
-        def refresh(store: Store) -> list[str]:
+        if self.board.may_read_logs and not self.demo:
             from nerfconsole.agent_logs.refresh import refresh_agents
 
-            return refresh_agents(store, self.board.config, lambda *_: stop_if_cancelled())
-
-        if self.board.may_read_logs and not self.demo:
-            try:
-                warnings = await self.read(refresh)
-            except (NerfError, OSError) as error:
-                warnings = [explained(error)]
-            for warning in warnings:
-                self.complain(warning)
+            with explaining(self.complain):
+                warnings = await self.read(refresh_agents, self.board.config, stop_if_cancelled)
+                self.complain(*warnings)
 
     @on(Follower.Read)
     def _receive(self, message: Follower.Read) -> None:
@@ -124,57 +121,49 @@ class Session(App[None]):
         """For a change that the user has just made, and expects to see at once."""
         await self._follower.reread()
 
-    async def read(self, work: Callable[[Store], Result]) -> Result:
-        """For a worker. A store is one connection for one thread, so each opens its own."""
+    async def read(
+        self, work: _OnStore[_Args, Result], *args: _Args.args, **kwargs: _Args.kwargs
+    ) -> Result:
+        """Calls `work(store, ...)` in a thread. Each thread needs a store of its own."""
 
-        def run(home: Home = self.home) -> Result:
+        def run(home: Home) -> Result:
             with Store(home) as store:
-                return work(store)
+                return work(store, *args, **kwargs)
 
-        return await in_thread(run)
+        return await in_thread(run, self.home)
 
-    async def write(self, work: Callable[[Store], Result]) -> Result:
+    async def write(
+        self, work: _OnStore[_Args, Result], *args: _Args.args, **kwargs: _Args.kwargs
+    ) -> Result:
         """Stores a decision of the user's, and returns once the screen shows it."""
-        result = await self.read(work)
+        result = await self.read(work, *args, **kwargs)
         await self.reread()
         return result
 
-    async def attempt(self, action: Awaitable[object]) -> None:
-        """Runs an action beside the keys. A failure that the user can mend becomes a notice."""
-
-        async def run() -> None:
-            try:
-                await action
-            except (NerfError, OSError) as error:
-                self.complain(explained(error))
-
-        self.run_worker(run())
-        await asyncio.sleep(0)  # its dialog opens now, and takes whatever is typed next
-
     def copy(self, text: str, what: str) -> None:
         """Through the terminal, so that it works over SSH."""
-        safe = printable(text)
+        safe = printable(scrubber(self.board.config)(text))  # a model can echo a key
         if len(safe) > _MOST_COPIED:
             raise NerfError(f"The {what} is too long for a clipboard. An export has all of it.")
         self.copy_to_clipboard(safe)
         self.notify(f"Copied the {what}.")
 
-    def tell_written(self, path: Path | None) -> None:
-        if path:
-            self.notify(str(path), title="Written", timeout=10)
-
-    def complain(self, message: str) -> None:
-        self.notify(message, severity="error", timeout=12)
+    def complain(self, *messages: str) -> None:
+        for message in messages:
+            self.notify(message, severity="error", timeout=12)
 
     def notify(self, message: str, *, title: str = "", **options: Any) -> None:
         options["markup"] = False
         super().notify(plain(message, limit=700).plain, title=line(title).plain, **options)
 
 
-def drop_if_outdated(resize: events.Resize, app: App[None]) -> None:
-    """Two sizes that wait for a busy screen would each make it post the other again, for ever."""
-    if resize.size != app.size:
-        resize.prevent_default()
+@contextmanager
+def explaining(show: Callable[[str], object]) -> Iterator[None]:
+    """A failure that the user can mend ends the block, and is shown. Any other is a bug."""
+    try:
+        yield
+    except (NerfError, OSError) as error:
+        show(describe_os_error(error) if isinstance(error, OSError) else str(error))
 
 
 def start_demo(home: Home) -> Home:
@@ -183,9 +172,13 @@ def start_demo(home: Home) -> Home:
     return demo_home(home)
 
 
-async def in_thread(work: Callable[[], Result]) -> Result:
+async def in_thread(
+    work: Callable[_Args, Result], *args: _Args.args, **kwargs: _Args.kwargs
+) -> Result:
     """Call it from a worker. The thread belongs to the same widget, and is cancelled with it."""
-    worker = get_current_worker().node.run_worker(work, thread=True, exit_on_error=False)
+    worker = get_current_worker().node.run_worker(
+        lambda: work(*args, **kwargs), thread=True, exit_on_error=False
+    )
     try:
         return await worker.wait()
     except WorkerFailed as failure:
@@ -194,7 +187,7 @@ async def in_thread(work: Callable[[], Result]) -> Result:
         raise asyncio.CancelledError from None
 
 
-def stop_if_cancelled() -> None:
+def stop_if_cancelled(*_progress: object) -> None:
     """For a thread, between two steps of long work."""
     if get_current_worker().is_cancelled:
         raise NerfError("It was cancelled.")

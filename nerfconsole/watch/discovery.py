@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from nerfconsole.providers.presets import PRESETS, Kind
+from nerfconsole.records import Model
 
 SERVERS_VARIABLE = "NERFCONSOLE_SERVERS"
 _LLAMACPP_BUILDS = "http://localhost:8080/v1"
@@ -16,13 +17,8 @@ _SECONDS = 1.0
 _MOST_MODELS = 20  # of one server
 
 
-class Candidate(Struct, frozen=True):
-    """A provider that seems to be within reach, with what is known of its address and model."""
-
-    provider: str
-    found: str  # how, in a few words
-    base_url: str | None = None
-    model_id: str = ""
+# A model that seems to be within reach, as far as it is known, and how it was found.
+Candidate = tuple[Model, str]
 
 
 class _Listed(Struct):
@@ -34,17 +30,22 @@ class _Listing(Struct):
     data: list[_Listed]
 
 
+def blank(provider: str, model_id: str = "", base_url: str | None = None) -> Model:
+    """A model that the user has still to fill in."""
+    return Model(name="", provider=provider, model_id=model_id, base_url=base_url)
+
+
 async def find_candidates() -> list[Candidate]:
     # No proxy, no redirect and no key: a look around must send nothing anywhere else.
     async with httpx.AsyncClient(trust_env=False) as client:
         served = await asyncio.gather(*(_served(client, url) for url in _addresses()))
     keys = [
-        Candidate(name, f"key in {preset.key_env}")
+        (blank(name), f"key in {preset.key_env}")
         for name, preset in PRESETS.items()
         if preset.kind is Kind.HOSTED and os.environ.get(preset.key_env or "")
     ]
     programs = [
-        Candidate(name, f"{preset.title} is installed")
+        (blank(name), f"{preset.title} is installed")
         for name, preset in PRESETS.items()
         if preset.kind is Kind.CLI and shutil.which(preset.title)
     ]
@@ -75,5 +76,5 @@ async def _served(client: httpx.AsyncClient, url: str) -> list[Candidate]:
         # A gateway may sit on any server's usual port, and would be taken as free.
         known = model.owned_by if model.owned_by in usual.values() else None
         provider = known or (usual.get(url) if usual.get(url) in ("ollama", "lmstudio") else None)
-        candidates.append(Candidate(provider or "openai-compatible", found, url, model.id))
+        candidates.append((blank(provider or "openai-compatible", model.id, url), found))
     return candidates

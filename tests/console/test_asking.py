@@ -254,7 +254,7 @@ async def test_a_comparison_decides_shows_its_replies_and_is_exported(
         await ui.press("c", until="other 0 runs")
         await ui.press("enter", until="Nothing has been spent")
         await ui.press("enter", until="v replies")
-        decision = ui.app.screen._done[1].comparisons[0].decision
+        decision = ui.app.screen._result.comparisons[0].decision
         assert ui.words.index(decision) < ui.words.index("A other")
         await ui.press("v", until="1 of 2")
         first = ui.words

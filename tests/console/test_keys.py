@@ -87,7 +87,7 @@ async def test_a_run_shows_live_and_outlives_the_console(store, server, held):
     watch(store, server, 10, concurrency=1, **FREE)
     async with console(store.home) as ui:
         await ui.press("r", until="3/10")
-        await ui.press("r", until="already running")
+        await ui.press("r", until="m is running")
         await ui.press("q")
     held.set()
     wait_for(lambda: model_runs(store, "m")[0].verdict)

@@ -7,7 +7,7 @@ import subprocess
 import keyring
 import pytest
 
-from nerfconsole.console.dialogs.model_fields import LABELS, as_text, described_model
+from nerfconsole.console.dialogs.model_form import FIELDS, as_text, described_model
 from nerfconsole.privacy import scrubber
 from nerfconsole.runner.reproduce import reproduce
 from nerfconsole.runner.series import series_key
@@ -91,7 +91,7 @@ async def test_the_curl_line_sends_the_same_without_holding_the_secret(add, serv
 
 def test_the_console_s_form_keeps_them(add, home):
     before = add(*GATEWAY, *EXTRA, "--top-p", 0.9)
-    typed = {field: as_text(before, field) for field in LABELS if field != "key"}
+    typed = {field: as_text(before, field) for field in FIELDS if field != "key"}
     home.save_model(described_model(before.provider, typed | {"effort": "low"}, before))
     after = home.config().model("m")
     assert (after.effort, after.top_p, after.stream) == ("low", 0.9, False)

@@ -1,54 +1,57 @@
-"""The user's decisions about a history, and the reports that are made of it."""
+"""The user's decisions about a history, and the reports that are made of it.
 
-from functools import partial
+What judges a series loads numpy, so it is imported once the user has decided.
+"""
+
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from nerfconsole.console.commands import key_for
-from nerfconsole.console.content import MUTED, ago, joined, line, plain
-from nerfconsole.console.dialogs.dialog import Confirm, Prompt
-from nerfconsole.console.dialogs.export import ExportDialog
+from nerfconsole.console.content import MUTED, ago, joined, line, lines, paragraphs, plain
+from nerfconsole.console.dialogs.dialog import Choice, Confirm, Pick, Prompt
+from nerfconsole.console.dialogs.export import SaveDialog, Saving
 from nerfconsole.console.session import Session
 from nerfconsole.errors import InputError
-from nerfconsole.records import Series
+from nerfconsole.store.agent_logs import set_agreement
 from nerfconsole.store.alerts import mark_seen
 from nerfconsole.store.connection import Store
 from nerfconsole.store.decisions import accepts, add_note
-from nerfconsole.store.series import still_stored
 from nerfconsole.text import storable
 from nerfconsole.watch.status import ModelStatus
 
-if TYPE_CHECKING:
-    from nerfconsole.watch.baselines import BaselineChange
+_TERMS = (
+    "The console and the schedule then read your agents' logs as they grow, and alert you to a"
+    " change. Nothing is sent. Only counts are kept: no prompt, reply or path."
+)
+_FORMATS = {
+    ".md": "report, short enough to paste into an issue",
+    ".html": "report with charts, in one file",
+    ".zip": "report, every sample, the panel and checksums",
+    ".csv": "samples, for a spreadsheet",
+    ".jsonl": "samples, with every field",
+}
 
 
 async def accept(app: Session, status: ModelStatus) -> None:
-    if status.latest is None and not status.verdict.carried:
-        raise InputError(f"{status.name} has no runs to accept. Press {key_for('run')} to run it.")
+    _check_has_run(status)
     ends = "The incident ends and stays in the history. " if status.verdict.open_incident else ""
-    text = plain(
+    text = (
         f"{ends}From now on, runs are compared with how the model behaves at present, and no"
         f" longer with how it began. You can undo this with {key_for('undo_accept')}."
     )
-    if not await app.push_screen_wait(Confirm(f"Accept {status.name}", text, "accept")):
-        return
-
-    def decide(store: Store) -> "BaselineChange":
+    if await app.push_screen_wait(Confirm(f"Accept {status.name}", text, "accept")):
         from nerfconsole.watch.baselines import accept_baseline
 
-        return accept_baseline(store, status.name, app.clock())
-
-    _tell(app, await app.write(decide))
+        change = await app.write(accept_baseline, status.name, app.clock())
+        app.notify(change.message)
+        app.complain(*change.warnings)
 
 
 async def undo_accept(app: Session, status: ModelStatus) -> None:
-    series = status.series
-
     def text(store: Store) -> Text:
-        if not (series and accepts(store, series.id)):
+        if not (status.series and accepts(store, status.series.id)):
             raise InputError(f"{status.name} has no accepted baseline to undo.")
         return plain(
             "The baseline goes back to what it was before the latest accept, and the runs since"
@@ -56,27 +59,18 @@ async def undo_accept(app: Session, status: ModelStatus) -> None:
         )
 
     title = f"Undo the accept of {status.name}"
-    if not await app.push_screen_wait(Confirm(title, partial(app.read, text), "undo")):
-        return
-
-    def decide(store: Store) -> "BaselineChange":
+    if await app.push_screen_wait(Confirm(title, app.read(text), "undo")):
         from nerfconsole.watch import baselines
 
-        return baselines.undo_accept(store, status.name)
-
-    _tell(app, await app.write(decide))
-
-
-def _tell(app: Session, change: "BaselineChange") -> None:
-    app.notify(change.message)
-    for warning in change.warnings:
-        app.complain(warning)
+        change = await app.write(baselines.undo_accept, status.name)
+        app.notify(change.message)
+        app.complain(*change.warnings)
 
 
 async def note(app: Session, status: ModelStatus) -> None:
-    about = plain("Say what happened today. It is marked on the charts and in reports.")
+    about = "Say what happened today. It is marked on the charts and in reports."
     if text := await app.push_screen_wait(Prompt(f"Note on {status.name}", about, "save")):
-        await app.write(lambda store: add_note(store, status.name, app.clock(), storable(text)))
+        await app.write(add_note, status.name, app.clock(), storable(text))
         app.notify(f"Noted on {status.name}.")
 
 
@@ -86,70 +80,47 @@ async def read_alerts(app: Session) -> None:
         app.notify("There are no new alerts.")
         return
     entries = (
-        joined(
+        lines(
             joined(line(alert.model, "bold"), plain(ago(alert.time, now), MUTED)),
-            line(alert.text, limit=2000),
+            line(alert.text),
             *(line(f"Not delivered by {by}: {why}", MUTED) for by, why in alert.failures.items()),
-            by="\n",
         )
         for alert in reversed(alerts)
     )
-    if await app.push_screen_wait(Confirm("Alerts", joined(*entries, by="\n\n"), "mark as read")):
-        await app.write(lambda store: mark_seen(store, alerts))
-
-
-async def toggle_flag(app: Session, series: Series, item: str, *, flagged: bool) -> None:
-    reason = None
-    if not flagged:
-        about = plain(
-            "Flag an item whose answer key is wrong or unclear. The verdict is then given both"
-            " with and without it. Why? (optional)"
-        )
-        reason = await app.push_screen_wait(Prompt("Flag this item", about, "flag"))
-        if reason is None:
-            return
-
-    def decide(store: Store) -> None:
-        from nerfconsole.watch.audit import flag_item, unflag_item
-
-        _check_stored(store, series)
-        if reason is None:
-            unflag_item(store, series, item)
-        else:
-            flag_item(store, series, item, reason)
-
-    await app.write(decide)
-
-
-async def correct_key(app: Session, series: Series, item: str, target: str) -> None:
-    about = plain("Give the right answer. Every stored reply to this item is graded again.")
-    typed = await app.push_screen_wait(Prompt("Correct this item's key", about, "save", target))
-    if typed is None or typed == target:
-        return
-
-    def decide(store: Store) -> int:
-        from nerfconsole.watch import audit
-
-        _check_stored(store, series)
-        return audit.correct_key(store, series, item, typed).changed
-
-    changed = await app.write(decide)
-    app.notify(f"The key is corrected. Outcomes that changed: {changed:,}.")
-
-
-def _check_stored(store: Store, series: Series) -> None:
-    if not still_stored(store, series):
-        raise InputError(f"The history of {series.model} was deleted or renamed meanwhile.")
+    if await app.push_screen_wait(Confirm("Alerts", paragraphs(*entries), "mark as read")):
+        await app.write(mark_seen, alerts)
 
 
 async def mark_looked_at(app: Session, name: str) -> None:
     if alerts := [alert for alert in app.board.alerts if alert.model == name]:
-        await app.write(lambda store: mark_seen(store, alerts))
+        await app.write(mark_seen, alerts)
+
+
+async def ask_agreement(app: Session) -> bool:
+    """May the agents' logs be read unasked? Returns whether the user answered."""
+    choices = [
+        Choice(True, "each agent gets a row, with its findings", "Keep them current"),
+        Choice(False, "logs are read only when you open them", "No"),
+    ]
+    pick = Pick("Coding agents on the main screen?", choices, plain(_TERMS))
+    if (agreed := await app.push_screen_wait(pick)) is not None:
+        await app.write(set_agreement, agreed)
+        app.refresh_agents()
+    return agreed is not None
 
 
 async def export(app: Session, status: ModelStatus) -> None:
+    def write(store: Store, how: Saving) -> None:
+        from nerfconsole.exchange.export import export
+
+        shown = {"text": how.text, "include_private": how.private, "overwrite": how.overwrite}
+        export(store, store.home.config(), name, how.path, progress=how.progress, **shown)
+
     _check_has_run(status)
-    app.push_screen(ExportDialog(status.name, f"{app.clock():%Y-%m-%d}"), app.tell_written)
+    name, own = status.name, "In a report, your own prompts, notes and settings"
+    app.push_screen(
+        SaveDialog(f"Export {name}", name, _FORMATS, write, text="Prompts and replies", private=own)
+    )
 
 
 async def copy_report(app: Session, status: ModelStatus) -> None:

@@ -6,7 +6,7 @@ import shlex
 from msgspec import Struct
 from rich.text import Text
 
-from nerfconsole.console.content import long_text, plain
+from nerfconsole.console.content import long_text
 from nerfconsole.console.dialogs.dialog import Confirm, Output, Prompt
 from nerfconsole.console.jobs import launch
 from nerfconsole.console.session import Session
@@ -44,12 +44,12 @@ async def errand(app: Session, name: str, title: str, model: str) -> None:
             "The demo is made afresh each day. Leave it, and schedule your own models."
         )
     if "{typed}" in chosen.command:
-        prompt = Prompt(title, plain(chosen.question), "go on", chosen.usual)
+        prompt = Prompt(title, chosen.question, "go on", chosen.usual)
         answer = await app.push_screen_wait(prompt)
         if not (typed := answer or ""):
             return
     elif chosen.question and not await app.push_screen_wait(
-        Confirm(title, plain(chosen.question), "go on")
+        Confirm(title, chosen.question, "go on")
     ):
         return
     typed = os.path.expanduser(typed)  # noqa: PTH111
@@ -65,4 +65,4 @@ async def errand(app: Session, name: str, title: str, model: str) -> None:
         await launched.wait()
         return long_text(launched.output() or "Done.")
 
-    await app.push_screen_wait(Output(shlex.join(["nerfconsole", *arguments]), output, "close"))
+    await app.push_screen_wait(Output(shlex.join(["nerfconsole", *arguments]), output(), "close"))

@@ -1,31 +1,29 @@
 """Which models are watched: adding, editing, renaming, removing and backing them up."""
 
-from functools import partial
 from itertools import count
-from pathlib import Path
 
 from msgspec.structs import replace
 from rich.text import Text
 
+from nerfconsole.agent_logs.records import Timeline
 from nerfconsole.console.actions.runs import check_idle, watched
 from nerfconsole.console.commands import key_for
 from nerfconsole.console.content import WARN, line, paragraphs, plain
-from nerfconsole.console.dialogs.dialog import Choice, Confirm, Prompt
-from nerfconsole.console.dialogs.export import SaveDialog
-from nerfconsole.console.dialogs.model_form import ModelForm, choose_route
+from nerfconsole.console.dialogs.dialog import Confirm, Prompt
+from nerfconsole.console.dialogs.export import SaveDialog, Saving
 from nerfconsole.console.session import Session, ShowModel
 from nerfconsole.errors import InputError
-from nerfconsole.records import Model, Progress
+from nerfconsole.records import Model
 from nerfconsole.store.connection import Store
 from nerfconsole.watch.models import add_model, remove_model, with_budget
 from nerfconsole.watch.status import ModelStatus
 
 
 async def add(app: Session) -> ModelStatus | None:
+    from nerfconsole.console.dialogs.model_form import ModelForm, choose_route
+
     if app.demo:
-        text = plain(
-            "The demo has a store of its own, made afresh each day. Your models go in yours."
-        )
+        text = "The demo has a store of its own, made afresh each day. Your models go in yours."
         if not await app.push_screen_wait(Confirm("Add a model", text, "leave the demo")):
             return None
         app.toggle_demo()
@@ -55,7 +53,20 @@ async def watch(app: Session, model: Model) -> None:
     app.notify(f"{name} is watched. Nothing is sent until you run it.")
 
 
+async def watch_agent(app: Session, timeline: Timeline) -> None:
+    """Logs cannot show that answers got worse. A panel, asked through the same CLI, can."""
+    provider, model_id, effort = timeline.provider, timeline.model, timeline.effort
+    if not (provider and model_id):
+        raise InputError(f"{timeline.agent} cannot be asked from here. Add its model by its API.")
+    name = f"{model_id}-{effort}" if effort else model_id
+    if app.demo:
+        provider, model_id = "simulated", "low-effort"
+    await watch(app, Model(name=name, provider=provider, model_id=model_id, effort=effort))
+
+
 async def edit(app: Session, status: ModelStatus) -> None:
+    from nerfconsole.console.dialogs.model_form import ModelForm
+
     model = watched(app, status)
     if await app.push_screen_wait(ModelForm(model, editing=True)):
         app.jobs.failures.pop(model.name, None)
@@ -65,33 +76,30 @@ async def edit(app: Session, status: ModelStatus) -> None:
 async def remove(app: Session, status: ModelStatus) -> None:
     name = status.name
     check_idle(app, status)
-    text = plain("Its history stays in the store, and returns if you add it again as it was.")
+    text = "Its history stays in the store, and returns if you add it again as it was."
     if await app.push_screen_wait(Confirm(f"Stop watching {name}", text, "stop watching")):
-        await app.write(lambda store: remove_model(store, name))
+        await app.write(remove_model, name)
 
 
 async def rename(app: Session, status: ModelStatus) -> None:
-    def move(store: Store) -> str:
-        from nerfconsole.watch.housekeeping import rename_model
-
-        return rename_model(store, old, new or old)
-
     old = status.name
     check_idle(app, status)
-    about = plain("Its history, notes and baseline go with it to the new name.")
+    about = "Its history, notes and baseline go with it to the new name."
     new = await app.push_screen_wait(Prompt(f"Rename {old}", about, "rename", old))
     if new and new != old:
-        app.notify(await app.write(move))
+        from nerfconsole.watch.housekeeping import rename_model
+
+        app.notify(await app.write(rename_model, old, new))
         app.post_message(ShowModel(new))
 
 
 async def forget(app: Session, status: ModelStatus) -> None:
+    from nerfconsole.watch.housekeeping import describe_holdings, forget_history, history_to_forget
+
     name = status.name
 
     # The dialog opens even to refuse: a name typed ahead would otherwise be read as commands.
     def text(store: Store) -> Text:
-        from nerfconsole.watch.housekeeping import describe_holdings, history_to_forget
-
         check_idle(app, status)
         held = describe_holdings(history_to_forget(store, name))
         after = "It stays watched, and builds a new baseline. " if status.model else ""
@@ -101,25 +109,20 @@ async def forget(app: Session, status: ModelStatus) -> None:
             plain("To go on, type its name: ") + line(name, "bold"),
         )
 
-    def delete(store: Store) -> str:
-        from nerfconsole.watch.housekeeping import describe_holdings, forget_history
-
-        return describe_holdings(forget_history(store, name))
-
-    prompt = Prompt(f"Forget the history of {name}", partial(app.read, text), "delete")
+    prompt = Prompt(f"Forget the history of {name}", app.read(text), "delete")
     if (typed := await app.push_screen_wait(prompt)) is None:
         return
     if typed != name:
         raise InputError(f"Nothing was deleted, since you did not type {name}.")
-    app.notify(f"Deleted the history of {name}: {await app.write(delete)}.")
+    deleted = describe_holdings(await app.write(forget_history, name))
+    app.notify(f"Deleted the history of {name}: {deleted}.")
 
 
 async def backup(app: Session) -> None:
-    def write(store: Store, path: Path, overwrite: bool, _progress: Progress) -> None:
+    def write(store: Store, how: Saving) -> None:
         from nerfconsole.exchange.backup import back_up
 
-        back_up(store, path, overwrite=overwrite)
+        back_up(store, how.path, overwrite=how.overwrite)
 
-    formats = [Choice(".db", "every history and your own panels, but not config.toml")]
-    stem = f"nerfconsole {app.clock():%Y-%m-%d}"
-    app.push_screen(SaveDialog("Back up the store", stem, formats, write), app.tell_written)
+    formats = {".db": "every history and your own panels, but not config.toml"}
+    app.push_screen(SaveDialog("Back up the store", "nerfconsole", formats, write))

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import partial
 
 from msgspec.structs import replace
 from rich.text import Text
 
 from nerfconsole.console.commands import key_for
-from nerfconsole.console.content import MUTED, joined, keyed, line, lines, paragraphs, plain, span
+from nerfconsole.console.content import MUTED, keyed, line, lines, paragraphs, plain, span
 from nerfconsole.console.dialogs.dialog import Choice, Confirm, Pick
 from nerfconsole.console.jobs import last_end
 from nerfconsole.console.session import Session
@@ -33,9 +32,9 @@ _WAYS = (
 
 
 def check_idle(app: Session, status: ModelStatus) -> None:
-    if app.jobs.is_busy(status):
+    if app.jobs.is_busy(app.board.find(status.name) or status):
         raise InputError(
-            f"{status.name} is running. Press {key_for('cancel')} to cancel that first."
+            f"{status.name} is running. Wait, or press {key_for('cancel')} to cancel it."
         )
 
 
@@ -48,10 +47,7 @@ def watched(app: Session, status: ModelStatus) -> Model:
 
 
 def idle(app: Session, status: ModelStatus) -> Model:
-    if app.jobs.is_busy(app.board.find(status.name) or status):
-        raise InputError(
-            f"{status.name} is already running. Wait, or press {key_for('cancel')} to cancel it."
-        )
+    check_idle(app, status)
     return watched(app, status)
 
 
@@ -84,18 +80,18 @@ async def first_answer(app: Session, status: ModelStatus) -> str | None:
     about = plain(_WAYS.format(runs=BASELINE_RUNS), MUTED)
     if not is_free(model):
         about = paragraphs(about, plain(caps_sentence(model, app.board.config.caps), MUTED))
-    ways = partial(app.read, partial(_ways_to_begin, model))
+    ways = app.read(_ways_to_begin, model)
     chosen = await app.push_screen_wait(Pick(f"Start with {model.name}", [later], about, more=ways))
     if chosen == "calibrate":
         await calibrate(app, status)
     if chosen == "canary":
-        await app.write(lambda store: edit_model(store, replace(model, panel="canary")))
+        await app.write(edit_model, replace(model, panel="canary"))
     if chosen in ("canary", "baseline"):
         await follow(app, [status], ["run", f"--times={BASELINE_RUNS}", f"--model={model.name}"])
     return chosen
 
 
-def _ways_to_begin(model: Model, store: Store) -> list[Choice]:
+def _ways_to_begin(store: Store, model: Model) -> list[Choice[str]]:
     """The first is the best that answers within two minutes, or else the quickest."""
     from nerfconsole.calibration.plan import plan_calibration
     from nerfconsole.diagnosis.checkup import estimate_checks
@@ -112,20 +108,17 @@ def _ways_to_begin(model: Model, store: Store) -> list[Choice]:
         output = baseline.output_tokens * plan.requests // baseline.requests
         whole = replace(baseline, requests=plan.requests, output_tokens=output)
         ways.append(("calibrate", "Calibrate first", replace(whole, cost_usd=plan.cost_usd)))
-    choices = [
-        Choice(way, joined(*map(plain, _price_tag(model, cost))).plain, title, "")
-        for way, title, cost in ways
-    ]
+    choices = [Choice(way, _price_tag(model, cost), title, "") for way, title, cost in ways]
     if model.budget and read_plan(store.home) is None:
         daily = f"within its budget · a verdict in {BASELINE_RUNS} days"
         choices.insert(1, Choice("schedule", daily, "Schedule a daily pulse", ""))
     return choices
 
 
-def _price_tag(model: Model, cost: CostEstimate) -> list[str]:
+def _price_tag(model: Model, cost: CostEstimate) -> str:
     price = "price unknown" if cost.cost_usd is None else dollars(cost.cost_usd)
     time = span(duration(model, cost))
-    return [counted(cost.requests, "request"), "free" if cost.free else price, f"~{time}"]
+    return f"{counted(cost.requests, 'request')} · {'free' if cost.free else price} · ~{time}"
 
 
 def duration(model: Model, cost: CostEstimate, last: Run | None = None) -> timedelta:
@@ -142,12 +135,10 @@ async def calibrate(app: Session, status: ModelStatus) -> None:
     def plan(store: Store) -> Text:
         from nerfconsole.calibration.plan import plan_calibration
 
-        return joined(
-            *(line(s, limit=600) for s in plan_calibration(store, model).sentences), by="\n\n"
-        )
+        return paragraphs(*(line(s, limit=600) for s in plan_calibration(store, model).sentences))
 
     confirmed = await app.push_screen_wait(
-        Confirm(f"Calibrate {model.name}", partial(app.read, plan), "calibrate")
+        Confirm(f"Calibrate {model.name}", app.read(plan), "calibrate")
     )
     if confirmed and await follow(app, [status], ["calibrate", f"--model={model.name}"]):
         app.notify(f"{model.name} is calibrated.")
@@ -165,7 +156,7 @@ async def _run(app: Session, chosen: Sequence[ModelStatus], title: str, times: i
     first = any(map(_first_paid_run, models, chosen))
     ask = first or (times > 1 and not all(map(is_free, models)))
     if ask and not await app.push_screen_wait(
-        Confirm(title, partial(app.read, partial(_costs, models, chosen, times)), "run")
+        Confirm(title, app.read(_costs, models, chosen, times), "run")
     ):
         return
     await follow(app, chosen, ["run", f"--times={times}", *(f"--model={m.name}" for m in models)])
@@ -179,7 +170,7 @@ def _first_paid_run(model: Model, status: ModelStatus) -> bool:
 
 
 def _costs(
-    models: Sequence[Model], chosen: Sequence[ModelStatus], times: int, store: Store
+    store: Store, models: Sequence[Model], chosen: Sequence[ModelStatus], times: int
 ) -> Text:
     costs = [estimate(store, model, load_panel(store, model.panel), times) for model in models]
     each = [
@@ -192,12 +183,8 @@ def _costs(
     total = f"In all: {counted(sum(cost.requests for cost in costs), 'request')}"
     total += f", about {dollars(known)}" if known else ""
     total += f", with {counted(unknown, 'price')} unknown." if unknown else "."
-    return joined(
-        plain(total, "bold") if len(models) > 1 else None,
-        lines(*each),
-        caps_notice(store, models),
-        by="\n\n",
-    )
+    in_all = plain(total, "bold") if len(models) > 1 else None
+    return paragraphs(in_all, lines(*each), caps_notice(store, models))
 
 
 def caps_notice(store: Store, models: Sequence[Model], *, detached: bool = True) -> Text:
@@ -218,10 +205,8 @@ async def follow(app: Session, chosen: Sequence[ModelStatus], args: Sequence[str
     await app.reread()
     if failure and jobs is app.jobs:
         # A run stores its own error. A process that never got that far has only its message.
-        failed = [status.name for status in chosen if _stored_an_error(app, status)]
-        if not failed:
-            failed = [status.name for status in chosen]
-            jobs.failures.update(dict.fromkeys(failed, failure))
+        if not any(_stored_an_error(app, status) for status in chosen):
+            jobs.failures.update({status.name: failure for status in chosen})
         if CANCELLED not in failure:
             app.complain(failure)
     app.mutate_reactive(Session.board)
@@ -254,12 +239,10 @@ async def probe(app: Session, status: ModelStatus) -> str | None:
         names = diagnosed if chosen == "all" else [chosen]
         items = [item for name in names for item in probe_panel(name).items]
         expected = estimate(store, model, freeze("probes", items))
-        return joined(line(f"{expected}."), caps_notice(store, [model]), by="\n\n")
+        return paragraphs(line(f"{expected}."), caps_notice(store, [model]))
 
     title = f"Probe {model.name}: {chosen}"
-    if not is_free(model) and not await app.push_screen_wait(
-        Confirm(title, partial(app.read, cost), "run")
-    ):
+    if not is_free(model) and not await app.push_screen_wait(Confirm(title, app.read(cost), "run")):
         return None
     command = ["diagnose"] if chosen == "all" else ["probe", chosen]
     return chosen if await follow(app, [status], [*command, f"--model={model.name}"]) else None

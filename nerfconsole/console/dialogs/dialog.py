@@ -1,7 +1,7 @@
 """The frame that every dialog shares, and the simple ones: yes or no, a line of text, a choice."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Awaitable, Sequence
+from typing import Any, ClassVar, Generic, TypeVar
 
 from msgspec import Struct
 from rich.text import Text
@@ -12,14 +12,14 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import DataTable, Input
 
-from nerfconsole.console.content import BAD, LIVE, MUTED, explained, keyed, line, plain
-from nerfconsole.console.session import Session, drop_if_outdated
+from nerfconsole.console.content import MUTED, keyed, line, plain
+from nerfconsole.console.view import View, slow
 from nerfconsole.console.widgets.labels import Label
-from nerfconsole.console.widgets.table import Column, Table
-from nerfconsole.errors import NerfError
+from nerfconsole.console.widgets.table import Column, Table, widest
 from nerfconsole.text import printable
 
 Answer = TypeVar("Answer")
+Value = TypeVar("Value")
 
 _FEW = 7  # choices that need no filter
 _AROUND = 9  # lines of frame, filter and hints
@@ -57,18 +57,16 @@ def _escaped(text: str) -> str:
     return printable(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
-class Dialog(ModalScreen[Answer | None]):
+class Dialog(ModalScreen[Answer | None], View[Answer | None]):
     """Escape answers None. A subclass gives the `body`."""
 
-    app: Session
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss")]
 
     def __init__(self, title: str, hints: str) -> None:
         super().__init__()
-        self._heading, self._hints, self._status = line(title), Label(keyed(hints, MUTED)), Label()
+        self._heading, self._hints = line(title), Label(keyed(hints, MUTED))
         self.first_field: Field | None = None
-        self.busy = False
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
@@ -78,45 +76,33 @@ class Dialog(ModalScreen[Answer | None]):
             frame.border_title = self._heading
             with VerticalScroll(id="body", can_focus=False):
                 yield from self.body()
-            yield Vertical(self._status, self._hints, id="foot")
+            yield Vertical(self.meter, self.status, self._hints, id="foot")
 
     def on_mount(self) -> None:
         self.set_focus(self.first_field)  # sooner than AUTO_FOCUS, so that no typed key is lost
 
     def on_resize(self, resize: events.Resize) -> None:
-        drop_if_outdated(resize, self.app)
-
-    def tell(self, status: Text | None) -> None:
-        self._status.show(status)
+        for choices in self.query(Choices):
+            # In cells: a frame of automatic height ignores a limit in any other unit.
+            choices.styles.max_height = max(resize.size.height - _AROUND, 3)
 
     def hint(self, hints: str) -> None:
         self._hints.show(keyed(hints, MUTED))
-
-    def attempt(self, work: Callable[[], Awaitable[None]], doing: str) -> None:
-        """Runs slow work, with its progress and its error shown in the dialog."""
-
-        async def run() -> None:
-            try:
-                await work()
-            except (NerfError, OSError) as error:
-                self.tell(plain(f"✕ {explained(error)}", BAD))
-            finally:
-                self.busy = False
-
-        if not self.busy:
-            self.busy = True
-            self.tell(plain(doing, LIVE))
-            self.run_worker(run())
 
     def answer(self, answer: Answer) -> None:
         """From slow work, which may end after the user has pressed Escape."""
         if self.is_active:
             self.dismiss(answer)
 
+    def action_move(self, rows: int) -> None:
+        choices = self.query_one(Choices)
+        choices.move_cursor(row=choices.cursor_row + rows)
+
     def action_scroll(self, lines: int) -> None:
         self.query_one("#body").scroll_relative(y=lines, animate=False)
 
 
+MOVING: list[BindingType] = [("up", "move(-1)"), ("down", "move(1)")]
 SCROLLING: list[BindingType] = [
     ("up,k", "scroll(-1)"),
     ("down,j", "scroll(1)"),
@@ -129,7 +115,7 @@ SCROLLING: list[BindingType] = [
 class _Question(Dialog[Answer]):
     """Its text may have to be worked out. Enter does nothing until that is on the screen."""
 
-    def __init__(self, title: str, text: Text | Callable[[], Awaitable[Text]], verb: str) -> None:
+    def __init__(self, title: str, text: str | Text | Awaitable[Text], verb: str) -> None:
         super().__init__(title, "`esc` cancel")
         self._text, self._verb, self._label = text, verb, Label()
 
@@ -137,18 +123,17 @@ class _Question(Dialog[Answer]):
         yield self._label
 
     def on_mount(self) -> None:
-        if isinstance(text := self._text, Text):
-            self._show(text)
-            return
+        if isinstance(text := self._text, str | Text):
+            self._show(plain(text) if isinstance(text, str) else text)
+        else:
+            self._work_out(text)
 
-        async def work_out() -> None:
-            self._show(await text())
-
-        self.attempt(work_out, "Working…")
+    @slow("Working")
+    async def _work_out(self, text: Awaitable[Text]) -> None:
+        self._show(await text)
 
     def _show(self, text: Text) -> None:
         self._label.show(text)
-        self.tell(None)
         self.hint(f"`enter` {self._verb}" + ("" if self._verb == "close" else "  `esc` cancel"))
 
 
@@ -166,7 +151,7 @@ class Output(Confirm):
 
 class Prompt(_Question[str]):
     def __init__(
-        self, title: str, text: Text | Callable[[], Awaitable[Text]], verb: str, value: str = ""
+        self, title: str, text: str | Text | Awaitable[Text], verb: str, value: str = ""
     ) -> None:
         super().__init__(title, text, verb)
         self._field = self.first_field = Field(value)
@@ -179,40 +164,35 @@ class Prompt(_Question[str]):
             self.answer(self._field.text)
 
 
-class Choice(Struct, frozen=True):
-    value: str
+class Choice(Struct, Generic[Value], frozen=True):
+    value: Value
     note: str = ""
     title: str = ""  # where it is not the value
     style: str = MUTED  # of the note
 
+    def __str__(self) -> str:
+        return self.title or str(self.value)
 
-class Choices(Table[Choice], can_focus=False):
+
+class Choices(Table[Choice[Value]], can_focus=False):
     def __init__(self) -> None:
         super().__init__(header=False)
 
-    def key(self, record: Choice) -> str:
+    def key(self, record: Choice[Value]) -> Value:
         return record.value
 
-    def words(self, record: Choice) -> str:
-        return f"{record.title or record.value} {record.note}"
+    def words(self, record: Choice[Value]) -> str:
+        return f"{record} {record.note}"
 
-    def layout_for(self, width: int) -> list[Column[Choice]]:
-        titles = (line(choice.title or choice.value).cell_len for choice in self.records)
-        widest = min(max(titles, default=0), width * 2 // 3)
+    def layout_for(self, width: int) -> list[Column[Choice[Value]]]:
+        title = widest(map(str, self.records), 0, width * 2 // 3)
         return [
-            Column("", widest, lambda choice: line(choice.title or choice.value)),
-            Column("", width - widest - 4, lambda choice: line(choice.note, choice.style)),
+            Column("", title, lambda choice: line(str(choice))),
+            Column("", width - title - 4, lambda choice: line(choice.note, choice.style)),
         ]
 
-    def step(self, rows: int) -> None:
-        self.move_cursor(row=self.cursor_row + rows)
 
-    def fit_within(self, screen_height: int) -> None:
-        # In cells: a frame of automatic height ignores a limit in any other unit.
-        self.styles.max_height = max(screen_height - _AROUND, 3)
-
-
-class Pick(Dialog[str]):
+class Pick(Dialog[Value]):
     """One of a list, which typing narrows. The list may have to be worked out."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -226,14 +206,14 @@ class Pick(Dialog[str]):
     def __init__(
         self,
         title: str,
-        choices: Sequence[Choice],
+        choices: Sequence[Choice[Value]],
         text: Text | None = None,
         *,
-        more: Callable[[], Awaitable[Sequence[Choice]]] | None = None,
+        more: Awaitable[Sequence[Choice[Value]]] | None = None,
     ) -> None:
         """What `more` finds is listed first, once it comes."""
         super().__init__(title, "`↑` `↓` move  `enter` choose  `esc` cancel")
-        self._choices, self._text, self._more, self._table = choices, text, more, Choices()
+        self._choices, self._text, self._more, self._table = choices, text, more, Choices[Value]()
         self.first_field = Field(hint="type to filter") if len(choices) > _FEW else None
 
     def body(self) -> ComposeResult:
@@ -241,19 +221,14 @@ class Pick(Dialog[str]):
         yield self._table
 
     def on_mount(self) -> None:
-        async def find() -> None:
-            assert self._more
-            self._choices = [*await self._more(), *self._choices]
-            self._narrow(to_top=not self._table.cursor_row)
-            self.tell(None)
-
         self._narrow()
         if self._more:
-            self.attempt(find, "Looking…")
+            self._add(self._more)
 
-    @on(events.Resize)
-    def _fit_list(self) -> None:
-        self._table.fit_within(self.size.height)
+    @slow("Looking")
+    async def _add(self, more: Awaitable[Sequence[Choice[Value]]]) -> None:
+        self._choices = [*await more, *self._choices]
+        self._narrow(to_top=not self._table.cursor_row)
 
     def on_input_changed(self) -> None:
         self._narrow()
@@ -261,15 +236,10 @@ class Pick(Dialog[str]):
     def _narrow(self, *, to_top: bool = True) -> None:
         wanted = self.first_field.value.casefold() if self.first_field else ""
         # A name that starts with what was typed comes before one that only holds it.
-        self._table.show(
-            sorted(self._choices, key=lambda c: not (c.title or c.value).startswith(wanted))
-        )
+        self._table.show(sorted(self._choices, key=lambda c: not str(c).startswith(wanted)))
         self._table.filter_text = wanted
         if to_top:
             self._table.move_cursor(row=0)
-
-    def action_move(self, step: int) -> None:
-        self._table.step(step)
 
     @on(Input.Submitted)
     @on(DataTable.RowSelected)

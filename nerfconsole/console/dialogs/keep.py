@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
 from typing import ClassVar
 
 from msgspec.structs import replace
@@ -12,6 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import DataTable
 
+from nerfconsole.asking.inquiry import check_keepable
 from nerfconsole.console.commands import key_for
 from nerfconsole.console.content import (
     MUTED,
@@ -23,9 +23,10 @@ from nerfconsole.console.content import (
     lines,
     plain,
 )
-from nerfconsole.console.dialogs.dialog import Choice, Choices, Confirm, Dialog, Field, Pick
-from nerfconsole.console.dialogs.model_fields import panel_choices
+from nerfconsole.console.dialogs.dialog import MOVING, Choice, Choices, Confirm, Dialog, Field, Pick
+from nerfconsole.console.dialogs.model_form import panel_choices
 from nerfconsole.console.session import Result, Session
+from nerfconsole.console.view import slow
 from nerfconsole.console.widgets.labels import Label
 from nerfconsole.errors import InputError
 from nerfconsole.panels.exposure import SecretError
@@ -45,24 +46,20 @@ _KINDS = {
 
 
 async def despite_secrets(
-    app: Session, work: Callable[[bool, Store], Result], verb: str
+    app: Session, work: Callable[[Store, bool], Result], verb: str
 ) -> Result | None:
     """Does work that may refuse a secret, and once more if the user then allows it."""
     try:
-        return await app.read(partial(work, False))
+        return await app.read(work, False)
     except SecretError as error:
         question = Confirm("A secret?", plain(str(error), WARN), f"{verb} all the same")
-    return await app.read(partial(work, True)) if await app.push_screen_wait(question) else None
+    return await app.read(work, True) if await app.push_screen_wait(question) else None
 
 
 class KeepDialog(Dialog[str]):
     """Answers with a sentence on what it did."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        ("up", "move(-1)"),
-        ("down", "move(1)"),
-        ("ctrl+l", "list"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [*MOVING, ("ctrl+l", "list")]
 
     def __init__(self, prompt: str, specs: list[str], replies: dict[str, list[Sample]]) -> None:
         hints = "`enter` keep  `↑` `↓` kind of key  `tab` panel  `ctrl+l` list  `esc` cancel"
@@ -73,7 +70,7 @@ class KeepDialog(Dialog[str]):
         answers = [answer for answer, _ in self._given.most_common(_MOST_ANSWERS)]
         self._keys = [*(Key("answer", text) for text in answers or [""]), Key("phrase"), Key()]
         self._place = 0 if answers else len(self._keys) - 1
-        self._kinds, self._grades, self._watchers = Choices(), Label(id="grades"), Label()
+        self._kinds, self._grades, self._watchers = Choices[int](), Label(id="grades"), Label()
         self._text = self.first_field = Field(self._keys[self._place].text)
         self._panel = Field()
 
@@ -90,8 +87,8 @@ class KeepDialog(Dialog[str]):
         self._panel.fill(next(own, _FIRST_PANEL))
         self._show()
 
-    def action_move(self, step: int) -> None:
-        self._place = min(max(self._place + step, 0), len(self._keys) - 1)
+    def action_move(self, rows: int) -> None:
+        self._place = min(max(self._place + rows, 0), len(self._keys) - 1)
         self._text.fill(self._keys[self._place].text)
         self._show()
 
@@ -106,11 +103,11 @@ class KeepDialog(Dialog[str]):
         self._show()
 
     def _show(self) -> None:
-        def choice(place: int, key: Key) -> Choice:
+        def choice(place: int, key: Key) -> Choice[int]:
             title, note = _KINDS[key.kind]
             if key.kind == "answer" and (count := self._given[key.text]):
                 note = f"as in {count} of the replies"
-            return Choice(str(place), note, f"{title}: {key.text}" if key.text else title)
+            return Choice(place, note, f"{title}: {key.text}" if key.text else title)
 
         self._kinds.show([choice(*each) for each in enumerate(self._keys)])
         self._kinds.move_cursor(row=self._place)
@@ -147,34 +144,26 @@ class KeepDialog(Dialog[str]):
             return f"It is watched on {listed(names)}."
         return f"No model watches it yet; {key_for('edit')} on a model sets its panel."
 
-    def action_list(self) -> None:
-        async def choose() -> None:
-            own = [c for c in await self.app.read(panel_choices) if c.value not in built_in_names()]
-            if not own:
-                raise InputError("You have no panel yet. Type a name, and it is made.")
-            if chosen := await self.app.push_screen_wait(Pick("Your panels", own)):
-                self._panel.fill(chosen)
+    @slow()
+    async def action_list(self) -> None:
+        own = [c for c in await self.app.read(panel_choices) if c.value not in built_in_names()]
+        if not own:
+            raise InputError("You have no panel yet. Type a name, and it is made.")
+        if chosen := await self.app.push_screen_wait(Pick("Your panels", own)):
+            self._panel.fill(chosen)
 
-        self.attempt(choose, "")
-
-    def on_input_submitted(self) -> None:
+    @slow()
+    async def on_input_submitted(self) -> None:
         self.on_input_changed()
         name, key = self._panel.text, self._keys[self._place]
 
-        def store_it(allow_secrets: bool, store: Store) -> Growth:
-            from nerfconsole.asking.inquiry import check_keepable
-
+        def keep(store: Store, allow_secrets: bool) -> Growth:
             check_keepable(store, name)
             return keep_prompt(store, name, self._prompt, key, allow_secrets=allow_secrets)
 
-        async def keep() -> None:
-            if growth := await despite_secrets(self.app, store_it, "keep it"):
-                panel = growth.panel
-                kept = "Kept in" if growth.added else "It is already in"
-                rekeyed = ", in place of its old key" if growth.retired else ""
-                size = counted(len(panel.items), "item")
-                self.answer(
-                    f"{kept} {panel.name} ({size}){rekeyed}. {self._watched_by(panel.name)}"
-                )
-
-        self.attempt(keep, "")
+        if growth := await despite_secrets(self.app, keep, "keep it"):
+            panel = growth.panel
+            kept = "Kept in" if growth.added else "It is already in"
+            rekeyed = ", in place of its old key" if growth.retired else ""
+            size = counted(len(panel.items), "item")
+            self.answer(f"{kept} {panel.name} ({size}){rekeyed}. {self._watched_by(panel.name)}")

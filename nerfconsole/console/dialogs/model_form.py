@@ -2,27 +2,38 @@
 
 import asyncio
 import os
-from functools import partial
+import re
+from datetime import UTC, datetime
 from pathlib import PurePath
-from typing import ClassVar
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
+import msgspec
 from msgspec.structs import replace
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
+from nerfconsole.config import checked_model
 from nerfconsole.console.content import GOOD, MUTED, line, plain
-from nerfconsole.console.dialogs import model_fields
 from nerfconsole.console.dialogs.dialog import Choice, Confirm, Dialog, Field, Pick
-from nerfconsole.console.dialogs.model_fields import LABELS, as_text, described_model, hints
-from nerfconsole.console.session import Session, in_thread
+from nerfconsole.console.session import Session, in_thread, run_until_cancelled
+from nerfconsole.console.view import slow
 from nerfconsole.console.widgets.labels import Label
 from nerfconsole.errors import InputError, NerfError
-from nerfconsole.providers.presets import Kind, preset_of
+from nerfconsole.panels.library import built_in_names, load_panel
+from nerfconsole.providers.keys import key_variable, locate_key, needs_key, set_key
+from nerfconsole.providers.presets import PRESETS, Kind, Preset, check_model, endpoint, preset_of
 from nerfconsole.records import BASELINE_RUNS, Model
+from nerfconsole.runner.budget import estimate
 from nerfconsole.runner.series import starts_new_series
-from nerfconsole.watch.models import edit_model, with_budget
+from nerfconsole.store.connection import Store
+from nerfconsole.store.panels import panel_names
+from nerfconsole.text import counted
+from nerfconsole.watch.budgets import check_budget, month_ahead
+from nerfconsole.watch.discovery import blank, find_candidates
+from nerfconsole.watch.models import describe_reply, edit_model, list_models, try_model, with_budget
 
 _LISTED = ("model_id", "panel", "effort")
 _FOR_WATCHING = ("budget", "name", "panel", "system", "pin", "concurrency", "control", "follow_up")
@@ -32,6 +43,32 @@ _NEW_SERIES = (
     f" next. A new series starts, and needs {BASELINE_RUNS} runs for a verdict. The old one stays"
     " in the store, and carries on if you change the settings back."
 )
+_DEFAULT = "the provider's default"
+# Each field's label, and what it means when it is left empty.
+FIELDS = {
+    "base_url": ("Base URL", ""),
+    "key": ("API key", ""),
+    "model_id": ("Model", "type it, or press enter for the provider's list"),
+    "budget": ("Budget, $", "a month, for the schedule: 5 if it bills, or type none"),
+    "name": ("Name", "the model id"),
+    "panel": ("Panel", "standard"),
+    "effort": ("Effort", _DEFAULT),
+    "temperature": ("Temperature", _DEFAULT),
+    "max_tokens": ("Max tokens", _DEFAULT),
+    "system": ("System prompt", "none"),
+    "host": ("Host", "the one that serves the first run"),
+    "pin": ("CLI version", "any"),
+    "key_env": ("Key variable", ""),
+    "concurrency": ("Concurrency", "automatic"),
+    "control": ("Control", "no (yes: if it moves too, suspect the route)"),
+    "follow_up": ("Follow up", "no (yes: on a doubt, ask some items again at once)"),
+}
+_YES, _NO = ("yes", "y", "true", "1"), ("", "no", "n", "false", "0")
+_KINDS = {Kind.HOSTED: "API", Kind.SERVER: "your own server", Kind.CLI: "subscription CLI"}
+_NOTES = {
+    "openai-compatible": "any Chat Completions server",
+    "openai-responses": "OpenAI, Responses API",
+}
 
 
 class ModelForm(Dialog[Model]):
@@ -58,10 +95,10 @@ class ModelForm(Dialog[Model]):
                 id=name,
                 secret=name == "key",
             )
-            for name, hint in hints(self._preset).items()
+            for name, hint in _hints(self._preset).items()
             if name not in hidden
         }
-        self._rows = {name: field.labelled(LABELS[name]) for name, field in self._fields.items()}
+        self._rows = {name: field.labelled(FIELDS[name][0]) for name, field in self._fields.items()}
         self._asked = [name for name in self._fields if editing or self._is_needed(name, route)]
         for name, row in self._rows.items():
             row.display = name in self._asked
@@ -129,13 +166,13 @@ class ModelForm(Dialog[Model]):
         await asyncio.sleep(_TYPING_PAUSE)
         if key := self._fields.get("key"):
             variable = self._fields["key_env"].text or None
-            keyed = Model(name="", provider=self._provider, model_id="", key_env=variable)
-            key.suggest(await in_thread(lambda: model_fields.key_hint(keyed)))
+            keyed = replace(blank(self._provider), key_env=variable)
+            key.suggest(await in_thread(_key_hint, keyed))
         if self._once:
             return  # the screen that asks it gives the cost
         try:
             model, budget = self._model(), self._fields["budget"].text
-            cost = await self.app.read(lambda store: model_fields.cost(store, model, budget))
+            cost = await self.app.read(_cost, model, budget)
         except NerfError:
             cost = ""  # the form is half filled in; saving it says what is wrong
         self._cost.show(line(cost, MUTED))
@@ -147,7 +184,7 @@ class ModelForm(Dialog[Model]):
         if field is None or not field.text:
             return model
         try:
-            variable, warning = await in_thread(lambda: model_fields.store_key(model, field.text))
+            variable, warning = await in_thread(_store_key, model, field.text)
         finally:
             field.fill("")
             self._look_again()
@@ -157,83 +194,163 @@ class ModelForm(Dialog[Model]):
             self._fields["key_env"].fill(variable)
         return replace(model, key_env=variable or model.key_env)
 
-    def action_list(self) -> None:
+    @slow("Asking for the list")
+    async def action_list(self) -> None:
         name = self._focused_name if self._focused_name in _LISTED else "model_id"
+        pick = Pick(FIELDS[name][0], await self._choices(name))
+        self.meter.stop()
+        if self.is_active and (chosen := await self.app.push_screen_wait(pick)):
+            self._fields[name].fill(chosen)
+            self.set_focus(self._fields[name])
 
-        async def choose() -> None:
-            choices = await self._choices(name)
-            self.tell(None)
-            if self.is_active and (
-                chosen := await self.app.push_screen_wait(Pick(LABELS[name], choices))
-            ):
-                self._fields[name].fill(chosen)
-                self.set_focus(self._fields[name])
-
-        self.attempt(choose, "Asking for the list…")
-
-    async def _choices(self, name: str) -> list[Choice]:
+    async def _choices(self, name: str) -> list[Choice[str]]:
         if name == "effort":
             return [Choice(effort) for effort in self._preset.efforts]
         if name == "panel":
-            return await self.app.read(model_fields.panel_choices)
+            return await self.app.read(panel_choices)
         model = await self._with_key(model_id=self._fields[name].text or "any")
-        return await in_thread(lambda: model_fields.model_choices(model, self.app.home))
+        if ids := await in_thread(run_until_cancelled, list_models(model, self.app.home)):
+            return [Choice(model_id) for model_id in sorted(set(ids))]
+        raise NerfError(f"{model.provider} lists no models. Type the model id.")
 
-    def action_test(self) -> None:
-        async def test() -> None:
+    @slow("Sending one short request")
+    async def action_test(self) -> None:
+        model = await self._with_key()
+        reply = await in_thread(run_until_cancelled, try_model(model, self.app.home))
+        self.tell(line(f"✓ {describe_reply(model, reply)}", GOOD))
+
+    @slow("Saving")
+    async def action_save(self) -> None:
+        home = self.app.home
+        if self._once:
             model = await self._with_key()
-            said = await in_thread(lambda: model_fields.test_call(model, self.app.home))
-            self.tell(line(f"✓ {said}", GOOD))
-
-        self.attempt(test, "Sending one short request…")
-
-    def action_save(self) -> None:
-        async def save() -> None:
-            home = self.app.home
-            if self._once:
-                model = await self._with_key()
-                self.answer(replace(model, name=f"{model.provider}/{model.model_id}"))
+            self.answer(replace(model, name=f"{model.provider}/{model.model_id}"))
+            return
+        if not self._before and (name := self._model().name) in home.config().models:
+            self.action_unfold()
+            self._fields["name"].focus()
+            raise InputError(f"A model named '{name}' is already watched. Give another name.")
+        model, budget = await self._with_key(), self._fields["budget"].text or None
+        model = await in_thread(with_budget, home.config(), model, budget)
+        if await self.app.read(starts_new_series, model):
+            self.meter.stop()
+            warning = Confirm("Start a new series?", _NEW_SERIES, "start a new series")
+            if not await self.app.push_screen_wait(warning):
                 return
-            if not self._before and (name := self._model().name) in home.config().models:
-                self.action_unfold()
-                self._fields["name"].focus()
-                raise InputError(f"A model named '{name}' is already watched. Give another name.")
-            model = await self._with_key()
-            budget = self._fields["budget"].text or None
-            model = await in_thread(partial(with_budget, home.config(), model, budget))
-            if await self.app.read(lambda store: starts_new_series(store, model)):
-                self.tell(None)
-                warning = Confirm("Start a new series?", plain(_NEW_SERIES), "start a new series")
-                if not await self.app.push_screen_wait(warning):
-                    return
-            await self.app.read(lambda store: edit_model(store, model))
-            self.answer(model)
-
-        self.attempt(save, "Saving…")
+        await self.app.read(edit_model, model)
+        self.answer(model)
 
 
 async def choose_route(app: Session, title: str) -> Model | None:
     """A provider, with what is known of its address and model. What is found here comes first."""
-    found: dict[str, Model] = {}
 
-    async def look_around() -> list[Choice]:
+    async def look_around() -> list[Choice[Model]]:
         choices = []
-        for place, route in enumerate(await in_thread(model_fields.candidates)):
-            provider, model_id = route.provider, route.model_id
-            found[str(place)] = Model(
-                name="", provider=provider, model_id=model_id, base_url=route.base_url
-            )
-            name = f"{provider}/{PurePath(model_id).name}" if model_id else provider
-            choices.append(Choice(str(place), f"● {route.found}", name, GOOD))
+        for model, found in await in_thread(run_until_cancelled, find_candidates()):
+            name = "/".join(filter(None, (model.provider, PurePath(model.model_id).name)))
+            choices.append(Choice(model, f"● {found}", name, GOOD))
         return choices
 
-    pick = Pick(f"{title}: its provider", model_fields.provider_choices(), more=look_around)
-    if (chosen := await app.push_screen_wait(pick)) is None:
-        return None
-    return found.get(chosen) or Model(name="", provider=chosen, model_id="")
+    providers = [
+        Choice(blank(name), _NOTES.get(name) or f"{preset.title}, {_KINDS[preset.kind]}", name)
+        for name, preset in PRESETS.items()
+        if preset.kind in _KINDS
+    ]
+    return await app.push_screen_wait(Pick(f"{title}: its provider", providers, more=look_around()))
 
 
 async def describe_endpoint(app: Session, title: str) -> Model | None:
     """One to ask now, which is not watched."""
     route = await choose_route(app, title)
     return await app.push_screen_wait(ModelForm(route, once=title)) if route else None
+
+
+def _hints(preset: Preset) -> dict[str, str]:
+    """What each field that this provider takes means when it is left empty."""
+    every = {name: hint for name, (_, hint) in FIELDS.items()}
+    every["base_url"] = preset.base_url or f"such as {preset.url_form}"
+    every["key_env"] = preset.key_env or "none"
+    optional = {"base_url", "temperature", "max_tokens", "host", "pin", "key_env"}
+    lacking = optional - preset.settings
+    lacking |= {"key"} if "key_env" in lacking else set()
+    lacking |= set() if preset.efforts else {"effort"}
+    return {name: hint for name, hint in every.items() if name not in lacking}
+
+
+def as_text(model: Model | None, field: str) -> str:
+    value = getattr(model, field, None)
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    return "" if value is None else f"{value:g}" if field == "budget" else str(value)
+
+
+def described_model(provider: str, typed: dict[str, str], before: Model | None) -> Model:
+    """Settings that the form does not show, such as prices, stay as they were."""
+    if not typed["model_id"]:
+        raise InputError("The model id is empty. Type it, or press enter there for a list.")
+    switches = {name: typed.get(name, "").lower() for name in ("control", "follow_up")}
+    for name, word in switches.items():
+        if word not in (*_YES, *_NO):
+            raise InputError(f"{FIELDS[name][0]} takes yes or no.")
+    fields: dict[str, Any] = {
+        **(msgspec.to_builtins(before) if before else {}),
+        **{name: text for name, text in typed.items() if name != "budget"},
+        "provider": provider,
+        "name": before.name if before else typed.get("name") or _short(typed["model_id"]),
+        **{name: word in _YES for name, word in switches.items()},
+    }
+    if not fields.get("base_url") and (form := PRESETS[provider].url_form):
+        raise InputError(f"{provider} needs a base URL, such as {form}.")
+    model = checked_model({name: value for name, value in fields.items() if value != ""})
+    check_model(model)
+    return model
+
+
+def _short(model_id: str) -> str:
+    """A local server may list a model by the whole path of its file."""
+    return PurePath(model_id).stem if model_id.endswith(".gguf") else model_id
+
+
+def _key_hint(model: Model) -> str:
+    if key := locate_key(model):
+        return f"found in the {key.source}, as {key.variable}"
+    return "paste it; it goes in the keyring" if needs_key(model) else "none, unless it needs one"
+
+
+def _store_key(model: Model, key: str) -> tuple[str | None, str | None]:
+    """Returns the model's `key_env`, and a warning if the key will not outlast this console."""
+    key_env = model.key_env or _own_variable(model)
+    variable = key_env or key_variable(model) or ""
+    try:
+        set_key(variable, key)
+    except InputError:
+        raise
+    except NerfError as error:
+        cause = str(error).partition("\n")[0]
+    else:
+        if not os.environ.get(variable):
+            return key_env, None
+        cause = "A key in the environment comes before the keyring's."
+    os.environ[variable] = key  # runs that start from here inherit it
+    return key_env, f"{cause} This key is used until you quit; to keep it, set {variable}."
+
+
+def _own_variable(model: Model) -> str | None:
+    """One server's key must never be sent to another of the same provider."""
+    if preset_of(model.provider).kind is not Kind.SERVER and key_variable(model):
+        return None
+    address = urlsplit(endpoint(model) or "").netloc.upper()
+    return "_".join(["KEY", *re.findall("[A-Z0-9]+", address)])[:64]
+
+
+def _cost(store: Store, model: Model, budget: str) -> str:
+    """Of a whole run, and what a month's budget buys."""
+    check_budget(model := with_budget(store.home.config(), model, budget or None))
+    panel = load_panel(store, model.panel)
+    buys = month_ahead(store, model, panel, datetime.now(UTC))[1] if model.budget else None
+    return f"{buys or ''} Each run of the whole panel: {estimate(store, model, panel)}."
+
+
+def panel_choices(store: Store) -> list[Choice[str]]:
+    panels = (load_panel(store, name) for name in sorted({*built_in_names(), *panel_names(store)}))
+    return [Choice(p.name, f"{counted(len(p.items), 'item')}  {p.description}") for p in panels]

@@ -1,25 +1,23 @@
 """Is this endpoint doing what it is asked? The cost, then one conclusion and its evidence."""
 
-from collections.abc import Callable, Coroutine
-from functools import partial
-from pathlib import Path
-
 from msgspec.structs import replace
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 
+from nerfconsole.comparison.plan import side_spec
 from nerfconsole.console import commands
 from nerfconsole.console.actions import models
 from nerfconsole.console.actions.runs import caps_notice, duration, watched
 from nerfconsole.console.content import MUTED, ago, keyed, line, lines, paragraphs, plain, span
 from nerfconsole.console.dialogs.dialog import Choice, Pick, Prompt
-from nerfconsole.console.dialogs.export import SaveDialog
+from nerfconsole.console.dialogs.export import SaveDialog, Saving
 from nerfconsole.console.dialogs.model_form import describe_endpoint
-from nerfconsole.console.dialogs.sides import Sides, SidesDialog, spec_of
-from nerfconsole.console.screens.compare import open_comparison
+from nerfconsole.console.dialogs.sides import Sides, SidesDialog
+from nerfconsole.console.screens.compare import CompareScreen
 from nerfconsole.console.screens.page import WorkPage
-from nerfconsole.console.session import Session, run_until_cancelled
+from nerfconsole.console.session import Session
+from nerfconsole.console.view import attempted, slow
 from nerfconsole.console.widgets.labels import TextPane
 from nerfconsole.console.widgets.table import Column, Table
 from nerfconsole.diagnosis.checkup import CheckResult, Checkup, estimate_checks, run_checks
@@ -34,7 +32,6 @@ from nerfconsole.diagnosis.same_model import SameModelPlan
 from nerfconsole.documents.blocks import Paragraph
 from nerfconsole.documents.terminal import as_text
 from nerfconsole.records import Model
-from nerfconsole.runner.budget import CostEstimate
 from nerfconsole.runner.locks import cancel
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, dollars
@@ -50,10 +47,10 @@ _SAME_MODEL = (
     "Asked for any number, colour or city, a model has habits. This sets its picks against those of"
     " the reference. The cost is that of both sides."
 )
-_FORMATS = [
-    Choice(".md", "each failure and its evidence, to paste into an issue"),
-    Choice(".html", "the same, as a web page"),
-]
+_FORMATS = {
+    ".md": "each failure and its evidence, to paste into an issue",
+    ".html": "the same, as a web page",
+}
 
 
 async def open_checks(app: Session, model: Model | None) -> None:
@@ -70,7 +67,7 @@ async def open_same_model(app: Session, status: ModelStatus) -> None:
     ]
     against = await app.push_screen_wait(Pick(f"Is {model.name} the same model as", choices))
     if against == "":
-        forms = plain("Give PROVIDER/MODEL_ID, NAME@FROM..TO, or the path of a .zip.")
+        forms = "Give PROVIDER/MODEL_ID, NAME@FROM..TO, or the path of a .zip."
         against = await app.push_screen_wait(Prompt("The reference", forms, "go on"))
     if against:
         app.push_screen(ChecksScreen(model, against=against))
@@ -98,6 +95,7 @@ class ChecksScreen(WorkPage):
         f"{_ABOUT} A check that cannot tell says unsure, and accuses nobody. The samples are"
         " stored, but stay out of the model's watched series."
     )
+    AFTER_FAILURE = "`{run}` tries again · `{add}` checks another endpoint"
     OFFERS = commands.CHECKS
     BINDINGS = commands.bindings(OFFERS)
 
@@ -142,43 +140,36 @@ class ChecksScreen(WorkPage):
             return self.spending
         return action not in allowed or (allowed[action] and not self.busy)
 
-    def _plan(
-        self, store: Store
-    ) -> tuple[CostEstimate, Callable[[], Coroutine[None, None, Checkup]]]:
-        """What the checks would cost, and how to run them."""
+    def _price(self, store: Store) -> Text:
+        model, against = self._model, self._against
+        cost = (
+            SameModelPlan(store, model, against).cost if against else estimate_checks(store, model)
+        )
+        where = f"{model.provider}/{model.model_id}"
+        return paragraphs(
+            line(f"{where} at {model.base_url}" if model.base_url else where, "bold"),
+            plain(_SAME_MODEL if against else _ABOUT, MUTED),
+            plain(f"At most {cost}, in about {span(duration(model, cost))}."),
+            None if cost.free else caps_notice(store, [model], detached=False),
+            keyed("`{open}` runs the checks. Nothing has been sent."),
+        )
+
+    async def _check(self, store: Store) -> Checkup:
         model, progress = self._model, self.meter.advance
         if self._against:
-            plan = SameModelPlan(store, model, self._against)
-            return plan.cost, partial(plan.check, store, progress)
-        return estimate_checks(store, model), partial(run_checks, store, model, progress=progress)
+            return await SameModelPlan(store, model, self._against).check(store, progress)
+        return await run_checks(store, model, progress=progress)
 
-    def action_run(self) -> None:
-        model = self._model
-
-        def price(store: Store) -> Text:
-            cost, where = self._plan(store)[0], f"{model.provider}/{model.model_id}"
-            return paragraphs(
-                line(f"{where} at {model.base_url}" if model.base_url else where, "bold"),
-                plain(_SAME_MODEL if self._against else _ABOUT, MUTED),
-                plain(f"At most {cost}, in about {span(duration(model, cost))}."),
-                None if cost.free else caps_notice(store, [model], detached=False),
-                keyed("`{open}` runs the checks. Nothing has been sent."),
-            )
-
-        def offer(text: Text) -> None:
-            self._is_priced = True
-            self.say(text)
-
+    @slow("Estimating")
+    async def action_run(self) -> None:
         self._show(None)
-        self.carry_out("Estimating", price, offer)
+        self.tell(await self.app.read(self._price))
+        self._is_priced = True
 
-    def action_open(self) -> None:
-        def run(store: Store) -> Checkup:
-            return run_until_cancelled(self._plan(store)[1]())
-
+    @slow("Checking")
+    async def action_open(self) -> None:
         self._is_priced = False
-        step = "`{run}` tries again · `{add}` checks another endpoint"
-        self.carry_out("Checking", run, self._show, spends=True, step=step)
+        self._show(await self.send(self._check))
 
     def action_cancel(self) -> None:
         cancel(self.app.home, self._model.name)
@@ -189,7 +180,7 @@ class ChecksScreen(WorkPage):
         self.show_board()
         if checkup:
             self.app.checkups[self._label] = checkup
-            self.say(
+            self.tell(
                 lines(*(as_text([block]) for block in conclusion_blocks(checkup))), "Conclusion"
             )
             self._checks.show(worst_first(checkup.checks))
@@ -205,29 +196,24 @@ class ChecksScreen(WorkPage):
             self._evidence.show(check.check, as_text(evidence_blocks(check)), proof)
 
     def action_export(self) -> None:
-        checkup, app = self._checkup, self.app
-        assert checkup
+        def write(store: Store, how: Saving) -> None:
+            assert self._checkup
+            write_report(store.home.config(), self._checkup, how.path, overwrite=how.overwrite)
 
-        def write(store: Store, path: Path, overwrite: bool, _progress: object) -> None:
-            write_report(store.home.config(), checkup, path, overwrite=overwrite)
+        stem = f"{self._model.name} checks"
+        self.app.push_screen(SaveDialog("A report for the vendor", stem, _FORMATS, write))
 
-        stem = f"{checkup.model} checks {app.clock():%Y-%m-%d}"
-        app.push_screen(
-            SaveDialog("A report for the vendor", stem, _FORMATS, write), app.tell_written
-        )
-
+    @attempted
     async def action_watch(self) -> None:
-        model = replace(self._model, name=self._model.model_id)
-        await self.app.attempt(models.watch(self.app, model))
+        await models.watch(self.app, replace(self._model, name=self._model.model_id))
 
+    @attempted
     async def action_compare(self) -> None:
-        model, app = self._model, self.app
+        model = self._model
+        spec = model.name if model.name in self.board.config.models else side_spec(model)
+        if sides := await self.app.push_screen_wait(SidesDialog(Sides((spec,)))):
+            self.app.push_screen(CompareScreen(sides))
 
-        async def choose() -> None:
-            spec = model.name if model.name in app.board.config.models else await spec_of(model)
-            await open_comparison(app, app.push_screen_wait(SidesDialog(Sides((spec,)))))
-
-        await app.attempt(choose())
-
+    @attempted
     async def action_add(self) -> None:
-        await self.app.attempt(open_checks(self.app, None))
+        await open_checks(self.app, None)

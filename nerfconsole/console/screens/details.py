@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.widgets import TabbedContent, Tabs
 
 from nerfconsole.console import commands
-from nerfconsole.console.content import KEY, MUTED, explained, keyed, plain, verdict_label
+from nerfconsole.console.content import KEY, MUTED, keyed, plain, verdict_label
 from nerfconsole.console.history import History, read_history
 from nerfconsole.console.screens.items import ItemsTab
 from nerfconsole.console.screens.model_page import ModelPage
@@ -20,9 +20,9 @@ from nerfconsole.console.screens.tabs import (
     RunsTab,
     TokensTab,
 )
+from nerfconsole.console.session import explaining
 from nerfconsole.console.widgets.labels import Label
 from nerfconsole.console.widgets.summary import trouble
-from nerfconsole.errors import NerfError
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted
 from nerfconsole.watch.status import ModelStatus
@@ -101,11 +101,8 @@ class DetailsScreen(ModelPage):
             history = read_history(store, series, status.verdict, days)
             return history, tab.read(store, history)
 
-        try:
+        with explaining(self.app.complain):
             tab.history, found = await self.app.read(read)
-        except (NerfError, OSError) as error:
-            self.app.complain(explained(error))
-        else:
             tab.show(tab.history, found)
 
     @on(TabbedContent.TabActivated)

@@ -9,11 +9,11 @@ from nerfconsole.agent_logs.logs import LIMIT, headline, read_logs
 from nerfconsole.agent_logs.records import LogSummary, Timeline
 from nerfconsole.agent_logs.simulated import write_demo_logs
 from nerfconsole.console import commands
-from nerfconsole.console.actions.agents import watch_agent
-from nerfconsole.console.content import MUTED, WARN, joined, line, plain
+from nerfconsole.console.actions.models import watch_agent
+from nerfconsole.console.content import MUTED, WARN, joined, line, lines, plain
 from nerfconsole.console.dialogs.dialog import Prompt
 from nerfconsole.console.screens.page import WorkPage
-from nerfconsole.console.session import stop_if_cancelled
+from nerfconsole.console.view import attempted, slow
 from nerfconsole.console.widgets.timeline import TimelineView
 from nerfconsole.store.connection import Store
 from nerfconsole.text import megabytes
@@ -28,6 +28,7 @@ class LogsScreen(WorkPage):
         " the usual model, effort and client, and + marks several. Bars change colour from the"
         f" date of a finding. Nothing is sent, and only counts are kept. {LIMIT}"
     )
+    AFTER_FAILURE = "`{folder}` reads another folder or file."
     OFFERS = commands.LOGS
     BINDINGS = commands.bindings(OFFERS)
 
@@ -56,29 +57,23 @@ class LogsScreen(WorkPage):
         }
         return allowed.get(action, True)
 
-    def action_run(self) -> None:
-        app, typed = self.app, self._path
-
+    def _read(self, store: Store) -> LogSummary:
         def advance(done: int, total: int | None, _label: str) -> None:
-            stop_if_cancelled()
-            self.meter.advance(done, total, f"of {megabytes(total or 0)}")
+            self.advance(done, total, f"of {megabytes(total or 0)}")
 
-        def read(store: Store) -> LogSummary:
-            path = Path(os.path.expanduser(typed)) if typed else None  # noqa: PTH111
-            if app.demo and path is None:
-                path = write_demo_logs(app.home.folder("agent-logs"), app.clock())
-            return read_logs(store, path, advance)
+        path = Path(os.path.expanduser(self._path)) if self._path else None  # noqa: PTH111
+        if self.app.demo and path is None:
+            path = write_demo_logs(store.home.folder("agent-logs"), self.app.clock())
+        return read_logs(store, path, advance)
 
+    @slow("Reading")
+    async def action_run(self) -> None:
         self._summary = None
         self._show_timeline(None)
-        self.carry_out("Reading", read, self._show, step="`{folder}` reads another folder or file.")
-
-    def _show(self, summary: LogSummary) -> None:
-        self._summary = summary
+        summary = self._summary = await self.app.read(self._read)
         findings = (line(f"⚑ {finding.text}", WARN, 600) for finding in summary.findings)
-        self.say(
-            joined(line(headline(summary), "bold"), *findings, plain(LIMIT, MUTED), by="\n"),
-            "Findings",
+        self.tell(
+            lines(line(headline(summary), "bold"), *findings, plain(LIMIT, MUTED)), "Findings"
         )
         latest = max(
             summary.timelines,
@@ -105,14 +100,14 @@ class LogsScreen(WorkPage):
     def action_step(self, bars: int) -> None:
         self._view.step(bars)
 
-    def action_folder(self) -> None:
-        def read(typed: str | None) -> None:
-            if typed is not None:
-                self._path = typed
-                self.action_run()
+    @attempted
+    async def action_folder(self) -> None:
+        typed = await self.app.push_screen_wait(Prompt("Read logs", _WHERE, "read", self._path))
+        if typed is not None:
+            self._path = typed
+            self.action_run()
 
-        self.app.push_screen(Prompt("Read logs", plain(_WHERE), "read", self._path), read)
-
+    @attempted
     async def action_watch(self) -> None:
         if self._timeline:
-            await self.app.attempt(watch_agent(self.app, self._timeline))
+            await watch_agent(self.app, self._timeline)

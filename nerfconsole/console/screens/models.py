@@ -13,7 +13,7 @@ from textual.containers import Container
 from nerfconsole.agent_logs.files import has_logs
 from nerfconsole.agent_logs.records import AgentRow
 from nerfconsole.console import commands
-from nerfconsole.console.actions import agents, decisions, models, runs
+from nerfconsole.console.actions import decisions, models, runs
 from nerfconsole.console.actions.errands import errand
 from nerfconsole.console.board import Board
 from nerfconsole.console.content import (
@@ -22,6 +22,7 @@ from nerfconsole.console.content import (
     MUTED,
     WARN,
     ago,
+    failure,
     joined,
     keyed,
     line,
@@ -30,8 +31,8 @@ from nerfconsole.console.content import (
     plain,
     state_label,
 )
-from nerfconsole.console.screens.model_page import ModelPage
-from nerfconsole.console.session import Session
+from nerfconsole.console.screens.model_page import ModelPage, on_model
+from nerfconsole.console.view import attempted
 from nerfconsole.console.widgets.feed import Feed
 from nerfconsole.console.widgets.labels import Label
 from nerfconsole.console.widgets.model_table import ModelTable, Row, activity, agent_row, model_row
@@ -86,6 +87,10 @@ class ModelsScreen(ModelPage):
     AUTO_FOCUS = "ModelTable"
     OFFERS = commands.MODELS
     BINDINGS = commands.bindings(OFFERS)
+
+    action_remove = on_model(models.remove)
+    action_rename = on_model(models.rename)
+    action_forget = on_model(models.forget)
 
     def __init__(self) -> None:
         super().__init__()
@@ -187,16 +192,15 @@ class ModelsScreen(ModelPage):
         is_own = hasattr(self, f"action_{action}")
         return not self.board.is_empty or not is_own or action in _WITHOUT_MODELS
 
+    @attempted
     async def action_open(self) -> None:
         from nerfconsole.console.screens.details import DetailsScreen
         from nerfconsole.console.screens.replies import RepliesScreen
 
         entry = self._feed.selected if self._feed.has_focus else None
         if agent := self._agent:
-            await self.action_logs()
-            await self.app.attempt(
-                decisions.mark_looked_at(self.app, f"{agent.timeline.agent} (logs)")
-            )
+            await self._open_logs()
+            await decisions.mark_looked_at(self.app, f"{agent.timeline.agent} (logs)")
         if (status := self.current) is None:
             return
         if entry and entry.run and entry.run.summary.samples:
@@ -204,52 +208,46 @@ class ModelsScreen(ModelPage):
             self.app.push_screen(screen)
         else:
             self.app.push_screen(DetailsScreen(status.name))
-            await self.app.attempt(decisions.mark_looked_at(self.app, status.name))
+            await decisions.mark_looked_at(self.app, status.name)
 
+    @attempted
     async def action_add(self) -> None:
-        async def add() -> None:
-            if status := await models.add(self.app):
-                self.select(status.name)
-                await self._begin(self.app, status)
+        if status := await models.add(self.app):
+            self.select(status.name)
+            await self._begin(status)
 
-        await self.app.attempt(add())
-
+    @attempted
     async def action_baseline(self) -> None:
-        is_new = self.current and not self.current.ended_runs and self.current.worth_calibrating
-        await self.act(self._begin if is_new else runs.build_baseline)
+        if (status := self.current) and not status.ended_runs and status.worth_calibrating:
+            await self._begin(status)
+        elif status:
+            await runs.build_baseline(self.app, status)
 
-    async def _begin(self, app: Session, status: ModelStatus) -> None:
-        chosen = await runs.first_answer(app, status)
+    async def _begin(self, status: ModelStatus) -> None:
+        chosen = await runs.first_answer(self.app, status)
         if chosen == "schedule":
             await self.action_errand("schedule")
         if chosen == "checks" and status.model:
             from nerfconsole.console.screens.checks import ChecksScreen
 
-            app.push_screen(ChecksScreen(status.model, agreed=True))
+            self.app.push_screen(ChecksScreen(status.model, agreed=True))
 
+    @attempted
     async def action_run_all(self) -> None:
-        await self.app.attempt(runs.run_all(self.app))
+        await runs.run_all(self.app)
 
-    async def action_remove(self) -> None:
-        await self.act(models.remove)
-
-    async def action_rename(self) -> None:
-        await self.act(models.rename)
-
-    async def action_forget(self) -> None:
-        await self.act(models.forget)
-
+    @attempted
     async def action_backup(self) -> None:
-        await self.app.attempt(models.backup(self.app))
+        await models.backup(self.app)
 
+    @attempted
     async def action_alerts(self) -> None:
-        await self.app.attempt(decisions.read_alerts(self.app))
+        await decisions.read_alerts(self.app)
 
+    @attempted
     async def action_errand(self, name: str) -> None:
         title = next(command.title for command in self.OFFERS if command.id == name)
-        await self.app.attempt(
-            errand(self.app, name, title, self.current.name if self.current else "")
-        )
+        await errand(self.app, name, title, self.current.name if self.current else "")
 
     def action_demo(self) -> None:
         self._shown = None
@@ -260,26 +258,29 @@ class ModelsScreen(ModelPage):
 
         self.app.push_screen(ScoresScreen(self.current.name if self.current else ""))
 
+    @attempted
     async def action_logs(self) -> None:
+        await self._open_logs()
+
+    async def _open_logs(self) -> None:
         from nerfconsole.console.screens.logs import LogsScreen
 
-        async def show() -> None:
-            if not self._may_offer_logs() or await agents.ask_agreement(self.app):
-                self.app.push_screen(LogsScreen(self._agent.timeline.agent if self._agent else ""))
-
-        await self.app.attempt(show())
+        if not self._may_offer_logs() or await decisions.ask_agreement(self.app):
+            self.app.push_screen(LogsScreen(self._agent.timeline.agent if self._agent else ""))
 
     def _may_offer_logs(self) -> bool:
         if self.app.demo or not self.board.loaded or self.board.may_read_logs is not None:
             return False
         return has_logs()
 
+    @attempted
     async def action_agents(self) -> None:
-        await self.app.attempt(agents.ask_agreement(self.app))
+        await decisions.ask_agreement(self.app)
 
+    @attempted
     async def action_watch(self) -> None:
         if agent := self._agent:
-            await self.app.attempt(agents.watch_agent(self.app, agent.timeline))
+            await models.watch_agent(self.app, agent.timeline)
 
     def action_sort(self) -> None:
         orders = list(_ORDERS)
@@ -318,7 +319,7 @@ def _money(usd: float) -> str:
 
 
 def _notices(board: Board) -> Text:
-    problem = plain(f"✕ {board.problem}", BAD) if board.problem else None
+    problem = failure(board.problem) if board.problem else None
     if not board.missed:
         return lines(problem)
     count = counted(len(board.missed), "scheduled run")

@@ -1,21 +1,20 @@
 """The frame of every full screen: a heading, a body, and the keys that work."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, ClassVar
 
 from rich.text import Text
-from textual import events, on
+from textual import on
 from textual.app import ComposeResult
-from textual.screen import Screen
+from textual.reactive import var
 from textual.widgets import DataTable, Footer
 
 from nerfconsole.console.board import Board
 from nerfconsole.console.commands import Command
 from nerfconsole.console.content import (
-    BAD,
     KEY,
     WARN,
-    explained,
+    failure,
     joined,
     keyed,
     line,
@@ -23,27 +22,26 @@ from nerfconsole.console.content import (
     plain,
 )
 from nerfconsole.console.dialogs.dialog import Confirm, FilterBar
-from nerfconsole.console.session import Result, Session, drop_if_outdated
-from nerfconsole.console.widgets.labels import Bar, Meter, TextPane
+from nerfconsole.console.session import Result, run_until_cancelled
+from nerfconsole.console.view import View
+from nerfconsole.console.widgets.labels import Bar, TextPane
 from nerfconsole.console.widgets.table import Table
-from nerfconsole.errors import NerfError
 from nerfconsole.store.connection import Store
 
 _LEAVING = "Requests are being sent. Leaving stops them, and there will be no result."
 
 
-class Page(Screen[None]):
+class Page(View[None]):
     """A subclass gives its commands and `body`, and `show_board` whenever the store has changed."""
 
-    app: Session
     OFFERS: ClassVar[list[Command]]
-    ALLOW_IN_MAXIMIZED_VIEW = "#heading, Footer"
+    ALLOW_IN_MAXIMIZED_VIEW = "Bar, Footer"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (20, "-low"), (30, "-usual"), (44, "-tall")]  # noqa: RUF012
 
     def __init__(self) -> None:
         super().__init__()
-        self._heading = Bar(id="heading")
+        self._heading = Bar()
 
     @property
     def board(self) -> Board:
@@ -63,9 +61,6 @@ class Page(Screen[None]):
     def on_mount(self) -> None:
         self.watch(self.app, "board", self._show_if_in_view)
 
-    def on_resize(self, resize: events.Resize) -> None:
-        drop_if_outdated(resize, self.app)
-
     def on_screen_resume(self) -> None:
         self._show_if_in_view()
 
@@ -73,11 +68,11 @@ class Page(Screen[None]):
         if self.app.is_running and self in self.app.screen_stack and self.is_current:
             self.show_board()
 
-    def head(self, path: list[str], *facts: Text | None, beside: list[Text] | None = None) -> None:
+    def head(self, path: list[str], *facts: Text | None, beside: Sequence[Text] = ()) -> None:
         title = joined(plain("nerfconsole", KEY), *(line(s, "bold", 60) for s in path), by=" › ")
         if self.app.demo:
             title += plain(" ") + plain(" SIMULATED ", f"bold reverse {WARN}")
-        self._heading.show([title, *(beside or ())], list(facts))
+        self._heading.ends = [title, *beside], joined(*facts)
 
     @property
     def table(self) -> Table[Any] | None:
@@ -126,46 +121,35 @@ class WorkPage(Page):
     """A screen that does one slow piece of work at a time, and says how it went."""
 
     AUTO_FOCUS = "#said"
+    AFTER_FAILURE = ""  # the keys to try next
+
+    spending = var(False, bindings=True)
 
     def __init__(self) -> None:
         super().__init__()
-        self.meter, self._said = Meter(), TextPane(id="said")
-        self.busy = self.spending = False
+        self._said = TextPane(id="said")
 
     def body(self) -> ComposeResult:
         yield from (self.meter, self._said)
 
-    def say(self, text: Text | None, title: str = "") -> None:
+    def tell(self, text: Text | None, title: str = "") -> None:
         self._said.display = text is not None
         self._said.show(title, text or Text())
         if text:
             self.set_focus(self._said)
 
-    def carry_out(
-        self,
-        doing: str,
-        work: Callable[[Store], Result],
-        show: Callable[[Result], None],
-        *,
-        step: str = "",
-        spends: bool = False,
-    ) -> None:
-        """Leaving the screen cancels it. If it fails, the cause and then `step` are shown."""
+    def fail(self, cause: str) -> None:
+        self.tell(paragraphs(failure(cause), keyed(self.AFTER_FAILURE)))
 
-        async def run() -> None:
-            self.meter.start(doing)
-            try:
-                show(await self.app.read(work))
-            except (NerfError, OSError) as error:
-                self.say(paragraphs(plain(f"✕ {explained(error)}", BAD), keyed(step)))
-            self.meter.stop()
-            self.busy = self.spending = False
-            self.refresh_bindings()
-
-        self.busy, self.spending = True, spends
-        self.say(None)
-        self.refresh_bindings()
-        self.run_worker(run())
+    async def send(
+        self, requests: Callable[[Store], Coroutine[None, None, Result]], *, spends: bool = True
+    ) -> Result:
+        """While they spend, leaving the screen asks first."""
+        self.spending = spends
+        try:
+            return await self.app.read(lambda store: run_until_cancelled(requests(store)))
+        finally:
+            self.spending = False
 
     def action_back(self) -> None:
         def leave(confirmed: bool | None) -> None:
@@ -173,6 +157,6 @@ class WorkPage(Page):
                 self.app.pop_screen()
 
         if self.spending:
-            self.app.push_screen(Confirm("Stop and leave?", plain(_LEAVING), "stop"), leave)
+            self.app.push_screen(Confirm("Stop and leave?", _LEAVING, "stop"), leave)
         else:
             super().action_back()

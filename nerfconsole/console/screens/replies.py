@@ -10,17 +10,16 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from nerfconsole.console import commands
-from nerfconsole.console.actions import decisions
 from nerfconsole.console.content import (
     MUTED,
     WARN,
-    explained,
     joined,
     line,
     long_text,
     moment,
     plain,
 )
+from nerfconsole.console.dialogs.dialog import Prompt
 from nerfconsole.console.history import (
     History,
     history_of_verdict,
@@ -31,10 +30,11 @@ from nerfconsole.console.history import (
 )
 from nerfconsole.console.samples import answer_key, described, mark_differences, text_of
 from nerfconsole.console.screens.page import Page
+from nerfconsole.console.session import Result, explaining
+from nerfconsole.console.view import attempted
 from nerfconsole.console.widgets.labels import Label, TextPane
-from nerfconsole.errors import InputError, NerfError
-from nerfconsole.privacy import scrubber
-from nerfconsole.records import Item, Run, Sample, Series, Verdict
+from nerfconsole.errors import InputError
+from nerfconsole.records import Run, Sample, Series, Verdict
 from nerfconsole.reports.periods import Pair
 from nerfconsole.runner.reproduce import reproduce
 from nerfconsole.runner.series import with_usual_host
@@ -43,6 +43,12 @@ from nerfconsole.store.samples import asked
 from nerfconsole.store.series import get_series, still_stored
 from nerfconsole.transcripts import prompt_text, reply_text
 from nerfconsole.watch.status import ModelStatus
+
+_FLAG = (
+    "Flag an item whose answer key is wrong or unclear. The verdict is then given both with and"
+    " without it. Why? (optional)"
+)
+_CORRECT = "Give the right answer. Every stored reply to this item is graded again."
 
 # The history, the pairs to show in turn, and the first. A lone reply is paired when it is reached.
 _Finder = Callable[[Store], tuple[History, list[Pair], int]]
@@ -111,7 +117,7 @@ class RepliesScreen(Page):
 
     @work(exclusive=True)
     async def _load(self, *, afresh: bool = False) -> None:
-        try:
+        with explaining(lambda cause: self._question.show("", line(cause, WARN))):
             if self._view:
                 history = self._view.history
             else:
@@ -119,10 +125,7 @@ class RepliesScreen(Page):
             if not self._pairs:
                 raise InputError("No single pair of replies shows this. The charts show the trend.")
             pair = self._pairs[self._place]
-            self._view = await self.app.read(lambda s: _read(s, history, pair, afresh))
-        except (NerfError, OSError) as error:
-            self._question.show("", line(explained(error), WARN))
-        else:
+            self._view = await self.app.read(_read, history, pair, afresh)
             self._pairs[self._place] = self._view.pair
             self._show(self._view)
 
@@ -162,53 +165,66 @@ class RepliesScreen(Page):
             self._load()
 
     def action_ask(self) -> None:
-        from nerfconsole.console.screens.again import AgainScreen
+        from nerfconsole.console.screens.ask import AgainScreen
 
         if view := self._view:
             run, sample = (view.pair.before, view.pair.now)[self._side], view.samples[self._side]
             if run and sample:
                 self.app.push_screen(AgainScreen(run, sample))
 
+    @attempted
     async def action_flag(self) -> None:
-        async def flag(history: History, item: str) -> None:
-            await decisions.toggle_flag(
-                self.app, history.series, item, flagged=item in history.flags
-            )
-            self._load(afresh=True)
+        from nerfconsole.watch.audit import flag_item, unflag_item  # it loads numpy
 
-        if view := self._view:
-            await self.app.attempt(flag(view.history, view.pair.item))
+        if (view := self._view) is None:
+            return
+        if view.pair.item in view.history.flags:
+            await self.app.write(_change, view, unflag_item)
+        elif (
+            why := await self.app.push_screen_wait(Prompt("Flag this item", _FLAG, "flag"))
+        ) is not None:
+            await self.app.write(_change, view, flag_item, why)
+        self._load(afresh=True)
 
+    @attempted
     async def action_correct(self) -> None:
-        async def correct(series: Series, item: Item | None) -> None:
-            if item is None:
-                raise InputError("This item was imported without its key. Flag it instead.")
-            if item.open_ended:
-                raise InputError("This prompt has no right answer, and so no key to correct.")
-            await decisions.correct_key(self.app, series, item.id, item.target)
+        from nerfconsole.watch.audit import correct_key
+
+        if (view := self._view) is None:
+            return
+        if (item := view.history.items.get(view.pair.item)) is None:
+            raise InputError("This item was imported without its key. Flag it instead.")
+        if item.open_ended:
+            raise InputError("This prompt has no right answer, and so no key to correct.")
+        prompt = Prompt("Correct this item's key", _CORRECT, "save", item.target)
+        if (typed := await self.app.push_screen_wait(prompt)) not in (None, item.target):
+            made = await self.app.write(_change, view, correct_key, typed)
+            self.notify(f"The key is corrected. Outcomes that changed: {made.changed:,}.")
             self._load(afresh=True)
 
-        if view := self._view:
-            await self.app.attempt(
-                correct(view.history.series, view.history.items.get(view.pair.item))
-            )
-
+    @attempted
     async def action_copy(self) -> None:
         if self._view and (sample := self._view.samples[self._side]):
-            await self.app.attempt(self._copy("reply", lambda _: reply_text(sample.reply)))
+            self.app.copy(reply_text(sample.reply), "reply")
 
+    @attempted
     async def action_copy_command(self) -> None:
-        if view := self._view:
-            await self.app.attempt(self._copy("line that asks it", lambda s: _command(s, view)))
+        if self._view:
+            self.app.copy(await self.app.read(_command, self._view), "line that asks it")
 
-    async def _copy(self, what: str, text: Callable[[Store], str]) -> None:
-        scrub = scrubber(self.board.config)  # a model can echo a key
-        self.app.copy(await self.app.read(lambda store: scrub(text(store))), what)
+
+def _change(store: Store, view: _View, change: Callable[..., Result], *typed: object) -> Result:
+    _check_stored(store, view.history.series)
+    return change(store, view.history.series, view.pair.item, *typed)
+
+
+def _check_stored(store: Store, series: Series) -> None:
+    if not still_stored(store, series):
+        raise InputError(f"The history of {series.model} was deleted or renamed meanwhile.")
 
 
 def _read(store: Store, history: History, pair: Pair, afresh: bool) -> _View:
-    if not still_stored(store, history.series):
-        raise InputError(f"The history of {history.series.model} was deleted or renamed meanwhile.")
+    _check_stored(store, history.series)
     if afresh:
         history = read_history(store, history.series, history.verdict)
     if pair.before is None:

@@ -9,13 +9,13 @@ from textual.app import ComposeResult
 from textual.widgets import Tab, Tabs
 
 from nerfconsole.console import commands
-from nerfconsole.console.content import KEY, LIVE, MUTED, bar, explained, keyed, line, plain
+from nerfconsole.console.content import KEY, LIVE, MUTED, bar, keyed, line, plain
 from nerfconsole.console.history import ids
 from nerfconsole.console.screens.page import Page
+from nerfconsole.console.session import explaining
 from nerfconsole.console.widgets.labels import TextPane
-from nerfconsole.console.widgets.table import Column, Table
+from nerfconsole.console.widgets.table import Column, Table, widest
 from nerfconsole.documents.terminal import as_text
-from nerfconsole.errors import NerfError
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import series_runs
 from nerfconsole.store.tallies import Tally, probe_tallies
@@ -35,7 +35,7 @@ Sheet = dict[str, dict[str, ProbeScore]]  # by probe, then by model
 _Row = tuple[str, dict[str, ProbeScore]]
 
 
-def watched_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
+def watched_sheet(store: Store, statuses: list[ModelStatus]) -> Sheet:
     sheet: Sheet = {}
     for status in statuses:
         every = series_runs(store, status.series.id) if status.series else []
@@ -53,7 +53,7 @@ def watched_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
     return dict(sorted(sheet.items()))
 
 
-def probed_sheet(statuses: list[ModelStatus], store: Store) -> Sheet:
+def probed_sheet(store: Store, statuses: list[ModelStatus]) -> Sheet:
     from nerfconsole.diagnosis.documents import score_blocks
     from nerfconsole.diagnosis.scores import stored_scores
 
@@ -73,7 +73,7 @@ class ScoreTable(Table[_Row]):
         return record[0]
 
     def layout_for(self, width: int) -> list[Column[_Row]]:
-        name = min(max([5, *(line(probe).cell_len for probe, _ in self.records)]), 24)
+        name = widest((probe for probe, _ in self.records), 5, 24)
         room = width - name - 2
         fit = max(min(room // (_NARROWEST + 2), len(self.models)), 1)
         each = min(room // fit - 2, _WIDEST)
@@ -120,22 +120,16 @@ class ScoresScreen(Page):
         self.head(["scores"], plain("out of 100", MUTED))
 
     @on(Tabs.TabActivated)
-    def _turned(self) -> None:
-        self._load()
-
     @work(exclusive=True)
     async def _load(self) -> None:
         read, table = probed_sheet if self._tabs.active == "calls" else watched_sheet, self._scores
-        try:
-            sheet = await self.app.read(partial(read, self.board.statuses))
-        except (NerfError, OSError) as error:
-            self.app.complain(explained(error))
-            return
-        scored = {model for by_model in sheet.values() for model in by_model}
-        table.models = [status.name for status in self.board.statuses if status.name in scored]
-        table.show(list(sheet.items()))
-        table.select(self._wanted)
-        self.action_step(0)
+        with explaining(self.app.complain):
+            sheet = await self.app.read(read, self.board.statuses)
+            scored = {model for by_model in sheet.values() for model in by_model}
+            table.models = [status.name for status in self.board.statuses if status.name in scored]
+            table.show(list(sheet.items()))
+            table.select(self._wanted)
+            self.action_step(0)
 
     def action_step(self, step: int) -> None:
         table = self._scores

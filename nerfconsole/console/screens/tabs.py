@@ -36,7 +36,7 @@ from nerfconsole.console.measures import Scale, measures_for
 from nerfconsole.console.widgets.chart import Chart, Plot
 from nerfconsole.console.widgets.labels import Label, TextPane
 from nerfconsole.console.widgets.summary import changes_table, headline
-from nerfconsole.console.widgets.table import Column, Table
+from nerfconsole.console.widgets.table import Column, Table, widest
 from nerfconsole.documents.blocks import Bullets, Fields, Histogram, Section
 from nerfconsole.documents.terminal import TONES, as_text, axis_line, bar_lines
 from nerfconsole.records import GRADED, Fact, Outcome, Run, RunStatus
@@ -142,7 +142,7 @@ class ProbeTable(Table[ProbeTrend]):
         return record.probe
 
     def layout_for(self, width: int) -> list[Column[ProbeTrend]]:
-        name = min(max([5, *(line(row.probe).cell_len for row in self.records)]), 24)
+        name = widest((row.probe for row in self.records), 5, 24)
         gauge = width // 7
         trend = max(width - name - gauge - 33, 1)
         return [

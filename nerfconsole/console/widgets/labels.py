@@ -3,6 +3,7 @@
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
+from textual.reactive import reactive
 from textual.widget import Widget
 from textual.widgets import Static
 
@@ -34,17 +35,10 @@ class Label(Static):
 class Bar(Widget):
     """Text at both ends of a line. What does not fit is dropped, from the middle outwards."""
 
-    def __init__(self, *, id: str | None = None) -> None:
-        super().__init__(id=id)
-        self._ends: tuple[list[Text], list[Text]] = ([], [])
-
-    def show(self, left: list[Text | None], right: list[Text | None]) -> None:
-        if (ends := (list(filter(None, left)), list(filter(None, right)))) != self._ends:
-            self._ends = ends
-            self.refresh()
+    ends: reactive[tuple[list[Text], Text]] = reactive(([], Text()))
 
     def render(self) -> Text:
-        left, right = list(self._ends[0]), joined(*self._ends[1])
+        left, right = list(self.ends[0]), self.ends[1]
         room = self.size.width - right.cell_len - 2
         while len(left) > 1 and joined(*left, by="  ").cell_len > room:
             left.pop()

@@ -35,7 +35,7 @@ from nerfconsole.console.measures import (
     Track,
     spell_change,
 )
-from nerfconsole.console.widgets.table import Column, Table
+from nerfconsole.console.widgets.table import Column, Table, widest
 from nerfconsole.documents.terminal import TONES
 from nerfconsole.verdicts.wording import fresh_fact
 from nerfconsole.watch.status import ModelStatus
@@ -74,14 +74,12 @@ class ModelTable(Table[Row]):
         return f"{record.name} {record.route} {record.verdict.plain}"
 
     def layout_for(self, width: int) -> list[Column[Row]]:
-        def widest(texts: list[Text], least: int, most: int) -> int:
-            return min(max([least, *(text.cell_len for text in texts)]), most)
-
         rows = self.records
-        name = widest([line(row.name) for row in rows], 5, max(width // 6, 11))
+        name = widest((row.name for row in rows), 5, max(width // 6, 11))
+        verdict = widest((row.verdict.plain for row in rows), 10, 28)
         left: list[Column[Row]] = [
             Column("MODEL", name, lambda row: line(row.name, "bold")),
-            Column("VERDICT", widest([r.verdict for r in rows], 10, 28), lambda row: row.verdict),
+            Column("VERDICT", verdict, lambda row: row.verdict),
         ]
         ran: Column[Row] = Column("RAN", 7, lambda row: row.ran, right=True)
         room = (width - sum(column.width + 2 for column in (*left, ran))) // 2 - 2

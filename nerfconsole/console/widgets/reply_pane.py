@@ -2,22 +2,19 @@
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
 
+from nerfconsole.asking.documents import tally_blocks
+from nerfconsole.asking.inquiry import Column, Inquiry
 from nerfconsole.console.content import BAD, MUTED, fitted, lines, long_text, paragraphs, plain
 from nerfconsole.console.samples import described, text_of
 from nerfconsole.console.widgets.labels import TextPane
 from nerfconsole.documents.terminal import as_text
 from nerfconsole.records import Reply, Sample
-
-if TYPE_CHECKING:
-    from nerfconsole.asking.inquiry import Column, Inquiry
-
 
 _REDRAW_SECONDS = 0.15
 
@@ -77,7 +74,7 @@ class ReplyPane(TextPane):
         self.sample = sample
         self.show(self.title, described(sample, text))
 
-    def follow(self, inquiry: "Inquiry", column: "Column") -> None:
+    def follow(self, inquiry: Inquiry, column: Column) -> None:
         """Cheap while nothing has changed. Another thread fills the column."""
         arriving, waiting, samples = column.arriving, column.waiting, list(column.samples)
         state = inquiry, bool(arriving), waiting, samples, column.error, self.size.width
@@ -98,15 +95,13 @@ class ReplyPane(TextPane):
     def written(self, sample: Sample) -> Text:
         return text_of(sample)
 
-    def _tally(self, inquiry: "Inquiry", column: "Column") -> Text:
+    def _tally(self, inquiry: Inquiry, column: Column) -> Text:
         """Each answer has one line, so that the counts stand in a column."""
-        from nerfconsole.asking.documents import tally_blocks
-
         summary, counts = (as_text([block]) for block in tally_blocks(inquiry, column))
         width = self.size.width - 1  # less a scroll bar
         return lines(summary, *(fitted(row, width) for row in counts.split()))
 
-    def _replies(self, inquiry: "Inquiry", column: "Column") -> Text:
+    def _replies(self, inquiry: Inquiry, column: Column) -> Text:
         latest = self.sample and replace(self.sample, open_ended=inquiry.item.open_ended)
         is_told = latest is not None and latest.error == column.error
         return paragraphs(

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterator
 from datetime import datetime
-from functools import partial
 from itertools import zip_longest
 
 from rich.text import Text
@@ -19,7 +18,6 @@ from nerfconsole.console.content import (
     MUTED,
     OUTCOME_MARKS,
     WARN,
-    explained,
     joined,
     keyed,
     line,
@@ -31,20 +29,20 @@ from nerfconsole.console.content import (
 from nerfconsole.console.history import history_of_verdict, proofs
 from nerfconsole.console.jobs import Jobs
 from nerfconsole.console.measures import measures_for
-from nerfconsole.console.session import Session
+from nerfconsole.console.session import Session, explaining
 from nerfconsole.console.widgets.chart import Chart, Plot
 from nerfconsole.console.widgets.labels import Label, TextPane
 from nerfconsole.console.widgets.timeline import TimelineView
 from nerfconsole.documents.blocks import Line, Table, Toned
 from nerfconsole.documents.terminal import TONES, as_text
-from nerfconsole.errors import NerfError
 from nerfconsole.panels.library import load_panel
-from nerfconsole.records import BASELINE_RUNS, Change, Sample, State, Verdict
+from nerfconsole.records import BASELINE_RUNS, Change, Model, Sample, State, Verdict
 from nerfconsole.reports.wording import signal_line
 from nerfconsole.store.connection import Store
 from nerfconsole.text import counted, date, listed, short_date
 from nerfconsole.transcripts import reply_text
 from nerfconsole.verdicts.wording import fresh_fact, interval, level, new_model_at, size
+from nerfconsole.watch.budgets import month_ahead
 from nerfconsole.watch.status import ModelStatus
 
 _DWELL = 0.15  # seconds; a cursor that only passes over a model reads nothing
@@ -118,12 +116,12 @@ class Summary(TextPane):
     async def _find_example(self, status: ModelStatus) -> None:
         """Or, with no change to show, what the model's budget buys."""
         await asyncio.sleep(_DWELL)
-        read = _example if status.verdict.open_incident else partial(_budget, self.app.clock())
-        self._example.set_class(read is _example, "-cut")
-        try:
-            self._example.show(await self.app.read(partial(read, status)))
-        except (NerfError, OSError) as error:
-            self._example.show(line(explained(error), BAD))
+        self._example.set_class(bool(status.verdict.open_incident), "-cut")
+        with explaining(lambda cause: self._example.show(line(cause, BAD))):
+            if status.verdict.open_incident:
+                self._example.show(await self.app.read(_example, status))
+            elif status.model and status.model.budget:
+                self._example.show(await self.app.read(_budget, status.model, self.app.clock()))
 
 
 def headline(verdict: Verdict) -> Text:
@@ -205,16 +203,11 @@ def _advice(status: ModelStatus, jobs: Jobs) -> str:
     return "`{calibrate}` calibrates a more sensitive panel" if verdict.saturated else ""
 
 
-def _budget(now: datetime, status: ModelStatus, store: Store) -> Text | None:
-    if not (status.model and status.model.budget):
-        return None
-    from nerfconsole.watch.budgets import month_ahead  # loads the table of prices
-
-    _, buys = month_ahead(store, status.model, load_panel(store, status.model.panel), now)
-    return line(buys or "")
+def _budget(store: Store, model: Model, now: datetime) -> Text:
+    return line(month_ahead(store, model, load_panel(store, model.panel), now)[1] or "")
 
 
-def _example(status: ModelStatus, store: Store) -> Text | None:
+def _example(store: Store, status: ModelStatus) -> Text | None:
     def reply(when: str, sample: Sample | None) -> Text | None:
         if sample is None:
             return None

@@ -1,6 +1,6 @@
 """A DataTable of records. It fits its width, filters its rows, and keeps its cursor on its row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -12,7 +12,7 @@ from textual.reactive import var
 from textual.widgets import DataTable
 
 from nerfconsole.console import commands
-from nerfconsole.console.content import fitted, plain
+from nerfconsole.console.content import fitted, line, plain
 
 Record = TypeVar("Record")
 
@@ -28,6 +28,11 @@ class Column(Generic[Record]):
     depends_on: object = None  # what its cells read beside their record
 
 
+def widest(texts: Iterable[str], least: int, most: int) -> int:
+    """The width of a column that holds them."""
+    return min(max([least, *(line(text).cell_len for text in texts)]), most)
+
+
 class Table(DataTable[Text], Generic[Record], inherit_bindings=False):
     """A subclass gives the `layout_for` a width, and the `key` and `words` of a record."""
 
@@ -39,9 +44,9 @@ class Table(DataTable[Text], Generic[Record], inherit_bindings=False):
     class Moved(Message):
         """The cursor is on another record, or the table holds others."""
 
-    def __init__(self, *, header: bool = True, id: str | None = None) -> None:
+    def __init__(self, *, header: bool = True) -> None:
         super().__init__(
-            show_header=header, cursor_type="row", cursor_foreground_priority="renderable", id=id
+            show_header=header, cursor_type="row", cursor_foreground_priority="renderable"
         )
         self.records: Sequence[Record] = ()
         self.shown: list[Record] = []
@@ -71,8 +76,8 @@ class Table(DataTable[Text], Generic[Record], inherit_bindings=False):
             count += f" of {len(self.records):,}"
         return f"{count} /{self.filter_text}" if self.filter_text else count
 
-    def show(self, records: Sequence[Record], *, afresh: bool = False) -> None:
-        """Only the cells that changed are drawn again. `afresh` looks at unchanged records too."""
+    def show(self, records: Sequence[Record]) -> None:
+        """Only the cells that changed are drawn again."""
         held, before, wanted = self.selected, self.shown, self.filter_text.casefold().split()
         self.records = records
         self.shown = [
@@ -87,7 +92,7 @@ class Table(DataTable[Text], Generic[Record], inherit_bindings=False):
         else:
             self._layout = layout
             for row, (record, old) in enumerate(zip(self.shown, before, strict=True)):
-                if afresh or record != old:
+                if record != old:
                     self._update_row(row, record)
         if held is not None and self.key(held) in keys:
             self.move_cursor(row=keys.index(self.key(held)), scroll=False)
