@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from nerfconsole.agent_logs.files import NoLogsError
-from nerfconsole.agent_logs.logs import LIMIT, read_logs
+from nerfconsole.agent_logs.logs import LIMIT, read_logs, refresh_agents
 from nerfconsole.agent_logs.report import finding_blocks, vendor_report
 from nerfconsole.cli.output import output_option, print_blocks, print_json, progress_bars, tell
 from nerfconsole.config import Home
@@ -60,8 +60,6 @@ def command(
         if report:
             _export(store, path, report)
         if (watched := agreement(store)) and not path:
-            from nerfconsole.agent_logs.refresh import refresh_agents
-
             for warning in refresh_agents(store, store.home.config()):
                 tell(warning)
     if output == "json":

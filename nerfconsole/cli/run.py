@@ -77,7 +77,7 @@ def command(
 
 
 def _refresh_agents(store: Store, config: Config) -> None:
-    from nerfconsole.agent_logs.refresh import refresh_agents
+    from nerfconsole.agent_logs.logs import refresh_agents
 
     try:
         for warning in refresh_agents(store, config):

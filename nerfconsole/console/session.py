@@ -93,7 +93,7 @@ class Session(App[None]):
     @work(exclusive=True, group="agents")
     async def refresh_agents(self) -> None:
         if self.board.may_read_logs and not self.demo:
-            from nerfconsole.agent_logs.refresh import refresh_agents
+            from nerfconsole.agent_logs.logs import refresh_agents
 
             with explaining(self.complain):
                 warnings = await self.read(refresh_agents, self.board.config, stop_if_cancelled)
