@@ -1,9 +1,8 @@
 from collections.abc import Sequence
 
 from nerfconsole.api.calls import as_list, open_store, unless, wait_for
-from nerfconsole.asking.inquiry import Answer, check_keepable, inquire, key_of
+from nerfconsole.asking.inquiry import Answer, inquire
 from nerfconsole.errors import InputError
-from nerfconsole.panels.growth import keep_prompt
 
 
 def ask(
@@ -27,8 +26,7 @@ def ask(
         with open_store() as store:
             inquiry = inquire(store, prompt, as_list(model), target, allow_secrets=include_private)
             if keep is not None:
-                check_keepable(store, keep)
-                keep_prompt(store, keep, inquiry.item.question, key_of(target), allow_secrets=True)
+                inquiry.keep(store, keep, target)
             await inquiry.ask(store, times)
             return unless(inquiry.failure(), inquiry.answers())
 

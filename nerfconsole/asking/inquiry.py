@@ -13,17 +13,20 @@ from nerfconsole.config import Config
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.panels.exposure import SecretError, secrets_in
 from nerfconsole.panels.freeze import freeze
-from nerfconsole.panels.growth import Key, offered_answer, prompt_item
+from nerfconsole.panels.growth import Growth, Key, keep_prompt, offered_answer, prompt_item
 from nerfconsole.panels.library import built_in_names, check_name, listed_name, own_panel
-from nerfconsole.providers.keys import without_shared_key
-from nerfconsole.records import GRADED, Model, Panel, Reply, Run, RunKind, RunStatus, Sample
+from nerfconsole.probes.identity import IDENTITY_ITEMS
+from nerfconsole.providers.keys import with_settings, without_shared_key
+from nerfconsole.records import GRADED, Model, Panel, Reply, Run, RunKind, RunStatus, Sample, Series
 from nerfconsole.runner.budget import CostEstimate, estimate
 from nerfconsole.runner.execute import close_run, execute
 from nerfconsole.runner.locks import model_lock, wait_if_running
+from nerfconsole.runner.series import series_settings
 from nerfconsole.store.connection import Store
-from nerfconsole.store.panels import latest_questions, panel_names
+from nerfconsole.store.panels import latest_questions, panel_names, series_panel
 from nerfconsole.store.runs import unfinished_runs
 from nerfconsole.store.samples import run_samples
+from nerfconsole.store.series import get_series
 from nerfconsole.text import listed, one_line, storable
 from nerfconsole.watch.specs import model_of
 
@@ -32,6 +35,8 @@ MOST_MODELS, MOST_TIMES = 16, 100
 
 _PROBE = "ask"  # also keeps its series apart from that of a panel which keeps the same prompt
 _LABEL = "ask"
+_MOST_RECALLED = 100
+_REQUEST_SETTINGS = ("effort", "temperature", "top_p", "max_tokens", "system", "extra_body", "host")
 
 
 class Answer(Struct, frozen=True, kw_only=True):
@@ -48,7 +53,7 @@ class Answer(Struct, frozen=True, kw_only=True):
 
 @dataclass
 class Column:
-    """One model's part in an inquiry. A screen draws it whenever it is told of a change."""
+    """One model's part in an inquiry. A screen draws it while another thread fills it."""
 
     label: str
     model: Model
@@ -69,34 +74,31 @@ class Inquiry:
         costs = (estimate(store, column.model, self._panel, times) for column in self.columns)
         return sum(costs, CostEstimate())
 
-    async def ask(
-        self, store: Store, times: int = 1, changed: Callable[[Column], None] = lambda _: None
-    ) -> None:
-        """Adds to each column. Cancelling it ends every request, and keeps the replies so far.
-
-        `changed` is called on this event loop, for each piece of text when `times` is 1.
-        """
+    async def ask(self, store: Store, times: int = 1) -> None:
+        """Adds to each column. Cancelling it ends every request, and keeps the replies so far."""
         if not isinstance(times, int) or not 1 <= times <= MOST_TIMES:
             raise InputError(f"A prompt can be asked 1 to {MOST_TIMES} times at once.")
-        turns = defaultdict[str, asyncio.Lock](
-            asyncio.Lock
-        )  # two settings of a model share its lock
+        # Two settings of a model share its lock.
+        turns = defaultdict[str, asyncio.Lock](asyncio.Lock)
 
         async def fill(column: Column) -> None:
             column.error, column.waiting = None, times
-            changed(column)
             try:
                 async with turns[column.model.name]:
-                    await self._round(store, column, times, changed)
+                    await self._round(store, column, times)
             except NerfError as error:
                 column.error = str(error)
             finally:
                 column.waiting, column.arriving = 0, None
-                changed(column)
 
         async with asyncio.TaskGroup() as group:
             for column in self.columns:
                 group.create_task(fill(column))
+
+    def keep(self, store: Store, panel: str, target: str | None) -> Growth:
+        """Adds the prompt to a panel. Any secret in it was allowed when this was made."""
+        check_keepable(store, panel)
+        return keep_prompt(store, panel, self.item.question, _key(target), allow_secrets=True)
 
     def answers(self) -> list[Answer]:
         answers = []
@@ -118,18 +120,14 @@ class Inquiry:
         causes = [f"{column.label}: {column.error}" for column in self.columns if column.error]
         return NerfError("\n".join(causes)) if causes else None
 
-    async def _round(
-        self, store: Store, column: Column, times: int, changed: Callable[[Column], None]
-    ) -> None:
+    async def _round(self, store: Store, column: Column, times: int) -> None:
         name = column.model.name
 
         def stream(so_far: Callable[[], Reply]) -> None:
             column.arriving = so_far
-            changed(column)
 
         def count(done: int, _planned: int | None, _cost: str) -> None:
             column.waiting = times - done
-            changed(column)
 
         await wait_if_running(store.home, name)
         with model_lock(store.home, name, patience=0.05):
@@ -187,7 +185,7 @@ def inquire(
     columns = columns_for(config, specs)
     if len(prompt) > MOST_CHARACTERS:
         raise InputError(f"The prompt is over {MOST_CHARACTERS:,} characters long. Shorten it.")
-    item = replace(prompt_item(storable(prompt), key_of(target)), probe=_PROBE)
+    item = replace(prompt_item(storable(prompt), _key(target)), probe=_PROBE)
     if not allow_secrets and (secrets := secrets_in([item], config)):
         raise SecretError(
             f"The prompt seems to hold {listed(secrets)}, so it was neither sent nor stored."
@@ -208,7 +206,7 @@ def columns_for(config: Config, specs: Sequence[str]) -> list[Column]:
     ]
 
 
-def key_of(target: str | None) -> Key:
+def _key(target: str | None) -> Key:
     return Key() if target is None else Key("answer", target)
 
 
@@ -220,12 +218,44 @@ def check_keepable(store: Store, panel: str) -> None:
         check_name(name)
 
 
-def earlier_prompts(store: Store, most: int = 100) -> list[str]:
+def earlier_prompts(store: Store) -> list[str]:
     """The latest first, each once."""
-    return latest_questions(store, _PROBE, most)
+    return latest_questions(store, _PROBE, _MOST_RECALLED)
 
 
 def _close_unfinished(store: Store, model: str) -> list[Run]:
     """A prompt is asked as often as was wished, so an earlier round is never resumed."""
     runs = [run for run in unfinished_runs(store, model) if run.label == _LABEL]
     return [close_run(store, run, RunStatus.PARTIAL, datetime.now(UTC)) for run in runs]
+
+
+def inquire_again(store: Store, run: Run, sample: Sample) -> Inquiry:
+    """Its one column begins with the stored sample, and `ask` adds today's beside it."""
+    series = get_series(store, run.series)
+    panel = series_panel(store, series)
+    items = {item.id: item for item in (*IDENTITY_ITEMS, *panel.items)} if panel else {}
+    item = items.get(sample.item)
+    if panel is None or item is None or not item.messages:
+        raise InputError(
+            "That request is not stored, so it cannot be sent again. Type it with `ask`."
+        )
+    # The panel's hash puts it in the same series, which knows the form that its requests took.
+    column = Column(run.model, _model_then(store, series), [sample])
+    return Inquiry(replace(panel, items=(item,)), [column])
+
+
+def _model_then(store: Store, series: Series) -> Model:
+    """With the settings of the series. A key or a header goes only to its own host."""
+    model, settings = store.home.config().models.get(series.model), series.settings
+    if model and series_settings(model, series.panel) == settings:
+        return model
+    if series.imported:  # its address and settings are a stranger's word
+        raise InputError(
+            f"That reply was imported, and {series.model} is set up in another way here.\n"
+            "Type the prompt with `ask`, or watch the model with `import --watch`."
+        )
+    if model is None or model.provider != settings["provider"]:
+        model = Model(name=series.model, provider=settings["provider"], model_id="-")
+    then = {name: settings.get(name) for name in (*_REQUEST_SETTINGS, "model_id")}
+    then |= {"base_url": settings.get("endpoint"), "hermetic": settings.get("hermetic", True)}
+    return with_settings(model, then)

@@ -1,1 +1,1 @@
-"""The command line: one thin file for each command, imported only when it runs."""
+"""The command line: thin commands, each imported only when it runs."""

@@ -3,12 +3,10 @@ from typing import Any
 
 import click
 
-from nerfconsole.cli.output import tell
-from nerfconsole.config import Home
+from nerfconsole.cli.output import open_store, tell
 from nerfconsole.panels.exposure import recipient
 from nerfconsole.panels.library import load_panel
 from nerfconsole.runner.series import starts_new_series
-from nerfconsole.store.connection import Store
 from nerfconsole.watch.budgets import month_ahead
 from nerfconsole.watch.models import (
     add_model,
@@ -73,18 +71,17 @@ def command(
     """
     settings |= {"headers": parse_headers(headers), "extra_body": parse_extra_body(extra_body)}
     model = parse_model(spec, hermetic=not as_configured, stream=not no_stream, **settings)
-    with Store(Home.find()) as store:
-        model = with_budget(store.home.config(), model, budget)
-        (edit_model if replace else add_model)(store, model)
-        panel = load_panel(store, model.panel)
-        if sentence := month_ahead(store, model, panel, datetime.now(UTC))[1]:
-            tell(sentence)
-        if panel.private:
-            tell(f"Every run sends your prompts to {recipient(model)}.")
-        if starts_new_series(store, model):
-            tell(
-                f"These settings differ from those of {model.name}'s earlier runs, so its next run"
-                " starts a new series. The earlier one is kept, and goes on if you change back."
-            )
+    store = open_store()
+    model = with_budget(store.home.config(), model, budget)
+    (edit_model if replace else add_model)(store, model)
+    panel = load_panel(store, model.panel)
+    tell(month_ahead(store, model, panel, datetime.now(UTC))[1])
+    if panel.private:
+        tell(f"Every run sends your prompts to {recipient(model)}.")
+    if starts_new_series(store, model):
+        tell(
+            f"These settings differ from those of {model.name}'s earlier runs, so its next run"
+            " starts a new series. The earlier one is kept, and goes on if you change back."
+        )
     step = "run --times 3" if model.budget is None else "schedule install"
     tell(f"Watching {model.name} with the {model.panel} panel. Next: `nerfconsole {step}`.")

@@ -15,14 +15,12 @@ from nerfconsole.asking.inquiry import (
     check_keepable,
     columns_for,
     inquire,
-    key_of,
 )
-from nerfconsole.cli.output import output_option, print_blocks, print_json, tell
-from nerfconsole.config import Home
+from nerfconsole.cli.options import output_option
+from nerfconsole.cli.output import open_store, print_blocks, print_json, tell
 from nerfconsole.documents.blocks import Section
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.panels.exposure import SecretError
-from nerfconsole.panels.growth import keep_prompt
 from nerfconsole.records import Reply
 from nerfconsole.store.connection import Store
 from nerfconsole.text import printable
@@ -64,30 +62,28 @@ def command(
 
     PROMPT may be - for stdin. With none, it is read from a pipe, or written in $EDITOR.
     """
-    with Store(Home.find()) as store:
-        columns_for(store.home.config(), specs)  # before a prompt is typed in vain
+    store = open_store()
+    columns_for(store.home.config(), specs)  # before a prompt is typed in vain
+    if keep is not None:
+        check_keepable(store, keep)
+    is_typed = prompt in (None, "-") and sys.stdin.isatty()
+    text = _read(prompt)
+    try:
+        inquiry = _agreed(store, text, specs, target, include_private)
         if keep is not None:
-            check_keepable(store, keep)
-        is_typed = prompt in (None, "-") and sys.stdin.isatty()
-        text = _read(prompt)
-        try:
-            inquiry = _agreed(store, text, specs, target, include_private)
-            if keep is not None:
-                growth = keep_prompt(
-                    store, keep, inquiry.item.question, key_of(target), allow_secrets=True
-                )
-                kept = "Kept in" if growth.added else "It is already in"
-                tell(f"{kept} {growth.panel.name}, as {growth.items[0].id}.")
-        except (NerfError, click.Abort):
-            if is_typed and text.strip():
-                tell(f"What you wrote:\n{text}")
-            raise
-        try:
-            with _tails(inquiry):
-                asyncio.run(inquiry.ask(store, times))
-            failure = inquiry.failure()
-        except KeyboardInterrupt:
-            failure = NerfError("Interrupted. The replies so far are kept.")
+            growth = inquiry.keep(store, keep, target)
+            kept = "Kept in" if growth.added else "It is already in"
+            tell(f"{kept} {growth.panel.name}, as {growth.items[0].id}.")
+    except (NerfError, click.Abort):
+        if is_typed and text.strip():
+            tell(f"What you wrote:\n{text}")
+        raise
+    try:
+        with _tails(inquiry):
+            asyncio.run(inquiry.ask(store, times))
+        failure = inquiry.failure()
+    except KeyboardInterrupt:
+        failure = NerfError("Interrupted. The replies so far are kept.")
     if output == "json":
         print_json(inquiry.answers())
     else:

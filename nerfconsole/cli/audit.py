@@ -1,7 +1,7 @@
 import click
 
-from nerfconsole.cli.output import output_option, print_json, print_table, print_text, tell
-from nerfconsole.config import Home
+from nerfconsole.cli.options import output_option
+from nerfconsole.cli.output import open_store, print_json, print_table, print_text, tell
 from nerfconsole.errors import InputError
 from nerfconsole.records import Series
 from nerfconsole.store.connection import Store
@@ -38,22 +38,20 @@ def command(
     """
     if reason and not flagged:
         raise InputError("--reason says why an item is flagged. Name the item with --flag.")
-    home = Home.find()
-    with Store(home) as store:
-        series = model_status(store, home.config(), name).series
-        if series is None:
-            raise InputError(f"{name} has no runs to audit. Make some with `nerfconsole run`.")
-        with store.transaction():
-            done = [_correct(store, series, item, target) for item, target in correct]
-            for item in unflag:
-                unflag_item(store, series, item)
-                done.append(f"Unflagged {item}.")
-            for item in flagged:
-                flag_item(store, series, item, reason)
-                done.append(f"Flagged {item}.")
-        audited = audit(store, series)
-    for message in done:
-        tell(message)
+    store = open_store()
+    series = model_status(store, store.home.config(), name).series
+    if series is None:
+        raise InputError(f"{name} has no runs to audit. Make some with `nerfconsole run`.")
+    with store.transaction():
+        done = [_correct(store, series, item, target) for item, target in correct]
+        for item in unflag:
+            unflag_item(store, series, item)
+            done.append(f"Unflagged {item}.")
+        for item in flagged:
+            flag_item(store, series, item, reason)
+            done.append(f"Flagged {item}.")
+    audited = audit(store, series)
+    tell(*done)
     if output == "json":
         print_json(audited)
     else:

@@ -11,10 +11,9 @@ from nerfconsole.calibration.plan import (
     Plan,
     plan_calibration,
 )
-from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
-from nerfconsole.config import Home
+from nerfconsole.cli.options import dry_run_option, output_option
+from nerfconsole.cli.output import open_store, print_json, print_text, progress_bars, tell
 from nerfconsole.errors import NerfError
-from nerfconsole.store.connection import Store
 
 
 @click.command()
@@ -49,7 +48,7 @@ from nerfconsole.store.connection import Store
     " The default switches only a model whose present series has no runs.",
 )
 @click.option("--restart", is_flag=True, help="Start afresh, and do not resume a stopped one.")
-@click.option("--dry-run", is_flag=True, help="Estimate requests and cost, and send nothing.")
+@dry_run_option
 @output_option
 def command(model_name: str, dry_run: bool, output: str, **choices: Any) -> None:
     """Build the panel that is most sensitive for a model. Never prompts.
@@ -58,18 +57,17 @@ def command(model_name: str, dry_run: bool, output: str, **choices: Any) -> None
     samples, and reports the smallest drop that they can find. The run cap bounds the whole of it,
     and the same command resumes it after any stop.
     """
-    home = Home.find()
-    with Store(home) as store:
-        plan = plan_calibration(store, home.config().model(model_name), **choices)
-        if dry_run:
-            _print_plan(plan, output)
-            return
-        tell("\n".join([*plan.sentences, ""]))
-        try:
-            with progress_bars() as new_bar:
-                result = asyncio.run(calibrate(store, plan, progress=new_bar(model_name)))
-        except KeyboardInterrupt:
-            raise NerfError(INTERRUPTED) from None
+    store = open_store()
+    plan = plan_calibration(store, store.home.config().model(model_name), **choices)
+    if dry_run:
+        _print_plan(plan, output)
+        return
+    tell("\n".join([*plan.sentences, ""]))
+    try:
+        with progress_bars() as new_bar:
+            result = asyncio.run(calibrate(store, plan, progress=new_bar(model_name)))
+    except KeyboardInterrupt:
+        raise NerfError(INTERRUPTED) from None
     if output == "json":
         print_json(result)
     else:

@@ -5,23 +5,21 @@ from typing import Any
 
 import click
 
+from nerfconsole.cli.options import output_option, read_options
 from nerfconsole.cli.output import (
-    output_option,
+    open_store,
     print_blocks,
     print_json,
     print_text,
     progress_bars,
     tell,
 )
-from nerfconsole.cli.read_options import read_options
 from nerfconsole.comparison.documents import result_blocks, write_comparison
 from nerfconsole.comparison.plan import MOST_REPEATS, AskOptions, ComparisonPlan, failed_comparison
 from nerfconsole.comparison.records import MAX_DROP
-from nerfconsole.config import Home
 from nerfconsole.documents.files import check_document_path
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.incoming import ReadOptions
-from nerfconsole.store.connection import Store
 
 
 @click.command()
@@ -94,32 +92,31 @@ def command(
     if export:
         check_document_path(export, force)
     read = ReadOptions(**{name: given.pop(name) for name in ReadOptions.__struct_fields__})
-    with Store(Home.find()) as store:
-        with progress_bars() as new_bar:
-            plan = ComparisonPlan(store, sides, AskOptions(**given), read, new_bar)
-        if dry_run and output == "json":
-            print_json(plan.costs)
-            return
-        for line in plan.cost_lines() if dry_run or plan.costs else ():
-            (print_text if dry_run else tell)(line)
-        if dry_run:
-            return
-        with progress_bars() as new_bar:
-            result = asyncio.run(
-                plan.carry_out(
-                    store,
-                    excluded_as_wrong=excluded_as_wrong,
-                    max_drop=max_drop / 100,
-                    progress_for=new_bar,
-                )
+    store = open_store()
+    with progress_bars() as new_bar:
+        plan = ComparisonPlan(store, sides, AskOptions(**given), read, new_bar)
+    if dry_run and output == "json":
+        print_json(plan.costs)
+        return
+    for line in plan.cost_lines() if dry_run or plan.costs else ():
+        (print_text if dry_run else tell)(line)
+    if dry_run:
+        return
+    with progress_bars() as new_bar:
+        result = asyncio.run(
+            plan.carry_out(
+                store,
+                excluded_as_wrong=excluded_as_wrong,
+                max_drop=max_drop / 100,
+                progress_for=new_bar,
             )
-        if export:
-            write_comparison(store, plan, result, export, include_private=include_private)
-            tell(f"Wrote {export}.")
+        )
+    if export:
+        write_comparison(store, plan, result, export, include_private=include_private)
+        tell(f"Wrote {export}.")
     if output == "json":
         print_json(result.comparisons if plan.ranks else result.comparisons[0])
-        for notice in result.warnings:
-            tell(notice)
+        tell(*result.warnings)
     else:
         print_blocks(result_blocks(result, plan.questions))
     if check and (failure := failed_comparison(result)):

@@ -2,7 +2,8 @@ import asyncio
 
 import click
 
-from nerfconsole.cli.output import output_option, print_json, print_text, tell
+from nerfconsole.cli.options import output_option
+from nerfconsole.cli.output import print_json, print_text, tell
 from nerfconsole.config import Home
 from nerfconsole.text import counted
 from nerfconsole.watch.doctor import Diagnosis, Health, examine

@@ -2,11 +2,10 @@
 
 import click
 
-from nerfconsole.cli.output import output_option, print_records, print_table, tell
-from nerfconsole.config import Home
+from nerfconsole.cli.options import output_option
+from nerfconsole.cli.output import open_store, print_records, print_table, tell
 from nerfconsole.documents.blocks import Line, state_label
 from nerfconsole.records import GRADED, RunStatus
-from nerfconsole.store.connection import Store
 from nerfconsole.text import dollars, percent, whole
 from nerfconsole.watch.results import RunResult, run_history
 
@@ -16,9 +15,8 @@ from nerfconsole.watch.results import RunResult, run_history
 @output_option
 def command(name: str | None, output: str) -> None:
     """List every run, oldest first, with its verdict as it stood then."""
-    home = Home.find()
-    with Store(home) as store:
-        runs = run_history(store, home.config(), name)
+    store = open_store()
+    runs = run_history(store, store.home.config(), name)
     print_runs(runs, output)
     if not runs:
         tell("No runs yet. Start one with `nerfconsole run`.")

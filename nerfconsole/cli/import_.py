@@ -3,9 +3,9 @@ from typing import Any
 
 import click
 
-from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
-from nerfconsole.cli.read_options import read_options
-from nerfconsole.config import Config, Home
+from nerfconsole.cli.options import output_option, read_options
+from nerfconsole.cli.output import open_store, print_json, print_text, progress_bars, tell
+from nerfconsole.config import Config
 from nerfconsole.errors import InputError
 from nerfconsole.exchange.adoption import WatchOptions, describe_watching
 from nerfconsole.exchange.date_ranges import parse_date_range
@@ -59,21 +59,20 @@ def command(
     watching = WatchOptions(settings=settings, allow_cli=allow_cli) if watch else None
     options = ReadOptions(**given)
     taken = parse_date_range(time, options).first if time else None
-    with Store(Home.find()) as store:
-        with progress_bars() as new_bar:
-            imported = import_path(
-                store,
-                path,
-                model=model,
-                time=taken,
-                options=options,
-                watch=watching,
-                progress=new_bar(path.name),
-            )
-        config = store.home.config()
-        results = [(added, _verdict(store, config, added)) for added in imported.models]
-    for notice in imported.notices:
-        tell(notice)
+    store = open_store()
+    with progress_bars() as new_bar:
+        imported = import_path(
+            store,
+            path,
+            model=model,
+            time=taken,
+            options=options,
+            watch=watching,
+            progress=new_bar(path.name),
+        )
+    config = store.home.config()
+    results = [(added, _verdict(store, config, added)) for added in imported.models]
+    tell(*imported.notices)
     if output == "json":
         print_json([_fields(added, verdict) for added, verdict in results])
     else:

@@ -6,11 +6,14 @@ import click
 from nerfconsole.agent_logs.files import NoLogsError
 from nerfconsole.agent_logs.logs import LIMIT, read_logs, refresh_agents
 from nerfconsole.agent_logs.report import finding_blocks, vendor_report
-from nerfconsole.cli.output import output_option, print_blocks, print_json, progress_bars, tell
+from nerfconsole.cli.options import output_option
+from nerfconsole.cli.output import open_store, print_blocks, print_json, progress_bars, tell
 from nerfconsole.config import Home
+from nerfconsole.documents.disclosure import Disclosure
+from nerfconsole.documents.files import check_document_path, write_document
 from nerfconsole.errors import InputError
+from nerfconsole.schedule.timetable import read_plan
 from nerfconsole.store.agent_logs import agreement, set_agreement
-from nerfconsole.store.connection import Store
 
 _WATCH = (
     "Agree, once, that the console and the schedule read the logs and alert; or take that back."
@@ -40,28 +43,27 @@ def command(
     if path and watch is not None:
         raise InputError("Only the agents' own folders are watched. Leave out PATH.")
     if report:
-        from nerfconsole.documents.files import check_document_path
-
         check_document_path(report, force)
-    with Store(Home.find()) as store:
-        if watch is not None:
-            set_agreement(store, watch)
-            tell(_about_watching(store.home, watch))
-        if watch is False and not report and output == "text":
-            return
-        try:
-            with progress_bars() as new_bar:
-                summary = read_logs(store, path, new_bar("logs"), utc=output == "json")
-        except NoLogsError as error:
-            if not watch or report:
-                raise
-            tell(str(error).splitlines()[0])
-            return
-        if report:
-            _export(store, path, report)
-        if (watched := agreement(store)) and not path:
-            for warning in refresh_agents(store, store.home.config()):
-                tell(warning)
+    store = open_store()
+    if watch is not None:
+        set_agreement(store, watch)
+        tell(_about_watching(store.home, watch))
+    if watch is False and not report and output == "text":
+        return
+    try:
+        with progress_bars() as new_bar:
+            summary = read_logs(store, path, new_bar("logs"), utc=output == "json")
+    except NoLogsError as error:
+        if not watch or report:
+            raise
+        tell(str(error).splitlines()[0])
+        return
+    if report:
+        document = vendor_report(read_logs(store, path, utc=True), datetime.now(UTC))
+        write_document(document, Disclosure(frozenset()), report)
+        tell(f"Wrote {report}.")
+    if (watched := agreement(store)) and not path:
+        tell(*refresh_agents(store, store.home.config()))
     if output == "json":
         print_json(summary)
         return
@@ -75,19 +77,8 @@ def command(
 
 
 def _about_watching(home: Home, watch: bool) -> str:
-    from nerfconsole.schedule.timetable import read_plan
-
     if not watch:
         return "The logs are no longer read unless you ask. The counts so far are kept."
     said = "The console and scheduled runs now keep the logs' counts current, and alert."
     step = " There is no schedule yet: `nerfconsole schedule install`."
     return said if read_plan(home) else said + step
-
-
-def _export(store: Store, path: Path | None, report: Path) -> None:
-    from nerfconsole.documents.disclosure import Disclosure
-    from nerfconsole.documents.files import write_document
-
-    document = vendor_report(read_logs(store, path, utc=True), datetime.now(UTC))
-    write_document(document, Disclosure(frozenset()), report)
-    tell(f"Wrote {report}.")

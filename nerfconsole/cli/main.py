@@ -12,8 +12,7 @@ from nerfconsole.cli.signals import stopping_cleanly
 from nerfconsole.errors import NerfError, describe_os_error
 from nerfconsole.text import printable
 
-# A command is `command` in the module of its name, unless it is housekeeping. The summaries are
-# here so that --help imports none of them.
+# The summaries are here so that --help imports no command.
 GROUPS = {
     "Start here": {
         "demo": "Open the console on simulated models.",
@@ -56,7 +55,13 @@ GROUPS = {
     },
 }
 COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
-_HOUSEKEEPING = ("note", "rename", "remove", "forget", "backup")
+# A command is `command` in the module of its name, or else goes by its name in one of these.
+_MODULES = {
+    **dict.fromkeys(("accept", "note", "rename", "remove", "forget", "backup"), "housekeeping"),
+    **dict.fromkeys(("diagnose", "probe"), "diagnose"),
+    **dict.fromkeys(("export", "publish"), "export"),
+    "demo": "terminal",
+}
 _DEBUG_VARIABLE = "NERFCONSOLE_DEBUG"
 
 
@@ -81,8 +86,8 @@ class _LazyCommands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module, name = "import_" if cmd_name == "import" else cmd_name, "command"
-        if cmd_name in _HOUSEKEEPING:
-            module, name = "housekeeping", cmd_name
+        if cmd_name in _MODULES:
+            module, name = _MODULES[cmd_name], cmd_name
         command: click.Command = getattr(import_module(f"nerfconsole.cli.{module}"), name)
         command.name, command.short_help = cmd_name, COMMANDS[cmd_name]
         for taker in (command, *getattr(command, "commands", {}).values()):

@@ -1,4 +1,4 @@
-"""How commands print: results on stdout, messages and progress on stderr."""
+"""What a command works with: the store, stdout for results, and stderr for all else."""
 
 import json
 import shutil
@@ -12,16 +12,16 @@ from typing import Any
 import click
 import msgspec
 
+from nerfconsole.config import Home
 from nerfconsole.documents.blocks import Block, Document, Line, Section, Table
 from nerfconsole.records import Progress
+from nerfconsole.store.connection import Store
 from nerfconsole.text import printable
 
-output_option = click.option(
-    "--output",
-    type=click.Choice(["text", "json"], case_sensitive=False),
-    default="text",
-    help="Print for people (the default) or for scripts.",
-)
+
+def open_store() -> Store:
+    """It is closed when the command ends."""
+    return click.get_current_context().with_resource(Store(Home.find()))
 
 
 def print_json(value: object) -> None:
@@ -46,8 +46,9 @@ def print_text(text: str = "") -> None:
     click.echo(printable(text))
 
 
-def tell(message: str) -> None:
-    click.echo(printable(message), err=True)
+def tell(*messages: str | None) -> None:
+    for message in filter(None, messages):
+        click.echo(printable(message), err=True)
 
 
 def print_blocks(parts: Document | Sequence[Block | Section], *, wrap: bool = False) -> None:

@@ -9,16 +9,16 @@ from typing import Any
 import click
 import msgspec
 
+from nerfconsole.cli.options import output_option, table_options
 from nerfconsole.cli.output import (
-    output_option,
+    open_store,
     print_json,
     print_table,
     print_text,
     progress_bars,
     tell,
 )
-from nerfconsole.cli.read_options import table_options
-from nerfconsole.config import Config, Home
+from nerfconsole.config import Config
 from nerfconsole.errors import InputError
 from nerfconsole.graders.grading import target_text
 from nerfconsole.panels.choices import TargetForm
@@ -45,7 +45,6 @@ from nerfconsole.panels.own_items import MAX_ITEMS
 from nerfconsole.panels.pools import POOLS, fetch_pool
 from nerfconsole.records import Item, Panel
 from nerfconsole.runner.series import starts_new_series
-from nerfconsole.store.connection import Store
 from nerfconsole.store.panels import panel_names
 from nerfconsole.tables.source import TableOptions
 from nerfconsole.text import counted, one_line, printable, some, storable
@@ -107,8 +106,8 @@ def add(
     FILE is a table with the columns question and target, a promptfoo config, a log of chats or
     requests, or a list of prompts. Or it names a pool: gpqa-diamond or mmlu-pro.
     """
-    home, path = Home.find(), Path(file)
-    config, pool = home.config(), POOLS.get(file.lower())
+    store, path = open_store(), Path(file)
+    config, pool = store.home.config(), POOLS.get(file.lower())
     if path.is_dir() and not pool:
         raise InputError(f"{path} is a folder. Name one file, such as promptfooconfig.yaml.")
     name = (pool.name if pool else path.stem) if name is None else name
@@ -119,7 +118,7 @@ def add(
         raise InputError("--sample and --open are for your own files. Leave them out.")
     if pool:
         with progress_bars() as new_bar:
-            questions = fetch_pool(home, pool, url=url, progress=new_bar(pool.name))
+            questions = fetch_pool(store.home, pool, url=url, progress=new_bar(pool.name))
     elif url:
         raise InputError(f"--url is for the public pools: {', '.join(POOLS)}. Leave it out.")
     else:
@@ -137,13 +136,12 @@ def add(
     sensitive = sensitive_items(panel.items, config) if panel.private else {}
     if not include_private:
         _ask_about_secrets(sensitive)
-    with Store(home) as store:
-        if append:
-            growth = append_items(store, name, panel.items)
-            panel, items, next_step = growth.panel, growth.added, _after_growth(growth)
-        else:
-            former = add_panel(store, config, panel, replace=replace)
-            items, next_step = panel.items, _next_step(panel, config, former)
+    if append:
+        growth = append_items(store, name, panel.items)
+        panel, items, next_step = growth.panel, growth.added, _after_growth(growth)
+    else:
+        former = add_panel(store, config, panel, replace=replace)
+        items, next_step = panel.items, _next_step(panel, config, former)
     notes = list(questions.notes)
     notes += [f"Warning: {_finding(kind, ids)}." for kind, ids in sensitive.items()]
     if panel.private:
@@ -161,11 +159,10 @@ def add(
 @output_option
 def list_(output: str) -> None:
     """List the built-in panels and your own."""
-    home = Home.find()
-    config = home.config()
-    with Store(home) as store:
-        names = list(dict.fromkeys([*built_in_names(), *panel_names(store)]))
-        panels = [_facts(load_panel(store, name), config) for name in names]
+    store = open_store()
+    config = store.home.config()
+    names = list(dict.fromkeys([*built_in_names(), *panel_names(store)]))
+    panels = [_facts(load_panel(store, name), config) for name in names]
     if output == "json":
         print_json(panels)
         return
@@ -184,16 +181,15 @@ def list_(output: str) -> None:
 @output_option
 def show(name: str, item_id: str | None, output: str) -> None:
     """Show a panel's items, with their graders and targets."""
-    home = Home.find()
-    with Store(home) as store:
-        panel = load_panel(store, name)
-        by_id = corrected_items(store, panel)
+    store = open_store()
+    panel = load_panel(store, name)
+    by_id = corrected_items(store, panel)
     if item_id is not None and item_id not in by_id:
         raise InputError(f"{name} has no item '{item_id}'. Leave out --item to list the ids.")
     items = list(by_id.values()) if item_id is None else [by_id[item_id]]
     if output == "json":
         questions = [{"question": item.question, **msgspec.to_builtins(item)} for item in items]
-        print_json({**_facts(panel, home.config()), "questions": questions})
+        print_json({**_facts(panel, store.home.config()), "questions": questions})
     elif item_id is None:
         _print_items(panel, items)
     else:
@@ -205,11 +201,10 @@ def show(name: str, item_id: str | None, output: str) -> None:
 @click.option("--model", "model_name", required=True, metavar="N", help="The model to switch.")
 def use(name: str, model_name: str) -> None:
     """Watch a model with another panel. Its next run starts a new series; history is kept."""
-    home = Home.find()
-    model = msgspec.structs.replace(home.config().model(model_name), panel=name)
-    with Store(home) as store:
-        edit_model(store, model)
-        new_series, panel = starts_new_series(store, model), load_panel(store, name)
+    store = open_store()
+    model = msgspec.structs.replace(store.home.config().model(model_name), panel=name)
+    edit_model(store, model)
+    new_series, panel = starts_new_series(store, model), load_panel(store, name)
     tell(f"Watching {model.name} with the {name} panel.")
     if panel.private:
         tell(f"Every run sends its prompts to {recipient(model)}.")
@@ -222,8 +217,7 @@ def use(name: str, model_name: str) -> None:
 @click.argument("ids", metavar="ITEM...", nargs=-1, required=True)
 def retire(name: str, ids: tuple[str, ...]) -> None:
     """Stop asking some of a panel's items. Their history stays, and no watch is reset."""
-    with Store(Home.find()) as store:
-        panel = retire_items(store, name, ids)
+    panel = retire_items(open_store(), name, ids)
     tell(f"Retired {some(ids)}. {panel.name} now asks {counted(len(panel.items), 'item')}.")
 
 
@@ -231,11 +225,10 @@ def retire(name: str, ids: tuple[str, ...]) -> None:
 @click.argument("name", metavar="P")
 def remove(name: str) -> None:
     """Delete a panel that no model watches, with its prompts."""
-    home = Home.find()
-    with Store(home) as store:
-        shared = load_panel(store, name).hash
-        models = remove_panel(store, home.config(), name)
-        others = [other for other, held in panel_names(store).items() if held == shared]
+    store = open_store()
+    shared = load_panel(store, name).hash
+    models = remove_panel(store, store.home.config(), name)
+    others = [other for other, held in panel_names(store).items() if held == shared]
     but = f", but {some(others)} has the same prompts" if others else " and its prompts"
     tell(f"Removed the {name} panel{but}.")
     if models:

@@ -2,9 +2,11 @@ import asyncio
 
 import click
 
+from nerfconsole.agent_logs.logs import refresh_agents
 from nerfconsole.cli.history import print_runs
-from nerfconsole.cli.output import output_option, print_json, print_text, progress_bars, tell
-from nerfconsole.config import Config, Home
+from nerfconsole.cli.options import dry_run_option, output_option
+from nerfconsole.cli.output import open_store, print_json, print_text, progress_bars, tell
+from nerfconsole.config import Config
 from nerfconsole.crashes import record_crash
 from nerfconsole.errors import NerfError
 from nerfconsole.store.agent_logs import agreement
@@ -17,7 +19,7 @@ from nerfconsole.watch.status import model_status
 @click.command()
 @click.option("--model", "names", multiple=True, metavar="N", help="Only this model. Repeatable.")
 @click.option("--times", type=click.IntRange(1), default=1, metavar="K", help="K runs in a row.")
-@click.option("--dry-run", is_flag=True, help="Estimate requests and cost, and send nothing.")
+@dry_run_option
 @click.option(
     "--scheduled",
     is_flag=True,
@@ -28,48 +30,38 @@ def command(
     names: tuple[str, ...], times: int, dry_run: bool, scheduled: bool, output: str
 ) -> None:
     """Ask each model its panel now, resuming an unfinished run first. Never prompts."""
-    home = Home.find()
-    config = home.config()
-    with Store(home) as store:
-        if scheduled and not dry_run and agreement(store):
-            _refresh_agents(store, config)
-            if not (names or config.models):
-                print_runs([], output)
-                return
-        batch = RunBatch(store, config, names, scheduled=scheduled, dry_run=dry_run)
-        for notice in batch.new_series():
-            tell(notice)
-        if dry_run:
-            costs = batch.costs(times)
-            if output == "json":
-                print_json(costs)
-            else:
-                print_text(
-                    "\n".join(
-                        f"{cost.model}: {cost}" + (f"\n  {cost.plan}" if cost.plan else "")
-                        for cost in costs
-                    )
-                )
-            for warning in batch.warnings:
-                tell(warning)
+    store = open_store()
+    config = store.home.config()
+    if scheduled and not dry_run and agreement(store):
+        _refresh_agents(store, config)
+        if not (names or config.models):
+            print_runs([], output)
             return
-        try:
-            with progress_bars() as new_bar:
-                asyncio.run(batch.run(times, new_bar))
-        except KeyboardInterrupt:
-            batch.failures.append("Interrupted. The samples so far are kept; run again to resume.")
-        print_runs(run_results(batch.runs), output)
-        if output == "text":
-            for name in dict.fromkeys(run.model for run in batch.runs if not run.error):
-                verdict = model_status(store, config, name).verdict
-                # What a scheduled run prints ends up in a log.
-                print_text(f"\n{name}: {verdict.headline if scheduled else verdict.sentence}")
-                for finding in verdict.findings:
-                    print_text(
-                        f"  ! {finding.kind}: {finding.text if scheduled else finding.sentence}"
-                    )
-    for warning in dict.fromkeys(batch.warnings):
-        tell(warning)
+    batch = RunBatch(store, config, names, scheduled=scheduled, dry_run=dry_run)
+    tell(*batch.new_series())
+    if dry_run:
+        costs = batch.costs(times)
+        if output == "json":
+            print_json(costs)
+        else:
+            for cost in costs:
+                print_text(f"{cost.model}: {cost}" + (f"\n  {cost.plan}" if cost.plan else ""))
+        tell(*batch.warnings)
+        return
+    try:
+        with progress_bars() as new_bar:
+            asyncio.run(batch.run(times, new_bar))
+    except KeyboardInterrupt:
+        batch.failures.append("Interrupted. The samples so far are kept; run again to resume.")
+    print_runs(run_results(batch.runs), output)
+    if output == "text":
+        for name in dict.fromkeys(run.model for run in batch.runs if not run.error):
+            verdict = model_status(store, config, name).verdict
+            # What a scheduled run prints ends up in a log.
+            print_text(f"\n{name}: {verdict.headline if scheduled else verdict.sentence}")
+            for finding in verdict.findings:
+                print_text(f"  ! {finding.kind}: {finding.text if scheduled else finding.sentence}")
+    tell(*dict.fromkeys(batch.warnings))
     for failure in batch.failures:
         tell(f"Error: {failure}")
     if batch.failures:
@@ -77,11 +69,8 @@ def command(
 
 
 def _refresh_agents(store: Store, config: Config) -> None:
-    from nerfconsole.agent_logs.logs import refresh_agents
-
     try:
-        for warning in refresh_agents(store, config):
-            tell(warning)
+        tell(*refresh_agents(store, config))
     except Exception as error:  # no log may cost the models their run
         cause = str(error) if isinstance(error, NerfError) else record_crash(error)
         tell(f"The agents' logs were not read. {cause}")

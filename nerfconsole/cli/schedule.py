@@ -2,7 +2,8 @@ from datetime import UTC, datetime
 
 import click
 
-from nerfconsole.cli.output import output_option, print_json, print_text, tell
+from nerfconsole.cli.options import output_option
+from nerfconsole.cli.output import print_json, print_text, tell
 from nerfconsole.config import Home
 from nerfconsole.errors import InputError
 from nerfconsole.schedule import control
@@ -76,7 +77,7 @@ def _preview(home: Home, plan: Schedule, output: str) -> None:
         print_json({"scheduler": plan.scheduler, "text": text, "warnings": cautions})
     else:
         click.echo(text, nl=False)
-        _warn(cautions)
+        tell(*(f"Warning: {caution}" for caution in cautions))
 
 
 def _show(home: Home, plan: Schedule | None, output: str, *, just_installed: bool = False) -> None:
@@ -106,9 +107,4 @@ def _show(home: Home, plan: Schedule | None, output: str, *, just_installed: boo
     if missed:
         print_text(f"Missed: {', '.join(f'{due.astimezone():%a %d %b %H:%M}' for due in missed)}")
     print_text(f"Log: {plan.log}")
-    _warn(cautions)
-
-
-def _warn(cautions: list[str]) -> None:
-    for caution in cautions:
-        tell(f"Warning: {caution}")
+    tell(*(f"Warning: {caution}" for caution in cautions))

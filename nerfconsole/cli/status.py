@@ -1,15 +1,15 @@
 import click
 
 from nerfconsole.cli.output import (
+    open_store,
     print_blocks,
     print_records,
     tell,
 )
-from nerfconsole.config import Home
 from nerfconsole.documents.blocks import Line, Paragraph, Section, Table, state_label
 from nerfconsole.records import BASELINE_RUNS, State
 from nerfconsole.reports.metrics import as_prometheus
-from nerfconsole.store.connection import Store
+from nerfconsole.reports.wording import account
 from nerfconsole.text import counted, percent, whole
 from nerfconsole.watch.gate import NONE_WATCHED, failed_check
 from nerfconsole.watch.results import status_record
@@ -32,10 +32,9 @@ from nerfconsole.watch.status import ModelStatus, chosen_statuses
 )
 def command(names: tuple[str, ...], check: bool, strict: bool, output: str) -> None:
     """Show a line for each model, and the details of those that are named or in trouble."""
-    home = Home.find()
-    config = home.config()
-    with Store(home) as store:
-        statuses = chosen_statuses(store, config, names)
+    store = open_store()
+    config = store.home.config()
+    statuses = chosen_statuses(store, config, names)
     failure = failed_check(statuses, strict=strict, named=bool(names)) if check or strict else None
     if output == "json":
         print_records(map(status_record, statuses))
@@ -56,17 +55,12 @@ def command(names: tuple[str, ...], check: bool, strict: bool, output: str) -> N
 def _is_troubled(status: ModelStatus) -> bool:
     verdict = status.verdict
     is_calm = verdict.state in (State.STABLE, State.BASELINE) and not verdict.findings
-    has_news = any(caveat.leads for caveat in verdict.caveats) or any(
-        f.fresh for f in verdict.facts
-    )
+    has_news = any(c.leads for c in verdict.caveats) or any(f.fresh for f in verdict.facts)
     failed = status.latest and (status.obstacle or status.latest.error)
     return not is_calm or has_news or bool(failed)
 
 
 def _details(status: ModelStatus) -> Section:
-    # The table of signals loads numpy, which a calm status need not wait for.
-    from nerfconsole.reports.wording import account
-
     error = [Paragraph(status.latest.error)] if status.latest and status.latest.error else []
     return Section(f"{status.name}: {status.verdict.headline}", [*account(status.verdict), *error])
 

@@ -8,8 +8,7 @@ import threading
 import pytest
 
 import nerfconsole
-from nerfconsole.asking.again import inquire_again
-from nerfconsole.asking.inquiry import earlier_prompts, inquire
+from nerfconsole.asking.inquiry import earlier_prompts, inquire, inquire_again
 from nerfconsole.errors import InputError
 from nerfconsole.panels.library import load_panel
 from nerfconsole.runner.locks import model_lock
@@ -57,13 +56,12 @@ def test_text_streams_past_a_stuck_model_and_cancelling_ends_it(two, server, sto
     quick, stuck = inquiry.columns
 
     async def until_one_is_done():
-        def changed(column):
-            if column.arriving:
-                seen.append(column.arriving().text)
-            if quick.samples:
-                task.cancel()
-
-        task = asyncio.create_task(inquiry.ask(store, changed=changed))
+        task = asyncio.create_task(inquiry.ask(store))
+        while not (quick.samples or task.done()):
+            if quick.arriving:
+                seen.append(quick.arriving().text)
+            await asyncio.sleep(0)
+        task.cancel()
         await asyncio.wait([task])
 
     asyncio.run(until_one_is_done())

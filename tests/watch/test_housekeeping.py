@@ -250,7 +250,7 @@ def test_an_undone_accept_is_as_if_never_made(fallen, store, nerf, ask):
 # Runs a command once for each step that it takes, in a copy of the folder, and kills it there.
 KILLED_AT_EACH_STEP = """
 import itertools, os, shutil, signal, sqlite3, sys
-from nerfconsole.cli import accept, housekeeping
+from nerfconsole.cli import housekeeping
 from nerfconsole.cli.main import cli
 import scipy.special
 

@@ -9,8 +9,7 @@ from textual import events, on, work
 from textual.app import ComposeResult, SuspendNotSupported
 from textual.containers import Grid, Horizontal
 
-from nerfconsole.asking.again import inquire_again
-from nerfconsole.asking.inquiry import Inquiry, earlier_prompts, inquire
+from nerfconsole.asking.inquiry import Inquiry, earlier_prompts, inquire, inquire_again
 from nerfconsole.console import commands
 from nerfconsole.console.actions.runs import caps_notice
 from nerfconsole.console.commands import MORE_TIMES

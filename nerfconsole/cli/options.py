@@ -1,13 +1,29 @@
-"""What a file cannot say for itself: the options of `import`, `compare` and `panel add`."""
+"""Options that several commands take."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from functools import reduce
+from typing import Any
 
 import click
 
-_Command = TypeVar("_Command", bound=Callable[..., None])
+_Option = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-_TABLE_OPTIONS = (
+
+def together(*options: _Option) -> _Option:
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+output_option = click.option(
+    "--output",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    default="text",
+    help="Print for people (the default) or for scripts.",
+)
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Estimate requests and cost, and send nothing."
+)
+# What a file cannot say for itself.
+table_options = together(
     click.option(
         "--column",
         metavar="NAME=HEADER",
@@ -17,7 +33,8 @@ _TABLE_OPTIONS = (
     click.option("--encoding", metavar="NAME", help="Such as windows-1252. The default is UTF-8."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook that has several."),
 )
-_OPTIONS = (
+read_options = together(
+    table_options,
     click.option(
         "--dates",
         type=click.Choice(["day-first", "month-first", "year-first"], case_sensitive=False),
@@ -31,15 +48,3 @@ _OPTIONS = (
     click.option("--metric", metavar="NAME", help="The lm-eval metric or Inspect scorer to use."),
     click.option("--filter", metavar="NAME", help="The lm-eval filter to use."),
 )
-
-
-def read_options(command: _Command) -> _Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return table_options(command)
-
-
-def table_options(command: _Command) -> _Command:
-    for option in reversed(_TABLE_OPTIONS):
-        command = option(command)
-    return command
