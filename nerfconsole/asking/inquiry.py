@@ -28,7 +28,7 @@ from nerfconsole.store.runs import unfinished_runs
 from nerfconsole.store.samples import run_samples
 from nerfconsole.store.series import get_series
 from nerfconsole.text import listed, one_line, storable
-from nerfconsole.watch.specs import model_of
+from nerfconsole.watch.models import model_of
 
 MOST_CHARACTERS = 400_000
 MOST_MODELS, MOST_TIMES = 16, 100

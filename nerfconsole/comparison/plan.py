@@ -21,7 +21,7 @@ from nerfconsole.providers.keys import NO_KEY, without_shared_key
 from nerfconsole.records import Model, Progress, State
 from nerfconsole.store.connection import Store
 from nerfconsole.text import one_line
-from nerfconsole.watch.specs import OWN_SETTINGS, SPEC_SETTINGS, model_of
+from nerfconsole.watch.models import OWN_SETTINGS, SPEC_SETTINGS, model_of
 
 if TYPE_CHECKING:
     from nerfconsole.runner.budget import CostEstimate, ModelCost

@@ -33,7 +33,7 @@ from nerfconsole.runner.requests import builder_for
 from nerfconsole.store.connection import Store
 from nerfconsole.store.series import model_names, model_series, watched_series
 from nerfconsole.text import one_line
-from nerfconsole.watch.specs import model_of
+from nerfconsole.watch.models import model_of
 
 _PICKS = 76  # of 80 requests a side; the rest count tokens, and one may be turned down
 # Few items asked often tell more than many asked seldom.

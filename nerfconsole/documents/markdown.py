@@ -83,7 +83,7 @@ class _Writer:
                 yield self._line(grid_legend(block, self._rows))
                 yield _fenced("\n".join(grid_lines(block, self._rows)))
             case Histogram():
-                yield _fenced("\n".join(histogram_lines(block)))
+                yield _fenced("\n".join(line.plain for line in histogram_lines(block)))
             case Quote():
                 yield self._line(block.label, self._cell_size)
                 if text := excerpt(block, self._quote_size):

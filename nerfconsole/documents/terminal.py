@@ -6,7 +6,6 @@ from rich.console import Console
 from rich.text import Text
 
 from nerfconsole.documents.blocks import (
-    Bars,
     Block,
     Bullets,
     Document,
@@ -84,7 +83,7 @@ class _Writer:
             case Grid():
                 lines = [Text(grid_legend(block), "dim"), *map(Text, grid_lines(block))]
             case Histogram():
-                lines = [Text(line or " ") for line in histogram_lines(block)]
+                lines = histogram_lines(block)
         return Text("\n").join(line for line in lines if line)
 
     def _line(self, line: Line, style: str = "") -> Text:
@@ -130,25 +129,30 @@ def grid_lines(grid: Grid, rows: int | None = None) -> list[str]:
     ]
 
 
-def histogram_lines(histogram: Histogram, height: int = 4, stretch: int = 2) -> list[str]:
-    lines = [histogram.title]
+def histogram_lines(histogram: Histogram, height: int = 4, stretch: int = 2) -> list[Text]:
+    """Each row of bars is `height` lines tall, and each bin `stretch` cells wide."""
+    lines, spike = [Text(histogram.title, "bold")], (histogram.spike_bin or 0) * stretch
     for bars in histogram.rows:
-        lines += ["", f"{bars.name}: {bars.caption}", *bar_lines(bars, height, stretch)]
+        lines.append(Text.assemble(f"{bars.name}: ", (bars.caption, "dim")))
+        for text in bar_lines(bars.heights, height, stretch):
+            lines.append(Text(text, "blue"))
+            if bars.spike:
+                lines[-1].stylize("yellow", spike, spike + stretch)
     if histogram.spike_bin is not None:
-        lines.append(" " * stretch * histogram.spike_bin + "^" * stretch)
-    return [*lines, axis_line(histogram, stretch)]
+        lines.append(Text(" " * spike + "^" * stretch, "yellow"))
+    return [*lines, Text(_axis_line(histogram, stretch), "dim")]
 
 
-def bar_lines(bars: Bars, lines: int, stretch: int = 1) -> list[str]:
-    """From the top down. A bin that holds anything always shows."""
-    eighths = [max(round(height * 8 * lines), 1) if height else 0 for height in bars.heights]
+def bar_lines(heights: Sequence[float], lines: int, stretch: int) -> list[str]:
+    """From the top down. A height of 1 fills every line, and any above 0 shows."""
+    eighths = [max(round(height * 8 * lines), 1) if height else 0 for height in heights]
     return [
         "".join(_BARS[min(max(bar - 8 * line, 0), 8)] * stretch for bar in eighths)
         for line in reversed(range(lines))
     ]
 
 
-def axis_line(histogram: Histogram, stretch: int = 1) -> str:
+def _axis_line(histogram: Histogram, stretch: int) -> str:
     axis, width = "", len(histogram.rows[0].heights) * stretch
     for place, label in histogram.ticks.items():
         start = min(place * stretch - (len(label) - 1) // 2, width - len(label))

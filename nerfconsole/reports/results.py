@@ -1,17 +1,24 @@
-"""The report's sections of figures: effects, scores, excluded samples and controls."""
+"""The report's sections of figures: effects, grids, scores, excluded samples and controls."""
 
 from collections.abc import Iterator
 
-from nerfconsole.documents.blocks import Block, Bullets, Code, Line, Paragraph, Private, Table
-from nerfconsole.records import Outcome, State, Verdict
+from nerfconsole.documents.blocks import Block, Bullets, Code, Grid, Line, Paragraph, Private, Table
+from nerfconsole.records import Outcome, Run, State, Verdict
 from nerfconsole.reports.evidence import EXCLUDED, Control, Evidence
-from nerfconsole.reports.grid import grid_of_lengths, grid_of_outcomes
-from nerfconsole.reports.lengths import LENGTH_SIGNALS, MOST_RUNS, Lengths, histograms
+from nerfconsole.reports.lengths import (
+    LENGTH_MARKS,
+    LENGTH_SIGNALS,
+    MOST_RUNS,
+    Lengths,
+    histograms,
+    length_marks,
+    length_shifts,
+)
 from nerfconsole.reports.periods import Period, outcome_counts
 from nerfconsole.reports.wording import UNKNOWN, changes_table, signal_line, sized, span, state
 from nerfconsole.store.connection import Store
-from nerfconsole.store.tallies import Tally
-from nerfconsole.text import counted, percent, signed, whole
+from nerfconsole.store.tallies import Tally, item_tallies, outcome_grid
+from nerfconsole.text import counted, date, percent, signed, whole
 
 _INTERVALS = "In brackets, 95% intervals for this panel: paired by item, day-to-day noise included."
 _EXCLUSIONS = {
@@ -20,6 +27,9 @@ _EXCLUSIONS = {
     Outcome.OTHER_MODEL: "From another model",
     Outcome.ERROR: "Error, after retries",
 }
+_OUTCOME_MARKS = {Outcome.CORRECT: "·", Outcome.WRONG: "×", Outcome.UNPARSED: "×"}
+_OUTCOME_LEGEND = {"·": "correct", "×": "wrong or unparsed", "○": "left out of accuracy"}
+_MOST_ROWS = 80
 
 
 def baseline_and_present(evidence: Evidence) -> Iterator[Block]:
@@ -58,7 +68,7 @@ def grids(store: Store, evidence: Evidence, lengths: Lengths) -> Iterator[Block]
     if evidence.periods[-1].accuracy is not None:
         drawn.append(grid_of_outcomes(store, baseline, present))
     if _lengths_matter(evidence, lengths):
-        drawn.append(grid_of_lengths(lengths, baseline, present))
+        drawn.append(_grid_of_lengths(lengths, baseline, present))
     yield from drawn
     if drawn:
         yield Paragraph(
@@ -233,3 +243,46 @@ def _control_row(control: Control, periods: list[Period]) -> list[Line]:
         why = f"{why} Accuracy lately: {sized(accuracy)}."
     asked = f" ({model.provider}/{model.model_id})" if model else ""
     return [(Code(control.status.name), asked), state(verdict), *map(str, counts), why]
+
+
+def grid_of_outcomes(store: Store, baseline: list[Run], present: list[Run]) -> Grid:
+    before, after = (item_tallies(store, [run.id for run in own]) for own in (baseline, present))
+    runs = [*baseline[-MOST_RUNS:], *present[-MOST_RUNS:]]
+    marks = {
+        item: {run: _OUTCOME_MARKS.get(outcome, "○") for run, outcome in outcomes.items()}
+        for item, outcomes in outcome_grid(store, [run.id for run in runs]).items()
+        if before.get(item, Tally()).graded or after.get(item, Tally()).graded
+    }
+
+    def order(item: str) -> tuple[float, float]:
+        old, new = (tallies.get(item, Tally()).accuracy for tallies in (before, after))
+        return (0, 0) if old is None or new is None else (new - old, old)
+
+    ordered = sorted(marks, key=order)
+    return _grid("Outcomes", ordered, marks, baseline, present, _OUTCOME_LEGEND)
+
+
+def _grid_of_lengths(lengths: Lengths, baseline: list[Run], present: list[Run]) -> Grid:
+    marks, shifts = length_marks(lengths), length_shifts(lengths)
+    ordered = sorted(marks, key=lambda item: shifts.get(item, 0))
+    title = f"{lengths.kind} tokens, against each item's usual length"
+    return _grid(title, ordered, marks, baseline, present, LENGTH_MARKS)
+
+
+def _grid(
+    title: str,
+    ordered: list[str],
+    marks: dict[str, dict[int, str]],
+    baseline: list[Run],
+    present: list[Run],
+    legend: dict[str, str],
+) -> Grid:
+    runs = [*baseline[-MOST_RUNS:], *present[-MOST_RUNS:]]
+    rows: list[tuple[str | Private, str]] = [
+        (Private(item, "name", ""), "".join(marks[item].get(run.id, " ") for run in runs))
+        for item in ordered[:_MOST_ROWS]
+    ]
+    used = {mark for _, row in rows for mark in row}
+    legend = {mark: meaning for mark, meaning in legend.items() if mark in used}
+    dates = [date(run.started_at) for run in runs]
+    return Grid(title, rows, len(ordered), len(baseline[-MOST_RUNS:]), legend, dates)

@@ -1,4 +1,4 @@
-"""Adds, tries, edits and removes the models that are watched."""
+"""Reads models from what the user typed, and adds, tries, edits and removes the watched ones."""
 
 import re
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from nerfconsole.config import Config, Home, checked_model, unknown_model
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.panels.library import find_panel_hash, load_panel
+from nerfconsole.providers.keys import with_settings
 from nerfconsole.providers.presets import check_model, preset_of
 from nerfconsole.providers.prices import cost
 from nerfconsole.providers.registry import open_provider
@@ -36,6 +37,16 @@ _UNUSABLE = {
     Ending.CACHED: "The reply came from a gateway's cache.\nSwitch the cache off for this model.",
     Ending.OTHER_MODEL: "Another model answered.\nCheck the model id.",
 }
+# What a spec may set, and how a label shows it.
+SPEC_SETTINGS = {
+    "base_url": "at {}",
+    "host": "via {}",
+    "effort": "at {} effort",
+    "temperature": "at temperature {}",
+    "max_tokens": "capped at {}",
+    "key_env": "with {}",
+}
+OWN_SETTINGS = re.compile(r"(.+?)((?:,[\w-]+=[^,]*)+)")
 
 
 def parse_model(spec: str, name: str | None = None, **settings: Any) -> Model:
@@ -169,3 +180,24 @@ def describe_reply(model: Model, reply: Reply) -> str:
     paid = f", for {dollars(reply.cost_usd)}" if reply.cost_usd else ""
     said = f": {one_line(reply.text, 60)}" if reply.text.strip() else ", but with no text."
     return f"{reply.served_model or model.model_id} answered{took}{paid}{said}"
+
+
+def model_of(config: Config, spec: str, **settings: Any) -> Model:
+    """As `resolve_model`, or with settings, as in MODEL,effort=low. Those win over the others."""
+    if spec not in config.models and (parts := OWN_SETTINGS.fullmatch(spec)):
+        spec, settings = parts[1], settings | _parse_settings(parts[2])
+        if spec in config.models:
+            check_model(model := with_settings(config.models[spec], settings))
+            return model
+    return resolve_model(config, spec, **settings)
+
+
+def _parse_settings(text: str) -> dict[str, str]:
+    pairs = (pair.partition("=") for pair in text.split(",")[1:])
+    settings = {name.lower().replace("-", "_"): value for name, _, value in pairs}
+    if unknown := sorted(settings.keys() - SPEC_SETTINGS.keys()):
+        raise InputError(
+            f"A side has no setting '{one_line(unknown[0], 40)}'.\n"
+            f"Write it as MODEL,effort=low; it takes {', '.join(SPEC_SETTINGS).replace('_', '-')}."
+        )
+    return settings

@@ -10,8 +10,8 @@ from nerfconsole.config import Home
 from nerfconsole.exchange.export import export
 from nerfconsole.exchange.pipeline import import_path
 from nerfconsole.records import Outcome, Reply
-from nerfconsole.reports.grid import grid_of_outcomes
 from nerfconsole.reports.lengths import histograms, read_lengths
+from nerfconsole.reports.results import grid_of_outcomes
 from nerfconsole.store.connection import Store
 from nerfconsole.store.runs import series_runs
 from nerfconsole.store.tallies import Tally, follow_up_tallies, set_follow_up_tallies

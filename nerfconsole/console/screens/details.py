@@ -1,14 +1,12 @@
 """One model's history, in tabs."""
 
-from typing import Any
-
 from textual import on, work
 from textual.app import ComposeResult
 from textual.widgets import TabbedContent, Tabs
 
 from nerfconsole.console import commands
 from nerfconsole.console.content import KEY, MUTED, keyed, plain, verdict_label
-from nerfconsole.console.history import History, read_history
+from nerfconsole.console.history import read_history
 from nerfconsole.console.screens.items import ItemsTab
 from nerfconsole.console.screens.model_page import ModelPage
 from nerfconsole.console.screens.replies import RepliesScreen
@@ -23,7 +21,6 @@ from nerfconsole.console.screens.tabs import (
 from nerfconsole.console.session import explaining
 from nerfconsole.console.widgets.labels import Label
 from nerfconsole.console.widgets.summary import trouble
-from nerfconsole.store.connection import Store
 from nerfconsole.text import counted
 from nerfconsole.watch.status import ModelStatus
 
@@ -44,7 +41,7 @@ class DetailsScreen(ModelPage):
         super().__init__()
         self._model, self._trouble = name, Label(id="trouble")
         self._items = ItemsTab("4 Items")
-        self._tabs: list[HistoryTab[Any]] = [
+        self._tabs: list[HistoryTab] = [
             ChartsTab("1 Charts"),
             ProbesTab("2 Probes"),
             RunsTab("3 Runs"),
@@ -93,17 +90,11 @@ class DetailsScreen(ModelPage):
     @work(exclusive=True)
     async def _load(self) -> None:
         status = self._read = self.current
-        tab, days = self._tab, self._days
-        if status is None or (series := status.series) is None:
-            return
-
-        def read(store: Store) -> tuple[History, object]:
-            history = read_history(store, series, status.verdict, days)
-            return history, tab.read(store, history)
-
-        with explaining(self.app.complain):
-            tab.history, found = await self.app.read(read)
-            tab.show(tab.history, found)
+        if status and (series := status.series):
+            tab = self._tab
+            with explaining(self.app.complain):
+                tab.history = await self.app.read(read_history, series, status.verdict, self._days)
+                await tab.show(tab.history)
 
     @on(TabbedContent.TabActivated)
     def _turn_to_clicked(self) -> None:

@@ -83,7 +83,7 @@ def _marks(runs: list[int], pitch: int, row: ItemRow) -> Text:
     return Text().join(plain(m.ljust(pitch) * len(list(same)), _STYLES[m]) for m, same in marks)
 
 
-class ItemsTab(HistoryTab[list[ItemRow]]):
+class ItemsTab(HistoryTab):
     def __init__(self, title: str) -> None:
         super().__init__(title)
         self.grid, self._about = Grid(), Label()
@@ -94,7 +94,7 @@ class ItemsTab(HistoryTab[list[ItemRow]]):
     def compose(self) -> ComposeResult:
         yield from (self.grid, self._about)
 
-    def read(self, store: Store, history: History) -> list[ItemRow]:
+    def _read(self, store: Store, history: History) -> list[ItemRow]:
         before, now = (item_tallies(store, ids(r)) for r in (history.baseline, history.present))
         grid = outcome_grid(store, ids(history.runs[-_MOST_RUNS:]))
         shares = {i: (before.get(i, Tally()).accuracy, now.get(i, Tally()).accuracy) for i in grid}
@@ -111,7 +111,8 @@ class ItemsTab(HistoryTab[list[ItemRow]]):
         ]
         return sorted(rows, key=lambda row: (self.by_drop * shifts.get(row.item, 0), row.title))
 
-    def show(self, history: History, found: list[ItemRow]) -> None:
+    async def show(self, history: History) -> None:
+        found = await self.app.read(self._read, history)
         grid, held = self.grid, self.wanted_run or (self.run and self.run.id)
         grid.runs, self.wanted_run = history.runs[-_MOST_RUNS:], None
         grid.place = ids(grid.runs).index(held) if held in ids(grid.runs) else len(grid.runs) - 1

@@ -2,7 +2,6 @@
 
 from functools import partial
 from itertools import zip_longest
-from typing import Generic, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -33,35 +32,30 @@ from nerfconsole.console.content import (
 )
 from nerfconsole.console.history import History, ids
 from nerfconsole.console.measures import Scale, measures_for
+from nerfconsole.console.session import Session, in_thread
 from nerfconsole.console.widgets.chart import Chart, Plot
 from nerfconsole.console.widgets.labels import Label, TextPane
 from nerfconsole.console.widgets.summary import changes_table, headline
 from nerfconsole.console.widgets.table import Column, Table, widest
 from nerfconsole.documents.blocks import Bullets, Fields, Histogram, Section
-from nerfconsole.documents.terminal import TONES, as_text, axis_line, bar_lines
+from nerfconsole.documents.terminal import TONES, as_text, histogram_lines
 from nerfconsole.records import GRADED, Fact, Outcome, Run, RunStatus
 from nerfconsole.reports.lengths import BINS, histograms, read_lengths
 from nerfconsole.reports.wording import account, seconds, setting, span
-from nerfconsole.store.connection import Store
 from nerfconsole.store.tallies import Tally, probe_tallies
 from nerfconsole.text import capitalised, date, dollars, percent, short_date, signed, whole
 from nerfconsole.verdicts.facts import series_facts
 from nerfconsole.verdicts.wording import clause
 
-Found = TypeVar("Found")
-
 _LETTERS = {"served_model": "M", "cli_version": "C", "digest": "W"}  # others have their initial
 _LONGEST_TREND = 120
 
 
-class HistoryTab(TabPane, Generic[Found]):
+class HistoryTab(TabPane):
+    app: Session
     history: History | None = None
 
-    def read(self, store: Store, history: History) -> Found:
-        """Runs in a thread, and touches no widget."""
-        raise NotImplementedError
-
-    def show(self, history: History, found: Found) -> None:
+    async def show(self, history: History) -> None:
         raise NotImplementedError
 
     @property
@@ -73,7 +67,7 @@ class HistoryTab(TabPane, Generic[Found]):
         """Moves that cursor sideways."""
 
 
-class ChartsTab(HistoryTab[list[Fact]]):
+class ChartsTab(HistoryTab):
     def __init__(self, title: str) -> None:
         super().__init__(title)
         self._headline, self._reading, self._marks = Label(), Label(), Label()
@@ -87,13 +81,11 @@ class ChartsTab(HistoryTab[list[Fact]]):
         yield self._reading
         yield VerticalScroll(self._marks, id="marks")
 
-    def read(self, store: Store, history: History) -> list[Fact]:
-        return series_facts(store, history.series, history.runs)
-
-    def show(self, history: History, found: list[Fact]) -> None:
+    async def show(self, history: History) -> None:
         def letter(fact: Fact) -> str:
             return _LETTERS.get(fact.kind, fact.kind[0].upper())
 
+        found = await self.app.read(series_facts, history.series, history.runs)
         verdict, held = history.verdict, self.run
         runs = self._runs = [run for run in history.runs if run.usable]
         self._cursor = ids(runs).index(held.id) if held and held.id in ids(runs) else None
@@ -171,15 +163,16 @@ def _trend(width: int, row: ProbeTrend) -> Text:
     return plain("".join(" " if v is None else scale.block(v) for v in values), f"{MUTED} {LIVE}")
 
 
-class ProbesTab(HistoryTab[list[ProbeTrend]]):
+class ProbesTab(HistoryTab):
     def compose(self) -> ComposeResult:
         yield from (ProbeTable(), Label())
 
-    def read(self, store: Store, history: History) -> list[ProbeTrend]:
+    async def show(self, history: History) -> None:
         baseline, present = ids(history.baseline), ids(history.present)
         trend = ids(history.runs[-_LONGEST_TREND:])
         alarmed = {effect.probe for effect in history.verdict.effects if effect.alarmed}
-        return [
+        tallies = await self.app.read(probe_tallies, [*baseline, *present, *trend])
+        found = [
             ProbeTrend(
                 probe,
                 sum((by_run.get(run, Tally()) for run in baseline), Tally()),
@@ -187,19 +180,17 @@ class ProbesTab(HistoryTab[list[ProbeTrend]]):
                 [by_run.get(run, Tally()) for run in trend],
                 TONES[history.verdict.state] if probe in alarmed else "",
             )
-            for probe, by_run in sorted(probe_tallies(store, [*baseline, *present, *trend]).items())
+            for probe, by_run in sorted(tallies.items())
         ]
-
-    def show(self, history: History, found: list[ProbeTrend]) -> None:
         self.query_one(ProbeTable).show(found)
         periods = [
-            plain(f"{name} {percent(sum(tallies, Tally()).accuracy, 1)}")
+            plain(f"{name} {percent(sum(own, Tally()).accuracy, 1)}")
             + plain(f", over {span(runs)}", MUTED)
-            for name, runs, tallies in (
+            for name, runs, own in (
                 ("Baseline", history.baseline, [row.baseline for row in found]),
                 ("Present", history.present, [row.present for row in found]),
             )
-            if runs and any(tally.graded for tally in tallies)
+            if runs and any(tally.graded for tally in own)
         ]
         if any(item.open_ended for item in history.items.values()):
             periods.append(plain("Prompts with no right answer get no score."))
@@ -260,16 +251,13 @@ def _cost(run: Run) -> Text:
     return plain(dollars(run.summary.cost_usd) if run.summary.cost_usd else "–", MUTED)
 
 
-class RunsTab(HistoryTab[None]):
+class RunsTab(HistoryTab):
     def compose(self) -> ComposeResult:
         about = TextPane(id="about")
         about.can_focus = False
         yield from (RunTable(), about)
 
-    def read(self, store: Store, history: History) -> None:
-        return None
-
-    def show(self, history: History, found: None) -> None:
+    async def show(self, history: History) -> None:
         self.query_one(RunTable).show(history.runs[::-1])
 
     @property
@@ -293,11 +281,11 @@ class RunsTab(HistoryTab[None]):
         self.query_one(TextPane).show(f"Run {run.number}", said, f"runs: {extent}")
 
 
-class EvidenceTab(HistoryTab[Text]):
+class EvidenceTab(HistoryTab):
     def compose(self) -> ComposeResult:
         yield VerticalScroll(Label())
 
-    def read(self, store: Store, history: History) -> Text:
+    async def show(self, history: History) -> None:
         verdict, series = history.verdict, history.series
         confirmed = [change.confirmed for change in verdict.changes if change.confirmed]
         lists = {
@@ -324,10 +312,9 @@ class EvidenceTab(HistoryTab[Text]):
         has_proof = verdict.lead or any(finding.proof for finding in verdict.findings)
         hint = keyed("`{open}` shows the replies that prove it.", MUTED) if has_proof else None
         table = changes_table(verdict, dated=True) if verdict.changes else None
-        return paragraphs(lines(headline(verdict), hint), table, as_text(sections))
-
-    def show(self, history: History, found: Text) -> None:
-        self.query_one(Label).show(found)
+        self.query_one(Label).show(
+            paragraphs(lines(headline(verdict), hint), table, as_text(sections))
+        )
 
 
 class HistogramView(Widget):
@@ -337,26 +324,19 @@ class HistogramView(Widget):
         if (histogram := self.histogram) is None:
             return Text()
         stretch = max(self.size.width // BINS, 1)
-        height = min(max((self.size.height - 2) // len(histogram.rows) - 1, 1), 12)
-        rows = [plain(histogram.title, "bold")]
-        for bars in histogram.rows:
-            rows.append(plain(f"{bars.name}: ") + plain(bars.caption, MUTED))
-            for text in bar_lines(bars, height, stretch):
-                rows.append(plain(text, LIVE))
-                if histogram.spike_bin is not None and bars.spike:
-                    start = histogram.spike_bin * stretch
-                    rows[-1].stylize(WARN, start, start + stretch)
-        return lines(*rows, plain(axis_line(histogram, stretch), MUTED))
+        height = min(max((self.size.height - 3) // len(histogram.rows) - 1, 1), 12)
+        return lines(*histogram_lines(histogram, height, stretch))
 
 
-class TokensTab(HistoryTab[list[Histogram]]):
+class TokensTab(HistoryTab):
     def compose(self) -> ComposeResult:
         yield from (Horizontal(*(HistogramView() for _ in range(3))), Label())
 
-    def read(self, store: Store, history: History) -> list[Histogram]:
-        return histograms(read_lengths(store, history.baseline, history.present, history.verdict))
-
-    def show(self, history: History, found: list[Histogram]) -> None:
+    async def show(self, history: History) -> None:
+        lengths = await self.app.read(
+            read_lengths, history.baseline, history.present, history.verdict
+        )
+        found = await in_thread(histograms, lengths)
         for view, histogram in zip_longest(self.query(HistogramView), found):
             view.histogram = histogram
         self.on_resize()

@@ -23,9 +23,9 @@ from nerfconsole.console.content import (
     plain,
     tokens,
 )
+from nerfconsole.documents.terminal import bar_lines
 from nerfconsole.text import percent, short_date
 
-_EIGHTHS = " ▁▂▃▄▅▆▇█"
 _LEFT = 16  # columns, for a strip's name and figures
 _OTHER_LINES = 4  # the marks, the axis, its dates, and the day under the cursor
 _TALLEST, _WIDEST = 8, 4
@@ -112,14 +112,15 @@ class TimelineView(Widget):
         styles = [WARN if days[-1].date >= since else f"{MUTED} {LIVE}" for days in bars]
         styles[cursor] = KEY
         # The top line stays free, so that one strip's bars never touch the next one's.
-        eighths = 8 * max(height - 1, 1)
-        levels = [0 if v is None else max(round(eighths * v / top), 1) for v in values]
+        full = max(height - 1, 1) / height
+        heights = [0 if value is None else max(value / top, 1e-6) * full for value in values]
+        thick = max(width - 1, 1)
         rows = [
             Text().join(
-                plain(_block(level - 8 * floor, width), style)
-                for level, style in zip(levels, styles, strict=True)
+                plain((block * thick).ljust(width), style)
+                for block, style in zip(blocks, styles, strict=True)
             )
-            for floor in reversed(range(height))
+            for blocks in bar_lines(heights, height, 1)
         ]
         figure = plain(strip.spell(values[cursor]), KEY)
         names = [plain(strip.title, "bold"), figure + plain(f" (top {strip.spell(top)})", FAINT)]
@@ -131,10 +132,6 @@ class TimelineView(Widget):
 
 def _named(name: str, style: str = "") -> Text:
     return plain(name.ljust(_LEFT), style)
-
-
-def _block(eighths: int, width: int) -> str:
-    return (_EIGHTHS[max(min(eighths, 8), 0)] * max(width - 1, 1)).ljust(width)
 
 
 def _mean(strip: _Strip, days: list[LogDay]) -> float | None:
