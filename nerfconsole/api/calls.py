@@ -81,7 +81,7 @@ async def in_background(
         raise
 
 
-def unless(failure: NerfError | None, result: _Result) -> _Result:
+def raise_or_return(failure: NerfError | None, result: _Result) -> _Result:
     if failure:
         failure.result = result
         raise failure

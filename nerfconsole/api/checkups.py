@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack, overload
 
-from nerfconsole.api.calls import check_keywords, open_store, unless, wait_for
+from nerfconsole.api.calls import check_keywords, open_store, raise_or_return, wait_for
 from nerfconsole.diagnosis.checkup import Checkup
 from nerfconsole.diagnosis.plan import DiagnosisPlan, failed_diagnosis
 from nerfconsole.runner.budget import ModelCost
@@ -54,6 +54,6 @@ def diagnose(
             checkup = await plan.check()
             plan.write_report(checkup)
             await plan.add_probes(checkup)
-            return unless(failed_diagnosis(checkup, check=check), checkup)
+            return raise_or_return(failed_diagnosis(checkup, check=check), checkup)
 
     return wait_for(work())

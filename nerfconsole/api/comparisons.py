@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack, overload
 
-from nerfconsole.api.calls import as_list, check_keywords, open_store, unless, wait_for, warn
+from nerfconsole.api.calls import (
+    as_list,
+    check_keywords,
+    open_store,
+    raise_or_return,
+    wait_for,
+    warn,
+)
 from nerfconsole.comparison.documents import write_comparison
 from nerfconsole.comparison.plan import AskOptions, ComparisonPlan, failed_comparison
 from nerfconsole.comparison.records import MAX_DROP, Comparison
@@ -114,6 +121,8 @@ def compare(
             if export:
                 write_comparison(store, plan, result, Path(export), include_private=include_private)
             failure = failed_comparison(result) if check else None
-            return unless(failure, result.comparisons if plan.ranks else result.comparisons[0])
+            return raise_or_return(
+                failure, result.comparisons if plan.ranks else result.comparisons[0]
+            )
 
     return wait_for(work())

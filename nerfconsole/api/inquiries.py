@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from nerfconsole.api.calls import as_list, open_store, unless, wait_for
+from nerfconsole.api.calls import as_list, open_store, raise_or_return, wait_for
 from nerfconsole.asking.inquiry import Answer, inquire
 from nerfconsole.errors import InputError
 
@@ -28,6 +28,6 @@ def ask(
             if keep is not None:
                 inquiry.keep(store, keep, target)
             await inquiry.ask(store, times)
-            return unless(inquiry.failure(), inquiry.answers())
+            return raise_or_return(inquiry.failure(), inquiry.answers())
 
     return wait_for(work())

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Literal, overload
 
-from nerfconsole.api.calls import as_list, open_store, unless, wait_for, warn
+from nerfconsole.api.calls import as_list, open_store, raise_or_return, wait_for, warn
 from nerfconsole.errors import InputError, NerfError
 from nerfconsole.runner.budget import ModelCost
 from nerfconsole.watch.batch import RunBatch
@@ -46,6 +46,6 @@ def run(
             finally:
                 warn(batch.warnings)
             failure = NerfError("\n".join(batch.failures)) if batch.failures else None
-            return unless(failure, run_results(batch.runs))
+            return raise_or_return(failure, run_results(batch.runs))
 
     return wait_for(work())

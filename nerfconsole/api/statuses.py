@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from nerfconsole.api.calls import as_list, open_store, unless
+from nerfconsole.api.calls import as_list, open_store, raise_or_return
 from nerfconsole.watch.gate import failed_check
 from nerfconsole.watch.results import RunResult, Status, run_history, status_record
 from nerfconsole.watch.status import chosen_statuses
@@ -18,7 +18,9 @@ def status(
         statuses = chosen_statuses(store, store.home.config(), as_list(model))
         statuses = statuses if model is None or as_list(model) else []
         failure = failed_check(statuses, strict=strict, named=bool(model))
-        return unless(failure if check or strict else None, list(map(status_record, statuses)))
+        return raise_or_return(
+            failure if check or strict else None, list(map(status_record, statuses))
+        )
 
 
 def history(model: str | None = None) -> list[RunResult]:

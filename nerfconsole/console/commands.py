@@ -46,8 +46,8 @@ def _steps(what: str, hint: str = "") -> list[Command]:
     ]
 
 
-def _errand(name: str, title: str) -> Command:
-    return Command(name, "", title, call=f"errand('{name}')")
+def _shell(name: str, title: str) -> Command:
+    return Command(name, "", title, call=f"shell('{name}')")
 
 
 _FILTER = Command("filter", "slash", "Filter the table", topic="Look")
@@ -107,16 +107,16 @@ MODELS = [
     Command("forget", "X", "Delete this model's history", topic="Keep"),
     Command("backup", "B", "Back up the store", topic="Keep"),
     Command("back", "escape", ""),
-    _errand("schedule", "Schedule daily runs"),
-    _errand("show_schedule", "Show the schedule"),
-    _errand("unschedule", "Remove the schedule"),
-    _errand("panels", "List the panels"),
-    _errand("add_panel", "Make a panel from a file"),
-    _errand("audit", "Audit this model's answer keys"),
-    _errand("import", "Import samples or harness logs"),
-    _errand("publish", "Publish a dashboard"),
-    _errand("doctor", "Doctor: check keys, endpoints and schedule"),
-    _errand("command", "Run any nerfconsole command"),
+    _shell("schedule", "Schedule daily runs"),
+    _shell("show_schedule", "Show the schedule"),
+    _shell("unschedule", "Remove the schedule"),
+    _shell("panels", "List the panels"),
+    _shell("add_panel", "Make a panel from a file"),
+    _shell("audit", "Audit this model's answer keys"),
+    _shell("import", "Import samples or harness logs"),
+    _shell("publish", "Publish a dashboard"),
+    _shell("doctor", "Doctor: check keys, endpoints and schedule"),
+    _shell("command", "Run any nerfconsole command"),
 ]
 DETAILS = [
     *_tabs(6),

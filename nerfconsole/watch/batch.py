@@ -64,7 +64,7 @@ class RunBatch:
         ]
 
     def costs(self, times: int) -> list[ModelCost]:
-        """What they leave out goes to `warnings`."""
+        """What each model would cost now. What that leaves out goes to `warnings`."""
         costs = []
         for model, panel in self.work:
             if self._follows_plans and model.budget is not None:
@@ -135,10 +135,12 @@ class RunBatch:
                 self.warnings += errand.take_notices()
                 # In a thread: a slow webhook must not show up in other models' latencies.
                 for run in runs:
-                    self.warnings.extend(await asyncio.to_thread(self._review, model, run))
+                    self.warnings.extend(
+                        await asyncio.to_thread(self._alert_and_advise, model, run)
+                    )
                 if runs and runs[0].error:
                     self.failures.append(
-                        f"{model.name}: {self._told(model, runs[0], runs[0].error)}"
+                        f"{model.name}: {self._loggable(model, runs[0], runs[0].error)}"
                     )
                 if runs and (runs[0].error or runs[-1].stopped_by is Stop.CANCEL):
                     return
@@ -159,11 +161,12 @@ class RunBatch:
                 return
         raise AlreadyRunningError(f"{planned.name} was removed while it waited, and was not run.")
 
-    def _told(self, model: Model, run: Run, error: str) -> str:
+    def _loggable(self, model: Model, run: Run, error: str) -> str:
         """What a scheduled run prints ends up in a log."""
         return public_error(self._store, model, run, error) if self._scheduled else error
 
-    def _review(self, model: Model, run: Run) -> list[str]:
+    def _alert_and_advise(self, model: Model, run: Run) -> list[str]:
+        """Sends the run's alerts, and returns warnings for the user."""
         with Store(self._store.home) as store:
             warnings = raise_alerts(
                 store, self._config, run, scheduled=self._scheduled and run.label != RESERVE

@@ -21,7 +21,7 @@ from nerfconsole.store.housekeeping import delete_history
 from nerfconsole.store.runs import model_runs
 
 
-class _Story(Struct, frozen=True):
+class _History(Struct, frozen=True):
     name: str
     model_id: str  # how it behaves today
     days: int
@@ -32,15 +32,15 @@ class _Story(Struct, frozen=True):
         return Model(name=self.name, provider="simulated", model_id=self.model_id)
 
 
-_STORIES = (
-    _Story("sim-nerfed", "low-effort", days=18, changed_for=7),
-    _Story("sim-terse", "terse", days=14, changed_for=5),
-    _Story("sim-patchy", "patchy", days=11, changed_for=5),
-    _Story("sim-capped", "clipped", days=5),
-    _Story("sim-steady", "steady", days=14),
-    _Story("sim-new", "faulty-host", days=2),
+_HISTORIES = (
+    _History("sim-nerfed", "low-effort", days=18, changed_for=7),
+    _History("sim-terse", "terse", days=14, changed_for=5),
+    _History("sim-patchy", "patchy", days=11, changed_for=5),
+    _History("sim-capped", "clipped", days=5),
+    _History("sim-steady", "steady", days=14),
+    _History("sim-new", "faulty-host", days=2),
 )
-_LIVE = _Story("sim-live", "small", days=12, changed_for=1)
+_LIVE = _History("sim-live", "small", days=12, changed_for=1)
 _MOST_LIVE_RUNS = 5
 _SECONDS_PER_REPLY = 0.5
 
@@ -61,14 +61,16 @@ def prepare_demo(home: Home, now: datetime | None = None) -> Home:
             for folder in set(demo.path.parent.iterdir()) - {demo.path}:
                 _discard(Home(folder))
             with Store(demo, durable=False) as store:
-                for story in _STORIES:
-                    asyncio.run(_tell(store, story, now))
+                for history in _HISTORIES:
+                    asyncio.run(_build_history(store, history, now))
             (demo.path / "ready").touch()
     return demo
 
 
 def play_demo(home: Home) -> None:
     """Builds today's demo, while one more model runs, slowly enough to watch, until its alarm."""
+    from nerfconsole.alerts.events import raise_alerts
+
     now = datetime.now(UTC)
     demo = demo_home(home, now)
     demo.save_model(_LIVE.model)
@@ -76,13 +78,13 @@ def play_demo(home: Home) -> None:
         with model_lock(demo, _LIVE.name):
             with store.transaction():
                 delete_history(store, _LIVE.name)
-            asyncio.run(_tell(store, _LIVE, now - timedelta(days=1)))
+            asyncio.run(_build_history(store, _LIVE, now - timedelta(days=1)))
             others = pool.submit(prepare_demo, home, now)
             for number in range(_MOST_LIVE_RUNS):
-                run = asyncio.run(_run(store, _LIVE, _Unhurried(_LIVE.model, f"live {number}")))
+                run = asyncio.run(_run(store, _LIVE, _SlowSimulator(_LIVE.model, f"live {number}")))
                 if run.error or (run.verdict and run.verdict.open_incident):
                     break
-            _announce(store, run)
+            raise_alerts(store, demo.config(), run)
         others.result()
 
 
@@ -93,35 +95,29 @@ def _discard(demo: Home) -> None:
             shutil.rmtree(demo.path)
 
 
-async def _tell(store: Store, story: _Story, now: datetime) -> None:
-    store.home.save_model(story.model)
-    told = sum(run.status is RunStatus.COMPLETE for run in model_runs(store, story.name))
-    for days_ago in reversed(range(story.days - told)):
-        early = story.changed_for is not None and days_ago >= story.changed_for
-        behaviour = "steady" if early else story.model_id
-        simulator = Simulator(story.model, f"{story.name} {days_ago}", behaviour)
-        await _run(store, story, simulator, now - timedelta(days=days_ago, hours=2))
+async def _build_history(store: Store, history: _History, now: datetime) -> None:
+    store.home.save_model(history.model)
+    built = sum(run.status is RunStatus.COMPLETE for run in model_runs(store, history.name))
+    for days_ago in reversed(range(history.days - built)):
+        early = history.changed_for is not None and days_ago >= history.changed_for
+        behaviour = "steady" if early else history.model_id
+        simulator = Simulator(history.model, f"{history.name} {days_ago}", behaviour)
+        await _run(store, history, simulator, now - timedelta(days=days_ago, hours=2))
 
 
 async def _run(
-    store: Store, story: _Story, simulator: Simulator, at: datetime | None = None
+    store: Store, history: _History, simulator: Simulator, at: datetime | None = None
 ) -> Run:
     from nerfconsole.runner.execute import execute  # slow to import, and the console paints first
 
-    model = story.model
+    model = history.model
     panel = load_panel(store, model.panel)
     return await execute(
         store, model, panel, provider=simulator, clock=lambda: at or datetime.now(UTC)
     )
 
 
-def _announce(store: Store, run: Run) -> None:
-    from nerfconsole.alerts.events import raise_alerts
-
-    raise_alerts(store, store.home.config(), run)
-
-
-class _Unhurried(Simulator):
+class _SlowSimulator(Simulator):
     async def ask(self, request: Request) -> Reply:
         await asyncio.sleep(_SECONDS_PER_REPLY)
         return await super().ask(request)

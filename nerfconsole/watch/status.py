@@ -182,8 +182,10 @@ def _staleness(store: Store, model: Model | None, runs: list[Run], now: datetime
 
 def _failing_schedule(store: Store, name: str, runs: list[Run]) -> Caveat | None:
     """Scheduled runs that failed, even before they began, since the last run that could be used."""
-    usable = [run.ended_at or run.started_at for run in runs if run.usable]
-    if not (failed := [t for t in failed_runs(store, name) if not usable or t > usable[-1]]):
+    if failed := failed_runs(store, name):
+        usable = [run.ended_at or run.started_at for run in runs if run.usable]
+        failed = [time for time in failed if not usable or time > usable[-1]]
+    if not failed:
         return None
     reason = f"{counted(len(failed), 'scheduled run')} failed"
     advice = one_line(last_failure(store, name), 300)

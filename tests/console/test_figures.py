@@ -5,7 +5,9 @@ import re
 import pytest
 from msgspec.structs import replace
 
+from nerfconsole.exchange.export import export
 from nerfconsole.panels.freeze import freeze
+from nerfconsole.store.connection import Store
 from tests.console.driving import console
 from tests.reports.test_exports import Page
 from tests.runner.running import fall, panel_of
@@ -62,3 +64,15 @@ async def test_own_questions_are_listed_by_their_text(own_questions, store):
         await ui.press("escape", "c", until="Its own baseline")
         await ui.press("enter", until="Worse in B")
         assert "100% → 0% Repeat 1 " in ui.words
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["sim-nerfed", "sim-terse", "sim-patchy"])
+async def test_the_proof_is_the_report_s_example(name, demo, tmp_path):
+    with Store(demo) as store:
+        export(store, demo.config(), name, tmp_path / "r.md")
+    item = re.search(r"^Item `(.*?)`", (tmp_path / "r.md").read_text("utf-8"), re.M)[1]
+    async with console(demo, (100, 30)) as ui:
+        ui.app.screen.select(name)
+        await ui.press("v", until="Before: run")
+        assert item in ui.words

@@ -1,7 +1,10 @@
 """What one glance tells, a live run, the proof, and what is copied."""
 
 import asyncio
+import os
 import re
+import subprocess
+import sys
 import threading
 from datetime import timedelta
 from itertools import pairwise
@@ -253,3 +256,13 @@ def test_every_command_has_its_method():
     for screen in screens:
         actions = {command.action.partition("(")[0] for command in screen.OFFERS}
         assert [a for a in actions if "." not in a and not hasattr(screen, f"action_{a}")] == []
+
+
+def test_the_first_paint_loads_nothing_heavy(demo):
+    script = (
+        "import sys; from nerfconsole.console.app import ConsoleApp, Home;"
+        "assert ConsoleApp(Home.find()).board.statuses;"
+        "assert not {'numpy', 'scipy', 'httpx', 'sqlite_utils'} & set(sys.modules)"
+    )
+    environment = {**os.environ, "NERFCONSOLE_HOME": str(demo.path)}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)

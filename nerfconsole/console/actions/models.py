@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from rich.text import Text
 
 from nerfconsole.agent_logs.records import Timeline
-from nerfconsole.console.actions.runs import check_idle, watched
+from nerfconsole.console.actions.runs import check_idle, configured_model
 from nerfconsole.console.commands import key_for
 from nerfconsole.console.content import WARN, line, paragraphs, plain
 from nerfconsole.console.dialogs.dialog import Confirm, Prompt
@@ -67,7 +67,7 @@ async def watch_agent(app: Session, timeline: Timeline) -> None:
 async def edit(app: Session, status: ModelStatus) -> None:
     from nerfconsole.console.dialogs.model_form import ModelForm
 
-    model = watched(app, status)
+    model = configured_model(app, status)
     if await app.push_screen_wait(ModelForm(model, editing=True)):
         app.jobs.failures.pop(model.name, None)
         await app.reread()

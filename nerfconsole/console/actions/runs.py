@@ -38,7 +38,7 @@ def check_idle(app: Session, status: ModelStatus) -> None:
         )
 
 
-def watched(app: Session, status: ModelStatus) -> Model:
+def configured_model(app: Session, status: ModelStatus) -> Model:
     """The model as config.toml has it now."""
     models = app.home.config().models
     if status.name not in models:
@@ -46,9 +46,9 @@ def watched(app: Session, status: ModelStatus) -> Model:
     return models[status.name]
 
 
-def idle(app: Session, status: ModelStatus) -> Model:
+def idle_model(app: Session, status: ModelStatus) -> Model:
     check_idle(app, status)
-    return watched(app, status)
+    return configured_model(app, status)
 
 
 async def run(app: Session, status: ModelStatus) -> None:
@@ -66,16 +66,16 @@ async def run_all(app: Session) -> None:
 
 
 async def build_baseline(app: Session, status: ModelStatus) -> None:
-    model, verdict = idle(app, status), status.verdict
+    model, verdict = idle_model(app, status), status.verdict
     if verdict.state is not State.BASELINE and verdict.runs >= BASELINE_RUNS:
         raise InputError(f"{model.name} has its baseline. Press {key_for('run')} to run it again.")
     times = BASELINE_RUNS - verdict.baseline_runs
     await _run(app, [status], f"Baseline for {model.name}: {counted(times, 'run')}", times)
 
 
-async def first_answer(app: Session, status: ModelStatus) -> str | None:
+async def offer_ways_to_begin(app: Session, status: ModelStatus) -> str | None:
     """Offers the ways to begin, with their cost and time. Returns the one chosen."""
-    model = idle(app, status)
+    model = idle_model(app, status)
     later = Choice("later", "nothing is sent", "Not now")
     about = plain(_WAYS.format(runs=BASELINE_RUNS), MUTED)
     if not is_free(model):
@@ -87,7 +87,9 @@ async def first_answer(app: Session, status: ModelStatus) -> str | None:
     if chosen == "canary":
         await app.write(edit_model, replace(model, panel="canary"))
     if chosen in ("canary", "baseline"):
-        await follow(app, [status], ["run", f"--times={BASELINE_RUNS}", f"--model={model.name}"])
+        await run_detached(
+            app, [status], ["run", f"--times={BASELINE_RUNS}", f"--model={model.name}"]
+        )
     return chosen
 
 
@@ -130,7 +132,7 @@ def duration(model: Model, cost: CostEstimate, last: Run | None = None) -> timed
 
 
 async def calibrate(app: Session, status: ModelStatus) -> None:
-    model = idle(app, status)
+    model = idle_model(app, status)
 
     def plan(store: Store) -> Text:
         from nerfconsole.calibration.plan import plan_calibration
@@ -140,7 +142,7 @@ async def calibrate(app: Session, status: ModelStatus) -> None:
     confirmed = await app.push_screen_wait(
         Confirm(f"Calibrate {model.name}", app.read(plan), "calibrate")
     )
-    if confirmed and await follow(app, [status], ["calibrate", f"--model={model.name}"]):
+    if confirmed and await run_detached(app, [status], ["calibrate", f"--model={model.name}"]):
         app.notify(f"{model.name} is calibrated.")
 
 
@@ -152,14 +154,16 @@ async def cancel(app: Session, status: ModelStatus) -> None:
 
 
 async def _run(app: Session, chosen: Sequence[ModelStatus], title: str, times: int = 1) -> None:
-    models = [idle(app, status) for status in chosen]
+    models = [idle_model(app, status) for status in chosen]
     first = any(map(_first_paid_run, models, chosen))
     ask = first or (times > 1 and not all(map(is_free, models)))
     if ask and not await app.push_screen_wait(
         Confirm(title, app.read(_costs, models, chosen, times), "run")
     ):
         return
-    await follow(app, chosen, ["run", f"--times={times}", *(f"--model={m.name}" for m in models)])
+    await run_detached(
+        app, chosen, ["run", f"--times={times}", *(f"--model={m.name}" for m in models)]
+    )
 
 
 def _first_paid_run(model: Model, status: ModelStatus) -> bool:
@@ -196,7 +200,7 @@ def caps_notice(store: Store, models: Sequence[Model], *, detached: bool = True)
     )
 
 
-async def follow(app: Session, chosen: Sequence[ModelStatus], args: Sequence[str]) -> bool:
+async def run_detached(app: Session, chosen: Sequence[ModelStatus], args: Sequence[str]) -> bool:
     """Launches a command, waits for it, and says why if it failed. Returns whether it worked."""
     jobs = app.jobs
     launched = jobs.start(chosen, args)
@@ -224,7 +228,7 @@ async def probe(app: Session, status: ModelStatus) -> str | None:
     from nerfconsole.diagnosis.probe_runs import cannot_serve, probe_panel
     from nerfconsole.probes.registry import PROBES
 
-    model = idle(app, status)
+    model = idle_model(app, status)
     choices, diagnosed = [], []
     for name, kind in PROBES.items():
         if not cannot_serve(model, name):
@@ -245,4 +249,6 @@ async def probe(app: Session, status: ModelStatus) -> str | None:
     if not is_free(model) and not await app.push_screen_wait(Confirm(title, app.read(cost), "run")):
         return None
     command = ["diagnose"] if chosen == "all" else ["probe", chosen]
-    return chosen if await follow(app, [status], [*command, f"--model={model.name}"]) else None
+    return (
+        chosen if await run_detached(app, [status], [*command, f"--model={model.name}"]) else None
+    )

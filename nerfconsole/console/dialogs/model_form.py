@@ -121,7 +121,7 @@ class ModelForm(Dialog[Model]):
         yield self._cost
 
     def on_mount(self) -> None:
-        self._look_again()
+        self._update_hints()
         self.on_descendant_focus()
 
     def on_descendant_focus(self) -> None:
@@ -141,7 +141,7 @@ class ModelForm(Dialog[Model]):
 
     def on_input_changed(self, event: Field.Changed) -> None:
         if event.input.id != "key":
-            self._look_again()
+            self._update_hints()
 
     def on_input_submitted(self) -> None:
         name = self._focused_name
@@ -161,7 +161,7 @@ class ModelForm(Dialog[Model]):
         return described_model(self._provider, typed | instead, self._before)
 
     @work(exclusive=True, group="cost")
-    async def _look_again(self) -> None:
+    async def _update_hints(self) -> None:
         """Where the key is, and what a run would cost."""
         await asyncio.sleep(_TYPING_PAUSE)
         if key := self._fields.get("key"):
@@ -187,7 +187,7 @@ class ModelForm(Dialog[Model]):
             variable, warning = await in_thread(_store_key, model, field.text)
         finally:
             field.fill("")
-            self._look_again()
+            self._update_hints()
         if warning:
             self.notify(warning, severity="warning", timeout=15)
         if variable:

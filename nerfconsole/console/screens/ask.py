@@ -39,7 +39,7 @@ from nerfconsole.records import Run, Sample
 from nerfconsole.store.connection import Store
 from nerfconsole.transcripts import prompt_text, reply_text
 
-_DEAR_USD = 0.10  # from this cost on, or with no known price, asking waits for the user's word
+_CONFIRMED_USD = 0.10  # from this cost on, or with no known price, asking waits for the user's word
 _FRAME_SECONDS = 0.01
 _NARROWEST = 20  # cells of one model's pane
 _NO_MODEL = "`{models}` chooses the models to ask."
@@ -78,7 +78,7 @@ class InquiryPage(Page):
             models = [column.model for column in inquiry.columns]
             return paragraphs(line(f"{cost}."), caps_notice(store, models, detached=False))
 
-        if not cost.free and (cost.cost_usd is None or cost.cost_usd >= _DEAR_USD):
+        if not cost.free and (cost.cost_usd is None or cost.cost_usd >= _CONFIRMED_USD):
             question = Confirm("Send it?", self.app.read(bill), "send")
             if not await self.app.push_screen_wait(question):
                 return False
@@ -131,7 +131,7 @@ class AskScreen(InquiryPage):
         yield from (self._box, self._columns, self.meter, self.status)
 
     def show_board(self) -> None:
-        self.head(["ask"])
+        self.set_heading(["ask"])
 
     def on_mount(self) -> None:
         self._box.border_title = plain("Prompt")
@@ -253,7 +253,7 @@ class AgainScreen(InquiryPage):
         yield from (self.meter, self.status)
 
     def show_board(self) -> None:
-        self.head([self._run.model, "ask again"])
+        self.set_heading([self._run.model, "ask again"])
 
     def on_mount(self) -> None:
         self._then.show_sample(self._sample, text_of(self._sample))

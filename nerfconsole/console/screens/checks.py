@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from nerfconsole.comparison.plan import side_spec
 from nerfconsole.console import commands
 from nerfconsole.console.actions import models
-from nerfconsole.console.actions.runs import caps_notice, duration, watched
+from nerfconsole.console.actions.runs import caps_notice, configured_model, duration
 from nerfconsole.console.content import MUTED, ago, keyed, line, lines, paragraphs, plain, span
 from nerfconsole.console.dialogs.dialog import Choice, Pick, Prompt
 from nerfconsole.console.dialogs.export import SaveDialog, Saving
@@ -59,7 +59,7 @@ async def open_checks(app: Session, model: Model | None) -> None:
 
 
 async def open_same_model(app: Session, status: ModelStatus) -> None:
-    model = watched(app, status)
+    model = configured_model(app, status)
     choices = [
         Choice(model.name, "has another model taken its name?", "Its own past"),
         *(Choice(name, "asked now") for name in app.board.config.models if name != model.name),
@@ -124,7 +124,7 @@ class ChecksScreen(WorkPage):
         if done:
             facts = [counted(done.requests, "request"), ago(done.time, self.board.now)]
             facts += [dollars(done.cost_usd)] if done.cost_usd else []
-        self.head([self._model.name, "checks"], *(plain(fact, MUTED) for fact in facts))
+        self.set_heading([self._model.name, "checks"], *(plain(fact, MUTED) for fact in facts))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         allowed = {

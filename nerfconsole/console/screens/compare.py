@@ -60,7 +60,7 @@ class CompareScreen(WorkPage):
         self._is_priced = False  # the plan waits for the user's word
 
     def show_board(self) -> None:
-        self.head(["compare"])
+        self.set_heading(["compare"])
 
     def on_mount(self) -> None:
         self._begin(self._sides)
@@ -185,7 +185,9 @@ class ContrastsScreen(Page):
         self.action_turn(0)
 
     def show_board(self) -> None:
-        self.head(["compare", "replies"], plain(f"{self._place + 1} of {len(self._found)}", MUTED))
+        self.set_heading(
+            ["compare", "replies"], plain(f"{self._place + 1} of {len(self._found)}", MUTED)
+        )
 
     def action_turn(self, step: int) -> None:
         self._place = (self._place + step) % len(self._found)

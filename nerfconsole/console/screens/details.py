@@ -69,11 +69,11 @@ class DetailsScreen(ModelPage):
         status = self.current
         self.query_one(TabbedContent).display = bool(status and status.series)
         if status is None:
-            self.head([self._model])
+            self.set_heading([self._model])
             self._trouble.show(plain("This model is no longer watched.", MUTED))
             return
         live = self.board.live.get(self._model)
-        self.head(
+        self.set_heading(
             [self._model],
             plain(f"{live.doing} {live.done}/{live.planned}", KEY) if live else None,
             plain(

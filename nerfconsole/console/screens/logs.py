@@ -46,7 +46,7 @@ class LogsScreen(WorkPage):
         self.action_run()
 
     def show_board(self) -> None:
-        self.head(["logs"], plain("nothing is sent", MUTED))
+        self.set_heading(["logs"], plain("nothing is sent", MUTED))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         allowed = {

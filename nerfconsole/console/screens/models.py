@@ -14,7 +14,7 @@ from nerfconsole.agent_logs.files import has_logs
 from nerfconsole.agent_logs.records import AgentRow
 from nerfconsole.console import commands
 from nerfconsole.console.actions import decisions, models, runs
-from nerfconsole.console.actions.errands import errand
+from nerfconsole.console.actions.shell import run_in_shell
 from nerfconsole.console.board import Board
 from nerfconsole.console.content import (
     BAD,
@@ -50,7 +50,7 @@ _WITHOUT_MODELS = {
     "logs",
     "compare",
     "demo",
-    "errand",
+    "shell",
     "backup",
     "agents",
     "help",
@@ -131,7 +131,9 @@ class ModelsScreen(ModelPage):
     def show_board(self) -> None:
         board, jobs, before = self.board, self.app.jobs, self._shown
         self._shown = board
-        self.head([], *_money_and_schedule(board), beside=_counts(board, self.app.size.width))
+        self.set_heading(
+            [], *_money_and_schedule(board), beside=_counts(board, self.app.size.width)
+        )
         self._notices.show(_notices(board))
         if before is None or board.statuses is not before.statuses:
             self._rows = {status.name: model_row(status, board) for status in board.statuses}
@@ -224,9 +226,9 @@ class ModelsScreen(ModelPage):
             await runs.build_baseline(self.app, status)
 
     async def _begin(self, status: ModelStatus) -> None:
-        chosen = await runs.first_answer(self.app, status)
+        chosen = await runs.offer_ways_to_begin(self.app, status)
         if chosen == "schedule":
-            await self.action_errand("schedule")
+            await self.action_shell("schedule")
         if chosen == "checks" and status.model:
             from nerfconsole.console.screens.checks import ChecksScreen
 
@@ -245,9 +247,9 @@ class ModelsScreen(ModelPage):
         await decisions.read_alerts(self.app)
 
     @attempted
-    async def action_errand(self, name: str) -> None:
+    async def action_shell(self, name: str) -> None:
         title = next(command.title for command in self.OFFERS if command.id == name)
-        await errand(self.app, name, title, self.current.name if self.current else "")
+        await run_in_shell(self.app, name, title, self.current.name if self.current else "")
 
     def action_demo(self) -> None:
         self._shown = None

@@ -68,7 +68,9 @@ class Page(View[None]):
         if self.app.is_running and self in self.app.screen_stack and self.is_current:
             self.show_board()
 
-    def head(self, path: list[str], *facts: Text | None, beside: Sequence[Text] = ()) -> None:
+    def set_heading(
+        self, path: list[str], *facts: Text | None, beside: Sequence[Text] = ()
+    ) -> None:
         title = joined(plain("nerfconsole", KEY), *(line(s, "bold", 60) for s in path), by=" › ")
         if self.app.demo:
             title += plain(" ") + plain(" SIMULATED ", f"bold reverse {WARN}")

@@ -113,7 +113,7 @@ class RepliesScreen(Page):
 
     def show_board(self) -> None:
         count = plain(f"{self._place + 1} of {len(self._pairs)}", MUTED) if self._pairs else None
-        self.head([self._model, "replies"], count)
+        self.set_heading([self._model, "replies"], count)
 
     @work(exclusive=True)
     async def _load(self, *, afresh: bool = False) -> None:

@@ -117,7 +117,7 @@ class ScoresScreen(Page):
         yield from (self._tabs, self._scores, self._about)
 
     def show_board(self) -> None:
-        self.head(["scores"], plain("out of 100", MUTED))
+        self.set_heading(["scores"], plain("out of 100", MUTED))
 
     @on(Tabs.TabActivated)
     @work(exclusive=True)

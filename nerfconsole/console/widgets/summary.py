@@ -45,7 +45,7 @@ from nerfconsole.verdicts.wording import fresh_fact, interval, level, new_model_
 from nerfconsole.watch.budgets import month_ahead
 from nerfconsole.watch.status import ModelStatus
 
-_DWELL = 0.15  # seconds; a cursor that only passes over a model reads nothing
+_PAUSE_SECONDS = 0.15  # seconds; a cursor that only passes over a model reads nothing
 _ROOMY = 74  # columns from which each change has its date
 
 
@@ -115,7 +115,7 @@ class Summary(TextPane):
     @work(exclusive=True)
     async def _find_example(self, status: ModelStatus) -> None:
         """Or, with no change to show, what the model's budget buys."""
-        await asyncio.sleep(_DWELL)
+        await asyncio.sleep(_PAUSE_SECONDS)
         self._example.set_class(bool(status.verdict.open_incident), "-cut")
         with explaining(lambda cause: self._example.show(line(cause, BAD))):
             if status.verdict.open_incident:

@@ -13,32 +13,34 @@ from nerfconsole.console.session import Session
 from nerfconsole.errors import InputError
 
 
-class _Errand(Struct, frozen=True):
+class _ShellCommand(Struct, frozen=True):
     command: str  # {typed} stands for the answer, and {model} for the selected model
     question: str = ""  # with no {typed}, it is only confirmed
     usual: str = ""
 
 
-_ERRANDS = {
-    "schedule": _Errand(
+_COMMANDS = {
+    "schedule": _ShellCommand(
         "schedule install --at={typed}",
         "At what time each day? The system's scheduler then runs every model, within the caps.",
         "09:00",
     ),
-    "show_schedule": _Errand("schedule show"),
-    "unschedule": _Errand("schedule remove", "No model will run until you start it."),
-    "panels": _Errand("panel list"),
-    "add_panel": _Errand("panel add -- {typed}", "Which file holds the questions or prompts?"),
-    "audit": _Errand("audit --model={model}"),
-    "import": _Errand("import -- {typed}", "Which file or folder holds the samples?"),
-    "publish": _Errand("publish -- {typed}", "Into which folder?", "dashboard"),
-    "doctor": _Errand("doctor"),
-    "command": _Errand("{typed}", "Type what follows the word nerfconsole. It runs at once."),
+    "show_schedule": _ShellCommand("schedule show"),
+    "unschedule": _ShellCommand("schedule remove", "No model will run until you start it."),
+    "panels": _ShellCommand("panel list"),
+    "add_panel": _ShellCommand(
+        "panel add -- {typed}", "Which file holds the questions or prompts?"
+    ),
+    "audit": _ShellCommand("audit --model={model}"),
+    "import": _ShellCommand("import -- {typed}", "Which file or folder holds the samples?"),
+    "publish": _ShellCommand("publish -- {typed}", "Into which folder?", "dashboard"),
+    "doctor": _ShellCommand("doctor"),
+    "command": _ShellCommand("{typed}", "Type what follows the word nerfconsole. It runs at once."),
 }
 
 
-async def errand(app: Session, name: str, title: str, model: str) -> None:
-    chosen, typed = _ERRANDS[name], ""
+async def run_in_shell(app: Session, name: str, title: str, model: str) -> None:
+    chosen, typed = _COMMANDS[name], ""
     if app.demo and name == "schedule":
         raise InputError(
             "The demo is made afresh each day. Leave it, and schedule your own models."
