@@ -167,6 +167,8 @@ def _usable_target(item: Item, typed: str) -> str:
         target, letters = target.upper(), list(ascii_uppercase[: len(item.choices)])
         if target not in letters:
             raise InputError(f"Give the key of '{item.id}' as a letter from A to {letters[-1]}.")
+    if item.grader in ("rules", "varied") and target != item.target:
+        raise InputError(f"'{item.id}' is graded by rules, and has no key to correct. Flag it.")
     if not target:
         raise InputError(f"The new key of '{item.id}' is empty. Give the right answer.")
     try:

@@ -42,3 +42,9 @@ def test_a_newer_grader_regrades_before_the_next_run(watched, ask, store):
     store.write("UPDATE series SET grader_version = 0")
     ask("run")
     assert [run["outcomes"]["correct"] for run in ask("history")] == [9] * 6
+
+
+def test_an_item_that_is_graded_by_rules_takes_no_key(demo, nerf, monkeypatch):
+    monkeypatch.setenv("NERFCONSOLE_HOME", str(demo.path))
+    result = nerf("audit", "--model", "sim-new", "--correct", "constraint-L1-s101-1", "7")
+    assert result.exit_code == 2 and "graded by rules" in result.stderr
