@@ -87,9 +87,10 @@ class AlarmCourse:
     def _beyond_own_runs(self, shift: float, runs: int) -> bool:
         """Failures come together in real runs, so whole runs are the null, and not items."""
         alarm, rule = self._alarm, self._rule
-        runs -= int(self._scan.echoes[alarm.start + 1 : alarm.raised + 1].sum())
-        if runs < (2 if shift >= rule.gross * self._least else 3):
-            return False
+        if shift < rule.gross * self._least:
+            runs -= int(self._scan.echoes[alarm.start + 1 : alarm.raised + 1].sum())
+            if runs < 3:
+                return False
         before = self._departures[: alarm.baseline]
         usual = before[np.isfinite(before)]
         needed = self._limits.rise if alarm.direction > 0 else self._limits.fall

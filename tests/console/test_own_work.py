@@ -16,8 +16,8 @@ pytestmark = pytest.mark.slow
 def watch_through(path, before, after, server, home, ask):
     ask("panel", "add", path, "--name", "own")
     home.save_model(server.model(panel="own"))
-    for server.respond, times in ((before, 3), (after, 4)):
-        ask("run", "--times", times)
+    for server.respond in (before, after):
+        ask("run", "--times", 3)
 
 
 async def test_open_prompts_are_never_called_correct(server, home, ask, tmp_path):

@@ -284,10 +284,12 @@ def test_a_cut_in_effort_is_provisional_the_same_day_in_an_old_series_too(store)
     assert watched.judge().label == "changed (provisional)"
 
 
-@pytest.mark.parametrize(("noise", "state"), [(0.2, "watch"), (0, "changed")])
-def test_runs_that_only_echo_an_odd_one_count_once_unless_the_model_never_varies(
-    store, noise, state
+@pytest.mark.parametrize(
+    ("noise", "tokens", "state"), [(0.2, 0.7, "watch"), (0, 0.7, "changed"), (0.2, 0.03, "changed")]
+)
+def test_echoes_of_an_odd_run_count_once_unless_it_is_gross_or_the_model_never_varies(
+    store, noise, tokens, state
 ):
     watched = Watched(store, items=16, chance=1).run(14, noise=noise)
-    odd = watched.samples(tokens=0.6, noise=noise)
+    odd = watched.samples(tokens=tokens, noise=noise)
     assert watched.add(odd).add(odd, after=MINUTE).add(odd, after=MINUTE).judge().state == state
