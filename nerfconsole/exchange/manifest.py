@@ -74,7 +74,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
 def upgraded(series: BundledSeries, written: dict[str, Any]) -> BundledSeries:
     """A bundle's series as this release would have written it. `written` is its JSON."""
-    if series.decided is not None:
+    if all("stopped_by" in run for run in written["runs"]):  # which came with store format 4
         return series
     # Before 0.3, only accepts had a time, and no undo was recorded.
     decided = {
@@ -92,4 +92,4 @@ def upgraded(series: BundledSeries, written: dict[str, Any]) -> BundledSeries:
     ]
     was_asked = series.adaptations or (first and "source" not in series.settings)
     form = old_form(series.settings, written.get("adaptations")) if was_asked else None
-    return replace(series, decided=decided, runs=runs, adaptations=form)
+    return replace(series, decided=series.decided or decided, runs=runs, adaptations=form)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import msgspec
 
 APPLICATION_ID = 0x4E455246  # "NERF"
-FORMAT_VERSION = 3  # the store's user_version
+FORMAT_VERSION = 4  # the store's user_version
 # The tables with a `model` column, each before any that it refers to.
 MODEL_TABLES = ("alerts", "calibrations", "notes", "runs", "series")
 

@@ -256,7 +256,7 @@ def m002_second_schema(db: Database) -> None:
     db.execute("PRAGMA user_version = 2")
 
 
-_THIRD_SCHEMA = """
+_SHARING_SCHEMA = """
 CREATE TABLE decisions (
     subject TEXT NOT NULL,
     kind TEXT NOT NULL,
@@ -286,7 +286,37 @@ CREATE TABLE item_changes (
 ALTER TABLE runs ADD COLUMN file_label TEXT;
 
 UPDATE runs SET file_label = substr(uid, 34) WHERE imported AND substr(uid, 27, 7) = '+00:00/';
+"""
 
+
+@migrations()
+def m003_dated_decisions_and_growing_panels(db: Database) -> None:
+    for statement in _SHARING_SCHEMA.split("\n\n"):
+        db.execute(statement)
+
+
+@migrations()
+def m004_verdicts_as_records(db: Database) -> None:
+    """Each stored verdict keeps its state and its words, and gains a headline and dated changes."""
+    for series, current in db.execute("SELECT id, verdict FROM series").fetchall():
+        runs = db.execute(
+            "SELECT id, number, started_at, verdict FROM runs WHERE series = ? AND kind = 'watch'",
+            [series],
+        ).fetchall()
+        times = {number: started_at for _, number, started_at, _ in runs}
+        for run, _, _, verdict in runs:
+            db.execute("UPDATE runs SET verdict = ? WHERE id = ?", [as_record(verdict, times), run])
+        db.execute(
+            "UPDATE series SET verdict = ? WHERE id = ?", [as_record(current, times), series]
+        )
+
+
+@migrations()
+def m005_what_the_first_release_implied(db: Database) -> None:
+    db.execute("UPDATE runs SET machine = this_machine() WHERE machine IS NULL AND NOT imported")
+
+
+_AGENTS_SCHEMA = """
 ALTER TABLE log_events ADD COLUMN minutes_cache_tokens INTEGER;
 
 ALTER TABLE log_events ADD COLUMN hour_cache_tokens INTEGER;
@@ -314,33 +344,13 @@ CREATE TABLE agent_rows (
     warning TEXT,
     changed_at TEXT NOT NULL
 );
-
-ALTER TABLE samples ADD COLUMN error_kind TEXT;
-
-ALTER TABLE runs ADD COLUMN stopped_by TEXT;
 """
 
 
 @migrations()
-def m003_third_schema(db: Database) -> None:
-    for statement in _THIRD_SCHEMA.split("\n\n"):
+def m006_watched_agents(db: Database) -> None:
+    for statement in _AGENTS_SCHEMA.split("\n\n"):
         db.execute(statement)
-
-
-@migrations()
-def m004_verdicts_as_records(db: Database) -> None:
-    """Each stored verdict keeps its state and its words, and gains a headline and dated changes."""
-    for series, current in db.execute("SELECT id, verdict FROM series").fetchall():
-        runs = db.execute(
-            "SELECT id, number, started_at, verdict FROM runs WHERE series = ? AND kind = 'watch'",
-            [series],
-        ).fetchall()
-        times = {number: started_at for _, number, started_at, _ in runs}
-        for run, _, _, verdict in runs:
-            db.execute("UPDATE runs SET verdict = ? WHERE id = ?", [as_record(verdict, times), run])
-        db.execute(
-            "UPDATE series SET verdict = ? WHERE id = ?", [as_record(current, times), series]
-        )
 
 
 _FOLLOW_UPS_AS_TALLIES = """
@@ -357,7 +367,7 @@ UPDATE runs SET follow_up = (
 
 
 @migrations()
-def m005_what_old_formats_implied(db: Database) -> None:
+def m007_forms_and_faults_as_data(db: Database) -> None:
     asked = (
         "SELECT id, settings, adaptations FROM series WHERE adaptations IS NOT NULL OR EXISTS"
         " (SELECT 1 FROM runs JOIN samples ON run = runs.id"
@@ -367,7 +377,12 @@ def m005_what_old_formats_implied(db: Database) -> None:
         if "source" not in (settings := json.loads(stored)):
             form = as_json(old_form(settings, learnt and json.loads(learnt)))
             db.execute("UPDATE series SET adaptations = ? WHERE id = ?", [form, series])
-    db.execute("UPDATE runs SET machine = this_machine() WHERE machine IS NULL AND NOT imported")
+    db.execute("ALTER TABLE samples ADD COLUMN error_kind TEXT")
+    db.execute("ALTER TABLE runs ADD COLUMN stopped_by TEXT")
+    db.execute(
+        "UPDATE samples SET error_kind = 'too_long'"
+        " WHERE error LIKE 'The prompt is too long for this model.%'"
+    )
     db.execute("UPDATE runs SET stopped_by = old_stop(error) WHERE error IS NOT NULL")
     db.execute(_FOLLOW_UPS_AS_TALLIES)
 

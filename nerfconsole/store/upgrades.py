@@ -37,11 +37,13 @@ _FIRST_REASONERS = re.compile(
 
 
 def old_form(settings: dict[str, Any], stored: dict[str, Any] | None) -> Adaptations:
-    """How a series of format 2 was asked and counted, or with nothing `stored`, one of format 1."""
+    """How a series of an older format was asked and counted. Format 1 `stored` nothing."""
     provider = settings.get("provider")
     if stored is None:
         by_name = _FIRST_REASONERS.search(str(settings.get("model_id")))
         stored = {"legacy": True, "reasons": bool(by_name) and "effort" not in settings}
+    if stored.get("revised"):
+        return convert(stored, Adaptations)
     is_first = bool(stored.get("legacy"))
     form = replace(
         convert(stored, Adaptations),
@@ -58,7 +60,7 @@ def old_form(settings: dict[str, Any], stored: dict[str, Any] | None) -> Adaptat
 
 
 def old_stop(error: str | None) -> Stop | None:
-    """What stopped a run, which formats 1 and 2 said only in its error's words."""
+    """What stopped a run, which formats 1 to 3 said only in its error's words."""
     words = error or ""
     if cap := re.match(r"Stopped at the cap .*\s+Raise ((run|month)_(usd|tokens)) ", words):
         return Stop(cap[1])

@@ -16,7 +16,7 @@ import pytest
 from nerfconsole.agent_logs.findings import summarise
 from nerfconsole.config import Home
 from nerfconsole.exchange.pipeline import import_path
-from nerfconsole.records import ALARMS, Stop, Verdict
+from nerfconsole.records import ALARMS, Adaptations, Stop, Verdict
 from nerfconsole.runner.series import starts_new_series
 from nerfconsole.store.agent_logs import log_events
 from nerfconsole.store.connection import Store
@@ -87,7 +87,8 @@ def test_every_row_survives_opening(released, home, ask):
     if "adaptations" in before["series"][0]:
         forms = (column_from(tables, "series", "adaptations") for tables in (before, after))
         for old, new in zip(*forms, strict=True):
-            assert json.loads(old or "{}").items() <= json.loads(new or "{}").items()
+            learnt = {k: v for k, v in json.loads(old or "{}").items() if k != "revised"}
+            assert learnt.items() <= json.loads(new or "{}").items()
     assert after == before
 
 
@@ -213,6 +214,14 @@ def test_what_the_second_format_implied_of_a_series_is_stored(home, provider, mo
         form = msgspec.to_builtins(get_series(store, 1).adaptations)
     learnt = {name: value for name, value in stored.items() if name != "legacy"}
     assert form == learnt | kept | {"no_thinking_blocks": True, "no_alias_lookup": True}
+
+
+def test_a_series_that_the_third_format_began_is_asked_as_a_new_one_is(home):
+    unpack("format-3", home)
+    with closing(sqlite3.connect(home.store_file)) as db, db:
+        db.execute("""UPDATE series SET adaptations = '{"revised":true,"least_cap":16}'""")
+    with Store(home) as store:
+        assert get_series(store, 1).adaptations == Adaptations(least_cap=16)
 
 
 def test_an_old_export_brings_the_form_that_its_store_has(released, home, tmp_path):
