@@ -19,7 +19,6 @@ BINS = 32
 LENGTH_MARKS = {"·": "usual", "▾": "under half", "▴": "over twice", "◆": "at the spike"}
 LENGTH_SIGNALS = {
     "output_tokens",
-    "item_tokens",
     "token_profile",
     "item_lengths",
     "short_replies",

@@ -1,7 +1,7 @@
 """The table of signals: how each is read from samples, what it takes to alarm, and its words."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import log
 from typing import Literal
@@ -357,6 +357,18 @@ def tracks_of(history: History, rule: Rule) -> list[Track]:
     for number, probe in probes.items() if len(probes) > 1 else ():
         tracks.append(Track(SIGNALS["probe"], history.accuracy(number), probe))
     return tracks
+
+
+def signal_named(name: str) -> Signal:
+    """A stored verdict may name a signal that has left the table, and is then worded plainly."""
+    title = name.replace("_", " ")
+    return SIGNALS.get(name) or replace(
+        SIGNALS["accuracy"],
+        name=name,
+        title=title,
+        headlines=(f"A fall in {title}", f"A rise in {title}"),
+        words="{title} [is|was] {direction} {size}",
+    )
 
 
 def measures() -> list[str]:

@@ -222,6 +222,6 @@ def _number(effect: Effect, value: float) -> str:
 
 def _signal(name: str) -> "Signal":
     # Imported here because it loads numpy, which a stored verdict's figures should not wait for.
-    from nerfconsole.verdicts.signals import SIGNALS
+    from nerfconsole.verdicts.signals import signal_named
 
-    return SIGNALS[name]
+    return signal_named(name)

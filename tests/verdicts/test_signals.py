@@ -11,7 +11,7 @@ from tests.verdicts.stored import Watched
 from tests.verdicts.trackers import DAY, Stretch
 
 
-def test_a_new_signal_is_one_row(store, monkeypatch):
+def test_a_signal_is_added_and_removed_by_one_row(store, monkeypatch, nerf, tmp_path):
     row = signals.Signal(
         name="cached_tokens",
         title="cached tokens",
@@ -30,6 +30,10 @@ def test_a_new_signal_is_one_row(store, monkeypatch):
     assert verdict.state == "changed"
     assert verdict.headline.startswith("Less of each prompt is cached since 11 Mar")
     assert "75% less of each prompt comes from the cache" in verdict.sentence
+
+    del signals.SIGNALS[row.name]
+    assert "cached tokens" in nerf("status", "--model=m").stdout.lower()
+    assert nerf("export", "--model=m", tmp_path / "report.md").exit_code == 0
 
 
 def test_the_example_in_the_manual_is_what_the_rule_computes():
