@@ -1,5 +1,6 @@
 """The record of an open incident: its stretches, their sizes, and the cause that they fit."""
 
+import dataclasses
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -44,7 +45,7 @@ def alarm_verdict(moment: Moment, history: History, facts: Sequence[Fact]) -> Ve
     scan, baseline = moment.scan, moment.baseline
     order = list(SIGNALS)
     measured = sorted(
-        (_measure(moment, alarm) for alarm, _ in moment.alarms),
+        (_measure(moment, alarm) for alarm in _alarms(moment)),
         key=lambda m: (order.index(scan.tracks[m.alarm.track].signal.name), m.headline.size.change),
     )
     named, lead = _worth_naming(measured), measured[0].headline
@@ -76,6 +77,19 @@ def alarm_verdict(moment: Moment, history: History, facts: Sequence[Fact]) -> Ve
     if len(back) == len(measured):
         return verdict.with_caveats(_back(moment, max(back)))
     return verdict.with_caveats(_certainty(moment, measured[0], verdict, is_new_model))
+
+
+def _alarms(moment: Moment) -> list[Alarm]:
+    """A signal of uneven lengths may be the first to show a move that all replies share."""
+    scan, alarms = moment.scan, {alarm.track: alarm for alarm, _ in moment.alarms}
+    for alarm, _ in moment.alarms:
+        if "output_tokens" in scan.tracks[alarm.track].signal.implied_by:
+            size = effect(scan, OUTPUT_TOKENS, alarm.baseline, alarm.start, alarm.raised)
+            if size and size.is_clear and abs(size.change) >= _EFFORT:
+                direction = 1 if size.change > 0 else -1
+                shared = dataclasses.replace(alarm, track=OUTPUT_TOKENS, direction=direction)
+                alarms.setdefault(OUTPUT_TOKENS, shared)
+    return list(alarms.values())
 
 
 def _change(moment: Moment, history: History, measured: _Measured, step: _Step) -> Change:

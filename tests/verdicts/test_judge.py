@@ -293,3 +293,10 @@ def test_echoes_of_an_odd_run_count_once_unless_it_is_gross_or_the_model_never_v
     watched = Watched(store, items=16, chance=1).run(14, noise=noise)
     odd = watched.samples(tokens=tokens, noise=noise)
     assert watched.add(odd).add(odd, after=MINUTE).add(odd, after=MINUTE).judge().state == state
+
+
+def test_a_move_that_all_replies_share_is_named_so_whichever_signal_sees_it_first(store):
+    watched = Watched(store, items=12).run(11, noise=0.05).run(tokens=0.6, noise=0.05)
+    verdict = watched.run(after=MINUTE, tokens=0.6, noise=0.05).judge()
+    assert (verdict.state, verdict.cause) == ("changed", "lower reasoning effort")
+    assert [change.signal for change in verdict.changes] == ["output_tokens"]
