@@ -18,7 +18,8 @@ from tests.verdicts.cases import CASES, measure, moments
 from tests.verdicts.pulses import simulated_table, watch_on_budget
 from tests.verdicts.world import World
 
-QUIET = ("null", "noisy", "off", "off10", "together", "tails", "tiny")
+QUIET = ("null", "noisy", "off", "off10", "burst", "together", "tails", "tiny")
+NOISY_STRETCHES = ("groq", "gpt-4-vision", "gpt-4o-july", "gpt-4o-october")
 
 
 def scaled(rule, factor):
@@ -34,8 +35,13 @@ def keeps_to(budget, factor, seeds):
     shares = {name: measure(CASES[name], seeds, rule)[0] for name in QUIET}
     pulses = (watch_on_budget(simulated_table(World(runs=0), s, 365), 5, rule=rule) for s in seeds)
     shares["pulses"] = mean(bool(year.alarms) for year in pulses)
-    hosts = (trackers.quiet_year(trackers.noisy_host(seed), seed) for seed in seeds)
-    shares["noisy host"] = mean(any(m.alarms for m in moments(h.history(), rule)) for h in hosts)
+    stretches = {"noisy host": trackers.noisy_host}
+    if trackers.FOLDER.is_dir():
+        real = trackers.quiet_stretches()
+        stretches |= {name: lambda _, own=real[name]: own for name in NOISY_STRETCHES}
+    for name, stretch in stretches.items():
+        years = (trackers.quiet_year(stretch(seed), seed).history() for seed in seeds)
+        shares[name] = mean(any(m.alarms for m in moments(year, rule)) for year in years)
     print(
         f"× {factor:g}:",
         ", ".join(f"{name} {share:.1%}" for name, share in shares.items()),
