@@ -11,7 +11,6 @@ from nerfconsole.comparison import wording
 from nerfconsole.comparison.efforts import effort_finding
 from nerfconsole.comparison.keyless import compare_keyless
 from nerfconsole.comparison.pairs import (
-    LEAST_SE_ITEMS,
     Pairs,
     accuracy_interval,
     accuracy_state,
@@ -35,7 +34,7 @@ from nerfconsole.comparison.records import (
 from nerfconsole.errors import InputError
 from nerfconsole.records import GRADED, Effect, Outcome, State
 from nerfconsole.stats.observations import Floats
-from nerfconsole.stats.paired import ALPHA, smallest_drop
+from nerfconsole.stats.paired import ALPHA, LEAST_SE_ITEMS, smallest_drop
 from nerfconsole.text import one_line
 
 _ALL_UNPARSED = (

@@ -14,7 +14,7 @@ from nerfconsole.records import GRADED, Outcome, State
 from nerfconsole.stats import paired
 from nerfconsole.stats.day_effect import between_group_variance, group_means
 from nerfconsole.stats.observations import Floats, Levels, Observations, mantel_haenszel, run_levels
-from nerfconsole.stats.paired import Estimate, SignFlips
+from nerfconsole.stats.paired import LEAST_SE_ITEMS, Estimate, SignFlips
 
 # The least day-to-day noise that is assumed, since a few days can show none by chance.
 _LEAST_DAY_NOISE = {"accuracy": 0.01, "output_tokens": 0.03, "latency_ms": 0.1}
@@ -24,8 +24,6 @@ _UNKNOWN_DAY_NOISE = {"accuracy": 0.01, "output_tokens": 0.17, "latency_ms": 0.1
 _LEAST_DAYS = 5  # for a history to count
 _ASSUMPTION_DAYS = 2  # it weighs as much as so many days of history
 _REPEATED_Z = 3.1
-# With few flips the error is itself unknown. No flip in n items still allows 3 / n.
-LEAST_SE_ITEMS = 1.5
 
 
 class Values(NamedTuple):

@@ -54,6 +54,8 @@ _TARGET_CHECKS: dict[str, Callable[[str], None]] = {
     "tool": structure.check,
     "assert": assertions.check_target,
     "end_state": conversation.check_end_state,
+    "rules": rules.check_rules,
+    "varied": rules.check_varied,
 }
 # With these, a refusal may be the very reply that the user wants.
 _LITERAL = ("exact", "contains", "regex", "json", "assert")

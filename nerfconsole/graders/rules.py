@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
 from nerfconsole.graders import extraction
 from nerfconsole.records import Grade, Item, Reply
 
@@ -23,6 +25,18 @@ _LETTERS = re.compile(r"[^\W\d_]+\d*")
 _FEWEST_WORDS = 5
 _PHRASE = 4  # words
 _MOST_REUSED = 0.3  # the share of phrases that may have come before
+
+
+def check_rules(target: str) -> None:
+    count, rules = msgspec.json.decode(target, type=tuple[int, list[tuple[int, str, str | int]]])
+    for line, rule, value in rules:
+        takes = int if rule in ("words", "letters") else str
+        if not (1 <= line <= count and rule in _HOLDS and isinstance(value, takes)):
+            raise ValueError(f"line {line} cannot have the rule '{rule} {value}'")
+
+
+def check_varied(target: str) -> None:
+    msgspec.json.decode(target, type=tuple[int, str])
 
 
 def grade_rules(item: Item, reply: Reply) -> Grade:

@@ -34,7 +34,6 @@ _SIGNATURE = b'<meta name="generator" content="nerfconsole dashboard">'
 _PAGE_NAME = re.compile(r"[a-z0-9-]+-[0-9a-f]{8}\.html")
 _FIGURES = ("Baseline accuracy", "Present accuracy", "Last run's accuracy", "Last run's tokens")
 _MOST_PROBES = 24
-_LEAST_SE_ITEMS = 1.5  # with no item that differs, the error is unknown and not zero
 
 
 class Entry(Struct, frozen=True, kw_only=True):
@@ -235,12 +234,12 @@ def _difference(first: Entry, other: Entry) -> Effect | None:
     # Imported here because scipy is slow to load, and a lone model needs none of it.
     import numpy as np
 
-    from nerfconsole.stats.paired import paired_estimate
+    from nerfconsole.stats.paired import LEAST_SE_ITEMS, paired_estimate
 
     if len(shared := sorted(first.by_item.keys() & other.by_item.keys())) < 2:
         return None
     estimate = paired_estimate(np.array([other.by_item[i] - first.by_item[i] for i in shared]))
-    low, high = estimate._replace(se=max(estimate.se, _LEAST_SE_ITEMS / len(shared))).interval()
+    low, high = estimate._replace(se=max(estimate.se, LEAST_SE_ITEMS / len(shared))).interval()
     return Effect(
         signal="accuracy", unit="points", change=estimate.mean, low=max(low, -1), high=min(high, 1)
     )

@@ -17,6 +17,8 @@ from nerfconsole.stats.observations import Floats
 
 ALPHA = 0.05
 POWER = 0.8
+# With few flips the error is itself unknown. No flip in n items still allows 3 / n.
+LEAST_SE_ITEMS = 1.5
 
 _TIE = 1e-9
 _MOST_EXACT_ITEMS = 1_000  # of unequal sizes; beyond this, the normal curve is as good

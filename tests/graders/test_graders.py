@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nerfconsole.graders.grading import grade
+from nerfconsole.graders.grading import check_item, grade
 from nerfconsole.probes.registry import PROBES, make_items
 from nerfconsole.records import Ending, Item, Message, Outcome, Reply, ToolCall
 
@@ -211,3 +211,18 @@ def test_a_tool_call_that_the_server_rejected_is_wrong():
     item = item_for("tool", '{"name": "f", "arguments": {}}')
     call = ToolCall("(a call that the server rejected)", '{"written": "f("}')
     assert grade(item, Reply(tool_calls=(call,))).outcome is Outcome.WRONG
+
+
+@pytest.mark.parametrize(
+    ("grader", "target"),
+    [
+        ("rules", "seven"),
+        ("rules", '[2, [[3, "first", "a"]]]'),
+        ("rules", '[2, [[1, "rhymes", "a"]]]'),
+        ("rules", '[2, [[1, "without", 5]]]'),
+        ("varied", "[5]"),
+    ],
+)
+def test_a_target_that_would_crash_a_grader_of_rules_is_refused(grader, target):
+    with pytest.raises(ValueError, match=r"\w"):
+        check_item(Item(id="a", probe="p", messages=(), grader=grader, target=target))
