@@ -1,6 +1,6 @@
 """A year on the default budget through the real commands, with a change every ten weeks.
 
-python -m tests.benchmarks.budget_year [--years 4] [--first-seed 200000]
+python -m tests.benchmarks.budget_year [--years 4] [--first-seed 200000] [--in-proportion]
 
 It needs faketime, and starts itself again under it. The model is a server on loopback.
 """
@@ -17,12 +17,14 @@ from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 from click.testing import CliRunner
 
 from nerfconsole.cli.main import cli
 from nerfconsole.config import Home
 from nerfconsole.records import ALARMS
 from nerfconsole.store.connection import Store
+from nerfconsole.verdicts.power import lowered
 from nerfconsole.watch.budgets import spent_of_budget
 from tests.servers import Server
 from tests.verdicts.cases import NEVER
@@ -30,11 +32,11 @@ from tests.watch.test_budgets import Host
 
 BEGAN = datetime.now(UTC)
 CLOCK = "FAKETIME_TIMESTAMP_FILE"
-CHANGES = {  # what each reply's tokens and chance are multiplied by
-    "low effort": (0.38, 0.86),
-    "−15 points": (1, 0.75),
-    "medium effort": (0.74, 0.93),
-    "−25 points": (1, 0.58),
+CHANGES = {  # what tokens are multiplied by, and the drop in accuracy
+    "low effort": (0.38, 0.083),
+    "−15 points": (1, 0.15),
+    "medium effort": (0.74, 0.042),
+    "−25 points": (1, 0.25),
 }
 STARTS, LASTS = range(21, 365, 70), 20  # days
 
@@ -45,17 +47,20 @@ def command(*words):
     return json.loads(result.stdout)
 
 
-def year(seed):
+def year(seed, in_proportion):
     """The days from each change to a standing alarm, the false alarms, and the dearest month."""
     kinds = dict(zip(STARTS, islice(cycle(CHANGES), seed % len(CHANGES), None), strict=False))
     called, false, spent, was_alarm = dict.fromkeys(STARTS, NEVER), 0, Counter(), False
     with Server() as server, Store(Home.find(), durable=False) as store:
         host = Host(store, server, seed)
+        usual = np.array(host.chances[:78])
         for day in range(365):
             today = datetime(2027, 1, 1, 9, tzinfo=UTC) + timedelta(days=day)
             Path(os.environ[CLOCK]).write_text(f"+{(today - BEGAN).total_seconds():.0f}")
             began = next((start for start in STARTS if start <= day < start + LASTS), None)
-            host.tokens, host.skill = CHANGES.get(kinds.get(began), (1, 1))
+            host.tokens, drop = CHANGES.get(kinds.get(began), (1, 0))
+            share = 1 - drop / usual.mean()
+            host.chances = usual * share if in_proportion else lowered(usual, drop)
             command("run", "--scheduled")
             spent[today.month] = spent_of_budget(store, host.model, today)
             [status] = command("status")
@@ -67,11 +72,11 @@ def year(seed):
     return [(kinds[start], called[start]) for start in STARTS], false, max(spent.values())
 
 
-def years(seeds):
+def years(seeds, in_proportion):
     delays = defaultdict(list)
     for seed in seeds:
         os.environ["NERFCONSOLE_HOME"] = f"{os.environ[CLOCK]}-{seed}"
-        changes, false, dearest = year(seed)
+        changes, false, dearest = year(seed, in_proportion)
         print(f"{changes}; {false} false alarms; dearest month ${dearest:.2f}", flush=True)
         for kind, days in changes:
             delays[kind].append(days)
@@ -83,9 +88,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--years", type=int, default=4)
     parser.add_argument("--first-seed", type=int, default=200_000)
+    parser.add_argument("--in-proportion", action="store_true", help="Not on the logit scale.")
     options = parser.parse_args()
     if CLOCK in os.environ:
-        return years(range(options.first_seed, options.first_seed + options.years))
+        return years(
+            range(options.first_seed, options.first_seed + options.years), options.in_proportion
+        )
     with tempfile.TemporaryDirectory() as folder:
         (clock := Path(folder, "clock")).write_text("+0")
         variables = {
