@@ -56,7 +56,7 @@ def year(seed, in_proportion):
         usual = np.array(host.chances[:78])
         for day in range(365):
             today = datetime(2027, 1, 1, 9, tzinfo=UTC) + timedelta(days=day)
-            Path(os.environ[CLOCK]).write_text(f"+{(today - BEGAN).total_seconds():.0f}")
+            Path(os.environ[CLOCK]).write_text(f"{(today - BEGAN).total_seconds():+.0f}")
             began = next((start for start in STARTS if start <= day < start + LASTS), None)
             host.tokens, drop = CHANGES.get(kinds.get(began), (1, 0))
             share = 1 - drop / usual.mean()
