@@ -4,7 +4,7 @@ Each value is set against its item's first three, the references. If nothing cha
 has the same distribution in every later run, whatever the distribution of the values.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -22,10 +22,7 @@ def mean_distance(observed: Observations, cap: float | None) -> Observations:
 
     It is the between-sample term of the energy distance (Székely and Rizzo, 2013).
     """
-    total = np.zeros(len(observed.run))
-    for later, move in _moves(observed):
-        total[later] += np.abs(move).clip(max=cap or 1)
-    return _after(observed, 1, total / observed.ages.clip(1, REFERENCES))
+    return _mean_loss(observed, lambda move, _run: np.abs(move).clip(max=cap or 1))
 
 
 def centred_distance(observed: Observations, cap: float | None) -> Observations:
@@ -33,10 +30,9 @@ def centred_distance(observed: Observations, cap: float | None) -> Observations:
 
     With a cap, the shared move is Huber's (1964) estimate, which a few wild values hardly shift.
     """
-    total = np.zeros(len(observed.run))
-    for later, move in _moves(observed):
-        total[later] += np.abs(_centred(move, observed.run[later], cap)).clip(max=cap or np.inf)
-    return _after(observed, 1, total / observed.ages.clip(1, REFERENCES))
+    return _mean_loss(
+        observed, lambda move, run: np.abs(_centred(move, run, cap)).clip(max=cap or np.inf)
+    )
 
 
 def log_distance(observed: Observations, cap: float | None) -> Observations:
@@ -46,10 +42,11 @@ def log_distance(observed: Observations, cap: float | None) -> Observations:
     erratic, so no spread has to be estimated, and erratic items do not drown the steady ones.
     It takes a week of references, since an item may have two usual values and three can miss one.
     """
-    total = np.zeros(len(observed.run))
-    for later, move in _moves(observed, WEEK):
-        total[later] += np.log1p((np.abs(move).clip(max=cap or 1) / _RESOLUTION) ** 2) / 2
-    return _after(observed, 1, total / observed.ages.clip(1, WEEK))
+
+    def loss(move: Floats, _run: Ints) -> Floats:
+        return np.asarray(np.log1p((np.abs(move).clip(max=cap or 1) / _RESOLUTION) ** 2) / 2)
+
+    return _mean_loss(observed, loss, WEEK)
 
 
 def least_distance(observed: Observations, cap: float | None) -> Observations:
@@ -76,6 +73,16 @@ def in_tail(observed: Observations, least_gap: float | None, side: int) -> Obser
     gap = np.quantile(differences, 1 - 2 * _TAIL) * (2 / 3) ** 0.5 if len(differences) else np.inf
     gaps = side * residual / max(gap, least_gap or 0)
     return _after(observed, REFERENCES, np.interp(gaps, (0.6, 2), (0, 1)))
+
+
+def _mean_loss(
+    observed: Observations, loss: Callable[[Floats, Ints], Floats], references: int = REFERENCES
+) -> Observations:
+    """Over the references that precede each value. `loss` takes the moves and their runs."""
+    total = np.zeros(len(observed.run))
+    for later, move in _moves(observed, references):
+        total[later] += loss(move, observed.run[later])
+    return _after(observed, 1, total / observed.ages.clip(1, references))
 
 
 def _moves(observed: Observations, references: int = REFERENCES) -> Iterator[tuple[Ints, Floats]]:

@@ -117,8 +117,7 @@ class AlarmCourse:
         first = int(np.searchsorted(self._day, fresh))
         for at in range(first, len(self._day)):
             shift, error, runs = self._since(fresh, at)
-            # The log likelihood ratio for the baseline, against the shift that was claimed.
-            refuted = runs and claimed * (claimed / 2 - shift) / error**2 >= self._rule.recovery
+            refuted = runs and _odds_of_return(claimed, shift, error**2) >= self._rule.recovery
             needed = max(self._least, self._limits.borne_out * error)
             if runs and shift >= needed and not refuted:
                 resolution.confirmed = start + at
@@ -144,7 +143,7 @@ class AlarmCourse:
             mean, variance, first_of_day = means[at], variances[at], int(days.firsts[day])
             odds_now, inside_now = 0.0, 0
             if first_of_day > confirmed:
-                odds_now = max(odds + claimed * (claimed / 2 - mean) / variance, 0.0)
+                odds_now = max(odds + _odds_of_return(claimed, mean, variance), 0.0)
                 if mean <= max(
                     self._rule.band * sqrt(variance + self._baseline_variance), self._near
                 ):
@@ -184,3 +183,8 @@ class AlarmCourse:
         error = sqrt(1 / weights.sum() + self._baseline_variance)
         runs = int(self._days.size[ends].sum())
         return float(weights @ self._mean[ends] / weights.sum()), error, runs
+
+
+def _odds_of_return(claimed: float, seen: float, variance: float) -> float:
+    """The log likelihood ratio for the baseline, against the shift that was claimed."""
+    return claimed * (claimed / 2 - seen) / variance

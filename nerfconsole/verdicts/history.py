@@ -141,7 +141,8 @@ class History:
         keys = self.run[moved] << 32 | self.stops[moved].astype(np.int64)
         keys, sizes = np.unique(keys, return_counts=True)
         for run in np.unique(keys[sizes >= LEAST_SIZE] >> 32):
-            own = moved[self.run[moved] == run]
+            span = self.of_runs(run, run)
+            own = moved[slice(*np.searchsorted(moved, (span.start, span.stop)))]
             if (spike := self.pile_up(own)) and spike.p <= _PILE_IN_ONE_RUN:
                 piled[own[self.stops[own] == spike.at]] = 1
         return piled

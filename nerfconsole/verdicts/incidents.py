@@ -83,12 +83,13 @@ def _alarms(moment: Moment) -> list[Alarm]:
     """A signal of uneven lengths may be the first to show a move that all replies share."""
     scan, alarms = moment.scan, {alarm.track: alarm for alarm, _ in moment.alarms}
     for alarm, _ in moment.alarms:
-        if "output_tokens" in scan.tracks[alarm.track].signal.implied_by:
+        implied_by = scan.tracks[alarm.track].signal.implied_by
+        if OUTPUT_TOKENS not in alarms and "output_tokens" in implied_by:
             size = effect(scan, OUTPUT_TOKENS, alarm.baseline, alarm.start, alarm.raised)
             if size and size.is_clear and abs(size.change) >= _EFFORT:
                 direction = 1 if size.change > 0 else -1
                 shared = dataclasses.replace(alarm, track=OUTPUT_TOKENS, direction=direction)
-                alarms.setdefault(OUTPUT_TOKENS, shared)
+                alarms[OUTPUT_TOKENS] = shared
     return list(alarms.values())
 
 
