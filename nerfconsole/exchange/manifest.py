@@ -74,7 +74,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
 def upgraded(series: BundledSeries, written: dict[str, Any]) -> BundledSeries:
     """A bundle's series as this release would have written it. `written` is its JSON."""
-    if all("stopped_by" in run for run in written["runs"]):  # which came with store format 4
+    # `decided` came with store format 3, and `stopped_by` with format 4.
+    if series.decided is not None and all("stopped_by" in run for run in written["runs"]):
         return series
     # Before 0.3, only accepts had a time, and no undo was recorded.
     decided = {

@@ -15,6 +15,7 @@ import pytest
 
 from nerfconsole.agent_logs.findings import summarise
 from nerfconsole.config import Home
+from nerfconsole.exchange.manifest import BundledSeries, upgraded
 from nerfconsole.exchange.pipeline import import_path
 from nerfconsole.records import ALARMS, Adaptations, Stop, Verdict
 from nerfconsole.runner.series import starts_new_series
@@ -238,3 +239,12 @@ def test_a_follow_up_of_the_second_format_becomes_the_tallies_of_its_run(home):
         db.execute("UPDATE runs SET kind = 'follow_up', label = ? WHERE id = ?", (uid, again))
     with Store(home) as store:
         assert follow_up_tallies(store, 1) == {uid: item_tallies(store, [again])}
+
+
+def test_an_old_series_with_no_run_still_brings_its_corrected_keys():
+    with zipfile.ZipFile(RELEASED / "format-2" / "export.zip") as archive:
+        [name] = [name for name in archive.namelist() if name.endswith("manifest.json")]
+        written = json.loads(archive.read(name))["series"][0]
+    written |= {"runs": [], "corrections": {"item": "7"}}
+    series = upgraded(msgspec.convert(written, BundledSeries), written)
+    assert list(series.decided["correction"]) == ["item"]
